@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hardist
 from benchmarks.measure import Row, seconds
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from tests.support import HARDIST
 
 METHODS = {draw_videos: ("motion", "stip", "isa", "mhi"), draw_skeletons: ("pose", "jp", "lie", "jp-cso", "dbn-hmm")}

@@ -9,18 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.lie import ten_splits
 from benchmarks.measure import Row, data_folder, seconds
-from hardist.arrays import Arrays
-from hardist.data.loading import load_dataset
+from hardist.core.arrays import Arrays
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
+from hardist.datasets.loading import load_dataset
 from hardist.engine.cluster import connect
-from hardist.learning.chicken_swarm import good_point_set
-from hardist.learning.warped_svm import warped_pyramids
 from hardist.methods.base import Training
-from hardist.methods.cso import LieCso
-from hardist.methods.lie import Lie, LieSettings
-from hardist.methods.mask_contest import mask_of
-from hardist.pool import Pool
-from hardist.readers.skeleton import read_skeleton
-from hardist.settings import Settings
+from hardist.methods.cso.chicken_swarm import good_point_set
+from hardist.methods.cso.mask_search import mask_of
+from hardist.methods.cso.method import LieCso
+from hardist.methods.lie.method import Lie, LieSettings
+from hardist.methods.lie.warped_svm import warped_pyramids
+from hardist.readers.poses.reading import read_skeleton
 
 HENS = 14
 """The largest group of the default swarm."""

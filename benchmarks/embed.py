@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.measure import Row, data_folder, seconds
-from hardist.clips import WHOLE
+from hardist.core.clips import WHOLE
+from hardist.core.settings import Settings
 from hardist.engine.cluster import connect
-from hardist.methods.embed import Embed, EmbedSettings
-from hardist.settings import Settings
+from hardist.methods.embed.method import Embed, EmbedSettings
 
 CORES = 2
 WHAT = "`embed`: a window of 8 frames, on two cores"
@@ -20,7 +20,7 @@ def measure(count: int = 24) -> Iterator[Row]:
     if not find_spec("transformers"):
         yield Row(WHAT, "not measured: the extra is not installed")
         return
-    from hardist.features.pretrained import has_bfloat16
+    from hardist.networks.embedder import has_bfloat16
 
     method = Embed(Settings()).resolved(list)
     windows = [
@@ -36,7 +36,7 @@ def measure(count: int = 24) -> Iterator[Row]:
 
 
 def _embed(pictures: Sequence[np.ndarray], embed: EmbedSettings) -> np.ndarray:
-    from hardist.features.pretrained import load_network
+    from hardist.networks.embedder import load_network
 
     return load_network(embed.model, embed.revision, "cpu", embed.precision)(pictures)
 

@@ -12,16 +12,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, data_folder, seconds
-from hardist.arrays import Arrays, part
-from hardist.clips import WHOLE
+from hardist.core.arrays import Arrays, part
+from hardist.core.clips import WHOLE
+from hardist.core.pool import Held, Pool
+from hardist.core.settings import Settings
 from hardist.engine.cluster import connect
-from hardist.learning.isa import independent_subspaces, objective, orthonormal
-from hardist.learning.stacked_isa import whiten
 from hardist.methods.base import Checkpoints
-from hardist.methods.isa import Isa
+from hardist.methods.isa.layers import whiten
+from hardist.methods.isa.method import Isa
+from hardist.methods.isa.subspaces import independent_subspaces, objective, orthonormal
 from hardist.pipeline.reading import extract_arrays
-from hardist.pool import Held, Pool
-from hardist.settings import Settings
 
 PAPER = {"isa.short_side": 90, "isa.block": 16, "isa.stride": (10, 7), "isa.least_change": 0}
 

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 import hardist
 from benchmarks.measure import Row, data_folder
+from hardist.core.pool import batches
 from hardist.engine.cluster import connect
 from hardist.learning.codebook import nearest_words
 from hardist.learning.kmeans import count_rows, kmeans
-from hardist.pool import batches
 
 
 def measure(count: int = 200_000, words: int = 4000) -> Iterator[Row]:

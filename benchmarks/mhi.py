@@ -9,12 +9,12 @@ from mahotas.features import zernike_moments
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, data_folder, seconds
-from hardist.clips import WHOLE
-from hardist.features.motion_history import SIZE
-from hardist.features.zernike import zernike_magnitudes
-from hardist.methods.mhi import Mhi
+from hardist.core.clips import WHOLE
+from hardist.core.settings import Settings
+from hardist.methods.mhi.method import Mhi
+from hardist.methods.mhi.motion_history import SIZE
+from hardist.methods.mhi.zernike import zernike_magnitudes
 from hardist.pipeline.reading import extract_arrays
-from hardist.settings import Settings
 
 SETS = "weizmann_silhouettes", "weizmann_colour", "kth_sample"
 

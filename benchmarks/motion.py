@@ -11,15 +11,15 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, data_folder, seconds
-from hardist.clips import WHOLE
-from hardist.features.tubes import channel
+from hardist.core.clips import WHOLE
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.learning.mixture import fit_mixture, moments
 from hardist.learning.pca import principal_components
-from hardist.methods.motion import Motion
+from hardist.methods.motion.method import Motion
+from hardist.methods.motion.tubes import channel
 from hardist.pipeline.reading import extract_arrays
-from hardist.pool import Pool
 from hardist.readers.video import VideoSettings, read_video
-from hardist.settings import Settings
 from hardist.store.features import write_features
 from tests.plain_harris import plain_points
 

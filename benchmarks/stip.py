@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.measure import Row, data_folder, seconds
 from benchmarks.processes import on_cluster
-from hardist.clips import WHOLE
-from hardist.methods.stip import Stip
+from hardist.core.clips import WHOLE
+from hardist.core.settings import Settings
+from hardist.methods.stip.method import Stip
 from hardist.readers.video import VideoSettings, read_video
-from hardist.settings import Settings
 from hardist.store.features import write_features
 from tests.plain_harris import plain_points
 from tests.support import write_csv, write_video

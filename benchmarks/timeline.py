@@ -14,7 +14,7 @@ import psutil
 
 import hardist
 from benchmarks.measure import Row
-from hardist.data.drawn import SKELETON_FPS, draw_skeletons, draw_videos
+from hardist.datasets.drawn import SKELETON_FPS, draw_skeletons, draw_videos
 
 
 def measure(minutes: float = 60) -> Iterator[Row]:

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.clips import Dataset, Kind
-from hardist.data.loading import find_clips, load_dataset
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Dataset, Kind
+from hardist.datasets.loading import find_clips, load_dataset
+from hardist.io import storage
 from hardist.pipeline import extraction
 from hardist.pipeline.job import Job, check_settings, read_job
 from hardist.pipeline.predict import Inputs, open_inputs
@@ -55,7 +55,7 @@ def run(
     asked = read_job(_name(job), settings, method, dataset, task)
     with _session(asked, _labelled(data, asked), out, Cluster(workers, scheduler, client), quiet) as (session, found):
         if asked.task == "segment":
-            from hardist.pipeline.timeline_run import run_timelines
+            from hardist.pipeline.timelines.run import run_timelines
 
             return run_timelines(session, found, os.fspath(data))
         from hardist.pipeline.classify import classify
@@ -97,7 +97,7 @@ def learn_filters(
     quiet: bool = False,
 ) -> str:
     """Learn the filters of `isa` from unlabelled footage. Returns the value to give the setting `isa.filters`."""
-    from hardist.methods.isa import Isa
+    from hardist.methods.isa.method import Isa
 
     asked, cluster = read_job(_name(job), settings, "isa"), Cluster(workers, scheduler, client)
     with _session(asked, lambda: Dataset(find_clips(_names(inputs), "video")), out, cluster, quiet) as (session, found):
@@ -168,7 +168,7 @@ def segment(
     quiet: bool = False,
 ) -> Table:
     """A row for each action in untrimmed recordings. `subtitles` is a folder for a WebVTT file of each recording."""
-    from hardist.pipeline.timeline_apply import segment as segment_recordings
+    from hardist.pipeline.timelines.apply import segment as segment_recordings
 
     with _applying(model, inputs, job, settings, Cluster(workers, scheduler, client), quiet) as arguments:
         return segment_recordings(*arguments, subtitles=None if subtitles is None else storage.absolute(subtitles))

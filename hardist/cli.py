@@ -182,7 +182,7 @@ def main() -> None:
         click.echo("Stopped. Finished work is kept: run the same command again to resume.", err=True)
         sys.exit(_INTERRUPTED)
     except HardistError as error:
-        from hardist.storage import public
+        from hardist.io.storage import public
 
         click.echo(f"Error: {public(str(error))}", err=True)
         sys.exit(error.exit_status)

@@ -11,18 +11,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from hardist import storage
-from hardist.clips import Clip, Dataset
-from hardist.data.in_memory import as_file
-from hardist.data.sources import Failure, Source, locate
+from hardist.core.clips import Clip, Dataset
+from hardist.core.pool import Pool
+from hardist.datasets.files import Failure, Source, locate
+from hardist.datasets.in_memory import as_file
 from hardist.errors import ClipError, InputError
+from hardist.io import storage
 from hardist.methods.base import Features, Training
 from hardist.methods.scores import score_clips
 from hardist.pipeline.job import Job, RunSettings, read_job
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import FeatureStore, StoredFeatures
 from hardist.pipeline.session import Cluster, survey
-from hardist.pool import Pool
 
 
 class ActionClassifier(ClassifierMixin, BaseEstimator):

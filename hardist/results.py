@@ -9,7 +9,7 @@ from html import escape
 from itertools import chain
 from typing import Any
 
-from hardist.storage import public
+from hardist.io.storage import public
 
 _SHOWN_ROWS = 60
 

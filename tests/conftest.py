@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import hardist
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.engine.cluster import connect
 from tests import toy
 from tests.support import HARDIST, read_csv

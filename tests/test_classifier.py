@@ -9,9 +9,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
-from hardist.arrays import nest, window
-from hardist.learning.calibration import calibrate, probabilities
-from hardist.learning.intervals import bootstrap, percentile_interval, score_interval
+from hardist.core.arrays import nest, window
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
+from hardist.evaluation.calibration import calibrate, probabilities
+from hardist.evaluation.intervals import bootstrap, percentile_interval, score_interval
 from hardist.learning.pca import principal_components
 from hardist.learning.scoring import average_precision
 from hardist.learning.svm import fit_one_against_rest
@@ -20,8 +22,6 @@ from hardist.methods.fusion import Fusion
 from hardist.methods.kernel import KernelMethod, SvmSettings
 from hardist.methods.scores import fit_present, score_clips
 from hardist.methods.video_input import VideoInput
-from hardist.pool import Pool
-from hardist.settings import Settings
 
 
 class Points(VideoInput, KernelMethod):

@@ -9,10 +9,10 @@ import time
 import pytest
 
 import hardist
+from hardist.core.versions import versions
 from hardist.engine.cluster import connect
 from hardist.engine.worker import Charter, admit
-from hardist.storage import Access
-from hardist.versions import versions
+from hardist.io.storage import Access
 from tests import toy
 from tests.servers import S3, SECRET, USER, background, dask_scheduler, dask_worker, free_port
 from tests.support import read_csv, wait_until

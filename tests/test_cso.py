@@ -6,14 +6,14 @@ import pytest
 from sklearn.svm import SVC
 
 import hardist
+from hardist.core.pool import Pool
 from hardist.engine.cluster import connect
-from hardist.learning.chicken_swarm import PooledFitness, Swarm, good_point_set, search
-from hardist.learning.masks import held_out_scores, make_problem, margins
 from hardist.methods.base import Checkpoints
-from hardist.methods.cso import JpCso, LieCso
-from hardist.methods.lie import Jp
-from hardist.methods.mask_contest import nested_plans
-from hardist.pool import Pool
+from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, good_point_set, search
+from hardist.methods.cso.mask_search import nested_plans
+from hardist.methods.cso.masks import held_out_scores, make_problem, margins
+from hardist.methods.cso.method import JpCso, LieCso
+from hardist.methods.lie.method import Jp
 from tests.test_lie import accuracy, make, swings
 
 # Off the centre and the origin, towards which a rooster's step is biased.

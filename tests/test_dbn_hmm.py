@@ -8,17 +8,17 @@ import pytest
 from hmmlearn.hmm import CategoricalHMM
 from scipy.special import logsumexp
 
-from hardist.arrays import window
-from hardist.features import body
-from hardist.features.limb_angles import angle_changes, limb_features, spherical_angles
-from hardist.learning import dbn
+from hardist.core.arrays import window
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.learning.hmm import Chains, align, even_path, log_likelihoods
-from hardist.learning.hybrid import Hybrid, fit_hybrid
 from hardist.learning.segmentation import decode, near_cuts, runs
 from hardist.methods.base import Training
-from hardist.methods.dbn_hmm import DbnHmm
-from hardist.pool import Pool
-from hardist.settings import Settings
+from hardist.methods.dbn_hmm import dbn
+from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
+from hardist.methods.dbn_hmm.limb_angles import angle_changes, limb_features, spherical_angles
+from hardist.methods.dbn_hmm.method import DbnHmm
+from hardist.vision import body
 
 BONES = (0, 1), (0, 2), (1, 3)
 

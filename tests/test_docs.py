@@ -15,11 +15,11 @@ import pytest
 from click.testing import CliRunner
 
 from hardist.cli import cli
-from hardist.data.drawn import draw_skeletons
-from hardist.data.manifest import read_manifest
+from hardist.datasets.drawn import draw_skeletons
+from hardist.datasets.manifest import read_manifest
 from hardist.engine import cluster
 from hardist.pipeline.job import all_sections, check_settings, read_job
-from hardist.readers.layouts import load_layout
+from hardist.readers.poses.layouts import load_layout
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pytest
 
-from hardist.arrays import window
+from hardist.core.arrays import window
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.features.shots import shot_samples
 from hardist.methods.base import Training
-from hardist.methods.embed import Embed
-from hardist.pool import Pool
-from hardist.settings import Settings
+from hardist.methods.embed.method import Embed
+from hardist.methods.embed.shots import shot_samples
 from tests.scenes import Stored, extract, gliding, texture
 
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

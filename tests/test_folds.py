@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardist import InputError
-from hardist.clips import Clip, Dataset, Fold, Stretch
-from hardist.data.plan import make_plan
-from hardist.data.sources import Failure, Source
+from hardist.core.clips import Clip, Dataset, Fold, Stretch
+from hardist.datasets.files import Failure, Source
+from hardist.datasets.plan import make_plan
 from hardist.learning.splits import assign_folds
 
 

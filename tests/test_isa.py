@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from hardist.arrays import part, window
-from hardist.clips import WHOLE
+from hardist.core.arrays import part, window
+from hardist.core.clips import WHOLE
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.features.blocks import BlockSampler
-from hardist.features.tuning import tuning_curves
-from hardist.learning import stacked_isa
-from hardist.learning.isa import independent_subspaces, objective
 from hardist.methods.base import Checkpoints, Training
-from hardist.methods.isa import Isa
+from hardist.methods.isa import layers as stacked_isa
+from hardist.methods.isa.blocks import BlockSampler
+from hardist.methods.isa.method import Isa
+from hardist.methods.isa.subspaces import independent_subspaces, objective
+from hardist.methods.isa.tuning import tuning_curves
 from hardist.pipeline.reading import extract_arrays
-from hardist.pool import Pool
-from hardist.settings import Settings
 
 SMALL = {"components": (24, 16), "blocks": 1500, "steps": 16, "words": 20, "sample": 800}
 

@@ -7,18 +7,18 @@ from scipy.linalg import expm, logm
 from scipy.spatial.transform import Rotation
 from sklearn.svm import SVC
 
-from hardist.arrays import window
+from hardist.core.arrays import window
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.features.lie import bone_pairs, exponential, lie_curve, logarithm
-from hardist.features.pyramid import fourier_pyramid
-from hardist.learning.dtw import align, nominal_curve, warp
-from hardist.learning.warped_svm import decision_values, fit_class
 from hardist.methods.base import Training
-from hardist.methods.cso import JpCso, LieCso
-from hardist.methods.lie import Jp, Lie
-from hardist.pool import Pool
-from hardist.readers.layouts import Layout
-from hardist.settings import Settings
+from hardist.methods.cso.method import JpCso, LieCso
+from hardist.methods.lie.algebra import bone_pairs, exponential, lie_curve, logarithm
+from hardist.methods.lie.dtw import align, nominal_curve, warp
+from hardist.methods.lie.method import Jp, Lie
+from hardist.methods.lie.warped_svm import decision_values, fit_class
+from hardist.readers.poses.layouts import Layout
+from hardist.vision.pyramid import fourier_pyramid
 
 X = np.array([1.0, 0, 0])
 BONES = np.array([(0, 1), (1, 2), (1, 3), (0, 4)])

@@ -5,9 +5,9 @@ import unicodedata
 import pytest
 
 from hardist import InputError
-from hardist.clips import Stretch
-from hardist.data.loading import find_clips, load_dataset
-from hardist.data.sources import locate
+from hardist.core.clips import Stretch
+from hardist.datasets.files import locate
+from hardist.datasets.loading import find_clips, load_dataset
 
 CLEAN = "path,label,group,start,end\nrun/é.mp4,走る,ann,1.5,62\nsit/b.mp4,sit down,bo,0,2.25\nsit/c.mp4,sit down,bo,,\n"
 

@@ -6,18 +6,18 @@ import pytest
 from mahotas.features import zernike_moments as mahotas_moments
 from scipy.spatial.distance import cdist
 
-from hardist.arrays import window
-from hardist.clips import WHOLE
+from hardist.core.arrays import window
+from hardist.core.clips import WHOLE
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.features.moments import hu_moments, regular_moments
-from hardist.features.motion_detection import MotionDetector
-from hardist.features.motion_history import FILL, SIZE, normalised, updated
-from hardist.features.zernike import disc, reconstruction_errors, zernike_magnitudes, zernike_moments
-from hardist.learning.neighbours import class_distances
 from hardist.methods.base import Training
-from hardist.methods.mhi import Mhi
-from hardist.pool import Pool
-from hardist.settings import Settings
+from hardist.methods.mhi.method import Mhi
+from hardist.methods.mhi.moments import hu_moments, regular_moments
+from hardist.methods.mhi.motion_detection import MotionDetector
+from hardist.methods.mhi.motion_history import FILL, SIZE, normalised, updated
+from hardist.methods.mhi.neighbours import class_distances
+from hardist.methods.mhi.zernike import disc, reconstruction_errors, zernike_magnitudes, zernike_moments
 
 
 def mhi(**settings):

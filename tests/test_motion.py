@@ -3,18 +3,18 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from hardist.arrays import window
-from hardist.clips import WHOLE
-from hardist.features.flow import camera_flow, dense_flow
-from hardist.features.footage import brighten, is_cut, picture_box
-from hardist.features.histograms import CELL, CHANNELS, integral_histograms, mirrored_bins
-from hardist.features.tubes import channel, mirrored_columns
-from hardist.learning.fisher import fisher_vector
+from hardist.core.arrays import window
+from hardist.core.clips import WHOLE
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.learning.mixture import fit_mixture, moments
 from hardist.methods.base import Training
-from hardist.methods.motion import Motion
-from hardist.pool import Pool
-from hardist.settings import Settings
+from hardist.methods.motion.fisher import fisher_vector
+from hardist.methods.motion.flow import camera_flow, dense_flow
+from hardist.methods.motion.histograms import CELL, CHANNELS, integral_histograms, mirrored_bins
+from hardist.methods.motion.method import Motion
+from hardist.methods.motion.tubes import channel, mirrored_columns
+from hardist.vision.footage import brighten, is_cut, picture_box
 from tests.scenes import Stored, extract, gliding, texture
 from tests.support import read_csv
 

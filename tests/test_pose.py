@@ -7,16 +7,16 @@ import pytest
 from scipy.linalg import fractional_matrix_power
 from scipy.spatial.transform import Rotation
 
-from hardist.arrays import window
-from hardist.data.figure import ACTIONS, Person, perform
-from hardist.features import body
-from hardist.features.pose_views import moment_power
-from hardist.features.pyramid import fourier_pyramid, resample
+from hardist.core.arrays import window
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
+from hardist.datasets.figure import ACTIONS, Person, perform
 from hardist.methods.base import Training
-from hardist.methods.pose import Pose
-from hardist.pool import Pool
-from hardist.readers.layouts import load_layout
-from hardist.settings import Settings
+from hardist.methods.pose.method import Pose
+from hardist.methods.pose.views import moment_power
+from hardist.readers.poses.layouts import load_layout
+from hardist.vision import body
+from hardist.vision.pyramid import fourier_pyramid, resample
 
 LAYOUT = load_layout("openni15")
 

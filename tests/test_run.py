@@ -11,7 +11,7 @@ import zarr
 from sklearn.metrics import average_precision_score, confusion_matrix, precision_score, recall_score
 
 import hardist
-from hardist.data.drawn import draw_skeletons
+from hardist.datasets.drawn import draw_skeletons
 from tests import toy
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
 

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from hardist.clips import WHOLE, Stretch
-from hardist.data.figure import Person, perform
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.settings import Settings
+from hardist.datasets.figure import Person, perform
 from hardist.errors import ClipError, InputError
-from hardist.readers.layouts import built_in_layouts, load_layout
-from hardist.readers.skeleton import SkeletonSettings, read_skeleton, survey
-from hardist.settings import Settings
+from hardist.readers.poses.layouts import built_in_layouts, load_layout
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, survey
 
 NAMES = load_layout("openni15").joints
 

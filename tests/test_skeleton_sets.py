@@ -8,11 +8,11 @@ import av
 import numpy as np
 import pytest
 
-from hardist.data import skeleton_sets
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.core.settings import Settings
+from hardist.datasets import skeleton_sets
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.errors import InputError
-from hardist.readers.skeleton import SkeletonSettings, read_skeleton
-from hardist.settings import Settings
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
 
 
 def manifest_rows(path):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from hardist.arrays import window
+from hardist.core.arrays import window
+from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.features.harris3d import Harris3D
-from hardist.features.hog3d import BINS, NORMALS, Box, Hog3D, mirror_order
-from hardist.methods.stip import Stip, StipSettings
-from hardist.settings import Settings
+from hardist.methods.stip.harris3d import Harris3D
+from hardist.methods.stip.hog3d import BINS, NORMALS, Box, Hog3D, mirror_order
+from hardist.methods.stip.method import Stip, StipSettings
 from tests.plain_harris import agreement, plain_points
 
 KTH_BOX = Box(16, 4, 5, 4)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import hardist
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 
 STORED = Path(__file__).parent / "stored"
 SMALL = {

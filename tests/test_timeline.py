@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import hardist
-from hardist.clips import WHOLE, Stretch
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.settings import Settings
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.errors import InputError
-from hardist.learning.segment_scores import edit_score, frame_labels, matches
+from hardist.evaluation.segment_scores import edit_score, frame_labels, matches
 from hardist.methods.registry import create_method
-from hardist.pipeline.timeline_apply import web_vtt
-from hardist.pipeline.timeline_clock import Clock
-from hardist.settings import Settings
+from hardist.pipeline.timelines.apply import web_vtt
+from hardist.pipeline.timelines.clock import Clock
 from tests import toy
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
 

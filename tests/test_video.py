@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from hardist.clips import Stretch
+from hardist.core.clips import Stretch
 from hardist.errors import ClipError
 from hardist.readers.video import VideoSettings, frame_times, read_video
 from tests.support import write_video

@@ -7,17 +7,17 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.pairwise import chi2_kernel
 
+from hardist.core.pool import Pool
+from hardist.core.settings import Settings
 from hardist.engine.cluster import connect
-from hardist.features.hog3d import mirror_order
 from hardist.learning import kmeans as kmeans_module
 from hardist.learning import word_choice
 from hardist.learning.codebook import nearest_words
 from hardist.learning.kernels import chi_squared_distances, chi_squared_kernel, mean_distance
 from hardist.learning.kmeans import kmeans
 from hardist.methods.base import Training
-from hardist.methods.stip import Stip, StipSettings
-from hardist.pool import Pool
-from hardist.settings import Settings
+from hardist.methods.stip.hog3d import mirror_order
+from hardist.methods.stip.method import Stip, StipSettings
 
 
 def correlated_rows(count, dimensions):

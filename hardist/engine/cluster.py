@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
+from hardist.core.settings import Section
 from hardist.engine.pool import ClusterPool
 from hardist.errors import HardistError, InputError
-from hardist.settings import Section
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import cloudpickle
 
-from hardist import storage
+from hardist.core.pool import Held, Pool, activity
+from hardist.core.versions import versions
 from hardist.engine.worker import Charter, Ledger, Parcel, admit, perform
 from hardist.errors import HardistError, InputError
-from hardist.pool import Held, Pool, activity
-from hardist.versions import versions
+from hardist.io import storage
 
 if TYPE_CHECKING:
     from distributed import Client, Future

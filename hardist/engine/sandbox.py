@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from hardist import pulse
+from hardist.core import pulse
 from hardist.engine.worker import book, tune_process
 from hardist.errors import ClipError, HardistError
 

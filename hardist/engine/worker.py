@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from hardist import storage
+from hardist.core.versions import versions
 from hardist.errors import HardistError, InputError
-from hardist.versions import versions
+from hardist.io import storage
 
 Ledger = Counter[tuple[str, ...]]
 

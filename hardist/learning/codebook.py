@@ -7,8 +7,8 @@ shortlist is measured in full.
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.compiled import compiled
+from hardist.core.arrays import Arrays
+from hardist.core.compiled import compiled
 
 SKETCH_SIZE = 80
 """Principal axes in a sketch."""

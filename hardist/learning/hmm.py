@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hardist.compiled import compiled
+from hardist.core.compiled import compiled
 
 
 class Chains(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hardist.compiled import compiled
+from hardist.core.compiled import compiled
 
 _TILE = 16
 """Rows of one side that stay in the processor's cache while the other side streams past."""

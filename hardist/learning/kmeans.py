@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.compiled import compiled
+from hardist.core.arrays import Arrays
+from hardist.core.compiled import compiled
+from hardist.core.pool import Held, Pool
 from hardist.learning.codebook import SKETCH_SIZE, nearest_words, project, sketch_suffices, sketched, worth_sketching
 from hardist.learning.pca import principal_components
-from hardist.pool import Held, Pool
 
 _FEW_ROWS = 30_000
 """So few rows are clustered in one task, since a step on them takes less time than its tasks take to schedule."""

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.compiled import compiled
+from hardist.core.arrays import Arrays
+from hardist.core.compiled import compiled
+from hardist.core.pool import Held, Pool
 from hardist.learning.kmeans import count_rows, kmeans
-from hardist.pool import Held, Pool
 
 _LEAST_VARIANCE = 0.02
 _ROWS_A_COMPONENT = 50

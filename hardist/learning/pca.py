@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.pool import Held, Pool
+from hardist.core.pool import Held, Pool
 
 
 class Components(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hardist.compiled import compiled
+from hardist.core.compiled import compiled
 from hardist.learning.hmm import Chains
 
 

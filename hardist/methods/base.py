@@ -15,10 +15,10 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.clips import Kind, Stretch
-from hardist.pool import Pool
-from hardist.settings import Section, Settings
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Kind, Stretch
+from hardist.core.pool import Pool
+from hardist.core.settings import Section, Settings
 
 
 class Extractor(Protocol):
@@ -28,7 +28,7 @@ class Extractor(Protocol):
         """Take the next item that `Method.read` gives."""
 
     def finish(self) -> Arrays:
-        """The clip's features, in the convention of `hardist.arrays`."""
+        """The clip's features, in the convention of `hardist.core.arrays`."""
 
 
 class Features(Protocol):

@@ -7,16 +7,16 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from hardist.arrays import Arrays, nest, part
-from hardist.clips import Stretch
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.clips import Stretch
+from hardist.core.pool import Pool
+from hardist.core.settings import Section
 from hardist.errors import InputError
 from hardist.learning.scoring import clear_winner, merit
 from hardist.learning.splits import inner_folds
 from hardist.methods.base import Extractor, Features, Method, Training
 from hardist.methods.kernel import KernelMethod, SvmSettings, fit_together
 from hardist.methods.scores import fit_present, score_clips
-from hardist.pool import Pool
-from hardist.settings import Section
 
 
 class Fusion(Method):

@@ -8,11 +8,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from hardist.arrays import Arrays, nest, part
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.pool import Pool, batch_size, batches, doing
+from hardist.core.settings import ONE_OR_SEVERAL, Section
+from hardist.learning.kernel_svm import Channel, fit_machine
 from hardist.methods.base import Checkpoints, Features, Method, Training
-from hardist.methods.machine import Channel, fit_machine
-from hardist.pool import Pool, batch_size, batches, doing
-from hardist.settings import ONE_OR_SEVERAL, Section
 
 
 class SvmSettings(Section):

@@ -5,9 +5,9 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TypeVar
 
+from hardist.core.settings import Settings
 from hardist.errors import InputError, suggest
 from hardist.methods.base import Method
-from hardist.settings import Settings
 
 M = TypeVar("M", bound=type[Method])
 
@@ -45,7 +45,7 @@ def method_class(name: str) -> type[Method]:
     found: type[Method]
     if name in _BUILT_IN:
         module, _, attribute = _BUILT_IN[name].partition(".")
-        found = getattr(import_module(f"hardist.methods.{module}"), attribute)
+        found = getattr(import_module(f"hardist.methods.{module}.method"), attribute)
     elif name in _registered:
         found = _registered[name]
     elif name in method_names():

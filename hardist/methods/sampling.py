@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hardist.arrays import Arrays
+from hardist.core.arrays import Arrays
+from hardist.core.pool import Held, Pool
 from hardist.methods.base import Features
-from hardist.pool import Held, Pool
 
 Draw = Callable[[Arrays, int, np.random.Generator], np.ndarray]
 """Gives at most so many random rows from one clip's features."""

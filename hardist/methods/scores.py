@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hardist.arrays import Arrays
+from hardist.core.arrays import Arrays
+from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.methods.base import Features, Method, Training
-from hardist.pool import Pool, batch_size, batches, doing
 
 
 def fit_present(pool: Pool, method: Method, train: Training) -> tuple[Arrays, np.ndarray]:

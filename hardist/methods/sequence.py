@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from hardist.arrays import Arrays
+from hardist.core.arrays import Arrays
 from hardist.learning.hmm import Chains, log_likelihoods
 from hardist.methods.base import Method
 

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.clips import Kind, Stretch
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Kind, Stretch
+from hardist.core.pool import Pool, batches
 from hardist.errors import InputError
-from hardist.features import body
 from hardist.methods.base import Extractor, Features, Method, Training
-from hardist.pool import Pool, batches
-from hardist.readers.layouts import Layout
-from hardist.readers.skeleton import SkeletonSettings, read_skeleton, survey
+from hardist.readers.poses.layouts import Layout
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, survey
+from hardist.vision import body
 
 _TYPICAL_CLIPS = 256
 

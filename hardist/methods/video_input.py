@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from hardist.clips import Kind, Stretch
+from hardist.core.clips import Kind, Stretch
 from hardist.methods.base import Method
 from hardist.readers.video import Frame, VideoSettings, read_video
 

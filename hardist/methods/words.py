@@ -8,7 +8,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from hardist.arrays import Arrays, nest, part
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.pool import Pool
+from hardist.core.settings import ONE_OR_SEVERAL, Section
 from hardist.errors import NoMotionError
 from hardist.learning.codebook import nearest_words
 from hardist.learning.kernels import chi_squared_kernel, mean_distance
@@ -17,8 +19,6 @@ from hardist.learning.word_choice import Criterion, best_words
 from hardist.methods.base import Training
 from hardist.methods.kernel import KernelMethod
 from hardist.methods.sampling import random_rows, sample_rows
-from hardist.pool import Pool
-from hardist.settings import ONE_OR_SEVERAL, Section
 
 Shares = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1), ONE_OR_SEVERAL]
 

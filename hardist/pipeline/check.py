@@ -4,19 +4,19 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hardist import storage
-from hardist.clips import Stretch
-from hardist.data.names import natural
-from hardist.data.sources import Failure, Source, local_path
+from hardist.core.clips import Stretch
+from hardist.core.pool import Pool, batches
+from hardist.datasets.files import Failure, Source, local_path
+from hardist.datasets.names import natural
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError, InputError
+from hardist.io import storage
 from hardist.methods.base import Checkpoints, Method
 from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.planning import check_methods, plan_folds
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Survey, failure_limit
-from hardist.pipeline.timeline_material import by_recording, joining
-from hardist.pool import Pool, batches
+from hardist.pipeline.timelines.examples import by_recording, joining
 from hardist.results import CheckResult, Table
 
 

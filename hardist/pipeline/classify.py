@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.data.plan import Plan
-from hardist.data.sources import local_path
+from hardist.core.arrays import Arrays
+from hardist.datasets.files import local_path
+from hardist.datasets.plan import Plan
+from hardist.io import storage
 from hardist.pipeline.columns import joined, stretch_columns
 from hardist.pipeline.fitting import Examples, Fit, cross_validate
 from hardist.pipeline.metrics import Assessment, measures

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hardist.clips import WHOLE, Clip
+from hardist.core.clips import WHOLE, Clip
 
 
 def joined(classes: Sequence[str], chosen: np.ndarray) -> str:

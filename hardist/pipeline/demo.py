@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hardist import storage
-from hardist.clips import Kind
-from hardist.data.drawn import draw_skeletons, draw_videos
+from hardist.core.clips import Kind
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.errors import InputError
+from hardist.io import storage
 from hardist.pipeline.progress import Progress
 from hardist.store.claims import mark
 

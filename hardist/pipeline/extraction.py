@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hardist import storage
-from hardist.data.sources import Failure, Source
+from hardist.core.pool import doing
+from hardist.datasets.files import Failure, Source
 from hardist.errors import ClipError, InputError
+from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.pipeline.reading import FeatureStore
 from hardist.pipeline.session import Session
-from hardist.pool import doing
 from hardist.store.features import (
     INDEXES,
     FeatureIndex,

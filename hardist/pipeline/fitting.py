@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from hardist.arrays import Arrays, frames_of
-from hardist.clips import Fold
-from hardist.data.plan import Plan
-from hardist.digest import digest
+from hardist.core.arrays import Arrays, frames_of
+from hardist.core.clips import Fold
+from hardist.core.digest import digest
+from hardist.core.pool import doing
+from hardist.datasets.plan import Plan
 from hardist.methods.base import Features, Method, Training
 from hardist.methods.scores import fit_present, score_clips
 from hardist.pipeline.job import Entry
 from hardist.pipeline.reading import FeatureStore
 from hardist.pipeline.session import Session
-from hardist.pool import doing
 from hardist.store.checkpoints import StoredCheckpoints
 
 _CLIPS_MEASURED, _FEWEST_MEASURED = 96, 5

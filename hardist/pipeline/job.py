@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from hardist import storage
-from hardist.clips import Kind
+from hardist.core.clips import Kind
+from hardist.core.settings import Section, Settings, flatten
 from hardist.engine.cluster import ClusterSettings
 from hardist.errors import InputError, suggest
+from hardist.io import storage
+from hardist.io.tables import read_text
 from hardist.methods.base import Method
 from hardist.methods.registry import DEFAULTS, create_method, method_class, method_names
-from hardist.methods.timeline_settings import TimelineSettings
-from hardist.readers.tables import read_text
-from hardist.settings import Section, Settings, flatten
+from hardist.segmentation.settings import TimelineSettings
 from hardist.store.models import load_filters, model_url
 
 TASKS = ("classify", "segment")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hardist.data.plan import Plan
-from hardist.learning.calibration import cross_probabilities, decide
-from hardist.learning.intervals import bootstrap, score_interval
+from hardist.datasets.plan import Plan
+from hardist.evaluation.calibration import cross_probabilities, decide
+from hardist.evaluation.intervals import bootstrap, score_interval
 from hardist.learning.scoring import average_precision
 from hardist.pipeline.columns import joined
 from hardist.report.view import Scored

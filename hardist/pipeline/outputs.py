@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from hardist import storage
-from hardist.data.plan import Plan
-from hardist.learning.calibration import calibrate
-from hardist.learning.intervals import percentile_interval
+from hardist.core.versions import versions
+from hardist.datasets.plan import Plan
+from hardist.evaluation.calibration import calibrate
+from hardist.evaluation.intervals import percentile_interval
+from hardist.io import storage
 from hardist.methods.base import Method
-from hardist.methods.timeline_settings import TimelineSettings
 from hardist.pipeline.extraction import Extraction
 from hardist.pipeline.fitting import Validated
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
+from hardist.segmentation.settings import TimelineSettings
 from hardist.store.models import Card, holds, model_url, save_model
-from hardist.versions import versions
 
 
 def save_final(validated: Validated, held_out: np.ndarray, targets: np.ndarray, plan: Plan) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hardist import storage
-from hardist.data.plan import Plan, make_plan
-from hardist.data.sources import Source, content_digests
+from hardist.core.pool import Pool, batch_size, batches
+from hardist.datasets.files import Source, content_digests
+from hardist.datasets.plan import Plan, make_plan
 from hardist.errors import InputError
+from hardist.io import storage
 from hardist.methods.base import Checkpoints
 from hardist.pipeline.extraction import Extraction, extract
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session, Survey
-from hardist.pool import Pool, batch_size, batches
 
 _LITTLE = 200 << 20
 """Bytes that are read here sooner than a cluster starts."""

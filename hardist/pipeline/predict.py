@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.data.folders import kind_of
-from hardist.data.loading import find_clips
-from hardist.data.sources import Failure, Source, locate
+from hardist.core.arrays import Arrays
+from hardist.core.pool import Pool, batches
+from hardist.datasets.files import Failure, Source, locate
+from hardist.datasets.folders import kind_of
+from hardist.datasets.loading import find_clips
 from hardist.errors import ClipError, InputError
-from hardist.learning.calibration import decide, probabilities
+from hardist.evaluation.calibration import decide, probabilities
+from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.pipeline.columns import joined, stretch_columns
 from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import extract_source
 from hardist.pipeline.session import Cluster
-from hardist.pool import Pool, batches
 from hardist.results import Table
 from hardist.store.models import Model
 

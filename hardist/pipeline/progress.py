@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from hardist.data.sources import Failure
+from hardist.datasets.files import Failure
 
 _SECONDS_BETWEEN_LINES = 30
 _FAILURES_SHOWN = 20

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.clips import Stretch
-from hardist.data.sources import Source, local_path
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Stretch
+from hardist.datasets.files import Source, local_path
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError, HardistError
+from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.store.features import folder_name, object_name, read_features, write_features
 from hardist.store.groups import DamagedError

@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from hardist import storage
-from hardist.clips import Dataset, Kind
-from hardist.data.folders import kind_of
-from hardist.data.names import some
-from hardist.data.sources import Failure, Source, local_path, locate
-from hardist.digest import digest
+from hardist.core.clips import Dataset, Kind
+from hardist.core.digest import digest
+from hardist.datasets.files import Failure, Source, local_path, locate
+from hardist.datasets.folders import kind_of
+from hardist.datasets.names import some
 from hardist.engine.cluster import ClusterSettings, connect
 from hardist.engine.pool import ClusterPool
 from hardist.errors import InputError
+from hardist.io import storage
 from hardist.pipeline.job import Entry, Job, RunSettings
 from hardist.pipeline.progress import Progress
 from hardist.results import Table

@@ -7,7 +7,7 @@ from typing import Any
 import av
 import numpy as np
 
-from hardist import pulse
+from hardist.core import pulse
 from hardist.errors import ClipError
 
 MOST_PIXELS = 8192 * 4608

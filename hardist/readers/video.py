@@ -11,11 +11,11 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from pydantic import Field
 
-from hardist import pulse
-from hardist.clips import WHOLE, Stretch
+from hardist.core import pulse
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.settings import Section
 from hardist.errors import ClipError
 from hardist.readers.decoding import Decoder, open_decoder
-from hardist.settings import Section
 
 _SLACK = 1e-4
 """Frames by which a sum of time stamps may be off through rounding."""

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from hardist.arrays import part
+from hardist.core.arrays import part
 from hardist.methods.fusion import PartFeatures
 from hardist.report.style import data_uri, figure, styled
 from hardist.report.thumbnails import thumbnail
@@ -36,7 +36,7 @@ def embedded(panels: Iterable[Panel]) -> list[dict[str, str]]:
 
 def _own_panels(view: View) -> Iterable[Panel]:
     for method in view.method.parts():
-        module = f"{__package__}.panels.{type(method).__module__.rpartition('.')[2]}"
+        module = f"{type(method).__module__.rpartition('.')[0]}.panels"
         if not type(method).__module__.startswith("hardist.") or not find_spec(module):
             continue
         own = view

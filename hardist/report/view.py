@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hardist.arrays import Arrays
-from hardist.clips import Clip
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Clip
 from hardist.methods.base import Features, Method
 
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hardist import __version__, storage
-from hardist.arrays import Arrays
-from hardist.digest import digest
+from hardist import __version__
+from hardist.core.arrays import Arrays
+from hardist.core.digest import digest
+from hardist.io import storage
 from hardist.methods.base import Checkpoints
 from hardist.store.groups import DamagedError, pack, unpack
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import psutil
 
-from hardist import storage
 from hardist.errors import HardistError, InputError
+from hardist.io import storage
 
 MARKER = "hardist.json"
 FORMAT_VERSION = 1

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.digest import digest
+from hardist.core.arrays import Arrays
+from hardist.core.digest import digest
 from hardist.errors import InputError, suggest
+from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.store.groups import DamagedError, pack, unpack
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numcodecs import Zstd
 
-from hardist.arrays import Arrays
+from hardist.core.arrays import Arrays
 
 ROOT = "zarr.json"
 

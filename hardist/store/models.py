@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from hardist import storage
-from hardist.arrays import Arrays
-from hardist.digest import digest
+from hardist.core.arrays import Arrays
+from hardist.core.digest import digest
+from hardist.core.settings import Settings
 from hardist.errors import InputError
+from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.methods.registry import create_method
-from hardist.settings import Settings
 from hardist.store.groups import ROOT, DamagedError, read_arrays, read_attributes, to_objects
 
 FORMAT_VERSION = 1

@@ -1,0 +1,1 @@
+"""What every part uses: clips, the declared types, settings and the pool."""

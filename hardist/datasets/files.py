@@ -1,0 +1,164 @@
+"""The files behind clips: whether they are there, what identifies them, and local copies of remote ones."""
+
+import hashlib
+import os
+import posixpath
+import tempfile
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hardist.core.clips import Clip
+from hardist.core.digest import digest
+from hardist.errors import ClipError
+from hardist.io import storage
+from hardist.io.storage import FileInfo
+from hardist.io.tables import tidy
+
+
+class Failure(NamedTuple):
+    """A clip that is left out."""
+
+    clip: Clip
+    reason: str
+
+    @property
+    def row(self) -> tuple[str, str]:
+        """The path as the user wrote it, and the reason, which names the stretch if there is one."""
+        stretch = self.clip.name.removeprefix(self.clip.path)
+        return self.clip.path, f"{stretch} {self.reason}".strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A clip whose file was found at `url`. An OpenPose clip is a `folder` of files."""
+
+    clip: Clip
+    url: str
+    size: int
+    version: str
+    folder: bool = False
+
+    @property
+    def identity(self) -> str:
+        """Changes with the file and the stretch, and with nothing else."""
+        stretch = self.clip.stretch
+        end = None if stretch.end is None else float(stretch.end)
+        return digest(self.url, self.size, self.version, float(stretch.start), end, stretch.unit)
+
+
+def locate(clips: Sequence[Clip]) -> tuple[dict[int, Source], list[Failure]]:
+    """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
+    finder = _Finder()
+    remote = {storage.parent(clip.url) for clip in clips if _listable(clip.url) and not storage.is_local(clip.url)}
+    with ThreadPoolExecutor(16) as threads:
+        for listed in [threads.submit(copy_context().run, finder.listing, folder) for folder in remote]:
+            listed.result()
+    found, failures = {}, []
+    for position, clip in enumerate(clips):
+        try:
+            found[position] = finder.source(clip)
+        except ClipError as error:
+            failures.append(Failure(clip, str(error)))
+    return found, failures
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, FileInfo | None]] = {}
+        self._spellings: dict[str, dict[str, list[str]]] = {}
+
+    def listing(self, folder: str) -> dict[str, FileInfo | None]:
+        if folder not in self._listings:
+            self._listings[folder] = storage.list_folder(folder)
+        return self._listings[folder]
+
+    def source(self, clip: Clip) -> Source:
+        url = clip.url
+        info = storage.file_info(url) if storage.is_local(url) or not _listable(url) else None
+        if not info and _listable(url) and (spelt := self._spelling(url)):
+            url, info = spelt, self.listing(storage.parent(spelt))[posixpath.basename(spelt)]
+            if not info and (members := _members(url)):
+                return Source(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
+            if not info:
+                raise ClipError("it is a folder with no OpenPose JSON files, or a broken link. Give the path of a file")
+        if not info:
+            raise ClipError(f"there is no such file as {storage.public(url)}. Correct its path, or put it there")
+        if not info.size and _listable(url):
+            raise ClipError("it is empty. Copy or download it again")
+        return Source(clip, url, info.size, info.version)
+
+    def _spelling(self, url: str) -> str | None:
+        """The URL as it is stored. Windows ignores letter case, and macOS encodes accents in its own way."""
+        folder, name = posixpath.split(url)
+        if not name or folder.endswith(":"):
+            return url
+        if not self.listing(folder):
+            spelt = self._spelling(folder)
+            return self._spelling(storage.join(spelt, name)) if spelt and spelt != folder else None
+        if name in self.listing(folder):
+            return url
+        if folder not in self._spellings:
+            self._spellings[folder] = {}
+            for stored in self.listing(folder):
+                self._spellings[folder].setdefault(tidy(stored).casefold(), []).append(stored)
+        matches = self._spellings[folder].get(tidy(name).casefold(), [])
+        if len(matches) > 1:
+            raise ClipError(f"it could be {matches[0]!r} or {matches[1]!r}. Spell it as one of them")
+        return storage.join(folder, matches[0]) if matches else None
+
+
+def _listable(url: str) -> bool:
+    return not url.startswith(("http://", "https://"))
+
+
+def _members(url: str) -> dict[str, FileInfo]:
+    listing = sorted(storage.list_folder(url).items())
+    return {name: info for name, info in listing if info and name.lower().endswith(".json") and name[0] != "."}
+
+
+_last_copy = threading.local()
+
+
+def local_path(source: Source) -> str:
+    """A path on this machine, good until this thread asks for another file.
+
+    Remote files are copied whole before any decoding, so an outage can never look like a bad clip. The copy is kept
+    for the next stretch of the same file.
+    """
+    if storage.is_local(source.url):
+        if not os.access(source.url, os.R_OK):
+            raise ClipError("it cannot be opened. Check that it is still there, and its permissions")
+        return source.url
+    if getattr(_last_copy, "of", None) != (source.url, source.version):
+        _last_copy.of, _last_copy.folder = None, tempfile.TemporaryDirectory(prefix="hardist-")
+        _last_copy.path = os.path.join(_last_copy.folder.name, posixpath.basename(storage.public(source.url)))
+        try:
+            if source.folder:
+                os.mkdir(_last_copy.path)
+                for name in _members(source.url):
+                    storage.download(storage.join(source.url, name), os.path.join(_last_copy.path, name))
+            else:
+                storage.download(source.url, _last_copy.path)
+        except FileNotFoundError:
+            raise ClipError("it was removed while the job ran. Put it back") from None
+        _last_copy.of = source.url, source.version
+    return str(_last_copy.path)
+
+
+def content_digests(sources: Sequence[Source]) -> list[str]:
+    """A digest of each file's bytes. One that cannot be read is like no other; extraction will say why."""
+    digests = []
+    for source in sources:
+        try:
+            path, content = local_path(source), hashlib.sha256()
+            for name in [os.path.join(path, member) for member in _members(path)] if source.folder else [path]:
+                with open(name, "rb") as file:
+                    content.update(hashlib.file_digest(file, "sha256").digest())
+            digests.append(content.hexdigest())
+        except (ClipError, OSError):
+            digests.append(source.identity)
+    return digests

@@ -1,0 +1,49 @@
+"""Labels, groups and folds as people type them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from hardist.io.tables import tidy
+
+SIDES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "validation"),
+}
+
+
+def unify(names: Iterable[str], what: str, notes: list[str]) -> dict[str, str]:
+    """Map each name to the commonest spelling of those that differ only in case or spacing, and note each merger."""
+    spellings: dict[str, list[str]] = {}
+    for name, _ in Counter(names).most_common():
+        spellings.setdefault(_essence(name), []).append(name)
+    unified = {}
+    for commonest, *others in spellings.values():
+        unified.update(dict.fromkeys([commonest, *others], tidy(commonest)))
+        if visible := sorted({tidy(other) for other in others} - {tidy(commonest)}):
+            notes.append(
+                f"The {what} {tidy(commonest)!r} is also written {', '.join(map(repr, visible))}: read as one."
+            )
+    return unified
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts "fold 2" before "fold 10"."""
+    return [(int(run), run) if run.isdecimal() else (1 << 62, run) for run in re.findall(r"\d+|\D+", name)]
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """A list for a message, cut short."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _essence(name: str) -> str:
+    name = unicodedata.normalize("NFKC", tidy(name)).casefold().removesuffix(".")
+    if whole := re.fullmatch(r"(-?\d+)[.,]0+", name):  # Spreadsheets and data frames write 3 as 3.0.
+        name = whole[1]
+    name = re.sub(r"(?<![\d.,])0+(?=\d)", "", name)  # They also drop the 0 of 03.
+    # Spaces between digits matter, as "1 12" is not "11 2", and so does a sign, as "a-" is not "a".
+    return re.sub(r"(?<!\d) | (?!\d)|(?<=[^\W\d])[_-](?=\w)|(?<=\d)[_-](?=[^\W\d])", "", name)

@@ -1,0 +1,204 @@
+"""A data set made ready to score: its files found, its classes numbered, its folds drawn and checked."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from hardist.core.clips import Clip, Dataset, Fold
+from hardist.datasets.files import Failure, Source
+from hardist.datasets.names import natural, some
+from hardist.errors import InputError
+from hardist.learning.splits import assign_folds
+
+MOST_CLASSES = 2000
+_FOLDS = 5
+_MOST_GROUPS_LEFT_OUT = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: list[Source]
+    groups: np.ndarray
+    """(clips,) int. Clips with one number are never parted by a fold that hardist draws."""
+    folds: list[Fold]
+    protocol: str
+    multilabel: bool
+    notes: list[str]
+    failures: list[Failure]
+
+    @property
+    def clips(self) -> list[Clip]:
+        return [source.clip for source in self.sources]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted({label for source in self.sources for label in source.clip.labels}, key=natural)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(clips, classes) bool"""
+        columns = {name: column for column, name in enumerate(self.classes)}
+        targets = np.zeros((len(self.sources), len(columns)), bool)
+        for row, source in enumerate(self.sources):
+            targets[row, [columns[label] for label in source.clip.labels]] = True
+        return targets
+
+    def without(self, failures: Sequence[Failure]) -> Self:
+        """The same folds less the clips that could not be read."""
+        failed = {failure.clip for failure in failures}
+        kept = [row for row, source in enumerate(self.sources) if source.clip not in failed]
+        return replace(
+            self,
+            sources=[self.sources[row] for row in kept],
+            groups=self.groups[kept],
+            folds=_renumbered(self.folds, kept),
+            failures=[*self.failures, *failures],
+        )
+
+    def check(self) -> list[str]:
+        """Refuse what cannot be scored. Returns what can, but will not do well for want of training clips."""
+        classes, targets = self.classes, self.targets
+        if not self.folds:
+            raise InputError(f"The protocol ({self.protocol}) holds out no clip that can be read. Add test clips.")
+        _check_classes(classes)
+        unseen: dict[str, list[str]] = {}
+        for fold in self.folds:
+            trained, tested = (targets[list(rows)].any(axis=0) for rows in (fold.train, fold.test))
+            if trained.sum() < 2:
+                names = some(repr(classes[column]) for column in np.flatnonzero(trained)) or "no class"
+                raise InputError(
+                    f"Fold {fold.name!r} would train on {names} alone. Each fold needs two classes to train on: "
+                    "add clips, or spread each class over several groups or folds."
+                )
+            for column in np.flatnonzero(tested & ~trained):
+                unseen.setdefault(classes[column], []).append(fold.name)
+        return [
+            f"The class {name!r} has no training clip in fold {some(folds)}, so its clips there count as mistakes."
+            for name, folds in unseen.items()
+        ]
+
+
+def make_plan(
+    dataset: Dataset,
+    found: dict[int, Source],
+    failures: list[Failure],
+    digests: Callable[[Sequence[Source]], Sequence[str]],
+    seed: int,
+) -> Plan:
+    """`found` and `failures` come from `locate`. `digests` reads files, and is asked only about those of equal size."""
+    sources, notes = list(found.values()), list(dataset.notes)
+    plan = Plan(sources, np.arange(len(sources)), [], dataset.protocol, dataset.multilabel, notes, failures)
+    _check_classes(plan.classes)
+    files = {source.url: source for source in sources}
+    sizes = Counter(source.size for source in files.values())
+    alike = [source for source in files.values() if sizes[source.size] > 1]
+    content = dict(zip((source.url for source in alike), digests(alike), strict=True))
+    contents = [content.get(source.url, source.url) for source in sources]
+    twins = _overlapping(plan.clips, contents)
+    groups = _ties(plan, contents, twins)
+    if dataset.folds:
+        folds = _renumbered(dataset.folds, list(found))
+        notes += _check_own_folds(plan.clips, folds, twins)
+        return replace(plan, groups=groups, folds=folds)
+    folds, protocol = _draw(plan, groups, seed)
+    if twins:
+        notes.append(f"{len(twins)} clips repeat others, and are kept in the same fold: {_pairs(plan.clips, twins)}.")
+    return replace(plan, groups=groups, folds=folds, protocol=protocol)
+
+
+def _check_classes(classes: Sequence[str]) -> None:
+    if len(classes) < 2:
+        found = f"only the class {classes[0]!r}" if classes else "no labelled clip"
+        raise InputError(f"The data has {found}. Add another class, if only one of clips that show something else.")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"The data has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. Check the labels.")
+
+
+def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs of clips that share frames: identical files, or stretches of them that overlap."""
+    pairs = []
+    furthest: dict[str, tuple[float, int]] = {}
+    units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
+    for row in sorted(range(len(clips)), key=lambda row: clips[row].stretch.start):
+        stretch, content = clips[row].stretch, contents[row]
+        comparable = (content, "frames") not in units or (content, "seconds") not in units
+        end = stretch.end if stretch.end is not None and comparable else np.inf
+        reached, other = furthest.get(content, (-np.inf, row))
+        if stretch.start < reached:
+            pairs.append((other, row))
+        furthest[content] = max((reached, other), (end, row))
+    return pairs
+
+
+def _ties(plan: Plan, contents: Sequence[str], twins: list[tuple[int, int]]) -> np.ndarray:
+    """A number for each set of clips that belong together, counted in order of appearance."""
+    clips = plan.clips
+    keys: Sequence[object] = [clip.group for clip in clips]
+    if keys[0] is None:
+        labelled = {(file, label) for file, clip in zip(contents, clips, strict=True) for label in clip.labels}
+        files_of_class = Counter(label for _, label in labelled)
+        clips_of_class = Counter(label for clip in clips for label in clip.labels)
+        confined = any(files == 1 < clips_of_class[label] for label, files in files_of_class.items())
+        keys = range(len(clips)) if confined else contents
+        if confined and len(set(contents)) + len(twins) < len(clips):
+            plan.notes.append("A class lies in one recording alone, so folds part stretches of the same recording.")
+    first: dict[object, int] = {}
+    leader = [first.setdefault(key, row) for row, key in enumerate(keys)]
+
+    def root(row: int) -> int:
+        while leader[row] != row:
+            leader[row] = row = leader[leader[row]]
+        return row
+
+    for pair in twins:
+        low, high = sorted(map(root, pair))
+        leader[high] = low
+    return np.unique([root(row) for row in range(len(clips))], return_inverse=True)[1]
+
+
+def _draw(plan: Plan, groups: np.ndarray, seed: int) -> tuple[list[Fold], str]:
+    clips, count = plan.clips, groups.max() + 1
+    grouped = clips[0].group is not None
+    if count < 2:
+        what = "belong to one group, or to groups joined by identical files" if grouped else "are the same file"
+        raise InputError(f"All clips {what}, so nothing can be held out. Add other clips.")
+    if grouped and count <= _MOST_GROUPS_LEFT_OUT:
+        names = ["+".join(sorted({str(clips[r].group) for r in np.flatnonzero(groups == g)})) for g in range(count)]
+        sides, protocol = [names[group] for group in groups], f"leave one group out, over {count} groups"
+    else:
+        sides = [str(fold + 1) for fold in assign_folds(plan.targets, groups, _FOLDS, seed)]
+        protocol = f"{len(set(sides))} {'grouped, ' * grouped}stratified folds"
+    return [Fold.holding_out(name, sides) for name in sorted(set(sides), key=natural)], protocol
+
+
+def _check_own_folds(clips: Sequence[Clip], folds: Iterable[Fold], twins: list[tuple[int, int]]) -> list[str]:
+    parted: set[tuple[int, int]] = set()
+    for fold in folds:
+        trained, tested = ({clips[row].group for row in rows} for rows in (fold.train, fold.test))
+        if both := sorted(group for group in trained & tested if group is not None):
+            raise InputError(
+                f"Fold {fold.name!r} both trains and tests on the group {some(map(repr, both))}, which would flatter "
+                "the score. Put each group on one side, or remove the split or fold column."
+            )
+        test = set(fold.test)
+        parted.update(pair for pair in twins if (pair[0] in test) != (pair[1] in test))
+    if not parted:
+        return []
+    return [f"The given folds part clips with the same frames, which flatters the score: {_pairs(clips, parted)}."]
+
+
+def _pairs(clips: Sequence[Clip], pairs: Iterable[tuple[int, int]]) -> str:
+    return some((f"{clips[a].name} = {clips[b].name}" for a, b in sorted(pairs)), most=20)
+
+
+def _renumbered(folds: Iterable[Fold], kept: Sequence[int]) -> list[Fold]:
+    """The folds over the `kept` clips alone. One that is left with nothing to test is dropped."""
+    new = {old: position for position, old in enumerate(kept)}
+    folds = (
+        Fold(f.name, *(tuple(new[row] for row in rows if row in new) for rows in (f.train, f.test))) for f in folds
+    )
+    return [fold for fold in folds if fold.test]

@@ -1,0 +1,1 @@
+"""Measures, intervals and calibration: pure functions of predictions and truth."""

@@ -1,1 +1,0 @@
-"""Descriptions of motion: arrays in, arrays out."""

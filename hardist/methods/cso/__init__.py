@@ -1,0 +1,1 @@
+"""`jp-cso` and `lie-cso`: features chosen by a chicken swarm."""

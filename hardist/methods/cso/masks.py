@@ -1,0 +1,157 @@
+"""How well linear SVMs, one for each class, do on held-out clips when they see only some of the features.
+
+A linear kernel is a sum of one Gram block for each feature, so the kernels of a whole batch of masks are one matrix
+product, however long the features are. Each SVM starts from the solution for all features, which is near its own.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hardist.core.compiled import compiled
+
+TOLERANCE = 0.01
+"""The solver stops when no pair of clips breaks the optimality conditions by more than this share of the margin."""
+MOST_CLIPS = 1024
+"""The most clips in a problem."""
+
+_TINY = 1e-12
+
+
+class Problem(NamedTuple):
+    """One class against the rest, in n clips, under several plans. A plan is a list of folds."""
+
+    blocks: np.ndarray
+    """(features, entries): each feature's Gram matrix, as the upper triangle of the rows that train."""
+    variances: np.ndarray
+    """(features,): the blocks' mean diagonals. Every kernel is scaled to a mean diagonal of 1."""
+    signs: np.ndarray
+    """(n,): 1 in the class and -1 outside it."""
+    bounds: list[np.ndarray]
+    """For each plan, (folds, n): each clip's C, which is 0 where the fold does not train on it."""
+    starts: list[np.ndarray]
+    """For each plan, (folds, n): the signed dual coefficients with all features."""
+
+
+def make_problem(
+    features: Iterable[np.ndarray], count: int, positive: np.ndarray, plans: Sequence[np.ndarray], *, c: float
+) -> Problem:
+    """From `count` features of shape (n, length), and plans of shape (folds, n), true where a clip trains.
+
+    Clips that train no fold should come last: their products with each other are then left out.
+    """
+    if len(positive) > MOST_CLIPS:
+        raise ValueError(f"A problem has at most {MOST_CLIPS} clips, not {len(positive)}.")
+    rows = np.flatnonzero(np.concatenate(plans).any(axis=0))[-1] + 1
+    upper = np.flatnonzero(np.triu(np.ones((rows, len(positive)), bool)))
+    blocks, variances = np.empty((count, len(upper)), np.float32), np.empty(count, np.float32)
+    for feature, values in enumerate(features):
+        centred = values - values[:rows].mean(axis=0)
+        gram = centred[:rows] @ centred.T
+        blocks[feature], variances[feature] = gram.take(upper), gram.trace() / rows
+    signs, whole = np.where(positive, 1, -1).astype(np.float32), blocks.sum(axis=0) / (variances.sum() + _TINY)
+    bounds = [_balanced(trains, positive, c) for trains in plans]
+    starts = [np.zeros_like(bound) for bound in bounds]
+    for bound, start in zip(bounds, starts, strict=True):
+        _solve_folds(whole, signs, bound, start)
+    return Problem(blocks, variances, signs, bounds, starts)
+
+
+def held_out_scores(masks: np.ndarray, problems: Sequence[Problem], *, plan: int) -> np.ndarray:
+    """(masks, n, classes) from (masks, features) bool: decision values in the last fold that leaves a clip out."""
+    kept = masks.astype(np.float32)
+    scores = np.empty((len(masks), len(problems[0].signs), len(problems)), np.float32)
+    for column, (blocks, variances, signs, bounds, starts) in enumerate(problems):
+        for row, gram in enumerate(kept / (kept @ variances + _TINY)[:, None] @ blocks):
+            scores[row, :, column] = _solve_folds(gram, signs, bounds[plan], starts[plan].copy())
+    return scores
+
+
+def margins(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(..., n): by how much each clip's worst own class beats its best other one. A side with no class counts as 0."""
+    own, other = np.where(targets, scores, np.inf).min(axis=-1), np.where(targets, -np.inf, scores).max(axis=-1)
+    return np.where(targets.any(axis=1), own, 0) - np.where(targets.all(axis=1), 0, other)
+
+
+def _balanced(trains: np.ndarray, positive: np.ndarray, c: float) -> np.ndarray:
+    """Each clip's C, such that the two sides of a fold weigh the same."""
+    total, positives = trains.sum(axis=1, keepdims=True), (trains & positive).sum(axis=1, keepdims=True)
+    side = np.where(positive, positives, total - positives)
+    return (trains * c * total / (2 * side.clip(min=1))).astype(np.float32)
+
+
+@compiled
+def _solve_folds(packed: np.ndarray, signs: np.ndarray, bounds: np.ndarray, duals: np.ndarray) -> np.ndarray:
+    """Solve every fold from `duals`, in place, and return the held-out decision values."""
+    count = len(signs)
+    gram, diagonal = np.empty((count, count), np.float32), np.zeros(count, np.float32)
+    rows = entry = 0
+    while entry < len(packed):
+        diagonal[rows] = packed[entry]
+        for column in range(rows, count):
+            gram[rows, column] = gram[column, rows] = packed[entry + column - rows]
+        entry += count - rows
+        rows += 1
+    scores = np.zeros(count, np.float32)
+    for fold in range(len(bounds)):
+        residuals, intercept = _solve(gram, diagonal, rows, signs, bounds[fold], duals[fold])
+        for i in range(count):
+            if bounds[fold, i] == 0:
+                scores[i] = signs[i] - residuals[i] + intercept
+    return scores
+
+
+@compiled
+def _solve(
+    gram: np.ndarray, diagonal: np.ndarray, rows: int, signs: np.ndarray, bounds: np.ndarray, dual: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Sequential minimal optimisation with second-order pairs (Fan, Chen and Lin 2005).
+
+    Returns signs - gram @ dual, which it keeps for the held-out clips too, and the intercept.
+    """
+    residuals, low, high = signs.copy(), np.empty(rows, np.float32), np.empty(rows, np.float32)
+    for i in range(rows):
+        low[i], high[i] = min(signs[i] * bounds[i], 0), max(signs[i] * bounds[i], 0)
+        if dual[i] != 0:
+            for k in range(len(signs)):
+                residuals[k] -= dual[i] * gram[i, k]
+    rising, falling, gains = np.empty(rows, np.float32), np.empty(rows, np.float32), np.empty(rows, np.float32)
+    never, zero, tiny = np.float32(-np.inf), np.float32(0), np.float32(_TINY)
+    top = bottom = zero
+    for _ in range(100 * rows):
+        for k in range(rows):
+            residual = residuals[k]
+            rising[k] = residual if dual[k] < high[k] else never
+            falling[k] = -residual if dual[k] > low[k] else never
+        i = _argmax(rising)
+        top, bottom = rising[i], -falling[_argmax(falling)]
+        if top - bottom < TOLERANCE:
+            break
+        own = diagonal[i]
+        for k in range(rows):
+            gap = max(top + falling[k], zero)
+            gains[k] = gap * gap / max(own + diagonal[k] - gram[i, k] - gram[i, k], tiny)
+        j = _argmax(gains)
+        step = min(gains[j] / (top + falling[j]), high[i] - dual[i], dual[j] - low[j])
+        dual[i], dual[j] = min(dual[i] + step, high[i]), max(dual[j] - step, low[j])
+        for k in range(len(signs)):
+            residuals[k] -= step * (gram[i, k] - gram[j, k])
+    if top > never and bottom < -never:
+        return residuals, float(top + bottom) / 2
+    # The fold lacks a side, so every clip gets the sign of the other.
+    return residuals, 1.0 if top > never else -1.0
+
+
+@compiled
+def _argmax(values: np.ndarray) -> int:
+    """The position of the largest of at most `MOST_CLIPS` float32 values, to four digits.
+
+    Unlike a plain search, a maximum of integers vectorises. So each value becomes an integer of the same rank, with
+    its position in place of its last bits.
+    """
+    best = np.int32(-(2**31))
+    for k in range(len(values)):
+        bits = np.float32(values[k]).view(np.int32)
+        best = max(best, np.int32((bits ^ (bits >> 31 & 0x7FFFFFFF)) & -MOST_CLIPS | k))
+    return int(best & (MOST_CLIPS - 1))

@@ -1,0 +1,1 @@
+"""`dbn-hmm`: a deep belief network under HMMs."""

@@ -1,0 +1,24 @@
+"""A skeleton sequence as it might have been: at another pace, from another angle, or with the other hand."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardist.vision import body
+
+_PACE = 1.35
+_TURNS = (0.07, 0.15, 0.07)
+"""The standard deviation, in radians, of the camera's turn about x, y and z."""
+
+
+def varied(joints: np.ndarray, *, mirror: Sequence[int] | None, random: np.random.Generator) -> np.ndarray:
+    """A random variation of (frames, people, J, 2 or 3) joints, evenly faster or slower. With `mirror`, reflected."""
+    from scipy.spatial.transform import Rotation
+
+    times = np.linspace(0, len(joints) - 1, round(len(joints) * _PACE ** random.uniform(-1, 1)), dtype=np.float32)
+    before, after = joints[np.floor(times).astype(int)], joints[np.ceil(times).astype(int)]
+    joints = before + (after - before) * (times % 1)[:, None, None, None]
+    dimensions = joints.shape[-1]
+    rotation = Rotation.from_rotvec(random.normal(scale=_TURNS)).as_matrix()[:dimensions, :dimensions]
+    joints = (joints.reshape(-1, dimensions) @ rotation.astype(np.float32)).reshape(joints.shape)
+    return joints if mirror is None else body.mirrored(joints, mirror=mirror)

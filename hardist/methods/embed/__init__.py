@@ -1,0 +1,1 @@
+"""`embed`: a frozen pretrained network."""

@@ -1,0 +1,1 @@
+"""`isa`: stacked independent subspace analysis."""

@@ -1,0 +1,1 @@
+"""`jp` and `lie`: skeletons as warped curves."""

@@ -1,0 +1,150 @@
+"""`jp` and `lie`: a skeleton's curve, warped to each class's pace, a Fourier pyramid, and linear SVMs."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from hardist.core.arrays import Arrays
+from hardist.core.pool import Held, Pool, batch_size, batches, doing
+from hardist.core.settings import Section
+from hardist.errors import InputError
+from hardist.methods.base import Features, Training
+from hardist.methods.lie.algebra import bone_pairs, lie_curve
+from hardist.methods.lie.dtw import nominal_curve
+from hardist.methods.lie.warped_svm import decision_values, fit_class
+from hardist.methods.skeleton_input import SkeletonInput, seen_frames
+from hardist.readers.poses.reading import SkeletonSettings
+from hardist.vision.pyramid import resample
+
+_CURVE_BYTES = 2**30
+"""The most that the curves of one training set may take. Every worker may hold a copy."""
+_NOMINAL_CLIPS = 200
+"""More clips than this do not change a class's nominal curve."""
+
+
+class LieSettings(Section):
+    """Shared by `jp`, `lie`, `jp-cso` and `lie-cso`."""
+
+    section: ClassVar[str] = "lie"
+
+    frames: int = Field(32, ge=4, le=256, description="The length T that every curve is resampled to.")
+    c: float = Field(10, gt=0, description="The SVMs' C, for a kernel that is scaled to a mean diagonal of 1.")
+    working_set: int = Field(
+        3000,
+        ge=10,
+        le=8000,
+        description="The most clips that an SVM is solved on. From more, those that it fits worst are picked.",
+    )
+
+
+class CurveMethod(SkeletonInput):
+    """A method on the curve that the most active person's poses trace. Each class has its own warping and SVM."""
+
+    sections: ClassVar[tuple[type[Section], ...]] = (SkeletonSettings, LieSettings)
+
+    @abstractmethod
+    def curve(self, poses: np.ndarray) -> np.ndarray:
+        """(T, parts * part_width) float32 from (frames, J, 2 or 3) normalised poses."""
+
+    @abstractmethod
+    def part_joints(self) -> np.ndarray:
+        """(parts, any) the joints that stand for each part of the curve."""
+
+    @abstractmethod
+    def part_width(self) -> int:
+        """The number of columns that each part has."""
+
+    @property
+    def most_clips(self) -> int | None:
+        if self.skeleton.layout is None:
+            return None
+        return _CURVE_BYTES // (4 * self.settings[LieSettings].frames * self.columns())
+
+    def columns(self) -> int:
+        return len(self.part_joints()) * self.part_width()
+
+    def fit(self, pool: Pool, train: Training) -> Arrays:
+        with doing("encoding"):
+            lengths = self.reference_lengths(pool, train)
+            curves = self.hold_curves(pool, train.clips, lengths)
+            nominals = pool.map(_nominal, train.targets.T, curves)
+        state = {"lengths": lengths, "nominals": np.stack(nominals)}
+        state |= self.choose_columns(pool, train, state)
+        with doing("training"):
+            items = zip(nominals, train.targets.T, strict=True)
+            fitted = pool.map(_fit_class, items, curves, state["keep"], self.settings[LieSettings])
+        weights, intercepts = map(np.array, zip(*fitted, strict=True))
+        return state | {"weights": weights, "intercepts": intercepts}
+
+    def choose_columns(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
+        """`keep`, (columns,) bool, with any other arrays for the state, which so far has `lengths` and `nominals`."""
+        return {"keep": np.ones(self.columns(), bool)}
+
+    def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
+        curves = self.curves(clips, state["lengths"])
+        machines = zip(state["nominals"], state["weights"], state["intercepts"], strict=True)
+        return np.column_stack([decision_values(curves, *machine) for machine in machines])
+
+    def curves(self, clips: Sequence[Arrays], lengths: np.ndarray) -> np.ndarray:
+        """(clips, T, columns). The curve of a window with no frames is 0."""
+        curves = np.zeros((len(clips), self.settings[LieSettings].frames, self.columns()), np.float32)
+        for curve, arrays in zip(curves, clips, strict=True):
+            if len(frames := seen_frames(arrays)):
+                curve[:] = self.curve(self.normalise(arrays["joints"][frames, 0], lengths))
+        return curves
+
+    def hold_curves(self, pool: Pool, clips: Sequence[Features], lengths: np.ndarray) -> Held:
+        """The `curves` of the clips, as one array on the workers."""
+        blocks = pool.hold(_load_curves, batches(clips, batch_size(len(clips))), self, lengths)
+        return pool.hold(np.concatenate, [blocks])[0]
+
+
+class Jp(CurveMethod):
+    """The curve of the joints' positions."""
+
+    name: ClassVar[str] = "jp"
+
+    def curve(self, poses: np.ndarray) -> np.ndarray:
+        return resample(poses.reshape(len(poses), -1), self.settings[LieSettings].frames)
+
+    def part_joints(self) -> np.ndarray:
+        return np.arange(len(self.layout.joints))[:, None]
+
+    def part_width(self) -> int:
+        return self.skeleton.dimensions or 3
+
+
+class Lie(CurveMethod):
+    """The curve, in the Lie algebra, of the rigid motions between all pairs of bones."""
+
+    name: ClassVar[str] = "lie"
+
+    def curve(self, poses: np.ndarray) -> np.ndarray:
+        return lie_curve(poses, np.array(self.layout.bones), frames=self.settings[LieSettings].frames)
+
+    def part_joints(self) -> np.ndarray:
+        bones = np.array(self.layout.bones)
+        if len(bones) < 2:
+            raise InputError(f"The layout has one bone, and {self.name} compares pairs of bones. Use --method jp.")
+        return bones[bone_pairs(len(bones)), 1]
+
+    def part_width(self) -> int:
+        return 6
+
+
+def _load_curves(clips: Sequence[Features], method: CurveMethod, lengths: np.ndarray) -> np.ndarray:
+    return method.curves([clip.load() for clip in clips], lengths)
+
+
+def _nominal(positive: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(positive)
+    return nominal_curve(curves[rows[:: -(-len(rows) // _NOMINAL_CLIPS)]])
+
+
+def _fit_class(
+    item: tuple[np.ndarray, np.ndarray], curves: np.ndarray, keep: np.ndarray, settings: LieSettings
+) -> tuple[np.ndarray, float]:
+    return fit_class(curves, *item, keep, c=settings.c, working_set=settings.working_set)

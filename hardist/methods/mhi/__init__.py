@@ -1,0 +1,1 @@
+"""`mhi`: motion history images and their moments."""

@@ -1,0 +1,1 @@
+"""`motion`: dense trajectories as Fisher vectors."""

@@ -1,0 +1,183 @@
+"""Dense trajectories (Wang et al. 2013): patches that follow the flow, described by the histograms on their way."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hardist.core.arrays import Arrays
+from hardist.core.compiled import compiled
+from hardist.methods.motion.flow import SMALLEST, camera_flow, dense_flow
+from hardist.methods.motion.histograms import BINS, CELL, CHANNELS, integral_histograms, mirrored_bins
+from hardist.vision.footage import brighten, is_cut, picture_box
+
+PARTS = 3
+CELLS = PARTS * 4
+"""A tube is cut into three parts in time, and each into 2 x 2 cells."""
+
+_CHANNEL_BOUNDS = np.array([(bins.start, bins.stop) for bins in CHANNELS.values()])
+_SEEDS_A_SIDE = 2.5
+_LEAST_CHANGE = 1
+"""Grey levels a step. Flow spreads into blank regions, where nothing is seen to move."""
+
+
+class Step(NamedTuple):
+    """One picture and its motion to the next, without black bars and at the size of the flow."""
+
+    origin: np.ndarray
+    """x and y of the top left corner in the whole frame."""
+    flow: np.ndarray
+    own_flow: np.ndarray
+    """The flow less the camera's."""
+    change: np.ndarray
+    """How much the grey levels around each pixel change."""
+    histograms: np.ndarray
+
+
+def step_between(before: np.ndarray, after: np.ndarray, *, rest: float) -> Step | None:
+    """The step between two (2 H, 2 W) uint8 frames, with flow at (H, W), or None if a cut lies between them."""
+    frames = [before, after]
+    box = picture_box(frames)
+    (top, bottom), (left, right) = ((-(-side.start // 2), side.stop // 2) for side in box)
+    if min(bottom - top, right - left) >= SMALLEST:
+        frames = [frame[2 * top : 2 * bottom, 2 * left : 2 * right] for frame in frames]
+    else:
+        top = left = 0
+    frames = brighten(frames)
+    a, b = (cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for frame in frames)
+    if is_cut(a, b):
+        return None
+    flow = dense_flow(a, b)
+    own_flow = flow - camera_flow(flow, a)
+    change = cv2.blur(cv2.absdiff(a, b), (5, 5))
+    histograms = integral_histograms(frames[0], own_flow, rest=rest)
+    return Step(np.array([left, top], np.float32), flow, own_flow, change, histograms)
+
+
+def describe_tubes(steps: Sequence[Step], *, sizes: Sequence[int], lengths: Sequence[int], least: float) -> Arrays:
+    """The tubes that start at the first step and move by more than `least` pixels a step against the background.
+
+    Tubes are `sizes` pixels wide and `lengths` steps long, or as long as `steps` allows. For n of them:
+
+    - `length` (n,) in steps.
+    - `places` (n, 2) float16: the middle of the path, with x and y from 0 to 1 across the picture.
+    - `descriptors` (n, CELLS * BINS) uint8, by part, row, column and bin: the root of each bin's share of its channel.
+    """
+    height, width = steps[0].change.shape
+    seeds, size = _seeds(height, width, tuple(sizes))
+    paths = np.empty((len(steps) + 1, len(seeds), 2), np.float32)
+    moved, changed = np.empty((2, len(steps), len(seeds)), np.float32)
+    paths[0] = seeds + steps[0].origin
+    for t, step in enumerate(steps):
+        _follow(step.origin, step.flow, step.own_flow, step.change, paths[t], paths[t + 1], moved[t], changed[t])
+
+    found = []
+    for length in sorted({min(length, len(steps)) for length in lengths}):
+        moving = (moved[:length].sum(axis=0) > least * length) & (changed[:length].sum(axis=0) > _LEAST_CHANGE * length)
+        kept = np.flatnonzero(moving)
+        sums = np.zeros((len(kept), CELLS, BINS), np.float32)
+        slots = max(length, PARTS)
+        for slot in range(slots):
+            t = slot * length // slots
+            _gather(steps[t].origin, steps[t].histograms, paths[t], size, kept, slot * PARTS // slots, sums)
+        descriptors = np.empty(sums.shape, np.uint8)
+        _root_shares(sums, _CHANNEL_BOUNDS, descriptors)
+        places = (paths[length // 2, kept] - steps[0].origin + 0.5) / (width, height)
+        found.append((np.full(len(kept), length), places.astype(np.float16), descriptors.reshape(-1, CELLS * BINS)))
+    return dict(zip(("length", "places", "descriptors"), map(np.concatenate, zip(*found, strict=True)), strict=True))
+
+
+def channel(descriptors: np.ndarray, name: str) -> np.ndarray:
+    """The columns of (n, CELLS * BINS) descriptors that belong to one of `CHANNELS`."""
+    bins = CHANNELS[name]
+    return descriptors.reshape(-1, CELLS, BINS)[..., bins].reshape(-1, CELLS * (bins.stop - bins.start))
+
+
+def mirrored_columns(name: str) -> np.ndarray:
+    """The permutation of a channel's columns that gives the same tube's descriptor in the clip's mirror image."""
+    bins = mirrored_bins()[CHANNELS[name]] - CHANNELS[name].start
+    return np.arange(CELLS * len(bins)).reshape(PARTS, 2, 2, -1)[..., ::-1, bins].ravel()
+
+
+@lru_cache(maxsize=8)
+def _seeds(height: int, width: int, sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A centred grid for each size: (n, 2) x and y, and (n,) sizes."""
+
+    def along(side: int, spacing: float) -> np.ndarray:
+        count = max(int(side / spacing) - 1, 1)
+        return (side - 1) / 2 + (np.arange(count) - (count - 1) / 2) * spacing
+
+    grids = [np.meshgrid(along(width, size / _SEEDS_A_SIDE), along(height, size / _SEEDS_A_SIDE)) for size in sizes]
+    seeds = np.concatenate([np.dstack(grid).reshape(-1, 2) for grid in grids])
+    return seeds.astype(np.float32), np.repeat(sizes, [x.size for x, _ in grids])
+
+
+@compiled
+def _follow(
+    origin: np.ndarray,
+    flow: np.ndarray,
+    own_flow: np.ndarray,
+    change: np.ndarray,
+    here: np.ndarray,
+    there: np.ndarray,
+    moved: np.ndarray,
+    changed: np.ndarray,
+) -> None:
+    height, width = change.shape
+    for n in range(len(here)):
+        x = min(max(int(here[n, 0] - origin[0] + 0.5), 0), width - 1)
+        y = min(max(int(here[n, 1] - origin[1] + 0.5), 0), height - 1)
+        there[n, 0], there[n, 1] = here[n, 0] + flow[y, x, 0], here[n, 1] + flow[y, x, 1]
+        across, down = own_flow[y, x, 0], own_flow[y, x, 1]
+        moved[n], changed[n] = np.sqrt(across * across + down * down), change[y, x]
+
+
+@compiled
+def _gather(
+    origin: np.ndarray,
+    integral: np.ndarray,
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    kept: np.ndarray,
+    part: int,
+    sums: np.ndarray,
+) -> None:
+    """Add the histograms of the 2 x 2 cells around each kept centre to that part of its tube."""
+    rows, columns = integral.shape[0] - 1, integral.shape[1] - 1
+    for tube in range(len(kept)):
+        n = kept[tube]
+        half = sizes[n] // (2 * CELL)
+        x = int((centres[n, 0] - origin[0] + 0.5) / CELL + 0.5)
+        y = int((centres[n, 1] - origin[1] + 0.5) / CELL + 0.5)
+        for i in range(2):
+            top, bottom = min(max(y + (i - 1) * half, 0), rows), min(max(y + i * half, 0), rows)
+            for j in range(2):
+                left, right = min(max(x + (j - 1) * half, 0), columns), min(max(x + j * half, 0), columns)
+                for k in range(integral.shape[2]):
+                    lower = integral[bottom, right, k] - integral[bottom, left, k]
+                    upper = integral[top, right, k] - integral[top, left, k]
+                    sums[tube, 4 * part + 2 * i + j, k] += max(lower - upper, np.float32(0))
+
+
+@compiled
+def _root_shares(sums: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    """512 times the root of each share. The few above a quarter are capped, which spends the byte on the rest."""
+    scale = np.empty(sums.shape[2], np.float32)
+    for tube in range(len(sums)):
+        for k in range(len(scale)):
+            scale[k] = 0
+        for cell in range(CELLS):
+            for k in range(len(scale)):
+                scale[k] += sums[tube, cell, k]
+        for start, stop in bounds:
+            total = 1e-3
+            for k in range(start, stop):
+                total += scale[k]
+            for k in range(start, stop):
+                scale[k] = 512**2 / total
+        for cell in range(CELLS):
+            for k in range(len(scale)):
+                root = np.sqrt(sums[tube, cell, k] * scale[k]) + np.float32(0.5)
+                out[tube, cell, k] = np.int32(min(root, np.float32(255)))

@@ -1,0 +1,1 @@
+"""`pose`: three views of a skeleton's movement."""

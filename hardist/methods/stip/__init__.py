@@ -1,0 +1,1 @@
+"""`stip`: space-time interest points and a bag of words."""

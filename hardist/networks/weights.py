@@ -1,0 +1,74 @@
+"""Where a pretrained model's files are, and which version of them: a commit on huggingface.co, or a folder's digest."""
+
+import hashlib
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+from hardist.core.digest import digest
+from hardist.errors import InputError
+
+_FILES = ("config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json")
+"""All that is ever fetched: no code and no pickles."""
+
+
+def require_extra() -> None:
+    """Explain how to install PyTorch and transformers if they are absent, without the seconds that an import takes."""
+    if not all(map(find_spec, ("torch", "transformers", "PIL"))):
+        raise InputError('The method "embed" needs an extra. In your clone of hardist, run: pip install ".[embed]"')
+
+
+def locate(model: str, revision: str) -> tuple[Path, str]:
+    """The local folder of `model`, downloaded if need be, and its exact revision. An empty `revision` is the latest."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        _check(folder, model)
+        found = _folder_digest(folder)
+        if revision not in ("", found):
+            raise InputError(f"The files in {model} are not those of revision {revision}. Restore them, or train anew.")
+        return folder, found
+    folder = _download(model, revision)
+    _check(folder, model)
+    return folder, folder.name
+
+
+def _download(model: str, revision: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    if model.startswith((".", "~")) or Path(model).is_absolute():
+        raise InputError(
+            f"There is no folder {model}. Set embed.model to where the pretrained model is on this machine."
+        )
+    disable_progress_bars()
+    try:
+        return Path(snapshot_download(model, revision=revision or None, allow_patterns=list(_FILES)))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{model} is not a folder, and cannot be fetched from huggingface.co ({str(error).splitlines()[0]}). "
+            "Check embed.model and embed.revision, or download the model elsewhere and give its folder."
+        ) from None
+
+
+def _check(folder: Path, model: str) -> None:
+    for pattern in _FILES[:3]:
+        if not any(folder.glob(pattern)):
+            raise InputError(
+                f"{model} has no {pattern}. Set embed.model to an image or video model for transformers, "
+                "with its weights as safetensors."
+            )
+    try:
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except (TypeError, ValueError):
+        raise InputError(f"The config.json of {model} is damaged. Download the model again.") from None
+    # Quantised layers run on kernels that transformers downloads.
+    if "quantization_config" in config:
+        raise InputError(f"{model} is quantised. Set embed.model to the model that it was made from.")
+
+
+def _folder_digest(folder: Path) -> str:
+    hashes = {}
+    for path in (path for pattern in _FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"files-{digest(hashes)}"

@@ -1,0 +1,163 @@
+"""A saved model on untrimmed recordings.
+
+A recording's pieces are fixed by the model alone. Each task works through a run of them in one pass over the file,
+so time is linear in the length even where the container cannot seek, and only a piece's features are ever in memory.
+"""
+
+import posixpath
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from html import escape
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from hardist.core import pulse
+from hardist.core.arrays import Arrays
+from hardist.core.clips import WHOLE, Stretch
+from hardist.datasets.files import Failure, Source, local_path
+from hardist.engine.sandbox import isolated
+from hardist.errors import ClipError, InputError
+from hardist.io import storage
+from hardist.methods.base import Extractor
+from hardist.pipeline.predict import Inputs
+from hardist.pipeline.progress import Progress
+from hardist.pipeline.reading import extract_arrays
+from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS, Clock, rate, read_clock
+from hardist.results import Table
+from hardist.segmentation.segmenter import Evidence, Piece, Pieces, Segmenter
+from hardist.store.models import Model
+
+Run = tuple[int, int | None]
+"""The number of a piece, and of the one after the last that follows it; None reads on to the end."""
+
+
+def segment(model: Model, inputs: Inputs, progress: Progress, subtitles: str | None = None) -> Table:
+    """A row for each action. A file that a manifest names in several stretches is taken once, and whole."""
+    pool, method, classes = inputs.pool, model.method, model.card.classes
+    if len(model.card.clip_frames) != len(classes):
+        raise InputError("The model does not say how long its actions last. Train it again.")
+    segmenter = Segmenter(method, model.card.clip_frames, model.card.multilabel)
+    sources = list({source.url: whole(source) for source in inputs.sources}.values())
+    failures, clocks = list(inputs.failures), {}
+    with progress.stage("measure", len(sources), "recordings") as stage:
+        for source, clock in zip(sources, pool.stream(read_clock, sources, method, inputs.timeout), strict=True):
+            if isinstance(clock, str):
+                failures.append(Failure(source.clip, clock))
+            else:
+                clocks[source] = clock
+            stage.advance()
+
+    runs = _share_out(clocks, segmenter, pool.workers)
+    tasks = [(source, run) for source in clocks for run in runs[source]]
+    results = pool.stream(_evidence, tasks, segmenter, pool.share(model.state) if tasks else None, inputs.timeout)
+    names, rows = _subtitle_names(list(clocks)), []
+    with progress.stage("segment", len(clocks), "recordings") as stage:
+        for source, clock in clocks.items():
+            pieces, reasons = [], []
+            for outcome in islice(results, len(runs[source])):
+                if isinstance(outcome, str):
+                    reasons.append(outcome)
+                else:
+                    pieces += outcome
+            if reasons:
+                failures.append(Failure(source.clip, reasons[0]))
+            else:
+                found = segmenter.segments(model.state, pieces)
+                own = clock.rows(clock.in_file(*found, method, len(classes)), classes)
+                rows += [[source.clip.path, *row] for row in own]
+                if subtitles:
+                    storage.write_bytes(storage.join(subtitles, names[source]), web_vtt(own).encode(errors="replace"))
+            stage.advance()
+    return Table(["path", *SEGMENT_COLUMNS], rows, [failure.row for failure in failures])
+
+
+def whole(source: Source) -> Source:
+    return replace(source, clip=replace(source.clip, stretch=WHOLE))
+
+
+def web_vtt(rows: Sequence[Sequence[Any]]) -> str:
+    """Subtitles from rows of `SEGMENT_COLUMNS`. A label stays one line of plain text, whatever it holds."""
+
+    def stamp(seconds: float) -> str:
+        minutes, thousandths = divmod(round(1000 * seconds), 60_000)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{thousandths / 1000:06.3f}"
+
+    cues = (f"{stamp(a)} --> {stamp(b)}\n{escape(' '.join(label.split()), False)}\n" for _, _, a, b, label, _ in rows)
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+def _subtitle_names(sources: Sequence[Source]) -> dict[Source, str]:
+    """Each file's own name, so that players find it, with a number where two would be the same."""
+    names, taken = {}, set()
+    for source in sources:
+        stem = posixpath.splitext(posixpath.basename(storage.public(source.url)))[0]
+        choices = (f"{stem}-{number}.vtt" if number > 1 else f"{stem}.vtt" for number in count(1))
+        names[source] = next(name for name in choices if name.casefold() not in taken)
+        taken.add(names[source].casefold())
+    return names
+
+
+def _share_out(clocks: dict[Source, Clock], segmenter: Segmenter, workers: int) -> dict[Source, list[Run]]:
+    """Runs of at most a worker's share of all pieces. The last is open: a length may be a frame off."""
+    lengths = {source: int(clock.in_features(clock.frames, segmenter.method)) for source, clock in clocks.items()}
+    pieces = {source: max(len(segmenter.pieces(frames - 2)), 1) for source, frames in lengths.items()}
+    share = -(-sum(pieces.values()) // workers)
+    return {
+        source: [(first, first + share if first + share < number else None) for first in range(0, number, share)]
+        for source, number in pieces.items()
+    }
+
+
+def _evidence(
+    task: tuple[Source, Run], segmenter: Segmenter, state: Arrays, timeout: float | None
+) -> list[Evidence] | str:
+    """That of a run of pieces, or the reason why the recording cannot be read."""
+    source, run = task
+    try:
+        return isolated(timeout, _work_through, segmenter, state, local_path(source), run)
+    except ClipError as error:
+        return storage.public(str(error))
+
+
+def _work_through(segmenter: Segmenter, state: Arrays, path: str, run: Run) -> list[Evidence]:
+    read, found = _video_pieces if segmenter.method.kind == "video" else _skeleton_pieces, []
+    for piece, arrays in read(segmenter, path, run):
+        pulse.beat()
+        found.append(segmenter.evidence(state, piece, arrays))
+    return found
+
+
+def _skeleton_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
+    """People are tracked and gaps are filled over the whole file, so pieces are cut from its poses."""
+    method = segmenter.method
+    arrays = method.joined([arrays for arrays, _ in extract_arrays(method.parts(), path, WHOLE)])
+    return segmenter.cut(arrays, slice(*run))
+
+
+def _video_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
+    """Where pieces overlap, a frame is decoded once and goes to each of them."""
+    method, (first, stop) = segmenter.method, run
+    coming = map(segmenter.piece, islice(count(), first, stop))
+    following: Piece | None = next(coming)
+    position, fps = segmenter.piece(first).first, rate(method)
+    stretch = Stretch(position / fps, None if stop is None else segmenter.piece(stop - 1).last / fps, "seconds")
+    active: deque[tuple[Piece, list[Extractor]]] = deque()
+
+    def finished() -> tuple[Piece, Arrays]:
+        piece, extractors = active.popleft()
+        return piece, method.joined([{"frames": np.array(position - piece.first)} | e.finish() for e in extractors])
+
+    for frame in method.read(path, stretch):
+        while following and following.first == position:
+            active.append((following, [part.extractor() for part in method.parts()]))
+            following = next(coming, None)
+        for extractor in (extractor for _, extractors in active for extractor in extractors):
+            extractor.push(frame)
+        position += 1
+        if active[0][0].last == position:
+            yield finished()
+    while active and active[0][0].start < position:
+        yield finished()

@@ -1,0 +1,1 @@
+"""Pose files, a small module for each format."""

@@ -1,1 +1,0 @@
-"""Each method's own figures, in a module of the same name as the method's."""

@@ -1,0 +1,1 @@
+"""From the features of a long recording to its timeline."""

@@ -1,0 +1,28 @@
+"""The settings of timelines, which any model takes. They stand apart so that reading a job loads no compiled code."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from hardist.core.settings import Section
+
+
+class TimelineSettings(Section):
+    section: ClassVar[str] = "timeline"
+
+    decode: Literal["exact", "window+dp", "window"] = Field(
+        "exact",
+        description="exact: the best timeline of all. window+dp: the best whose cuts lie near a change of the "
+        "window's winner. window: each frame takes its window's winner.",
+    )
+    window: int | None = Field(
+        None, ge=1, description="Frames in a window. By default about as many as each action's training clips have."
+    )
+    penalty: float = Field(1, ge=0, description="Scales the cost of starting a segment. More gives fewer segments.")
+    piece: int = Field(2000, ge=1, description="Frames that are worked on at once. It does not change the result.")
+    join: int = Field(
+        0,
+        ge=0,
+        description="With --task segment on cut skeleton clips: score timelines of so many held-out clips of one "
+        "person, joined in a random order.",
+    )

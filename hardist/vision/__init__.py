@@ -1,0 +1,1 @@
+"""What several methods do to pictures and to bodies: arrays in, arrays out."""
