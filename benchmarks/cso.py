@@ -56,8 +56,8 @@ def _first_split() -> tuple[LieCso, Training]:
 
 def _against_refitting(method: LieCso, train: Training, state: Arrays) -> Row:
     """Both sides score a mask by the same five folds of ten SVMs. The baseline makes one Gram matrix for a class."""
-    contest = method.contest(Pool(), train, state)
-    fitness, positions = contest.fitness(), good_point_set(HENS, contest.features)
+    mask_search = method.mask_search(Pool(), train, state)
+    fitness, positions = mask_search.fitness(), good_point_set(HENS, mask_search.features)
     curves = method.curves([clip.load() for clip in train.clips], state["lengths"])
     pyramids = [np.concatenate(list(warped_pyramids(curves, nominal)), axis=2) for nominal in state["nominals"]]
     columns = np.repeat(mask_of(positions[0]), method.part_width())
@@ -68,7 +68,7 @@ def _against_refitting(method: LieCso, train: Training, state: Arrays) -> Row:
             vectors -= vectors.mean(axis=0)
             gram = vectors @ vectors.T
             gram /= gram.diagonal().mean()
-            for rows in contest.plans[0].trains:
+            for rows in mask_search.plans[0].trains:
                 machine = SVC(C=method.settings[LieSettings].c, kernel="precomputed", class_weight="balanced")
                 machine.fit(gram[rows][:, rows], positive[rows]).decision_function(gram[~rows][:, rows])
 
@@ -82,9 +82,9 @@ def _one_worker_against_two(method: LieCso, train: Training, state: Arrays) -> I
     rates: dict[int, list[float]] = {HENS: [], 512: []}
     for workers in (1, 2):
         with connect(workers=workers) as pool:
-            contest = method.contest(pool, train, state)
+            mask_search = method.mask_search(pool, train, state)
             for birds, found in rates.items():
-                fitness, positions = contest.fitness(), good_point_set(birds, contest.features)
+                fitness, positions = mask_search.fitness(), good_point_set(birds, mask_search.features)
                 found.append(birds / seconds(lambda: fitness(positions), 5))  # noqa: B023
     for birds, (one, two) in rates.items():
         what = f"lie-cso: a group of {birds} birds on two workers"

@@ -101,13 +101,13 @@ def learn_filters(
 
     asked, cluster = read_job(_name(job), settings, "isa"), Cluster(workers, scheduler, client)
     with _session(asked, lambda: Dataset(find_clips(_names(inputs), "video")), out, cluster, quiet) as (session, found):
-        method, sources = found.entries[0].method, list(found.found.values())
+        method, files = found.entries[0].method, list(found.found.values())
         assert isinstance(method, Isa)
-        extracted = extraction.extract(session, sources, [method], found.missing)
-        sources = [source for source in sources if source.clip not in {f.clip for f in extracted.failures}]
-        checkpoints = session.checkpoints([source.identity for source in sources]).within(method.all_settings())
+        extracted = extraction.extract(session, files, [method], found.missing)
+        files = [file for file in files if file.clip not in {f.clip for f in extracted.failures}]
+        checkpoints = session.checkpoints([file.identity for file in files]).within(method.all_settings())
         with session.progress.stage("learn filters"):
-            filters = method.learn_filters(session.pool, extracted.store.handles(sources, method), checkpoints)
+            filters = method.learn_filters(session.pool, extracted.store.handles(files, method), checkpoints)
         save_filters(url := storage.join(session.out, "filters.zarr"), method.all_settings(), filters)
         return url
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hardist.core.clips import Clip, Dataset
 from hardist.core.pool import Pool
-from hardist.datasets.files import Failure, Source, locate
+from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.in_memory import as_file
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
@@ -105,7 +105,7 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
             for position, x in enumerate(X)
         ]
 
-    def _features(self, found: dict[int, Source], missing: list[Failure], job: Job, pool: Pool) -> Sequence[Features]:
+    def _features(self, found: dict[int, ClipFile], missing: list[Failure], job: Job, pool: Pool) -> Sequence[Features]:
         features = _store(job).handles(list(found.values()), self.method_)
         if failures := missing or [failure for failure in pool.map(_fill, features) if failure]:
             raise InputError(f"{failures[0].clip.path}: {failures[0].reason}.")
@@ -113,12 +113,12 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _fill(features: StoredFeatures) -> Failure | None:
-    store, source = features.store, features.source
+    store, file = features.store, features.file
     parts = zip(features.folders, features.method.parts(), strict=True)
     try:
-        store.fill(source, {name: part for name, part in parts if not storage.file_info(store.locate(source, name))})
+        store.fill(file, {name: part for name, part in parts if not storage.file_info(store.locate(file, name))})
     except ClipError as error:
-        return Failure(source.clip, str(error))
+        return Failure(file.clip, str(error))
     return None
 
 

@@ -11,7 +11,7 @@ import pytest
 import hardist
 from hardist.core.versions import versions
 from hardist.engine.cluster import connect
-from hardist.engine.worker import Charter, admit
+from hardist.engine.worker import Requirements, check_worker
 from hardist.io.storage import Access
 from tests import toy
 from tests.servers import S3, SECRET, USER, background, dask_scheduler, dask_worker, free_port
@@ -135,7 +135,7 @@ def test_a_worker_that_cannot_see_the_data_is_named(client, tmp_path):
 
 def test_a_worker_with_other_versions_is_refused():
     with pytest.raises(hardist.InputError, match=r"has av [\d.]+, not 0\.1\. Install"):
-        admit(Charter("a job", versions() | {"av": "0.1"}, Access()))
+        check_worker(Requirements("a job", versions() | {"av": "0.1"}, Access()))
 
 
 def test_an_absent_scheduler_is_explained():

@@ -10,7 +10,7 @@ from hardist.core.pool import Pool
 from hardist.engine.cluster import connect
 from hardist.methods.base import Checkpoints
 from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, good_point_set, search
-from hardist.methods.cso.mask_search import nested_plans
+from hardist.methods.cso.mask_search import nested_folds
 from hardist.methods.cso.masks import held_out_scores, make_problem, margins
 from hardist.methods.cso.method import JpCso, LieCso
 from hardist.methods.lie.method import Jp
@@ -118,7 +118,7 @@ def test_margins_with_one_several_and_no_labels():
 
 def test_no_search_trains_on_the_people_who_judge_or_check_it():
     train = swings(7)
-    whole, *checks = plans = nested_plans(train.targets, train.groups, 5, seed=0)
+    whole, *checks = plans = nested_folds(train.targets, train.groups, 5, seed=0)
     for trains, judged in plans:
         assert ((~trains[:, judged]).sum(axis=0) == 1).all()
         assert not trains[:, ~judged].any()

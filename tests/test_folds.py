@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from hardist import InputError
 from hardist.core.clips import Clip, Dataset, Fold, Stretch
-from hardist.datasets.files import Failure, Source
+from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.plan import make_plan
 from hardist.learning.splits import assign_folds
 
@@ -15,7 +15,7 @@ def plan_of(labels, groups=None, contents=None, folds=(), stretches=None, seed=0
     count = len(labels)
     groups, contents, stretches = groups or [None] * count, contents or range(count), stretches or [Stretch()] * count
     clips = [Clip(str(i), str(i), (labels[i],), groups[i], stretches[i]) for i in range(count)]
-    found = {i: Source(clip, clip.url, 1, "") for i, clip in enumerate(clips)}
+    found = {i: ClipFile(clip, clip.url, 1, "") for i, clip in enumerate(clips)}
     return make_plan(Dataset(clips, list(folds)), found, [], lambda some: [contents[int(s.url)] for s in some], seed)
 
 

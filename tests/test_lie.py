@@ -14,7 +14,7 @@ from hardist.errors import InputError
 from hardist.methods.base import Training
 from hardist.methods.cso.method import JpCso, LieCso
 from hardist.methods.lie.algebra import bone_pairs, exponential, lie_curve, logarithm
-from hardist.methods.lie.dtw import align, nominal_curve, warp
+from hardist.methods.lie.dtw import nominal_curve, warp, warp_paths
 from hardist.methods.lie.method import Jp, Lie
 from hardist.methods.lie.warped_svm import decision_values, fit_class
 from hardist.readers.poses.layouts import Layout
@@ -98,7 +98,7 @@ def plain_dtw(curve, nominal):
 def test_alignment_is_that_of_plain_dtw(frames, nominal_frames):
     random = np.random.default_rng(frames)
     curves, nominal = random.normal(size=(10, frames, 3)), random.normal(size=(nominal_frames, 3))
-    assert align(curves, nominal).tolist() == [plain_dtw(curve, nominal) for curve in curves]
+    assert warp_paths(curves, nominal).tolist() == [plain_dtw(curve, nominal) for curve in curves]
 
 
 def test_nominal_curve_keeps_a_peak_that_a_plain_mean_smears():
@@ -119,11 +119,11 @@ def two_classes(count, columns):
 def test_machine_is_scikit_learns_on_the_masked_pyramids():
     curves, positive, nominal = two_classes(100, 200)
     keep = np.arange(200) % 3 > 0
-    machine = fit_class(curves[:30], nominal, positive[:30], keep, c=1, working_set=30)
+    svm = fit_class(curves[:30], nominal, positive[:30], keep, c=1, working_set=30)
     vectors = fourier_pyramid(warp(curves, nominal))[..., keep].reshape(100, -1).astype(float)
     vectors /= np.sqrt(vectors[:30].var(axis=0).sum())
     expected = SVC(kernel="linear", class_weight="balanced").fit(vectors[:30], positive[:30]).decision_function(vectors)
-    np.testing.assert_allclose(decision_values(curves, nominal, *machine), expected, atol=3e-3)
+    np.testing.assert_allclose(decision_values(curves, nominal, *svm), expected, atol=3e-3)
 
 
 def test_a_working_set_finds_the_machine_of_all_clips():

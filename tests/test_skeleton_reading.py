@@ -10,7 +10,7 @@ from hardist.core.settings import Settings
 from hardist.datasets.figure import Person, perform
 from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import built_in_layouts, load_layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, survey
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, settle
 
 NAMES = load_layout("openni15").joints
 
@@ -108,7 +108,7 @@ def test_faults_in_a_layout_file_are_named(tmp_path, text, message):
 def test_the_joint_count_picks_the_layout_where_only_one_fits(tmp_path):
     def picked(count, dimensions=3):
         path = saved(tmp_path, with_joints(acting(), count)[..., :dimensions], f"{count}-{dimensions}.npy")
-        return survey([str(path)], SkeletonSettings())["layout"]["name"]
+        return settle([str(path)], SkeletonSettings())["layout"]["name"]
 
     assert [picked(15), picked(17), picked(33), picked(25, 2)] == ["openni15", "coco17", "mediapipe33", "body25"]
     with pytest.raises(InputError, match=r"kinect20 and msr20.*skeleton\.layout"):
@@ -237,7 +237,7 @@ def test_ntu(tmp_path):
     frames = [[(72057594037931101, b), (72057594037931102, a)] for a, b in zip(mover, idler, strict=True)]
     path = tmp_path / "S001C001P001R001A050.skeleton"
     path.write_text(text := ntu_text([[], *frames]))
-    found = read(path, **survey([str(path)], SkeletonSettings()))
+    found = read(path, **settle([str(path)], SkeletonSettings()))
     assert_close(found["joints"][1:], np.stack([mover, idler], axis=1))
     assert found["seen"].any(axis=1).tolist() == [False] + [True] * 12
     for damaged, message in [(text[: text.rindex("\r")], "cut short"), (text.replace("\n25", "\nxx", 1), "Line 5")]:
@@ -335,7 +335,7 @@ def test_ambiguous_tables_are_refused(tmp_path, change, message):
 )
 def test_real_tracker_output(data, name, layout, shape, seen):
     path = data / "pose_samples" / name
-    settings = survey([str(path)], SkeletonSettings())
+    settings = settle([str(path)], SkeletonSettings())
     found, hip = read(path, **settings), settings["layout"]["root"]
     assert (settings["layout"]["name"], found["joints"].shape, found["seen"][:, 0].sum()) == (layout, shape, seen)
     rise = found["joints"][:, :, 0, 1] - found["joints"][:, :, hip, 1]

@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ClipFile:
     """A clip whose file was found at `url`. An OpenPose clip is a `folder` of files."""
 
     clip: Clip
@@ -50,7 +50,7 @@ class Source:
         return digest(self.url, self.size, self.version, float(stretch.start), end, stretch.unit)
 
 
-def locate(clips: Sequence[Clip]) -> tuple[dict[int, Source], list[Failure]]:
+def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
     """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
     finder = _Finder()
     remote = {storage.parent(clip.url) for clip in clips if _listable(clip.url) and not storage.is_local(clip.url)}
@@ -60,7 +60,7 @@ def locate(clips: Sequence[Clip]) -> tuple[dict[int, Source], list[Failure]]:
     found, failures = {}, []
     for position, clip in enumerate(clips):
         try:
-            found[position] = finder.source(clip)
+            found[position] = finder.file(clip)
         except ClipError as error:
             failures.append(Failure(clip, str(error)))
     return found, failures
@@ -76,20 +76,20 @@ class _Finder:
             self._listings[folder] = storage.list_folder(folder)
         return self._listings[folder]
 
-    def source(self, clip: Clip) -> Source:
+    def file(self, clip: Clip) -> ClipFile:
         url = clip.url
         info = storage.file_info(url) if storage.is_local(url) or not _listable(url) else None
         if not info and _listable(url) and (spelt := self._spelling(url)):
             url, info = spelt, self.listing(storage.parent(spelt))[posixpath.basename(spelt)]
             if not info and (members := _members(url)):
-                return Source(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
+                return ClipFile(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
             if not info:
                 raise ClipError("it is a folder with no OpenPose JSON files, or a broken link. Give the path of a file")
         if not info:
             raise ClipError(f"there is no such file as {storage.public(url)}. Correct its path, or put it there")
         if not info.size and _listable(url):
             raise ClipError("it is empty. Copy or download it again")
-        return Source(clip, url, info.size, info.version)
+        return ClipFile(clip, url, info.size, info.version)
 
     def _spelling(self, url: str) -> str | None:
         """The URL as it is stored. Windows ignores letter case, and macOS encodes accents in its own way."""
@@ -123,42 +123,42 @@ def _members(url: str) -> dict[str, FileInfo]:
 _last_copy = threading.local()
 
 
-def local_path(source: Source) -> str:
+def local_path(file: ClipFile) -> str:
     """A path on this machine, good until this thread asks for another file.
 
     Remote files are copied whole before any decoding, so an outage can never look like a bad clip. The copy is kept
     for the next stretch of the same file.
     """
-    if storage.is_local(source.url):
-        if not os.access(source.url, os.R_OK):
+    if storage.is_local(file.url):
+        if not os.access(file.url, os.R_OK):
             raise ClipError("it cannot be opened. Check that it is still there, and its permissions")
-        return source.url
-    if getattr(_last_copy, "of", None) != (source.url, source.version):
+        return file.url
+    if getattr(_last_copy, "of", None) != (file.url, file.version):
         _last_copy.of, _last_copy.folder = None, tempfile.TemporaryDirectory(prefix="hardist-")
-        _last_copy.path = os.path.join(_last_copy.folder.name, posixpath.basename(storage.public(source.url)))
+        _last_copy.path = os.path.join(_last_copy.folder.name, posixpath.basename(storage.public(file.url)))
         try:
-            if source.folder:
+            if file.folder:
                 os.mkdir(_last_copy.path)
-                for name in _members(source.url):
-                    storage.download(storage.join(source.url, name), os.path.join(_last_copy.path, name))
+                for name in _members(file.url):
+                    storage.download(storage.join(file.url, name), os.path.join(_last_copy.path, name))
             else:
-                storage.download(source.url, _last_copy.path)
+                storage.download(file.url, _last_copy.path)
         except FileNotFoundError:
             raise ClipError("it was removed while the job ran. Put it back") from None
-        _last_copy.of = source.url, source.version
+        _last_copy.of = file.url, file.version
     return str(_last_copy.path)
 
 
-def content_digests(sources: Sequence[Source]) -> list[str]:
+def content_digests(files: Sequence[ClipFile]) -> list[str]:
     """A digest of each file's bytes. One that cannot be read is like no other; extraction will say why."""
     digests = []
-    for source in sources:
+    for file in files:
         try:
-            path, content = local_path(source), hashlib.sha256()
-            for name in [os.path.join(path, member) for member in _members(path)] if source.folder else [path]:
-                with open(name, "rb") as file:
-                    content.update(hashlib.file_digest(file, "sha256").digest())
+            path, content = local_path(file), hashlib.sha256()
+            for name in [os.path.join(path, member) for member in _members(path)] if file.folder else [path]:
+                with open(name, "rb") as opened:
+                    content.update(hashlib.file_digest(opened, "sha256").digest())
             digests.append(content.hexdigest())
         except (ClipError, OSError):
-            digests.append(source.identity)
+            digests.append(file.identity)
     return digests

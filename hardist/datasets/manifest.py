@@ -9,7 +9,7 @@ from hardist.core.clips import WHOLE, Clip, Dataset, Fold, Stretch
 from hardist.datasets.names import SIDES, natural, some, unify
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.tables import Table, read_table
+from hardist.io.tables import TextTable, read_table
 
 MOST_CLIPS = 1_000_000
 MOST_BYTES = 256 << 20
@@ -63,7 +63,7 @@ def read_manifest(url: str, labelled: bool = True) -> Dataset:
     return Dataset([clip for clip, _ in kept], folds, protocol, multilabel=multilabel, notes=notes)
 
 
-def _read(url: str, labelled: bool) -> Table:
+def _read(url: str, labelled: bool) -> TextTable:
     name, info = storage.public(url), storage.file_info(url)
     if info and info.size > MOST_BYTES:
         raise InputError(f"{name} is over {MOST_BYTES >> 20} MB, the limit for a manifest. Is it the right file?")
@@ -80,7 +80,7 @@ def _read(url: str, labelled: bool) -> Table:
     return table
 
 
-def _check_columns(table: Table, notes: list[str]) -> None:
+def _check_columns(table: TextTable, notes: list[str]) -> None:
     absent = [column for column in COLUMNS if column not in table.header]
     unknown = [column for column in table.header if column and column not in COLUMNS]
     for column in unknown:
@@ -94,7 +94,7 @@ def _check_columns(table: Table, notes: list[str]) -> None:
         notes.append(f"The manifest's other columns are ignored: {some(unknown)}.")
 
 
-def _would_matter(table: Table, column: str, meant: str) -> bool:
+def _would_matter(table: TextTable, column: str, meant: str) -> bool:
     if meant in ("start", "end"):
         return f"{meant}_frame" not in table.header
     protocol = next((table.header.index(name) for name in ("split", "fold") if name in table.header), None)
@@ -104,7 +104,7 @@ def _would_matter(table: Table, column: str, meant: str) -> bool:
     return len(sides) > len({person for person, _ in sides})
 
 
-def _check_decimals(table: Table, columns: list[list[str]]) -> None:
+def _check_decimals(table: TextTable, columns: list[list[str]]) -> None:
     """A time such as 1,200 is taken for a decimal only where the file gives no reason to read it as thousands."""
     text = "".join(cell for column in columns for cell in column)
     doubtful = ("," if "." in text or table.separator == "," else "") + ("." if "," in text else "")
@@ -121,7 +121,7 @@ def _split(cell: str) -> list[str]:
     return [label.strip() for label in cell.split("|") if label.strip()]
 
 
-def _clip(row: dict[str, str], folder: str, labels: dict[str, str], multilabel: bool, table: Table) -> Clip:
+def _clip(row: dict[str, str], folder: str, labels: dict[str, str], multilabel: bool, table: TextTable) -> Clip:
     for column, cell in row.items():
         if re.search(r"[\r\n]", cell):
             raise ValueError(f"the {column} runs over several lines. Look for a quote that is not closed")
@@ -143,7 +143,7 @@ def _clip(row: dict[str, str], folder: str, labels: dict[str, str], multilabel: 
     return Clip(storage.public(row["path"]), url, names, row.get("group"), _stretch(row, table))
 
 
-def _stretch(row: dict[str, str], table: Table) -> Stretch:
+def _stretch(row: dict[str, str], table: TextTable) -> Stretch:
     if row.get("start_frame") or row.get("end_frame"):
         start, end = (_frame(row.get(column, ""), column, table) for column in ("start_frame", "end_frame"))
         stretch = Stretch(start or 0, end, "frames")
@@ -159,7 +159,7 @@ def _stretch(row: dict[str, str], table: Table) -> Stretch:
     return stretch
 
 
-def _frame(text: str, column: str, table: Table) -> int | None:
+def _frame(text: str, column: str, table: TextTable) -> int | None:
     if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
         raise ValueError(f"{column} is {text!r}, which may hold a thousands separator. Write it with digits only")
     value = _amount(text, table) if text else None
@@ -168,7 +168,7 @@ def _frame(text: str, column: str, table: Table) -> int | None:
     return None if value is None else int(value)
 
 
-def _seconds(text: str, column: str, table: Table) -> float | None:
+def _seconds(text: str, column: str, table: TextTable) -> float | None:
     if not text:
         return None
     fields = [_amount(field, table) for field in re.sub(r"\s*(s|sec)$", "", text).split(":")]
@@ -177,7 +177,7 @@ def _seconds(text: str, column: str, table: Table) -> float | None:
     return round(sum(field * 60**power for power, field in enumerate(reversed(fields))), 9)
 
 
-def _amount(text: str, table: Table) -> float:
+def _amount(text: str, table: TextTable) -> float:
     """A finite number from 0, or else NaN."""
     try:
         value = table.number(text)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Fold
-from hardist.datasets.files import Failure, Source
+from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural, some
 from hardist.errors import InputError
 from hardist.learning.splits import assign_folds
@@ -21,7 +21,7 @@ _MOST_GROUPS_LEFT_OUT = 10
 
 @dataclass(frozen=True)
 class Plan:
-    sources: list[Source]
+    files: list[ClipFile]
     groups: np.ndarray
     """(clips,) int. Clips with one number are never parted by a fold that hardist draws."""
     folds: list[Fold]
@@ -32,28 +32,28 @@ class Plan:
 
     @property
     def clips(self) -> list[Clip]:
-        return [source.clip for source in self.sources]
+        return [file.clip for file in self.files]
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted({label for source in self.sources for label in source.clip.labels}, key=natural)
+        return sorted({label for file in self.files for label in file.clip.labels}, key=natural)
 
     @cached_property
     def targets(self) -> np.ndarray:
         """(clips, classes) bool"""
         columns = {name: column for column, name in enumerate(self.classes)}
-        targets = np.zeros((len(self.sources), len(columns)), bool)
-        for row, source in enumerate(self.sources):
-            targets[row, [columns[label] for label in source.clip.labels]] = True
+        targets = np.zeros((len(self.files), len(columns)), bool)
+        for row, file in enumerate(self.files):
+            targets[row, [columns[label] for label in file.clip.labels]] = True
         return targets
 
     def without(self, failures: Sequence[Failure]) -> Self:
         """The same folds less the clips that could not be read."""
         failed = {failure.clip for failure in failures}
-        kept = [row for row, source in enumerate(self.sources) if source.clip not in failed]
+        kept = [row for row, file in enumerate(self.files) if file.clip not in failed]
         return replace(
             self,
-            sources=[self.sources[row] for row in kept],
+            files=[self.files[row] for row in kept],
             groups=self.groups[kept],
             folds=_renumbered(self.folds, kept),
             failures=[*self.failures, *failures],
@@ -84,20 +84,20 @@ class Plan:
 
 def make_plan(
     dataset: Dataset,
-    found: dict[int, Source],
+    found: dict[int, ClipFile],
     failures: list[Failure],
-    digests: Callable[[Sequence[Source]], Sequence[str]],
+    digests: Callable[[Sequence[ClipFile]], Sequence[str]],
     seed: int,
 ) -> Plan:
     """`found` and `failures` come from `locate`. `digests` reads files, and is asked only about those of equal size."""
-    sources, notes = list(found.values()), list(dataset.notes)
-    plan = Plan(sources, np.arange(len(sources)), [], dataset.protocol, dataset.multilabel, notes, failures)
+    files, notes = list(found.values()), list(dataset.notes)
+    plan = Plan(files, np.arange(len(files)), [], dataset.protocol, dataset.multilabel, notes, failures)
     _check_classes(plan.classes)
-    files = {source.url: source for source in sources}
-    sizes = Counter(source.size for source in files.values())
-    alike = [source for source in files.values() if sizes[source.size] > 1]
-    content = dict(zip((source.url for source in alike), digests(alike), strict=True))
-    contents = [content.get(source.url, source.url) for source in sources]
+    by_url = {file.url: file for file in files}
+    sizes = Counter(file.size for file in by_url.values())
+    alike = [file for file in by_url.values() if sizes[file.size] > 1]
+    content = dict(zip((file.url for file in alike), digests(alike), strict=True))
+    contents = [content.get(file.url, file.url) for file in files]
     twins = _overlapping(plan.clips, contents)
     groups = _ties(plan, contents, twins)
     if dataset.folds:

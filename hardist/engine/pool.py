@@ -16,7 +16,7 @@ import cloudpickle
 
 from hardist.core.pool import Held, Pool, activity
 from hardist.core.versions import versions
-from hardist.engine.worker import Charter, Ledger, Parcel, admit, perform
+from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task
 from hardist.errors import HardistError, InputError
 from hardist.io import storage
 
@@ -35,7 +35,7 @@ class ClusterPool(Pool):
     def __init__(self, open_client: Callable[[], "Client"], expected_workers: int = 0) -> None:
         self._open_client, self._expected = open_client, expected_workers
         self._client: Client | None = None
-        self._charter = Charter(uuid.uuid4().hex, versions(), storage.current_access())
+        self._requirements = Requirements(uuid.uuid4().hex, versions(), storage.current_access())
         self._ledger: Ledger = Counter()
         self._busy: Counter[str] = Counter()
         self._addresses: list[str] = []
@@ -57,18 +57,20 @@ class ClusterPool(Pool):
 
     def require(self, **places: str) -> None:
         """From now on every worker must see these files. On a cluster that is already there, check at once."""
-        before = self._charter
-        self._charter = replace(before, job=f"{before.job}+", places=(*before.places, *places.items()))
+        before = self._requirements
+        self._requirements = replace(before, job=f"{before.job}+", places=(*before.places, *places.items()))
         if self._expected:
             return
-        parcel = cloudpickle.dumps((admit, replace(self._charter, access=self._charter.access.impatient())))
+        call = cloudpickle.dumps(
+            (check_worker, replace(self._requirements, access=self._requirements.access.impatient()))
+        )
 
         def check() -> Exception | None:  # Nested, so that it is sent by value and runs where hardist is missing.
             import pickle
 
             try:
-                function, charter = pickle.loads(parcel)
-                function(charter)
+                function, requirements = pickle.loads(call)
+                function(requirements)
             except Exception as error:
                 return error
             return None
@@ -136,9 +138,9 @@ class ClusterPool(Pool):
         # needs only a shared input on one worker.
         worker = self._least_busy() if held and not _holds_futures(item) else None
         future = client.submit(
-            perform,
-            self._charter,
-            Parcel(content.getvalue()),
+            run_task,
+            self._requirements,
+            PickledCall(content.getvalue()),
             report,
             *held,
             key=f"{getattr(function, '__name__', 'task').strip('_')}-{uuid.uuid4().hex}",

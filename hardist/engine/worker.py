@@ -22,7 +22,7 @@ Ledger = Counter[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Charter:
+class Requirements:
     """What a job needs of every worker. It travels with each task, so late joiners are held to it too."""
 
     job: str
@@ -32,31 +32,31 @@ class Charter:
     """(what it is, the URL of a file in it) for DATA and OUT."""
 
 
-class Parcel:
+class PickledCall:
     """A pickled call. The scheduler need not import what is in it, and Dask's logs cannot print its credentials."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
 
 
-_admitted: set[str] = set()
+_checked: set[str] = set()
 _ledgers: dict[str, Ledger] = {}
 _lock = threading.Lock()
 _elsewhere = threading.local()
 
 
-def perform(charter: Charter, parcel: Parcel, report: bool, *held: Any) -> Any:
+def run_task(requirements: Requirements, call: PickledCall, report: bool, *held: Any) -> Any:
     """Run one task. With `report`, return its result and the processor time not yet reported, by activity."""
-    admit(charter)
-    unpickler = _Unpickler(io.BytesIO(parcel.content))
+    check_worker(requirements)
+    unpickler = _Unpickler(io.BytesIO(call.content))
     unpickler.held = held
     started, _elsewhere.seconds = time.thread_time(), 0.0
     activity, function, item, shared = unpickler.load()
-    with storage.using(charter.access):
+    with storage.using(requirements.access):
         result = function(item, *shared)
     with _lock:
-        _ledgers.setdefault(charter.job, Counter())[activity] += time.thread_time() - started + _elsewhere.seconds
-        return (result, _ledgers.pop(charter.job)) if report else result
+        _ledgers.setdefault(requirements.job, Counter())[activity] += time.thread_time() - started + _elsewhere.seconds
+        return (result, _ledgers.pop(requirements.job)) if report else result
 
 
 def book(seconds: float) -> None:
@@ -64,18 +64,20 @@ def book(seconds: float) -> None:
     _elsewhere.seconds = getattr(_elsewhere, "seconds", 0.0) + seconds
 
 
-def admit(charter: Charter) -> None:
+def check_worker(requirements: Requirements) -> None:
     """Once a job, make sure that this worker gives the same results as any other and sees the same files."""
-    if charter.job in _admitted:
+    if requirements.job in _checked:
         return
     tune_process()
     if wrong := [
-        f"{name} {v}, not {charter.versions[name]}" for name, v in versions().items() if v != charter.versions[name]
+        f"{name} {v}, not {requirements.versions[name]}"
+        for name, v in versions().items()
+        if v != requirements.versions[name]
     ]:
         raise InputError(f"{_name()} has {'; '.join(wrong)}. Install the client's versions there, or use one image.")
-    for what, url in charter.places:
+    for what, url in requirements.places:
         try:
-            with storage.using(charter.access):
+            with storage.using(requirements.access):
                 found = storage.file_info(url) or storage.list_folder(url)
         except HardistError as error:
             raise type(error)(f"{_name()} cannot reach {what}. {error}") from None
@@ -84,7 +86,7 @@ def admit(charter: Charter) -> None:
                 f"{_name()} cannot see {what} ({storage.public(url)}). "
                 "Put it in object storage, or on a disk that every worker mounts at the same path."
             )
-    _admitted.add(charter.job)
+    _checked.add(requirements.job)
 
 
 @cache

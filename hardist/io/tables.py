@@ -14,7 +14,7 @@ _MOST_TITLE_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of trimmed text, each as long as `header`. `lines` says where in the file each row ends."""
 
     name: str
@@ -39,7 +39,7 @@ def read_text(content: bytes, name: str) -> str:
         ) from None
 
 
-def read_table(content: bytes, name: str, is_header: Callable[[list[str]], bool], wanted: str = "") -> Table:
+def read_table(content: bytes, name: str, is_header: Callable[[list[str]], bool], wanted: str = "") -> TextTable:
     """The table under the first row whose folded cells satisfy `is_header`. `wanted` describes that row to the user."""
     text = read_text(content, name)
     for separator in _SEPARATORS:
@@ -73,12 +73,12 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
         raise InputError(f"{name}, line {reader.line_num}: {error}. Look for a quote that is not closed.") from None
 
 
-def _body(name: str, header: list[str], rows: Iterator[tuple[int, list[str]]], separator: str) -> Table:
+def _body(name: str, header: list[str], rows: Iterator[tuple[int, list[str]]], separator: str) -> TextTable:
     while not header[-1]:
         header.pop()
     if repeated := [column for i, column in enumerate(header) if column and column in header[:i]]:
         raise InputError(f"{name} has two columns called {repeated[0]!r}. Remove or rename one.")
-    table, width = Table(name, header, [], [], separator), len(header)
+    table, width = TextTable(name, header, [], [], separator), len(header)
     for line, cells in rows:
         if cells[0].startswith("#") and not any(cells[1:]):
             continue

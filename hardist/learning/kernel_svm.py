@@ -13,7 +13,7 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.pool import Held, Pool, batches
 from hardist.learning import nystroem
-from hardist.learning.scoring import clear_winner, merit
+from hardist.learning.scoring import clear_winner, selection_score
 from hardist.learning.splits import inner_folds
 from hardist.learning.svm import fit_one_against_rest
 
@@ -57,7 +57,7 @@ class Choice(NamedTuple):
     c: float
 
 
-def fit_machine(
+def fit_kernel_svm(
     pool: Pool,
     channels: Sequence[Channel],
     targets: np.ndarray,
@@ -125,9 +125,9 @@ def _choose(
     def best_of(candidates: Sequence[Candidate]) -> tuple[int, float, float]:
         """The winner, with its C and its merit."""
         by_fold = pool.map(_held_out_scores, splits, candidates, families, vectors, targets, cs)
-        merits = [merit(scores, targets[order]) for scores in np.concatenate(by_fold, axis=1)]
-        winner = clear_winner(merits, len(targets))
-        return winner // len(cs), cs[winner % len(cs)], merits[winner]
+        selection_scores = [selection_score(scores, targets[order]) for scores in np.concatenate(by_fold, axis=1)]
+        winner = clear_winner(selection_scores, len(targets))
+        return winner // len(cs), cs[winner % len(cs)], selection_scores[winner]
 
     options, alone = [], []
     for channel, family in enumerate(families):

@@ -18,7 +18,7 @@ def average_precision(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
         return (np.diff(hits, prepend=0, axis=-1) * hits / seen.clip(min=1)).sum(axis=-1) / hits[..., -1]
 
 
-def merit(scores: np.ndarray, targets: np.ndarray) -> float:
+def selection_score(scores: np.ndarray, targets: np.ndarray) -> float:
     """What settings are chosen by: mean average precision, averaged with accuracy where each clip has one label.
 
     On a few dozen clips accuracy alone moves in steps too coarse to choose by.
@@ -29,7 +29,7 @@ def merit(scores: np.ndarray, targets: np.ndarray) -> float:
     return (ranking + float(np.mean(scores.argmax(axis=1) == targets.argmax(axis=1)))) / 2
 
 
-def clear_winner(merits: Sequence[float], clips: int) -> int:
+def clear_winner(selection_scores: Sequence[float], clips: int) -> int:
     """The best candidate if it beats the first, the default, by more than noise on so many clips; otherwise 0."""
-    best = int(np.argmax(merits))
-    return best if merits[best] > merits[0] + 0.1 / np.sqrt(clips) else 0
+    best = int(np.argmax(selection_scores))
+    return best if selection_scores[best] > selection_scores[0] + 0.1 / np.sqrt(clips) else 0

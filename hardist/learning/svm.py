@@ -19,12 +19,12 @@ def fit_svm(gram: np.ndarray, positive: np.ndarray, c: float) -> tuple[np.ndarra
     if share in (0, 1):
         return coefficients, 2 * share - 1
     # Identical clips with different labels converge very slowly, and gain nothing from the last steps.
-    machine = SVC(C=c, kernel="precomputed", max_iter=max(100_000, 100 * len(gram)))
+    svm = SVC(C=c, kernel="precomputed", max_iter=max(100_000, 100 * len(gram)))
     with config_context(skip_parameter_validation=True), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        machine.fit(gram, positive, sample_weight=_weights(positive))
-    coefficients[machine.support_] = machine.dual_coef_[0]
-    return coefficients, float(machine.intercept_[0])
+        svm.fit(gram, positive, sample_weight=_weights(positive))
+    coefficients[svm.support_] = svm.dual_coef_[0]
+    return coefficients, float(svm.intercept_[0])
 
 
 def fit_one_against_rest(gram: np.ndarray, targets: np.ndarray, cs: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:

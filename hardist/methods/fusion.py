@@ -12,7 +12,7 @@ from hardist.core.clips import Stretch
 from hardist.core.pool import Pool
 from hardist.core.settings import Section
 from hardist.errors import InputError
-from hardist.learning.scoring import clear_winner, merit
+from hardist.learning.scoring import clear_winner, selection_score
 from hardist.learning.splits import inner_folds
 from hardist.methods.base import Extractor, Features, Method, Training
 from hardist.methods.kernel import KernelMethod, SvmSettings, fit_together
@@ -115,6 +115,8 @@ def _score_weights(scores: Sequence[np.ndarray], targets: np.ndarray) -> np.ndar
     """The best single part, unless a mix of scores, brought to equal spread, clearly beats it."""
     spreads = np.array([(s - s.mean(axis=1, keepdims=True)).std() or 1.0 for s in scores])
     pure = np.eye(len(scores))
-    best = pure[np.argmax([merit(s, targets) for s in scores])]
+    best = pure[np.argmax([selection_score(s, targets) for s in scores])]
     mixes = [((1 - share) * best + share / len(scores)) / spreads for share in (0, 0.3, 0.6, 1)]
-    return mixes[clear_winner([merit(np.tensordot(mix, scores, axes=1), targets) for mix in mixes], len(targets))]
+    return mixes[
+        clear_winner([selection_score(np.tensordot(mix, scores, axes=1), targets) for mix in mixes], len(targets))
+    ]

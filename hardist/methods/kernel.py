@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.core.settings import ONE_OR_SEVERAL, Section
-from hardist.learning.kernel_svm import Channel, fit_machine
+from hardist.learning.kernel_svm import Channel, fit_kernel_svm
 from hardist.methods.base import Checkpoints, Features, Method, Training
 
 
@@ -80,10 +80,10 @@ def fit_together(pool: Pool, methods: Sequence[KernelMethod], trainings: Sequenc
     encoders, channels = zip(*map(_encode_training, [pool] * len(methods), methods, trainings), strict=True)
     settings, train = methods[0].settings[SvmSettings], trainings[0]
     with doing("classifier"):
-        machine = fit_machine(
+        svm = fit_kernel_svm(
             pool, channels, train.targets, train.groups, seed=methods[0].settings.seed, **settings.model_dump()
         )
-    return [encoder | nest(kernel=kernel, svm=svm) for encoder, (kernel, svm) in zip(encoders, machine, strict=True)]
+    return [encoder | nest(kernel=kernel, svm=svm) for encoder, (kernel, svm) in zip(encoders, svm, strict=True)]
 
 
 def _encode_training(pool: Pool, method: KernelMethod, train: Training) -> tuple[Arrays, Channel]:

@@ -12,7 +12,7 @@ from hardist.core.pool import Pool, batches
 from hardist.errors import InputError
 from hardist.methods.base import Extractor, Features, Method, Training
 from hardist.readers.poses.layouts import Layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, survey
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, settle
 from hardist.vision import body
 
 _TYPICAL_CLIPS = 256
@@ -41,7 +41,7 @@ class SkeletonInput(Method):
     def resolved(self, sample: Callable[[], Iterable[str]]) -> Self:
         given = self.skeleton
         settled = given.layout and given.dimensions and given.people and given.up
-        return type(self)(self.settings.updated({"skeleton": survey([] if settled else sample(), given)}))
+        return type(self)(self.settings.updated({"skeleton": settle([] if settled else sample(), given)}))
 
     def reading(self) -> SkeletonSettings:
         return self.skeleton

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 
 from hardist.core import pulse
 from hardist.errors import InputError
-from hardist.networks.weights import locate
+from hardist.networks.weights import find_weights
 
 _IMAGE_FRAMES = 4
 """Frames of a window that a model of single images is shown."""
@@ -66,7 +66,7 @@ class Network:
 def load_network(model: str, revision: str, device: str, precision: str) -> Network:
     """The network, loaded once in a process. `device` and `precision` may be "auto"."""
     with pulse.excused():
-        folder, _ = locate(model, revision)
+        folder, _ = find_weights(model, revision)
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("embed.device is 'cuda', but PyTorch finds no GPU on a worker. Set it to 'auto' or 'cpu'.")
     if device == "auto":

@@ -18,7 +18,7 @@ def require_extra() -> None:
         raise InputError('The method "embed" needs an extra. In your clone of hardist, run: pip install ".[embed]"')
 
 
-def locate(model: str, revision: str) -> tuple[Path, str]:
+def find_weights(model: str, revision: str) -> tuple[Path, str]:
     """The local folder of `model`, downloaded if need be, and its exact revision. An empty `revision` is the latest."""
     folder = Path(model).expanduser()
     if folder.is_dir():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hardist.core.clips import Stretch
 from hardist.core.pool import Pool, batches
-from hardist.datasets.files import Failure, Source, local_path
+from hardist.datasets.files import ClipFile, Failure, local_path
 from hardist.datasets.names import natural
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError, InputError
@@ -21,16 +21,16 @@ from hardist.results import CheckResult, Table
 
 
 def check(job: Job, found: Survey, pool: Pool, progress: Progress) -> CheckResult:
-    clips, sources, settings = found.dataset.clips, list(found.found.values()), job.settings[RunSettings]
-    unreadable, work = [], batches(sources, 8)
-    with progress.stage("open", len(sources), "clips") as stage:
+    clips, files, settings = found.dataset.clips, list(found.found.values()), job.settings[RunSettings]
+    unreadable, work = [], batches(files, 8)
+    with progress.stage("open", len(files), "clips") as stage:
         for failures in pool.stream(_probe, work, found.entries[0].method, settings.clip_timeout):
             unreadable += failures
             stage.advance(min(8, stage.total - stage.done))
     failures = [*found.missing, *unreadable]
     counts = Counter(label for clip in clips for label in clip.labels)
     groups = {clip.group for clip in clips} - {None}
-    size = sum({source.url: source.size for source in sources}.values())
+    size = sum({file.url: file.size for file in files}.values())
     result = CheckResult(
         f"{len(clips)} {found.kind} clips ({size / 1e6:.1f} MB) in {len(counts)} classes"
         f"{f' and {len(groups)} groups' if groups else ''}, for {', '.join(entry.label for entry in found.entries)}.",
@@ -52,13 +52,13 @@ def check(job: Job, found: Survey, pool: Pool, progress: Progress) -> CheckResul
         return replace(result, errors=[*result.errors, str(error)])
 
 
-def _probe(sources: Sequence[Source], method: Method, timeout: float) -> list[Failure]:
+def _probe(files: Sequence[ClipFile], method: Method, timeout: float) -> list[Failure]:
     failures = []
-    for source in sources:
+    for file in files:
         try:
-            isolated(timeout, _read_through, method, local_path(source), source.clip.stretch)
+            isolated(timeout, _read_through, method, local_path(file), file.clip.stretch)
         except ClipError as error:
-            failures.append(Failure(source.clip, storage.public(str(error))))
+            failures.append(Failure(file.clip, storage.public(str(error))))
     return failures
 
 

@@ -63,8 +63,8 @@ def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan:
     assert final, "Only honest entries are illustrated."
 
     def read(position: int) -> Iterator[Any]:
-        source = plan.sources[position]
-        yield from scored.method.read(local_path(source), source.clip.stretch)
+        file = plan.files[position]
+        yield from scored.method.read(local_path(file), file.clip.stretch)
 
     features = final.examples.features(scored.method)
     return View(scored, everything, _state(final), plan.classes, plan.clips, plan.targets, features, read)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hardist.core.pool import doing
-from hardist.datasets.files import Failure, Source
+from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Method
@@ -41,7 +41,7 @@ class Extraction:
 
 
 def extract(
-    session: Session, sources: Sequence[Source], methods: Sequence[Method], missing: Sequence[Failure]
+    session: Session, files: Sequence[ClipFile], methods: Sequence[Method], missing: Sequence[Failure]
 ) -> Extraction:
     """Bring the store up to date. A clip that fails for one method is left out for all, until the next run."""
     store = _open_store(session)
@@ -56,32 +56,32 @@ def extract(
 
     tasks = []
     # Largest first, so that no worker is left with a long clip at the end; stretches of a file stay together.
-    for source in sorted(sources, key=lambda source: (-source.size, source.url)):
-        names = {folder: object_name(folder, source.identity) for folder in by_folder}
+    for file in sorted(files, key=lambda file: (-file.size, file.url)):
+        names = {folder: object_name(folder, file.identity) for folder in by_folder}
         absent = [folder for folder, name in names.items() if name not in stored]
         touched = [
             f for f, name in names.items() if name in stored and stored[name].modified > vouched.get(name, math.inf)
         ]
         if absent or touched:
-            tasks.append((source, absent, touched))
+            tasks.append((file, absent, touched))
 
     failed, extracted = {}, 0
-    with session.progress.stage("extract", len(sources), "clips", len(sources) - len(tasks)) as stage, doing("extract"):
+    with session.progress.stage("extract", len(files), "clips", len(files) - len(tasks)) as stage, doing("extract"):
         for position, outcome in session.pool.completed(_extract, tasks, store, by_folder) if tasks else ():
-            source = tasks[position][0]
+            file = tasks[position][0]
             if isinstance(outcome, str):
-                failed[source] = Failure(source.clip, outcome)
-                session.progress.failures.append(failed[source])
+                failed[file] = Failure(file.clip, outcome)
+                session.progress.failures.append(failed[file])
             else:
                 extracted += bool(outcome)
-                seconds |= {object_name(folder, source.identity): spent for folder, spent in outcome.items()}
+                seconds |= {object_name(folder, file.identity): spent for folder, spent in outcome.items()}
             stage.advance()
 
-    good, failures = [s for s in sources if s not in failed], [failed[s] for s in sources if s in failed]
+    good, failures = [s for s in files if s not in failed], [failed[s] for s in files if s in failed]
     indexes = {folder: _index(store, folder, good, seconds) for folder in by_folder}
     for name, part in {part.name: part for part in reversed(parts)}.items():
         write_index(session.out, name, indexes[folder_name(part)])
-    total = len(sources) + len(missing)
+    total = len(files) + len(missing)
     session.leave_out([*missing, *failures], total)
     counts = {"total": total, "extracted": extracted, "reused": len(good) - extracted, "failed": total - len(good)}
     return Extraction(store, failures, counts, {folder: index.seconds for folder, index in indexes.items()})
@@ -97,17 +97,17 @@ def _open_store(session: Session) -> FeatureStore:
 
 
 def _extract(
-    task: tuple[Source, list[str], list[str]], store: FeatureStore, methods: dict[str, Method]
+    task: tuple[ClipFile, list[str], list[str]], store: FeatureStore, methods: dict[str, Method]
 ) -> dict[str, float] | str:
     """The seconds spent on each folder that had to be filled, or the reason why the clip cannot be read."""
-    source, absent, touched = task
-    wanted = absent + [folder for folder in touched if not _is_whole(store.locate(source, folder))]
+    file, absent, touched = task
+    wanted = absent + [folder for folder in touched if not _is_whole(store.locate(file, folder))]
     try:
-        filled = store.fill(source, {folder: methods[folder] for folder in wanted})
+        filled = store.fill(file, {folder: methods[folder] for folder in wanted})
     except ClipError as error:
         return storage.public(str(error))
     except Exception as error:
-        error.add_note(f"While extracting {source.clip.name}")
+        error.add_note(f"While extracting {file.clip.name}")
         raise
     return {folder: seconds for folder, (_, seconds) in filled.items()}
 
@@ -134,11 +134,11 @@ def _recall(out: str, methods: Sequence[Method]) -> tuple[dict[str, float | None
 
 
 def _index(
-    store: FeatureStore, folder: str, sources: Sequence[Source], seconds: dict[str, float | None]
+    store: FeatureStore, folder: str, files: Sequence[ClipFile], seconds: dict[str, float | None]
 ) -> FeatureIndex:
-    uses = Counter(source.clip.path for source in sources)
+    uses = Counter(file.clip.path for file in files)
     entries = {}
-    for source in sources:
-        clip, name = source.clip, object_name(folder, source.identity)
+    for file in files:
+        clip, name = file.clip, object_name(folder, file.identity)
         entries[clip.path if uses[clip.path] == 1 else clip.name] = IndexEntry(name, seconds.get(name))
     return FeatureIndex(store.url, entries)

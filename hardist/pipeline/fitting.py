@@ -34,8 +34,8 @@ class Examples:
 
     @classmethod
     def of_clips(cls, plan: Plan, store: FeatureStore) -> Self:
-        features = cache(partial(store.handles, plan.sources))
-        return cls([source.identity for source in plan.sources], plan.targets, plan.groups, features)
+        features = cache(partial(store.handles, plan.files))
+        return cls([file.identity for file in plan.files], plan.targets, plan.groups, features)
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ class Assessment:
         return [
             {
                 "clip": int(self.scored.clips[row]),
-                "path": self.plan.sources[self.scored.clips[row]].clip.name,
+                "path": self.plan.files[self.scored.clips[row]].clip.name,
                 "label": joined(self.classes, self.targets[row]),
                 "predicted": joined(self.classes, self.predicted[row]),
                 "probability": error[row],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.core.pool import Pool, batch_size, batches
-from hardist.datasets.files import Source, content_digests
+from hardist.datasets.files import ClipFile, content_digests
 from hardist.datasets.plan import Plan, make_plan
 from hardist.errors import InputError
 from hardist.io import storage
@@ -26,7 +26,7 @@ def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
     for note in plan.notes:
         session.progress.tell(f"Note: {note}")
 
-    extraction = extract(session, plan.sources, [entry.method for entry in found.entries], plan.failures)
+    extraction = extract(session, plan.files, [entry.method for entry in found.entries], plan.failures)
     plan = plan.without(extraction.failures)
     warnings = plan.check()
     for note in warnings:
@@ -35,21 +35,21 @@ def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
 
 
 def plan_folds(found: Survey, pool: Pool, checkpoints: Checkpoints, seed: int) -> Plan:
-    def digests(sources: Sequence[Source]) -> list[str]:
+    def digests(files: Sequence[ClipFile]) -> list[str]:
         def compute() -> list[str]:
-            near = all(storage.is_local(s.url) for s in sources) and sum(s.size for s in sources) < _LITTLE
-            lists = (Pool() if near else pool).map(content_digests, batches(sources, batch_size(len(sources))))
+            near = all(storage.is_local(s.url) for s in files) and sum(s.size for s in files) < _LITTLE
+            lists = (Pool() if near else pool).map(content_digests, batches(files, batch_size(len(files))))
             return [digest for digests in lists for digest in digests]
 
-        kept = checkpoints.within("contents", [source.identity for source in sources])
-        return list(kept.cached_json("digests", compute)) if sources else []
+        kept = checkpoints.within("contents", [file.identity for file in files])
+        return list(kept.cached_json("digests", compute)) if files else []
 
     return make_plan(found.dataset, found.found, found.missing, digests, seed)
 
 
 def check_methods(entries: Sequence[Entry], plan: Plan, examples: int | None = None) -> None:
     """Refuse a method that cannot take this data. Unless `examples` are counted, each clip is one."""
-    examples = examples or len(plan.sources)
+    examples = examples or len(plan.files)
     for method in (entry.method for entry in entries):
         if plan.multilabel and not method.multilabel:
             raise InputError(f"The method {method.name!r} needs exactly one label a clip. Use the default method.")

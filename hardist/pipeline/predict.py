@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.pool import Pool, batches
-from hardist.datasets.files import Failure, Source, locate
+from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
 from hardist.errors import ClipError, InputError
@@ -18,7 +18,7 @@ from hardist.methods.base import Method
 from hardist.pipeline.columns import joined, stretch_columns
 from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.progress import Progress
-from hardist.pipeline.reading import extract_source
+from hardist.pipeline.reading import extract_file
 from hardist.pipeline.session import Cluster
 from hardist.results import Table
 from hardist.store.models import Model
@@ -31,11 +31,11 @@ _FEW_BYTES = 32 << 20
 class Inputs:
     """New clips for a model, and where to work on them."""
 
-    sources: list[Source]
+    files: list[ClipFile]
     failures: list[Failure]
     pool: Pool
     timeout: float | None
-    """For `extract_source`; None where the work is done in this process."""
+    """For `extract_file`; None where the work is done in this process."""
 
 
 @contextmanager
@@ -44,29 +44,29 @@ def open_inputs(
 ) -> Iterator[Inputs]:
     """A few small files are handled in this process, which takes less time than starting a cluster."""
     found, failures = locate(find_clips(places, model.method.kind))
-    sources = list(found.values())
-    for source in sources:
-        if (kind := kind_of(source.url, source.folder)) != model.method.kind:
+    files = list(found.values())
+    for file in files:
+        if (kind := kind_of(file.url, file.folder)) != model.method.kind:
             raise InputError(
-                f"{source.clip.path} is {kind} data, and the model ({model.method.name}) takes {model.method.kind} "
+                f"{file.clip.path} is {kind} data, and the model ({model.method.name}) takes {model.method.kind} "
                 f"data. Give it that, or train a model on {kind} clips."
             )
-    if not sources or (not cluster.chosen and len(sources) <= _FEW_CLIPS and sum(s.size for s in sources) < _FEW_BYTES):
-        yield Inputs(sources, failures, Pool(), None)
+    if not files or (not cluster.chosen and len(files) <= _FEW_CLIPS and sum(s.size for s in files) < _FEW_BYTES):
+        yield Inputs(files, failures, Pool(), None)
         return
     with cluster.connect(job, progress) as pool:
-        pool.require(INPUT=sources[0].url)
-        yield Inputs(sources, failures, pool, job.settings[RunSettings].clip_timeout)
+        pool.require(INPUT=files[0].url)
+        yield Inputs(files, failures, pool, job.settings[RunSettings].clip_timeout)
 
 
-def score_sources(
-    sources: Sequence[Source], method: Method, state: Arrays, timeout: float | None
+def score_files(
+    files: Sequence[ClipFile], method: Method, state: Arrays, timeout: float | None
 ) -> list[np.ndarray | str]:
     """Each clip's scores, or the reason why it cannot be read."""
     outcomes: list[Arrays | str] = []
-    for source in sources:
+    for file in files:
         try:
-            parts = extract_source(method.parts(), source, timeout)
+            parts = extract_file(method.parts(), file, timeout)
             outcomes.append(method.describe(state, method.joined([arrays for arrays, _ in parts])))
         except ClipError as error:
             outcomes.append(storage.public(str(error)))
@@ -78,17 +78,17 @@ def score_sources(
 def predict(model: Model, inputs: Inputs, progress: Progress) -> Table:
     card, pool, failures = model.card, inputs.pool, list(inputs.failures)
     clips, rows = [], []
-    work = batches(inputs.sources, _FEW_CLIPS)
-    with progress.stage("predict", len(inputs.sources), "clips") as stage:
-        results = pool.stream(score_sources, work, model.method, pool.share(model.state), inputs.timeout)
-        for sources, outcomes in zip(work, results, strict=True):
-            for source, outcome in zip(sources, outcomes, strict=True):
+    work = batches(inputs.files, _FEW_CLIPS)
+    with progress.stage("predict", len(inputs.files), "clips") as stage:
+        results = pool.stream(score_files, work, model.method, pool.share(model.state), inputs.timeout)
+        for files, outcomes in zip(work, results, strict=True):
+            for file, outcome in zip(files, outcomes, strict=True):
                 if isinstance(outcome, str):
-                    failures.append(Failure(source.clip, outcome))
+                    failures.append(Failure(file.clip, outcome))
                 else:
-                    clips.append(source.clip)
+                    clips.append(file.clip)
                     rows.append(outcome[: len(card.classes)])
-            stage.advance(len(sources))
+            stage.advance(len(files))
 
     scores = np.reshape(rows, (len(rows), len(card.classes))).astype(float)
     chosen, chances = decide(scores, card.multilabel), probabilities(scores, card.calibration, card.multilabel)

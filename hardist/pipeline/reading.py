@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Stretch
-from hardist.datasets.files import Source, local_path
+from hardist.datasets.files import ClipFile, local_path
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError, HardistError
 from hardist.io import storage
@@ -42,11 +42,11 @@ def extract_arrays(methods: Sequence[Method], path: str, stretch: Stretch) -> li
     return [results[position] for position in range(len(methods))]
 
 
-def extract_source(
-    methods: Sequence[Method], source: Source, timeout: float | None, stretch: Stretch | None = None
+def extract_file(
+    methods: Sequence[Method], file: ClipFile, timeout: float | None, stretch: Stretch | None = None
 ) -> list[tuple[Arrays, float]]:
     """`extract_arrays` for a clip wherever it lies. With a `timeout`, a crash or a hang is caught as a `ClipError`."""
-    return isolated(timeout, extract_arrays, methods, local_path(source), stretch or source.clip.stretch)
+    return isolated(timeout, extract_arrays, methods, local_path(file), stretch or file.clip.stretch)
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,16 @@ class FeatureStore:
     url: str
     timeout: float | None
 
-    def locate(self, source: Source, folder: str) -> str:
-        return storage.join(self.url, object_name(folder, source.identity))
+    def locate(self, file: ClipFile, folder: str) -> str:
+        return storage.join(self.url, object_name(folder, file.identity))
 
-    def fill(self, source: Source, methods: dict[str, Method]) -> dict[str, tuple[Arrays, float]]:
+    def fill(self, file: ClipFile, methods: dict[str, Method]) -> dict[str, tuple[Arrays, float]]:
         """Extract and store one clip's features, for methods named by their folder in the store."""
         if not methods:
             return {}
-        results = dict(zip(methods, extract_source(list(methods.values()), source, self.timeout), strict=True))
+        results = dict(zip(methods, extract_file(list(methods.values()), file, self.timeout), strict=True))
         for folder, (arrays, _) in results.items():
-            write_features(self.locate(source, folder), arrays)
+            write_features(self.locate(file, folder), arrays)
         return results
 
     def marker(self) -> str:
@@ -71,9 +71,9 @@ class FeatureStore:
         storage.write_bytes(url := storage.join(self.url, "hardist-features.json"), b"{}")
         return url
 
-    def handles(self, sources: Sequence[Source], method: Method) -> list["StoredFeatures"]:
+    def handles(self, files: Sequence[ClipFile], method: Method) -> list["StoredFeatures"]:
         folders = [folder_name(part) for part in method.parts()]
-        return [StoredFeatures(self, source, method, folders) for source in sources]
+        return [StoredFeatures(self, file, method, folders) for file in files]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class StoredFeatures:
     """One clip's features. An object that turns out to be damaged or gone is made again on the spot."""
 
     store: FeatureStore
-    source: Source
+    file: ClipFile
     method: Method
     folders: Sequence[str]
 
@@ -90,10 +90,10 @@ class StoredFeatures:
 
     def _load_part(self, folder: str, part: Method) -> Arrays:
         try:
-            return read_features(self.store.locate(self.source, folder))
+            return read_features(self.store.locate(self.file, folder))
         except DamagedError:
             try:
-                return self.store.fill(self.source, {folder: part})[folder][0]
+                return self.store.fill(self.file, {folder: part})[folder][0]
             except ClipError as error:
-                name = self.source.clip.name
+                name = self.file.clip.name
                 raise HardistError(f"The features of {name} are damaged, and now {error}. Then run again.") from None

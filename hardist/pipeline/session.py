@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from hardist.core.clips import Dataset, Kind
 from hardist.core.digest import digest
-from hardist.datasets.files import Failure, Source, local_path, locate
+from hardist.datasets.files import ClipFile, Failure, local_path, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.names import some
 from hardist.engine.cluster import ClusterSettings, connect
@@ -54,7 +54,7 @@ class Survey:
     """The clips that exist, by their position in the data set, those that do not, and the methods to run on them."""
 
     dataset: Dataset
-    found: dict[int, Source]
+    found: dict[int, ClipFile]
     missing: list[Failure]
     kind: Kind
     entries: list[Entry]
@@ -64,11 +64,11 @@ def survey(job: Job, dataset: Dataset) -> Survey:
     found, missing = locate(dataset.clips)
     if not found:
         raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
-    ((kind, _),) = Counter(kind_of(source.url, source.folder) for source in found.values()).most_common(1)
-    files = list({source.url: source for source in found.values()}.values())
+    ((kind, _),) = Counter(kind_of(file.url, file.folder) for file in found.values()).most_common(1)
+    distinct = list({file.url: file for file in found.values()}.values())
 
     def sample() -> Iterator[str]:
-        return map(local_path, islice(files, 0, None, -(-len(files) // _SAMPLE)))
+        return map(local_path, islice(distinct, 0, None, -(-len(distinct) // _SAMPLE)))
 
     entries = job.entries(kind, dataset.settings, sample)
     dataset.notes += [

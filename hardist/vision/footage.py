@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-Box = tuple[slice, slice]
+Region = tuple[slice, slice]
 """Rows and columns: `frame[box]` is the picture."""
 
 _BLACK = 24  # Video black is 16 where a file's range was not expanded, and compression adds noise.
@@ -13,7 +13,7 @@ _THUMBNAIL = (48, 32)
 _SEARCH = 5  # How far, in pixels of the thumbnail, a camera may pan between two pictures.
 
 
-def picture_box(frames: Sequence[np.ndarray]) -> Box:
+def picture_box(frames: Sequence[np.ndarray]) -> Region:
     """The part of (H, W) uint8 frames that lies inside any letterbox or pillarbox bars.
 
     Bars are black in every frame, come in facing pairs, and end at a straight edge. The edge tells them from a night

@@ -25,7 +25,7 @@ _DROP_COST = 0.1
 _SAVE_EVERY = 10
 
 
-class Plan(NamedTuple):
+class SearchFolds(NamedTuple):
     """What one search may see."""
 
     trains: np.ndarray
@@ -34,12 +34,12 @@ class Plan(NamedTuple):
     """(n,) bool: the clips whose held-out scores make the fitness."""
 
 
-def nested_plans(targets: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> list[Plan]:
+def nested_folds(targets: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> list[SearchFolds]:
     """A plan for all the clips, then for each of its folds a plan without the clips that it holds out."""
 
-    def plan(rows: np.ndarray, count: int) -> Plan:
+    def plan(rows: np.ndarray, count: int) -> SearchFolds:
         every, splits = np.arange(len(targets)), inner_folds(targets[rows], groups[rows], count, seed)
-        return Plan(np.array([np.isin(every, rows[train]) for train, _ in splits]), np.isin(every, rows))
+        return SearchFolds(np.array([np.isin(every, rows[train]) for train, _ in splits]), np.isin(every, rows))
 
     whole = plan(np.arange(len(targets)), folds)
     return [whole, *(plan(np.flatnonzero(trains), folds - 1) for trains in whole.trains)]
@@ -51,13 +51,13 @@ def mask_of(positions: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Contest:
+class MaskSearch:
     pool: Pool
     shards: Sequence[Held]
     """Lists of `Problem`s, one for each class in order."""
     features: int
     targets: np.ndarray
-    plans: Sequence[Plan]
+    plans: Sequence[SearchFolds]
     optimistic: bool
     """Whether the judged clips are test clips, and the aim is the paper's: the fewest errors among them."""
     iterations: int
@@ -116,10 +116,10 @@ def _kind(improved: bool) -> str:
     return "improved" if improved else "plain"
 
 
-def _gains(plan: int, contest: Contest, improved: bool) -> np.ndarray:
+def _gains(plan: int, mask_search: MaskSearch, improved: bool) -> np.ndarray:
     """For each clip that a plan leaves out, how much the plan's best mask lowers its loss."""
-    scores = contest.before_and_after(mask_of(contest.run(plan, improved, Checkpoints()).best))
-    before, after = _soft_errors(margins(scores, contest.targets))[:, ~contest.plans[plan].judged]
+    scores = mask_search.before_and_after(mask_of(mask_search.run(plan, improved, Checkpoints()).best))
+    before, after = _soft_errors(margins(scores, mask_search.targets))[:, ~mask_search.plans[plan].judged]
     return before - after
 
 

@@ -12,7 +12,7 @@ from hardist.core.pool import Pool, doing
 from hardist.core.settings import Section
 from hardist.methods.base import Training
 from hardist.methods.cso.chicken_swarm import SMALLEST_POPULATION
-from hardist.methods.cso.mask_search import Contest, Plan, mask_of, nested_plans
+from hardist.methods.cso.mask_search import MaskSearch, SearchFolds, mask_of, nested_folds
 from hardist.methods.cso.masks import Problem, make_problem
 from hardist.methods.lie.method import CurveMethod, Jp, Lie, LieSettings
 from hardist.methods.lie.warped_svm import warped_pyramids
@@ -65,12 +65,12 @@ class SwarmChoice(CurveMethod):
         searching = settings.model_dump(exclude={"improved", "check", "evidence", "paper_protocol"})
         checkpoints = train.checkpoints.within(self.name, self.feature_key(), self.all_settings() | {"cso": searching})
         with doing("choosing features"):
-            contest = self.contest(pool, train, state)
-            swarms = {improved: contest.run(0, improved, checkpoints) for improved in (False, True)}
+            mask_search = self.mask_search(pool, train, state)
+            swarms = {improved: mask_search.run(0, improved, checkpoints) for improved in (False, True)}
             mask = mask_of(swarms[settings.improved].best)
             checked = train.held_out is None and settings.check
-            evidence = contest.evidence(settings.improved, checkpoints) if checked else 0.0
-            scored = contest.before_and_after(mask)[:, contest.plans[0].judged]
+            evidence = mask_search.evidence(settings.improved, checkpoints) if checked else 0.0
+            scored = mask_search.before_and_after(mask)[:, mask_search.plans[0].judged]
         columns = np.repeat(mask, self.columns() // len(mask))
         return {
             "keep": columns if not checked or evidence > settings.evidence else np.ones_like(columns),
@@ -78,10 +78,10 @@ class SwarmChoice(CurveMethod):
             "evidence": np.array(evidence),
         } | nest(
             history={"plain": swarms[False].history, "improved": swarms[True].history},
-            scored={"scores": scored, "targets": contest.targets[contest.plans[0].judged]},
+            scored={"scores": scored, "targets": mask_search.targets[mask_search.plans[0].judged]},
         )
 
-    def contest(self, pool: Pool, train: Training, state: Arrays) -> Contest:
+    def mask_search(self, pool: Pool, train: Training, state: Arrays) -> MaskSearch:
         """Put the Gram blocks of every class on the workers."""
         settings, seed, classes = self.settings[CsoSettings], self.settings.seed, train.targets.shape[1]
         width = self.part_width() if (settings.feature or self.default_feature) == "part" else 1
@@ -92,15 +92,15 @@ class SwarmChoice(CurveMethod):
         targets = np.concatenate([side.targets for side in sides])
         if optimistic := len(sides) == 2:
             trains = np.arange(len(targets)) < len(sides[0].clips)
-            plans = [Plan(trains[None], ~trains)]
+            plans = [SearchFolds(trains[None], ~trains)]
         else:
-            plans = nested_plans(targets, sides[0].groups, settings.inner_folds, seed)
+            plans = nested_folds(targets, sides[0].groups, settings.inner_folds, seed)
 
         curves = self.hold_curves(pool, [clip for side in sides for clip in side.clips], state["lengths"])
         count = min(classes, 2 * (1 + 2 * features * classes * len(targets) ** 2 // _SHARD_BYTES))
         items = [(state["nominals"][rows], targets.T[rows]) for rows in np.array_split(np.arange(classes), count)]
         shards = pool.hold(_problems, items, curves, width, [p.trains for p in plans], self.settings[LieSettings].c)
-        return Contest(
+        return MaskSearch(
             pool, shards, features, targets, plans, optimistic, settings.iterations, settings.population, seed
         )
 

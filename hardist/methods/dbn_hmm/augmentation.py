@@ -11,7 +11,7 @@ _TURNS = (0.07, 0.15, 0.07)
 """The standard deviation, in radians, of the camera's turn about x, y and z."""
 
 
-def varied(joints: np.ndarray, *, mirror: Sequence[int] | None, random: np.random.Generator) -> np.ndarray:
+def augmented(joints: np.ndarray, *, mirror: Sequence[int] | None, random: np.random.Generator) -> np.ndarray:
     """A random variation of (frames, people, J, 2 or 3) joints, evenly faster or slower. With `mirror`, reflected."""
     from scipy.spatial.transform import Rotation
 

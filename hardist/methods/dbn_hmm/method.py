@@ -13,7 +13,7 @@ from hardist.core.settings import Section
 from hardist.learning.hmm import Chains
 from hardist.learning.segmentation import joined
 from hardist.methods.base import Training
-from hardist.methods.dbn_hmm.augmentation import varied
+from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.methods.dbn_hmm.dbn import BATCH
 from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
 from hardist.methods.dbn_hmm.limb_angles import REACH, limb_features
@@ -103,7 +103,7 @@ class DbnHmm(SkeletonInput, SequenceMethod):
             # In half of the copies one person's cut clips run on into one another, as actions do in a recording.
             order = sorted(random.permutation(len(originals)), key=groups.__getitem__)
             for rows in batches(order, 1 if copy % 2 or train.background else _CLIPS_JOINED):
-                sequences.append(_varied(_joined([originals[row] for row in rows]), mirror, random))
+                sequences.append(_augmented(_joined([originals[row] for row in rows]), mirror, random))
 
         epoch = max(frames // BATCH, _FEWEST_BATCHES)
         return fit_hybrid(
@@ -153,7 +153,7 @@ def _joined(sequences: Sequence[Labelled]) -> Labelled:
     return np.concatenate(joints), joined(timelines, offsets)
 
 
-def _varied(sequence: Labelled, mirror: Sequence[int] | None, random: np.random.Generator) -> Labelled:
-    joints, timeline = varied(sequence[0], mirror=mirror, random=random), sequence[1].copy()
+def _augmented(sequence: Labelled, mirror: Sequence[int] | None, random: np.random.Generator) -> Labelled:
+    joints, timeline = augmented(sequence[0], mirror=mirror, random=random), sequence[1].copy()
     timeline[:, :2] = timeline[:, :2] * len(joints) // len(sequence[0])
     return joints, timeline[timeline[:, 0] < timeline[:, 1]]

@@ -13,7 +13,7 @@ from hardist.learning.cosine import cosines
 from hardist.methods.embed.shots import shot_samples, squeezed
 from hardist.methods.kernel import KernelMethod, SvmSettings
 from hardist.methods.video_input import VideoInput
-from hardist.networks.weights import locate, require_extra
+from hardist.networks.weights import find_weights, require_extra
 from hardist.readers.video import Frame, VideoSettings
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Embed(VideoInput, KernelMethod):
     def resolved(self, sample: Callable[[], Iterable[str]]) -> Self:
         require_extra()
         model = self.embed.model
-        folder, revision = locate(model, self.embed.revision)
+        folder, revision = find_weights(model, self.embed.revision)
         model = str(folder.resolve()) if folder == Path(model).expanduser() else model
         return type(self)(self.settings.updated({"embed.model": model, "embed.revision": revision}))
 

@@ -13,7 +13,7 @@ from hardist.core.compiled import compiled
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
-Motion = tuple[Quaternion, Vector]
+RigidMotion = tuple[Quaternion, Vector]
 Twist = tuple[Vector, Vector]
 
 ANTIPARALLEL = 1e-3
@@ -43,7 +43,7 @@ def lie_curve(joints: np.ndarray, bones: np.ndarray, *, frames: int) -> np.ndarr
 
 
 @compiled
-def logarithm(motion: Motion) -> Twist:
+def logarithm(motion: RigidMotion) -> Twist:
     """The twist whose exponential is `motion`, with an angle of at most pi."""
     (w, x, y, z), shift = motion
     sine, cosine = math.sqrt(x * x + y * y + z * z), abs(w)
@@ -55,7 +55,7 @@ def logarithm(motion: Motion) -> Twist:
 
 
 @compiled
-def exponential(twist: Twist, time: float) -> Motion:
+def exponential(twist: Twist, time: float) -> RigidMotion:
     """Where a body is after it has followed `twist` for `time`."""
     (x, y, z), (u, v, w) = twist
     x, y, z = time * x, time * y, time * z
@@ -82,7 +82,7 @@ def _fill_curve(starts: np.ndarray, bones: np.ndarray, pairs: np.ndarray, times:
 
 
 @compiled
-def _relative(starts: np.ndarray, bones: np.ndarray, frame: int, m: int, n: int) -> Motion:
+def _relative(starts: np.ndarray, bones: np.ndarray, frame: int, m: int, n: int) -> RigidMotion:
     """Bone n as bone m sees it."""
     w, x, y, z = _arc_from_x(_at(bones, frame, m))
     onto_x, a, c = (w, -x, -y, -z), _at(starts, frame, m), _at(starts, frame, n)
@@ -102,7 +102,7 @@ def _arc_from_x(target: Vector) -> Quaternion:
 
 
 @compiled
-def _compose(first: Motion, second: Motion) -> Motion:
+def _compose(first: RigidMotion, second: RigidMotion) -> RigidMotion:
     ((a, b, c, d), t), ((w, x, y, z), u) = first, second
     turn = (
         a * w - b * x - c * y - d * z,
@@ -115,7 +115,7 @@ def _compose(first: Motion, second: Motion) -> Motion:
 
 
 @compiled
-def _inverse(motion: Motion) -> Motion:
+def _inverse(motion: RigidMotion) -> RigidMotion:
     (w, x, y, z), t = motion
     return (w, -x, -y, -z), _rotate((w, -x, -y, -z), (-t[0], -t[1], -t[2]))
 

@@ -8,7 +8,7 @@ import numpy as np
 from hardist.core.compiled import compiled
 
 
-def align(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
+def warp_paths(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
     """(n, T): for each frame of the (T, d) nominal curve, the closest frame that each (n, S, d) curve matches to it."""
     # One product for each curve, so that rounding, and with it a near tie, does not depend on the other curves.
     costs = curves @ np.ascontiguousarray(-2 * nominal.T)
@@ -18,7 +18,7 @@ def align(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
 
 def warp(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
     """(n, T, d): the curves at the pace of the nominal curve."""
-    return curves[np.arange(len(curves))[:, None], align(curves, nominal)]
+    return curves[np.arange(len(curves))[:, None], warp_paths(curves, nominal)]
 
 
 def nominal_curve(curves: np.ndarray, *, rounds: int = 25) -> np.ndarray:

@@ -85,8 +85,8 @@ class CurveMethod(SkeletonInput):
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         curves = self.curves(clips, state["lengths"])
-        machines = zip(state["nominals"], state["weights"], state["intercepts"], strict=True)
-        return np.column_stack([decision_values(curves, *machine) for machine in machines])
+        svms = zip(state["nominals"], state["weights"], state["intercepts"], strict=True)
+        return np.column_stack([decision_values(curves, *svm) for svm in svms])
 
     def curves(self, clips: Sequence[Arrays], lengths: np.ndarray) -> np.ndarray:
         """(clips, T, columns). The curve of a window with no frames is 0."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hardist.learning.svm import fit_svm
-from hardist.methods.lie.dtw import align
+from hardist.methods.lie.dtw import warp_paths
 from hardist.vision.pyramid import fourier_pyramid
 
 _COLUMNS = 192
@@ -20,7 +20,7 @@ _MINING_ROUNDS = 3
 
 def warped_pyramids(curves: np.ndarray, nominal: np.ndarray) -> Iterator[np.ndarray]:
     """The (n, coefficients, d) pyramids of (n, T, d) curves after warping, in runs of columns."""
-    return _pyramids(curves, np.arange(len(curves)), align(curves, nominal))
+    return _pyramids(curves, np.arange(len(curves)), warp_paths(curves, nominal))
 
 
 def decision_values(curves: np.ndarray, nominal: np.ndarray, weights: np.ndarray, intercept: float) -> np.ndarray:
@@ -41,7 +41,7 @@ def fit_class(
     The kernel is scaled to a mean diagonal of 1, so `c` means the same for any curves. Of more than `working_set`
     clips, the SVM first sees a sample, and then its support vectors with the clips that it fits worst.
     """
-    paths = align(curves, nominal)
+    paths = warp_paths(curves, nominal)
     if len(curves) <= working_set:
         return _fit(curves, np.arange(len(curves)), paths, positive, keep, c)[:2]
     sides = np.flatnonzero(positive), np.flatnonzero(~positive)

@@ -16,7 +16,7 @@ def fisher_vector(rows: np.ndarray, mixture: Arrays) -> np.ndarray:
     return np.stack([by_mean, by_deviation], axis=1) / max(len(rows), 1)
 
 
-def flattened(vector: np.ndarray) -> np.ndarray:
+def power_normalised(vector: np.ndarray) -> np.ndarray:
     """A (K, 2, d) Fisher vector in which rows that repeat count less: roots of its values, then of each K's length."""
     roots = np.sign(vector) * np.sqrt(np.abs(vector))
     return roots / np.sqrt(np.linalg.norm(roots, axis=(1, 2), keepdims=True).clip(min=1e-12))

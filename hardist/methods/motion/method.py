@@ -16,7 +16,7 @@ from hardist.learning.mixture import fit_mixture
 from hardist.learning.pca import principal_components
 from hardist.methods.base import Training
 from hardist.methods.kernel import MIRROR, KernelMethod, SvmSettings, mirror_options
-from hardist.methods.motion.fisher import even_and_odd, fisher_vector, flattened
+from hardist.methods.motion.fisher import even_and_odd, fisher_vector, power_normalised
 from hardist.methods.motion.histograms import CHANNELS
 from hardist.methods.motion.trajectories import HOP, Trajectories
 from hardist.methods.motion.tubes import channel, mirrored_columns
@@ -95,7 +95,7 @@ class Motion(VideoInput, KernelMethod):
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
         halves = [
-            even_and_odd(flattened(fisher_vector(described[name], part(state, name))), state[f"{name}/signs"])
+            even_and_odd(power_normalised(fisher_vector(described[name], part(state, name))), state[f"{name}/signs"])
             for name in CHANNELS
         ]
         return np.hstack(halves).ravel().astype(np.float16)

@@ -17,7 +17,7 @@ import numpy as np
 from hardist.core import pulse
 from hardist.core.arrays import Arrays
 from hardist.core.clips import WHOLE, Stretch
-from hardist.datasets.files import Failure, Source, local_path
+from hardist.datasets.files import ClipFile, Failure, local_path
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
@@ -40,42 +40,42 @@ def segment(model: Model, inputs: Inputs, progress: Progress, subtitles: str | N
     if len(model.card.clip_frames) != len(classes):
         raise InputError("The model does not say how long its actions last. Train it again.")
     segmenter = Segmenter(method, model.card.clip_frames, model.card.multilabel)
-    sources = list({source.url: whole(source) for source in inputs.sources}.values())
+    files = list({file.url: whole(file) for file in inputs.files}.values())
     failures, clocks = list(inputs.failures), {}
-    with progress.stage("measure", len(sources), "recordings") as stage:
-        for source, clock in zip(sources, pool.stream(read_clock, sources, method, inputs.timeout), strict=True):
+    with progress.stage("measure", len(files), "recordings") as stage:
+        for file, clock in zip(files, pool.stream(read_clock, files, method, inputs.timeout), strict=True):
             if isinstance(clock, str):
-                failures.append(Failure(source.clip, clock))
+                failures.append(Failure(file.clip, clock))
             else:
-                clocks[source] = clock
+                clocks[file] = clock
             stage.advance()
 
     runs = _share_out(clocks, segmenter, pool.workers)
-    tasks = [(source, run) for source in clocks for run in runs[source]]
+    tasks = [(file, run) for file in clocks for run in runs[file]]
     results = pool.stream(_evidence, tasks, segmenter, pool.share(model.state) if tasks else None, inputs.timeout)
     names, rows = _subtitle_names(list(clocks)), []
     with progress.stage("segment", len(clocks), "recordings") as stage:
-        for source, clock in clocks.items():
+        for file, clock in clocks.items():
             pieces, reasons = [], []
-            for outcome in islice(results, len(runs[source])):
+            for outcome in islice(results, len(runs[file])):
                 if isinstance(outcome, str):
                     reasons.append(outcome)
                 else:
                     pieces += outcome
             if reasons:
-                failures.append(Failure(source.clip, reasons[0]))
+                failures.append(Failure(file.clip, reasons[0]))
             else:
                 found = segmenter.segments(model.state, pieces)
                 own = clock.rows(clock.in_file(*found, method, len(classes)), classes)
-                rows += [[source.clip.path, *row] for row in own]
+                rows += [[file.clip.path, *row] for row in own]
                 if subtitles:
-                    storage.write_bytes(storage.join(subtitles, names[source]), web_vtt(own).encode(errors="replace"))
+                    storage.write_bytes(storage.join(subtitles, names[file]), web_vtt(own).encode(errors="replace"))
             stage.advance()
     return Table(["path", *SEGMENT_COLUMNS], rows, [failure.row for failure in failures])
 
 
-def whole(source: Source) -> Source:
-    return replace(source, clip=replace(source.clip, stretch=WHOLE))
+def whole(file: ClipFile) -> ClipFile:
+    return replace(file, clip=replace(file.clip, stretch=WHOLE))
 
 
 def web_vtt(rows: Sequence[Sequence[Any]]) -> str:
@@ -89,35 +89,35 @@ def web_vtt(rows: Sequence[Sequence[Any]]) -> str:
     return "\n".join(["WEBVTT\n", *cues])
 
 
-def _subtitle_names(sources: Sequence[Source]) -> dict[Source, str]:
+def _subtitle_names(files: Sequence[ClipFile]) -> dict[ClipFile, str]:
     """Each file's own name, so that players find it, with a number where two would be the same."""
     names, taken = {}, set()
-    for source in sources:
-        stem = posixpath.splitext(posixpath.basename(storage.public(source.url)))[0]
+    for file in files:
+        stem = posixpath.splitext(posixpath.basename(storage.public(file.url)))[0]
         choices = (f"{stem}-{number}.vtt" if number > 1 else f"{stem}.vtt" for number in count(1))
-        names[source] = next(name for name in choices if name.casefold() not in taken)
-        taken.add(names[source].casefold())
+        names[file] = next(name for name in choices if name.casefold() not in taken)
+        taken.add(names[file].casefold())
     return names
 
 
-def _share_out(clocks: dict[Source, Clock], segmenter: Segmenter, workers: int) -> dict[Source, list[Run]]:
+def _share_out(clocks: dict[ClipFile, Clock], segmenter: Segmenter, workers: int) -> dict[ClipFile, list[Run]]:
     """Runs of at most a worker's share of all pieces. The last is open: a length may be a frame off."""
-    lengths = {source: int(clock.in_features(clock.frames, segmenter.method)) for source, clock in clocks.items()}
-    pieces = {source: max(len(segmenter.pieces(frames - 2)), 1) for source, frames in lengths.items()}
+    lengths = {file: int(clock.in_features(clock.frames, segmenter.method)) for file, clock in clocks.items()}
+    pieces = {file: max(len(segmenter.pieces(frames - 2)), 1) for file, frames in lengths.items()}
     share = -(-sum(pieces.values()) // workers)
     return {
-        source: [(first, first + share if first + share < number else None) for first in range(0, number, share)]
-        for source, number in pieces.items()
+        file: [(first, first + share if first + share < number else None) for first in range(0, number, share)]
+        for file, number in pieces.items()
     }
 
 
 def _evidence(
-    task: tuple[Source, Run], segmenter: Segmenter, state: Arrays, timeout: float | None
+    task: tuple[ClipFile, Run], segmenter: Segmenter, state: Arrays, timeout: float | None
 ) -> list[Evidence] | str:
     """That of a run of pieces, or the reason why the recording cannot be read."""
-    source, run = task
+    file, run = task
     try:
-        return isolated(timeout, _work_through, segmenter, state, local_path(source), run)
+        return isolated(timeout, _work_through, segmenter, state, local_path(file), run)
     except ClipError as error:
         return storage.public(str(error))
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from hardist.core.arrays import frames_of
 from hardist.core.clips import WHOLE, Stretch
-from hardist.datasets.files import Source, local_path
+from hardist.datasets.files import ClipFile, local_path
 from hardist.engine.sandbox import isolated
 from hardist.errors import ClipError
 from hardist.io import storage
 from hardist.methods.base import Method
-from hardist.pipeline.reading import extract_source
+from hardist.pipeline.reading import extract_file
 from hardist.readers.video import frame_times
 
 SEGMENT_COLUMNS = ("start_frame", "end_frame", "start", "end", "predicted", "score")
@@ -65,12 +65,12 @@ def rate(method: Method) -> float:
     return float(method.reading().model_dump()["fps"])
 
 
-def read_clock(source: Source, method: Method, timeout: float | None) -> Clock | str:
+def read_clock(file: ClipFile, method: Method, timeout: float | None) -> Clock | str:
     """The clock of a whole file, or the reason why it cannot be read. This runs on workers."""
     try:
         if method.kind == "skeleton":
-            ((arrays, _),) = extract_source(method.parts()[:1], source, timeout, WHOLE)
+            ((arrays, _),) = extract_file(method.parts()[:1], file, timeout, WHOLE)
             return Clock.steady(frames_of(arrays), rate(method))
-        return Clock(isolated(timeout, frame_times, local_path(source)))
+        return Clock(isolated(timeout, frame_times, local_path(file)))
     except ClipError as error:
         return storage.public(str(error))

@@ -12,7 +12,7 @@ from hardist.core.arrays import Arrays, frames_of, window
 from hardist.core.clips import WHOLE, Clip, Fold
 from hardist.core.digest import digest
 from hardist.core.pool import batch_size, batches
-from hardist.datasets.files import Source
+from hardist.datasets.files import ClipFile
 from hardist.datasets.plan import Plan
 from hardist.errors import InputError
 from hardist.evaluation.segment_scores import BACKGROUND, frame_labels
@@ -33,7 +33,7 @@ _PAUSES_A_STRETCH = 4
 
 class Recording(NamedTuple):
     name: str
-    sources: Sequence[int]
+    files: Sequence[int]
     """Positions in the plan of the files that it consists of."""
     clock: Clock
     truth: np.ndarray
@@ -41,7 +41,7 @@ class Recording(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Material:
+class SegmentationData:
     plan: Plan
     extraction: Extraction
     examples: Examples
@@ -51,7 +51,7 @@ class Material:
     """For each fold."""
 
 
-def gather_material(session: Session, found: Survey) -> Material:
+def segmentation_data(session: Session, found: Survey) -> SegmentationData:
     size, found = joining(found), replace(found, dataset=replace(found.dataset, multilabel=False))
     return _joined_clips(session, found, size) if size else _whole_recordings(session, found)
 
@@ -68,7 +68,7 @@ def joining(found: Survey) -> int:
     return size
 
 
-def _whole_recordings(session: Session, found: Survey) -> Material:
+def _whole_recordings(session: Session, found: Survey) -> SegmentationData:
     """Folds are drawn over recordings. The examples are their labelled stretches and pieces of the time between."""
     stretches = _stretches(found)
     plan, extraction = prepare(session, by_recording(found))
@@ -77,25 +77,25 @@ def _whole_recordings(session: Session, found: Survey) -> Material:
     reading = method.reading().model_dump(mode="json")
 
     def times() -> Arrays:
-        clocks = session.pool.map(_readable_clock, plan.sources, method, timeout)
+        clocks = session.pool.map(_readable_clock, plan.files, method, timeout)
         return {"times": np.concatenate([c.times for c in clocks]), "ends": np.cumsum([c.frames + 1 for c in clocks])}
 
-    timed = kept.within([source.identity for source in plan.sources], reading).cached("times", times)
+    timed = kept.within([file.identity for file in plan.files], reading).cached("times", times)
     clocks = map(Clock, np.split(timed["times"], timed["ends"][:-1]))
     recordings = [
-        Recording(source.clip.path, [row], clock, _truth(stretches[source.url], clock, plan.classes))
-        for row, (source, clock) in enumerate(zip(plan.sources, clocks, strict=True))
+        Recording(file.clip.path, [row], clock, _truth(stretches[file.url], clock, plan.classes))
+        for row, (file, clock) in enumerate(zip(plan.files, clocks, strict=True))
     ]
     timelines = [_with_pauses(recording) for recording in recordings]
     owners, table = np.repeat(range(len(timelines)), list(map(len, timelines))), np.concatenate(timelines)
     background = bool((table[:, 2] == BACKGROUND).any())
-    identities = [digest(plan.sources[owner].identity, span) for owner, span in zip(owners, table[:, :2], strict=True)]
+    identities = [digest(plan.files[owner].identity, span) for owner, span in zip(owners, table[:, :2], strict=True)]
 
     @cache
     def features(method: Method) -> list[Features]:
         own = kept.within(method.feature_key(), method.reading().model_dump(mode="json"))
-        handles = extraction.store.handles(plan.sources, method)
-        return _cut(session, own, method, plan.sources, handles, recordings, timelines)
+        handles = extraction.store.handles(plan.files, method)
+        return _cut(session, own, method, plan.files, handles, recordings, timelines)
 
     for entry in found.entries:
         features(entry.method)
@@ -105,10 +105,12 @@ def _whole_recordings(session: Session, found: Survey) -> Material:
         Fold(fold.name, *(tuple(np.flatnonzero(np.isin(owners, side)).tolist()) for side in (fold.train, fold.test)))
         for fold in plan.folds
     ]
-    return Material(plan, extraction, examples, folds, [[recordings[row] for row in fold.test] for fold in plan.folds])
+    return SegmentationData(
+        plan, extraction, examples, folds, [[recordings[row] for row in fold.test] for fold in plan.folds]
+    )
 
 
-def _joined_clips(session: Session, found: Survey, size: int) -> Material:
+def _joined_clips(session: Session, found: Survey, size: int) -> SegmentationData:
     """The examples are the clips. Each fold's held-out clips of one group are joined, `size` at a time."""
     plan, extraction = prepare(session, found)
     examples, method = Examples.of_clips(plan, extraction.store), found.entries[0].method
@@ -123,7 +125,7 @@ def _joined_clips(session: Session, found: Survey, size: int) -> Material:
     for fold in plan.folds:
         by_group: dict[str, list[int]] = {}
         for row in random.permutation(fold.test).tolist():
-            by_group.setdefault(plan.sources[row].clip.group or "clips", []).append(row)
+            by_group.setdefault(plan.files[row].clip.group or "clips", []).append(row)
         recordings = []
         for group, members in sorted(by_group.items()):
             for number, rows in enumerate(map(list, batches(members, size)), 1):
@@ -132,7 +134,7 @@ def _joined_clips(session: Session, found: Survey, size: int) -> Material:
                 recordings.append(Recording(f"{group} #{number}", rows, Clock.steady(ends[-1], rate(method)), truth))
         held_out.append(recordings)
     plan = replace(plan, protocol=f"{plan.protocol}, with held-out clips joined {size} at a time")
-    return Material(plan, extraction, examples, plan.folds, held_out)
+    return SegmentationData(plan, extraction, examples, plan.folds, held_out)
 
 
 def load_joined(clips: Sequence[Features]) -> Arrays:
@@ -170,16 +172,16 @@ def _cut(
     session: Session,
     kept: Checkpoints,
     method: Method,
-    sources: Sequence[Source],
+    files: Sequence[ClipFile],
     handles: Sequence[Features],
     recordings: Sequence[Recording],
     timelines: Sequence[np.ndarray],
 ) -> list[Features]:
     by_recording = []
-    for source, handle, recording, timeline in zip(sources, handles, recordings, timelines, strict=True):
+    for file, handle, recording, timeline in zip(files, handles, recordings, timelines, strict=True):
         spans = [(a, max(b, a + 1)) for a, b in recording.clock.in_features(timeline[:, :2], method).tolist()]
         follows = [False, *(before[1] == after[0] for before, after in pairwise(spans))]
-        names = [f"stretch-{digest(source.identity, span)}" for span in spans]
+        names = [f"stretch-{digest(file.identity, span)}" for span in spans]
         by_recording.append(list(map(partial(_Cut, handle, kept), names, spans, follows)))
     cuts: list[Features] = [cut for own in by_recording for cut in own]
     everything = digest([cut.name for own in by_recording for cut in own])
@@ -196,38 +198,38 @@ def _keep(cuts: Sequence[_Cut]) -> None:
 def _stretches(found: Survey) -> dict[str, list[Clip]]:
     """By the URL of their recording."""
     stretches: dict[str, list[Clip]] = {}
-    for source in found.found.values():
-        stretches.setdefault(source.url, []).append(source.clip)
+    for file in found.found.values():
+        stretches.setdefault(file.url, []).append(file.clip)
     return stretches
 
 
 def by_recording(found: Survey) -> Survey:
     """The same survey with one clip for each recording, which has the labels of all its stretches."""
-    sources = {source.url: whole(source) for source in found.found.values()}
+    files = {file.url: whole(file) for file in found.found.values()}
     for url, clips in _stretches(found).items():
         if len({clip.group for clip in clips}) > 1:
             raise InputError(f"{clips[0].path} has stretches in several groups. Give each recording one group.")
         labels = tuple(sorted({label for clip in clips for label in clip.labels}))
-        sources[url] = replace(sources[url], clip=replace(sources[url].clip, labels=labels))
-    position = {url: row for row, url in enumerate(sources)}
+        files[url] = replace(files[url], clip=replace(files[url].clip, labels=labels))
+    position = {url: row for row, url in enumerate(files)}
     folds = []
     for fold in found.dataset.folds:
         train, test = ({found.found[r].url for r in rows if r in found.found} for rows in (fold.train, fold.test))
         if train & test:
             raise InputError(
-                f"Fold {fold.name!r} both trains and tests on {sources[min(train & test)].clip.path}. A recording is "
+                f"Fold {fold.name!r} both trains and tests on {files[min(train & test)].clip.path}. A recording is "
                 "scored whole, so give all its stretches the same split or fold."
             )
         folds.append(Fold(fold.name, *(tuple(sorted(map(position.__getitem__, side))) for side in (train, test))))
-    dataset = replace(found.dataset, clips=[source.clip for source in sources.values()], folds=folds)
+    dataset = replace(found.dataset, clips=[file.clip for file in files.values()], folds=folds)
     missing = {f.clip.url: f._replace(clip=replace(f.clip, stretch=WHOLE)) for f in found.missing}
-    return replace(found, dataset=dataset, found=dict(enumerate(sources.values())), missing=list(missing.values()))
+    return replace(found, dataset=dataset, found=dict(enumerate(files.values())), missing=list(missing.values()))
 
 
-def _readable_clock(source: Source, method: Method, timeout: float) -> Clock:
-    clock = read_clock(source, method, timeout)
+def _readable_clock(file: ClipFile, method: Method, timeout: float) -> Clock:
+    clock = read_clock(file, method, timeout)
     if isinstance(clock, str):
-        raise InputError(f"{source.clip.path} was read before, but now {clock}.")
+        raise InputError(f"{file.clip.path} was read before, but now {clock}.")
     return clock
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hardist.evaluation.intervals import bootstrap, score_interval
 from hardist.evaluation.segment_scores import edit_score, frame_labels, matches
-from hardist.pipeline.timelines.examples import Material, Recording
+from hardist.pipeline.timelines.examples import Recording, SegmentationData
 
 _OVERLAPS = {"f1_50": 0.5, "f1_25": 0.25, "f1_10": 0.1}
 
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
 
 def assess(
-    found: Sequence[Found], cut_scores: Sequence[np.ndarray], material: Material, seed: int
+    found: Sequence[Found], cut_scores: Sequence[np.ndarray], material: SegmentationData, seed: int
 ) -> tuple[dict[str, Any], np.ndarray]:
     """An entry's figures, and its headline under the bootstrap. `cut_scores` are those of each fold's examples."""
     plan, tallies = material.plan, [_tally(one) for one in found]
@@ -43,7 +43,7 @@ def assess(
         for number, fold in enumerate(plan.folds)
     }
     hits, segments = np.transpose([tally["f1_50"] for tally in tallies])
-    groups = plan.groups[[one.recording.sources[0] for one in found]]
+    groups = plan.groups[[one.recording.files[0] for one in found]]
     samples = bootstrap(lambda weights: weights @ hits / (weights @ segments), groups, seed)
     figures = _pooled(tallies + cut)
     actions = sum({one.recording.name: len(one.recording.truth) for one in found}.values())
@@ -69,7 +69,7 @@ def _tally(found: Found) -> Tally:
     }
 
 
-def _cut_tally(scores: np.ndarray, material: Material, rows: Sequence[int]) -> Tally:
+def _cut_tally(scores: np.ndarray, material: SegmentationData, rows: Sequence[int]) -> Tally:
     """How often the model names an action whose true start and end it is given."""
     classes = len(material.plan.classes)
     targets = material.examples.targets[list(rows), :classes]

@@ -15,7 +15,7 @@ from hardist.pipeline.outputs import costs, publish, ranked, save_final
 from hardist.pipeline.planning import check_methods
 from hardist.pipeline.session import Session, Survey
 from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS
-from hardist.pipeline.timelines.examples import Material, gather_material, load_joined
+from hardist.pipeline.timelines.examples import SegmentationData, load_joined, segmentation_data
 from hardist.pipeline.timelines.metrics import MEASURES, Found, assess
 from hardist.results import RunResult, Table
 from hardist.segmentation.segmenter import Segmenter
@@ -23,7 +23,7 @@ from hardist.segmentation.settings import TimelineSettings
 
 
 def run_timelines(session: Session, found: Survey, data: str) -> RunResult:
-    material = gather_material(session, found)
+    material = segmentation_data(session, found)
     plan, examples = material.plan, material.examples
     check_methods(found.entries, plan, len(examples.targets))
     results = cross_validate(session, found.entries, examples, material.folds, partial(_segment_fold, material))
@@ -58,16 +58,16 @@ def run_timelines(session: Session, found: Survey, data: str) -> RunResult:
     return publish(session, data, plan, material.extraction, MEASURES, methods, pictures, shown)
 
 
-def _segment_fold(material: Material, fit: Fit, fold: int) -> Arrays:
+def _segment_fold(material: SegmentationData, fit: Fit, fold: int) -> Arrays:
     """The held-out recordings' segments with the number of the recording that owns each, and the examples' scores."""
     pool, method, recordings = fit.session.pool, fit.entry.method, material.held_out[fold]
     classes = len(material.plan.classes)
 
     def compute(state: Arrays, present: np.ndarray) -> Arrays:
-        handles = material.extraction.store.handles(material.plan.sources, method)
+        handles = material.extraction.store.handles(material.plan.files, method)
         segmenter = Segmenter(method, fit.clip_frames().tolist())
         with doing("timelines"):
-            items = [[handles[row] for row in recording.sources] for recording in recordings]
+            items = [[handles[row] for row in recording.files] for recording in recordings]
             timelines = pool.map(_segment_recording, items, segmenter, pool.share(state))
         found = []
         for recording, (timeline, scores) in zip(recordings, timelines, strict=True):
@@ -76,7 +76,7 @@ def _segment_fold(material: Material, fit: Fit, fold: int) -> Arrays:
         owners = np.repeat(range(len(found)), list(map(len, found)))
         return {"segments": np.concatenate(found), "owners": owners, "scores": fit.scores(state, present)}
 
-    held_out = [[material.plan.sources[row].identity for row in recording.sources] for recording in recordings]
+    held_out = [[material.plan.files[row].identity for row in recording.files] for recording in recordings]
     return fit.outcome(compute, method.settings[TimelineSettings].model_dump(), held_out)
 
 

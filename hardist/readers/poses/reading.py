@@ -76,7 +76,7 @@ def read_skeleton(path: str, settings: SkeletonSettings, stretch: Stretch = WHOL
     return {"joints": upright, "seen": np.stack(seen, axis=1), "time": time, "frames": np.array(len(time))}
 
 
-def survey(paths: Iterable[str], settings: SkeletonSettings) -> dict[str, Any]:
+def settle(paths: Iterable[str], settings: SkeletonSettings) -> dict[str, Any]:
     """Values, as JSON, for the settings that these few files settle: layout, dimensions, people and up."""
     layout, samples, problems = settings.layout, [], []
     for path in paths:

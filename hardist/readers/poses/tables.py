@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardist.errors import ClipError, InputError
-from hardist.io.tables import Table, read_table
+from hardist.io.tables import TextTable, read_table
 from hardist.readers.poses.bodies import MOST_FRAMES, Bodies
 from hardist.readers.poses.layouts import MOST_JOINTS, Layout, built_in_layouts, find_joint, spelling
 
@@ -74,7 +74,7 @@ class _Points:
 
 
 def _wide(
-    table: Table, joints: dict[str, dict[str, int]], frame: np.ndarray | None, person: np.ndarray | None
+    table: TextTable, joints: dict[str, dict[str, int]], frame: np.ndarray | None, person: np.ndarray | None
 ) -> _Points:
     if len({"z" in parts for parts in joints.values()}) > 1:
         flat = next(name for name, parts in joints.items() if "z" not in parts)
@@ -94,7 +94,7 @@ def _wide(
     return _Points(flat_points, body, joint, list(joints), frame[order], None if person is None else person[order])
 
 
-def _long(table: Table, columns: list[str], frame: np.ndarray | None, person: np.ndarray | None) -> _Points:
+def _long(table: TextTable, columns: list[str], frame: np.ndarray | None, person: np.ndarray | None) -> _Points:
     joint_column = _joint_column(columns)
     if frame is None or joint_column is None:
         raise ClipError("It has a row for each joint, but no column called frame or time. Add one.")
@@ -149,7 +149,7 @@ def _wide_columns(columns: list[str]) -> dict[str, dict[str, int]]:
 # Cells
 
 
-def _numbers(table: Table, columns: Sequence[int]) -> np.ndarray:
+def _numbers(table: TextTable, columns: Sequence[int]) -> np.ndarray:
     """(rows, columns), with NaN for blank cells."""
     numbers = np.empty((len(table.rows), len(columns)))
     marks: dict[str, str] = {}
@@ -167,14 +167,14 @@ def _numbers(table: Table, columns: Sequence[int]) -> np.ndarray:
     return numbers
 
 
-def _number(table: Table, line: int, column: str, cell: str) -> float:
+def _number(table: TextTable, line: int, column: str, cell: str) -> float:
     try:
         return np.nan if cell.casefold() in _BLANK else table.number(cell)
     except ValueError:
         raise ClipError(f"{table.name}, line {line}: {column} is {cell!r}. Give a plain number, or nothing.") from None
 
 
-def _points(table: Table, joints: list[dict[str, int]]) -> np.ndarray:
+def _points(table: TextTable, joints: list[dict[str, int]]) -> np.ndarray:
     """(rows, joints, 2 or 3), with NaN where a joint's score is 0."""
     coordinates = [parts[axis] for parts in joints for axis in "xyz" if axis in parts]
     points = _numbers(table, coordinates).reshape(len(table.rows), len(joints), -1)
@@ -185,7 +185,7 @@ def _points(table: Table, joints: list[dict[str, int]]) -> np.ndarray:
     return points[..., :2] if not np.nan_to_num(points[..., 2:]).any() else points
 
 
-def _distinct(table: Table, column: int) -> tuple[list[str], np.ndarray]:
+def _distinct(table: TextTable, column: int) -> tuple[list[str], np.ndarray]:
     """A column's values in the order in which they first come, and each row's position among them."""
     positions: dict[str, int] = {}
     values = (row[column].casefold().removesuffix(".0") for row in table.rows)
@@ -193,7 +193,7 @@ def _distinct(table: Table, column: int) -> tuple[list[str], np.ndarray]:
     return list(positions), index
 
 
-def _frames(table: Table, columns: list[str]) -> np.ndarray | None:
+def _frames(table: TextTable, columns: list[str]) -> np.ndarray | None:
     """Each row's frame from 0. Frame numbers may have gaps; times only give the order."""
     if (column := _find(columns, _FRAME)) is None:
         if (column := _find(columns, _TIME)) is None:
@@ -212,7 +212,7 @@ def _frames(table: Table, columns: list[str]) -> np.ndarray | None:
     return (numbers - numbers.min()).astype(int)
 
 
-def _refuse_repeats(table: Table, keys: list[np.ndarray], points: np.ndarray, problem: str) -> None:
+def _refuse_repeats(table: TextTable, keys: list[np.ndarray], points: np.ndarray, problem: str) -> None:
     """Rows with the same keys must have the same points."""
     _, first, index = np.unique(np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True)
     flat = np.nan_to_num(points.reshape(len(points), -1))
