@@ -1,0 +1,161 @@
+"""Segments, and the timeline of a recording that they make up."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+BACKGROUND = -1
+"""The label of a frame that no segment covers."""
+
+
+class Segment(NamedTuple):
+    """One row of `Segments`."""
+
+    start: int
+    end: int
+    label: int
+    probability: float
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Stretches of one recording, each with an action. They may overlap, and background has none.
+
+    Every field is an array of shape (segments,).
+
+    Examples
+    --------
+    >>> found = Segments.of(start=[0, 30], end=[10, 45], label=[1, 0])
+    >>> found[found.label == 0].lengths.tolist()
+    [15]
+    """
+
+    start: np.ndarray
+    """int: the first frame, from 0."""
+    end: np.ndarray
+    """int: the frame after the last."""
+    label: np.ndarray
+    """int: the action's position among the classes."""
+    probability: np.ndarray
+    """float: how likely the segment is to be right. It is 1 for a label, and NaN where a model cannot tell."""
+    score: np.ndarray
+    """float: how far the action leads the next best class, in the model's own units."""
+
+    @classmethod
+    def of(
+        cls,
+        start: ArrayLike = (),
+        end: ArrayLike = (),
+        label: ArrayLike = 0,
+        probability: ArrayLike = 1.0,
+        score: ArrayLike = 0.0,
+    ) -> Self:
+        """From lists or arrays. A single value stands for all segments, and no arguments give no segments."""
+        shape = np.shape(start)
+        whole = (np.broadcast_to(column, shape).astype(np.int64) for column in (start, end, label))
+        real = (np.broadcast_to(column, shape).astype(np.float64) for column in (probability, score))
+        return cls(*whole, *real)
+
+    @classmethod
+    def runs(cls, labels: np.ndarray) -> Self:
+        """The runs of equal values in (frames,) labels, but for those of `BACKGROUND`."""
+        start = np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
+        found = cls.of(start, np.append(start, len(labels))[1:], labels[start])
+        return found[found.label != BACKGROUND]
+
+    @classmethod
+    def concatenate(cls, several: Iterable[Self]) -> Self:
+        """All the segments, in the order given."""
+        arrays = [segments.to_arrays() for segments in (cls.of(), *several)]
+        return cls(**{name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]})
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(*(arrays[field.name] for field in fields(cls)))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __iter__(self) -> Iterator[Segment]:
+        return map(Segment, *(column.tolist() for column in self.to_arrays().values()))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        """The segments that a mask, an array of positions or a slice selects."""
+        return self.from_arrays({name: column[rows] for name, column in self.to_arrays().items()})
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """In frames."""
+        return np.asarray(self.end - self.start)
+
+    def sorted(self) -> Self:
+        """In order of start, then of end, then of label."""
+        return self[np.lexsort((self.label, self.end, self.start))]
+
+    def shifted(self, frames: int) -> Self:
+        return replace(self, start=self.start + frames, end=self.end + frames)
+
+    def frame_labels(self, frames: int) -> np.ndarray:
+        """(frames,) the label of each frame, or `BACKGROUND`. Where segments overlap, the later row wins."""
+        labels = np.full(frames, BACKGROUND)
+        for start, end, label, *_ in self:
+            labels[start:end] = label
+        return labels
+
+    def covered(self, frames: int) -> np.ndarray:
+        """(frames,) bool: whether any segment holds the frame."""
+        return np.asarray(self.frame_labels(frames) != BACKGROUND)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What happens when in one recording, as found or as labelled."""
+
+    path: str
+    """As the user wrote it."""
+    url: str
+    """Where the file is. It is empty for clips that were joined in memory."""
+    times: np.ndarray
+    """(frames + 1,) when each frame of the file is shown, in seconds, and then when the last one ends."""
+    classes: Sequence[str]
+    """All the actions that could occur, without background."""
+    segments: Segments
+    """In frames of the file, in order of start."""
+    person: str | None = None
+    """The tracked person whom it follows, if there is a timeline for each."""
+
+    @property
+    def frames(self) -> int:
+        return len(self.times) - 1
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return float(self.times[-1] - self.times[0])
+
+    @property
+    def fps(self) -> float:
+        """The mean frame rate."""
+        return self.frames / self.duration
+
+    @property
+    def starts(self) -> np.ndarray:
+        """(segments,) in seconds."""
+        return np.asarray(self.times[self.segments.start])
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(segments,) in seconds."""
+        return np.asarray(self.times[self.segments.end])
+
+    @property
+    def actions(self) -> list[str]:
+        """The name of each segment's action."""
+        return [self.classes[label] for label in self.segments.label]
