@@ -1,0 +1,101 @@
+"""`Tracks`: the poses of everyone in one recording. Every pose file loads into it, and so does a video."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from hardist.core.clips import Stretch
+
+Axis = Literal["x", "-x", "y", "-y", "z", "-z"]
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """A row for each person in each frame in which they were found, in the order of the frames.
+
+    Nothing is kept for someone who is absent, so the size follows the poses found and not people times frames.
+
+    Examples
+    --------
+    >>> tracks = Tracks.of_array(np.ones((40, 2, 17, 2)), fps=25)
+    >>> tracks.people, tracks.frames_in(Stretch(0.4, 1, "seconds"), fps=30)
+    (('0', '1'), (10, 25))
+    """
+
+    joints: np.ndarray
+    """(rows, J, 2 or 3) float32, in the source's own units and axes. NaN where a joint was not found."""
+    frame: np.ndarray
+    """(rows,) int, never falling: the recording's own frame numbers."""
+    frames: int
+    """The length of the recording from frame 0, frames with nobody in them included."""
+    person: np.ndarray | None = None
+    """(rows,) int: who each row is, as a position in `people`. None if the source does not tell people apart."""
+    people: tuple[str, ...] = ()
+    """What the source calls each person, as in a manifest's `person` column."""
+    confidence: np.ndarray | None = None
+    """(rows, J) float32 from 0 to about 1, if the source has it."""
+    joint_names: tuple[str, ...] = ()
+    """J names, or none if the source does not name its joints."""
+    fps: float | None = None
+    """Frames a second, if the source has a clock."""
+    times: np.ndarray | None = None
+    """(frames,) float64, rising: the second at which each frame is shown. None means frame / fps."""
+    up: Axis | None = None
+    """The axis that points up, where the source fixes it. It is -y for pixels."""
+    picture: tuple[int, int] | None = None
+    """(width, height) of the picture as it is displayed, if x and y are its pixels."""
+
+    @classmethod
+    def of_array(
+        cls, joints: np.ndarray, *, joint_names: Sequence[str] = (), fps: float | None = None, up: Axis | None = None
+    ) -> Self:
+        """From (frames, J, D) or (frames, people, J, D) joints. People are named by their position, from 0."""
+        frames, count = len(joints), 1 if joints.ndim == 3 else joints.shape[1]
+        frame, person = np.divmod(np.arange(frames * count), count)
+        rows = joints.reshape(-1, *joints.shape[-2:]).astype(np.float32, copy=False)
+        people = tuple(map(str, range(count)))
+        return cls(rows, frame, frames, person, people, joint_names=tuple(joint_names), fps=fps, up=up)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Some of the rows. Frame numbers and `people` stay as they are."""
+        person = None if self.person is None else self.person[rows]
+        confidence = None if self.confidence is None else self.confidence[rows]
+        return replace(self, joints=self.joints[rows], frame=self.frame[rows], person=person, confidence=confidence)
+
+    def between(self, start: int, end: int) -> Self:
+        """The rows of frames `start` to `end`, end excluded."""
+        return self.take(slice(*np.searchsorted(self.frame, [start, end])))
+
+    def each_person(self) -> Iterator[tuple[str, Self]]:
+        """The name and the rows of everyone who has any, in the order of `people`."""
+        if self.person is None:
+            raise ValueError("These tracks do not tell people apart.")
+        order = np.argsort(self.person, kind="stable")
+        present, starts = np.unique(self.person[order], return_index=True)
+        for person, rows in zip(present, np.split(order, starts[1:]), strict=False):
+            yield self.people[person], self.take(rows)
+
+    def edges(self, fps: float) -> np.ndarray:
+        """(frames + 1,) the second at which each frame begins, and the last ends. `fps` serves if there is no clock."""
+        rate = self.fps or fps
+        if self.times is None or not len(self.times):
+            return np.arange(self.frames + 1) / rate
+        return np.append(self.times, self.times[-1] + 1 / rate)
+
+    def frames_in(self, stretch: Stretch, fps: float) -> tuple[int, int]:
+        """The first frame of a stretch and the one after its last, which may lie past the end of the recording."""
+
+        def first_from(moment: float) -> int:
+            if stretch.unit == "frames":
+                return math.ceil(moment - 1e-6)
+            rate = self.fps or fps
+            if self.times is None or not len(self.times):
+                return math.ceil(moment * rate - 1e-3)
+            if moment > self.times[-1]:
+                return self.frames - 1 + math.ceil((moment - self.times[-1]) * rate - 1e-3)
+            return int(np.searchsorted(self.times, moment - 1e-3 / rate))
+
+        return first_from(stretch.start), self.frames if stretch.end is None else first_from(stretch.end)
