@@ -1,0 +1,124 @@
+"""Networks on a processor, through OpenVINO: one thread each, no telemetry, and a cache on each machine.
+
+This module imports no PyTorch, and imports OpenVINO only when it is used.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from hardist.core import pulse
+from hardist.errors import StorageError
+
+Precision = Literal["auto", "float32"]
+"""How floating-point layers are computed. `auto` is bfloat16 where the processor multiplies in it, or else float32."""
+
+
+@cache
+def openvino() -> ModuleType:
+    """The `openvino` module, unable to send telemetry. Import it, and NNCF, only after this call.
+
+    Importing `openvino` is itself reported, unless `openvino_telemetry` cannot be imported: then OpenVINO and NNCF
+    both fall back on stubs. The variable also silences a copy that the calling program has imported already.
+    """
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino
+
+
+@cache
+def core() -> Any:
+    """This process's `openvino.Core`. Its `read_model` reads OpenVINO's own files, TFLite and ONNX."""
+    return openvino().Core()
+
+
+def has_bfloat16() -> bool:
+    """Whether this processor multiplies in bfloat16. Where that is emulated, it is slower than float32."""
+    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+class CompiledNetwork:
+    """A network that runs on the calling thread alone. Two threads must not call one at the same time.
+
+    Parameters
+    ----------
+    model : openvino.Model or Path
+        The network, or a file that `core().read_model` reads.
+    precision : {"auto", "float32"}
+        For its floating-point layers. Layers that were quantised stay so.
+
+    Examples
+    --------
+    >>> landmarks, presence = CompiledNetwork(Path("landmarks.tflite"))(pixels)  # doctest: +SKIP
+    """
+
+    def __init__(self, model: Any, precision: Precision = "auto") -> None:
+        options = {
+            "INFERENCE_NUM_THREADS": 1,
+            "NUM_STREAMS": 1,
+            # Each worker would pin its thread to the same first core.
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "auto" and has_bfloat16() else "f32",
+        }
+        with pulse.excused():
+            self._request = core().compile_model(model, "CPU", options).create_infer_request()
+
+    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The network's outputs, in its own order, as arrays that the next call leaves alone."""
+        return tuple(self._request.infer(inputs, share_inputs=True).to_tuple())
+
+
+def cache_folder() -> Path:
+    """Where this machine keeps networks: `HARDIST_CACHE`, or else `hardist` in the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hardist"
+    return Path(os.environ.get("HARDIST_CACHE") or default).expanduser()
+
+
+def cached(name: str, build: Callable[[Path], None]) -> Path:
+    """A folder of the machine's cache, which is built once however many processes ask for it.
+
+    Parameters
+    ----------
+    name : str
+        The folder's name. It must change with anything that changes the content, so end it with a digest.
+    build : callable
+        Fills the empty folder that it is given. If it fails or is killed, nothing of its work is ever used.
+
+    Returns
+    -------
+    Path
+        The complete folder.
+
+    Examples
+    --------
+    >>> cached("notes-1", lambda folder: (folder / "a.txt").write_text("a")) / "a.txt"  # doctest: +SKIP
+    """
+    folder = cache_folder() / name
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    partial = folder.with_name(f"{name}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with pulse.excused(), FileLock(folder.with_name(f"{name}.lock")):
+            if not folder.is_dir():
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir()
+                build(partial)
+                partial.rename(folder)
+    except OSError as error:
+        raise StorageError(
+            f"A network cannot be kept in {folder.parent}: {error.strerror or error}. "
+            "Make room there, or set the variable HARDIST_CACHE to a folder that can be written."
+        ) from None
+    return folder
