@@ -16,9 +16,10 @@ WATCHED = """
 import sys
 sys.addaudithook(lambda event, _: event.startswith(("socket.", "urllib.")) and print(event))
 from hardist.networks import runtime
+import numpy as np
 ov = runtime.openvino()
 from openvino.tools.ovc import convert_impl, telemetry_utils
-x = ov.opset13.parameter([2], "f32")
+x = ov.opset13.parameter([2], np.float32)
 runtime.CompiledNetwork(ov.Model(ov.opset13.relu(x), [x]))
 print(convert_impl.tm.__name__, telemetry_utils.tm.__name__, sys.modules["openvino_telemetry"], "torch" in sys.modules)
 """
@@ -39,7 +40,7 @@ def test_openvino_has_no_telemetry_to_call_and_needs_no_pytorch():
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("auto", 0.1)])
 def test_a_network_computes_and_its_outputs_outlive_the_next_call(precision, tolerance):
     ov, weights = runtime.openvino(), np.random.default_rng(0).normal(size=(8, 4)).astype(np.float32)
-    x = ov.opset13.parameter([2, 8], "f32")
+    x = ov.opset13.parameter([2, 8], np.float32)
     network = runtime.CompiledNetwork(ov.Model(ov.opset13.matmul(x, weights, False, False), [x]), precision)
     (first,) = network(np.ones((2, 8), np.float32))
     network(np.zeros((2, 8), np.float32))
