@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from hardist.errors import ClipError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Kind = Literal["video", "skeleton"]
+
+_ROUNDING = 0.001
+"""Seconds by which a written time may be off: annotation tools and tables keep milliseconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +22,68 @@ class Stretch:
     start: float = 0
     end: float | None = None
     unit: Literal["seconds", "frames"] = "frames"
+    seconds: tuple[float | None, float | None] | None = None
+    """The start and the end in seconds, where a manifest gives them beside the frames. The two must agree."""
+
+    def frames(self, times: "np.ndarray") -> tuple[int, int]:
+        """The frames of a file that the stretch covers.
+
+        Parameters
+        ----------
+        times : (frames + 1,) float
+            The second at which each frame of the file is shown, and then at which the last one ends.
+
+        Returns
+        -------
+        start, end : int
+            The first frame, and the one after the last. Neither lies past the end of the file.
+
+        Raises
+        ------
+        ClipError
+            If the stretch lies mostly past the end, or if its seconds and its frames disagree.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> Stretch(0.4, 1.1, "seconds").frames(np.arange(26) / 25)
+        (10, 25)
+        """
+        count = len(times) - 1
+        if self.unit == "seconds":
+            self.check_within(float(times[-1]))
+            slack = min(_ROUNDING, float(times[-1] - times[0]) / max(count, 1) / 4)
+            start, end = times.searchsorted([self.start - slack, times[-1] if self.end is None else self.end - slack])
+            return min(int(start), count), min(int(end), count)
+        self.check_within(count)
+        start, end = int(self.start), count if self.end is None else int(self.end)
+        for edge, frame, second in zip(("start", "end"), (start, end), self.seconds or (), strict=False):
+            if second is not None:
+                _check_agreement(edge, frame, second, times)
+        return start, min(end, count)
+
+    def check_within(self, length: float) -> None:
+        """Raise a `ClipError` if the stretch lies mostly past the end of a file of this length, in its own unit."""
+        size = f"{length:.2f} s" if self.unit == "seconds" else f"{length:.0f} frames"
+        if self.start >= length:
+            raise ClipError(f"the stretch starts after the end of the file ({size}). Correct its start, or its unit")
+        if self.end is not None and self.end - length > length - self.start:
+            raise ClipError(f"the stretch lies mostly past the end of the file ({size}). Correct its end, or its unit")
+
+
+def _check_agreement(edge: str, frame: int, second: float, times: "np.ndarray") -> None:
+    """People round either way and count the last frame in or out, so the two may be a frame apart."""
+    count = len(times) - 1
+    interval = float(times[-1] - times[0]) / count
+    before, shown, after = (
+        float(times[min(max(at, 0), count)]) + interval * (at - min(max(at, 0), count))
+        for at in (frame - 1, frame, frame + 1)
+    )
+    if not (before if frame else 0) - _ROUNDING <= second <= after + _ROUNDING:
+        raise ClipError(
+            f"its {edge} is {second:g} s, but its {edge}_frame, {frame}, is at {shown:.3f} s. "
+            "Make them agree, or empty the cells or remove the columns that are out of date"
+        )
 
 
 WHOLE = Stretch()
@@ -28,15 +98,18 @@ class Clip:
     labels: tuple[str, ...] = ()
     group: str | None = None
     stretch: Stretch = WHOLE
+    person: str | None = None
+    """The one track that the labels are about, by its name in `Tracks.people`. None stands for the whole scene."""
 
     @property
     def name(self) -> str:
-        """The path, and the stretch if there is one: `a.mp4[10:50]` in frames, `a.mp4[0.4s:2s]` in seconds."""
+        """The path, with any stretch and person: `a.mp4[10:50]` in frames, `a.mp4[0.4s:2s] (person 1)` in seconds."""
+        who = "" if self.person is None else f" (person {self.person})"
         if self.stretch == WHOLE:
-            return self.path
+            return self.path + who
         unit = "s" if self.stretch.unit == "seconds" else ""
         start, end = ("" if at is None else f"{at:.12g}{unit}" for at in (self.stretch.start, self.stretch.end))
-        return f"{self.path}[{start}:{end}]"
+        return f"{self.path}[{start}:{end}]{who}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +129,11 @@ class Fold:
 
 @dataclass
 class Dataset:
-    """Clips and, where their source fixes them, the folds. Without folds hardist draws its own."""
+    """Clips and, where their source fixes them, the folds. Without folds hardist draws its own.
+
+    For timelines, each clip is one bout of one action, and bouts may overlap. A recording with no action at all is
+    one whole clip with no labels.
+    """
 
     clips: list[Clip]
     folds: list[Fold] = field(default_factory=list)
@@ -68,3 +145,9 @@ class Dataset:
     """Whether a clip may have any number of labels, even if none here has several."""
     notes: list[str] = field(default_factory=list)
     """What the user should know, such as files that were passed over."""
+    task: Literal["classify", "segment"] = "classify"
+    """What the user asked for or, failing that, what the source is for: an annotation tool's file means timelines."""
+    annotated: dict[str, list[Stretch]] = field(default_factory=dict)
+    """By `Clip.url`, for recordings annotated only in part: those parts. The rest is neither action nor background."""
+    reading: list[str] = field(default_factory=list)
+    """How the source was understood, in sentences that `check` prints."""

@@ -18,9 +18,17 @@ PUBLIC_SETS = {
 }
 
 
-def load_dataset(place: str, name: str | None = None, kind: Kind | None = None) -> Dataset:
+def load_dataset(
+    place: str, name: str | None = None, kind: Kind | None = None, *, media: str | None = None, task: str | None = None
+) -> Dataset:
     """A manifest, a folder of class folders, or the public data set called `name`."""
-    url = storage.absolute(place)
+    dataset = _read(storage.absolute(place), name, kind)
+    if task is not None:
+        dataset.task = "segment" if task == "segment" else "classify"
+    return dataset
+
+
+def _read(url: str, name: str | None, kind: Kind | None) -> Dataset:
     is_file = _is_file(url)
     if name is not None:
         name = name.strip().lower().replace("_", "-")

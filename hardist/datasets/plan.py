@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -29,6 +29,8 @@ class Plan:
     multilabel: bool
     notes: list[str]
     failures: list[Failure]
+    caveats: list[str] = field(default_factory=list)
+    """Sentences that belong beside the headline score."""
 
     @property
     def clips(self) -> list[Clip]:
