@@ -1,11 +1,168 @@
-"""Confidence intervals for scores on clips that come in groups."""
+"""Intervals and paired comparisons for scores on clips that come in groups, however few the groups are.
 
-from collections.abc import Callable
+Clips of one person are alike, so the group is the unit. The spread of a score is the delete-one-group jackknife's,
+read against Student's t. A percentile bootstrap would take that spread as known, and claim too much for few groups.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+Interval = tuple[float, float]
 
 _Z = 1.959964
+_TAIL = 0.025
+_MOST_BLOCKS = 100
+_DRAWS = 300
 _MOST_WEIGHTS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score from 0 to 1, and how it depends on the rows behind it: clips or recordings, once for each fold.
+
+    Examples
+    --------
+    >>> right, person = [1, 1, 1, 0, 1, 1, 0, 0, 1], [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    >>> accuracy = Estimate.of_ratio(right, np.ones(9), person, trials=9)
+    >>> round(accuracy.score, 2), np.round(accuracy.interval, 2).tolist()
+    (0.67, [0.11, 0.97])
+    """
+
+    statistic: Callable[[np.ndarray], np.ndarray]
+    """From (draws, rows) weights, which count each row so many times, to (draws,) scores; NaN where there is none."""
+    groups: np.ndarray
+    """(rows,) Rows of different groups are taken to be independent."""
+    sizes: np.ndarray
+    """(rows,) how much of the score rests on each row."""
+    trials: int
+    """The distinct clips or bouts. No interval is narrower than for so many independent ones."""
+
+    @classmethod
+    def of_ratio(cls, numerators: ArrayLike, denominators: ArrayLike, groups: ArrayLike, *, trials: int) -> Self:
+        """The sum of (rows,) numerators over the sum of (rows,) denominators, as accuracy and F1 are."""
+        above, below = np.asarray(numerators, float), np.asarray(denominators, float)
+
+        def ratio(weights: np.ndarray) -> np.ndarray:
+            with np.errstate(invalid="ignore"):
+                return np.asarray(weights @ above / (weights @ below))
+
+        return cls(ratio, np.asarray(groups), below, trials)
+
+    @cached_property
+    def score(self) -> float:
+        """It is 0 where there is nothing to score."""
+        return float(np.nan_to_num(self.statistic(np.ones((1, len(self.groups))))[0]))
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        """The 95% interval for the score on new groups, or None if fewer than two groups bear on it.
+
+        It is Wilson's, for the number of independent trials that would vary as much as these groups do, and with
+        Student's t in place of the normal quantile.
+        """
+        variance = _jackknife_variance(self._left_out - self.score)
+        if variance is None:
+            return None
+        score, trials = self.score, float(max(self.trials, 1))
+        if variance > 0 and 0 < score < 1:
+            trials = min(trials, score * (1 - score) / variance)
+        pull = self._quantile(_TAIL) ** 2 / trials
+        centre = (score + pull / 2) / (1 + pull)
+        half = np.sqrt(max(pull * score * (1 - score), 0) + pull**2 / 4) / (1 + pull)
+        return float(np.clip(centre - half, 0, score)), float(np.clip(centre + half, score, 1))
+
+    def figures(self) -> dict[str, Any]:
+        """The `score` and its `interval`, as metrics.json has them."""
+        return {"score": self.score, "interval": self.interval}
+
+    def difference(self, other: "Estimate", *, among: int = 2) -> Interval | None:
+        """The 95% interval for this score less another on the same rows, or None if the groups cannot support one.
+
+        Parameters
+        ----------
+        other
+            Its rows and groups are the same as these.
+        among
+            How many entries the two were picked from. The intervals of all their pairs then hold together.
+        """
+        difference = self.score - other.score
+        variance = _jackknife_variance(self._left_out - other._left_out - difference)
+        if variance is None:
+            return None
+        # Groups may agree by chance. Even independent trials would vary by this much.
+        trials = max(self.trials, 1)
+        least = (abs(difference) * (1 - abs(difference)) + 1 / trials) / trials
+        pairs = max(among * (among - 1) // 2, 1)
+        half = self._quantile(_TAIL / pairs) * np.sqrt(max(variance, least))
+        return float(max(difference - half, -1)), float(min(difference + half, 1))
+
+    def weighted(self, counts: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """(draws,) scores, where (draws, sets) `counts` weigh the sets to which (rows,) `members` assigns the rows."""
+        step = max(_MOST_WEIGHTS // len(members), 1)
+        chunks = (counts[start : start + step, members].astype(float) for start in range(0, len(counts), step))
+        return np.concatenate([self.statistic(weights) for weights in chunks])
+
+    @cached_property
+    def _blocks(self) -> np.ndarray:
+        """(rows,) the groups numbered from 0. Very many are dealt into fewer blocks, which are as independent."""
+        members = np.unique(self.groups, return_inverse=True)[1]
+        return np.asarray(np.random.default_rng(0).permutation(members.max() + 1)[members] % _MOST_BLOCKS)
+
+    @cached_property
+    def _left_out(self) -> np.ndarray:
+        """(blocks,) the score without each block."""
+        return self.weighted(1 - np.eye(self._blocks.max() + 1), self._blocks)
+
+    def _quantile(self, tail: float) -> float:
+        """Student's t. Groups of unequal size count as fewer, since the large ones decide the spread."""
+        from scipy.special import stdtrit
+
+        shares = np.bincount(self._blocks, self.sizes) / self.sizes.sum()
+        return float(stdtrit(max(1 / (shares**2).sum() - 1, 1), 1 - tail))
+
+
+def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None:
+    """The highest of several scores on the same rows, less the luck that picking the highest brings.
+
+    Groups are redrawn with replacement. In each draw the winner is picked on the groups drawn, and is set against the
+    overall winner on the groups left over, which had no say. The mean shortfall is the luck. With one group, its rows
+    are redrawn.
+
+    Returns
+    -------
+    float or None
+        None if there is only one row.
+
+    Examples
+    --------
+    >>> first, second = (Estimate.of_ratio(r, np.ones(4), range(4), trials=4) for r in ([1, 1, 0, 0], [0, 0, 1, 1]))
+    >>> corrected_best([first, first]) == first.score
+    True
+    """
+    scores = [estimate.score for estimate in estimates]
+    members = np.unique(estimates[0].groups, return_inverse=True)[1]
+    members = members if members.any() else np.arange(len(members))
+    count = members.max() + 1
+    counts = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _DRAWS)
+    drawn = np.nan_to_num([estimate.weighted(counts, members) for estimate in estimates])
+    left_over = np.array([estimate.weighted(counts == 0, members) for estimate in estimates])
+    winners = drawn == drawn.max(axis=0)
+    shortfalls = left_over[np.argmax(scores)] - (left_over * winners).sum(axis=0) / winners.sum(axis=0)
+    if np.isnan(shortfalls).all():
+        return None
+    return float(np.clip(max(scores) - np.nanmean(shortfalls), 0, max(scores)))
+
+
+def _jackknife_variance(shifts: np.ndarray) -> float | None:
+    """From (blocks,) how far a figure moves when each block is left out. NaN means that one block holds all of it."""
+    if len(shifts) < 2 or np.isnan(shifts).any():
+        return None
+    return float((shifts**2).sum() * (len(shifts) - 1) / len(shifts))
 
 
 def bootstrap(statistic: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, seed: int) -> np.ndarray:

@@ -1,0 +1,61 @@
+"""Several methods on the same clips: their order, their paired differences, and what must be said of the winner."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from hardist.evaluation.intervals import Estimate, corrected_best
+from hardist.results import shown
+
+
+def rank(estimates: Mapping[str, Estimate], *, optimistic: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+    """By label, the best first, how each entry stands against the best.
+
+    Parameters
+    ----------
+    estimates
+        By label. All are on the same rows.
+    optimistic
+        The entries that have seen the clips that score them. They come last, and cannot win.
+
+    Returns
+    -------
+    dict
+        Each entry has `against_best`, with a `difference` and its `interval`. If the best had rivals, it also has
+        `chosen`: `among` how many, and its `corrected_score`.
+
+    Examples
+    --------
+    >>> right = {"worse": [1, 0, 0, 0], "better": [1, 1, 1, 0]}
+    >>> ranks = rank({label: Estimate.of_ratio(r, [1] * 4, range(4), trials=4) for label, r in right.items()})
+    >>> list(ranks), ranks["worse"]["against_best"]["difference"], ranks["better"]["chosen"]["among"]
+    (['better', 'worse'], -0.5, 2)
+    """
+    order = sorted(estimates, key=lambda label: (label in optimistic, -estimates[label].score))
+    best, rivals = estimates[order[0]], [estimates[label] for label in order if label not in optimistic]
+    ranks: dict[str, dict[str, Any]] = {}
+    for label in order:
+        own = estimates[label]
+        interval = (0.0, 0.0) if own is best else own.difference(best, among=len(rivals))
+        ranks[label] = {"against_best": {"difference": own.score - best.score, "interval": interval}}
+    if len(rivals) > 1:
+        ranks[order[0]]["chosen"] = {"among": len(rivals), "corrected_score": corrected_best(rivals)}
+    return ranks
+
+
+def score_caveats(label: str, figures: Mapping[str, Any]) -> list[str]:
+    """The sentences that belong beside a headline, from that entry's figures in metrics.json."""
+    caveats = []
+    if chosen := figures.get("chosen"):
+        corrected = chosen["corrected_score"]
+        remedy = "It may be lucky." if corrected is None else f"Corrected for that, expect {shown('score', corrected)}."
+        caveats.append(f"{label} is the best of {chosen['among']}, chosen on the clips that score it. {remedy}")
+    if figures["interval"] is None:
+        caveats.append(
+            "There is no interval: the score rests on one group, which cannot show how much others would differ."
+        )
+    if count := figures.get("unanswered"):
+        clips = "1 clip gives the model nothing to go on, and counts"
+        caveats.append(
+            f"{clips if count == 1 else f'{count} clips give the model nothing to go on, and count'} as wrong."
+        )
+    return caveats
