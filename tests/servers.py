@@ -1,5 +1,6 @@
 """An S3 server and a Dask cluster on loopback, as separate programs. The benchmarks use them too."""
 
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 import s3fs
 
@@ -16,6 +18,12 @@ from tests.support import BIN, wait_until
 
 USER, SECRET = "hardist-test", "not-a-real-secret"
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
+
+
+@cache
+def has_minio_client():
+    """Midnight Commander is called `mc` too."""
+    return bool(shutil.which("mc")) and b"MinIO" in subprocess.run(["mc", "--version"], capture_output=True).stdout
 
 
 def free_port():
@@ -59,7 +67,7 @@ class S3:
 
     def __init__(self, folder):
         self.folder, self.is_minio = folder, bool(shutil.which("minio"))
-        self.port, self._server_port = free_port(), free_port()
+        self.port, self.server_port = free_port(), free_port()
         self.requests, self.bytes = [], Counter()
         self._server, self._relay = ExitStack(), ExitStack()
         self.environment = {
@@ -69,7 +77,7 @@ class S3:
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
         }
-        direct = f"http://127.0.0.1:{self._server_port}"
+        direct = f"http://127.0.0.1:{self.server_port}"
         self.files = s3fs.S3FileSystem(key=USER, secret=SECRET, endpoint_url=direct, use_listings_cache=False)
 
     def __enter__(self):
@@ -81,15 +89,15 @@ class S3:
         self._server.close()
 
     def start(self):
-        if not listening(self._server_port):
+        if not listening(self.server_port):
             minio = "minio", "server", self.folder / "objects", "--certs-dir", self.folder / "certs"
-            command = (*minio, "--address", f"127.0.0.1:{self._server_port}")
+            command = (*minio, "--address", f"127.0.0.1:{self.server_port}")
             if not self.is_minio:
-                command = BIN / "moto_server", "-H", "127.0.0.1", "-p", self._server_port
+                command = BIN / "moto_server", "-H", "127.0.0.1", "-p", self.server_port
             quiet = dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off")
             owner = {"MINIO_ROOT_USER": USER, "MINIO_ROOT_PASSWORD": SECRET}
             self._server.enter_context(background(*command, env=quiet | owner))
-            wait_until(lambda: listening(self._server_port), "the S3 server")
+            wait_until(lambda: listening(self.server_port), "the S3 server")
         listener = socket.create_server(("127.0.0.1", self.port))
         self._relay.callback(_cut, listener)
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
@@ -102,6 +110,24 @@ class S3:
 
         wait_until(made, "the bucket")
 
+    def options(self, **changes):
+        """The `[storage]` settings of the server's owner."""
+        return {"key": USER, "secret": SECRET, "endpoint_url": self.environment["AWS_ENDPOINT_URL"]} | changes
+
+    def admin(self, *arguments):
+        """Run a command of MinIO's own client, to which this server is `here`."""
+        alias = {"MC_HOST_here": f"http://{USER}:{SECRET}@127.0.0.1:{self.server_port}", "MC_UPDATE": "off"}
+        command = "mc", "--config-dir", self.folder / "mc", *arguments
+        subprocess.run(command, env=os.environ | alias, check=True, capture_output=True)
+
+    def add_user(self, name, policy):
+        """The `[storage]` settings of a new user, who may do only what the policy allows."""
+        (file := self.folder / f"{name}.json").write_text(json.dumps(policy))
+        self.admin("admin", "user", "add", "here", name, SECRET)
+        self.admin("admin", "policy", "create", "here", name, file)
+        self.admin("admin", "policy", "attach", "here", name, "--user", name)
+        return self.options(key=name)
+
     def stop(self):
         """Cut every connection and kill MinIO. moto lives on out of reach, as it holds its objects in memory."""
         self._relay.close()
@@ -112,7 +138,7 @@ class S3:
         with suppress(OSError):
             while True:
                 near, _ = listener.accept()
-                far = socket.create_connection(("127.0.0.1", self._server_port))
+                far = socket.create_connection(("127.0.0.1", self.server_port))
                 for source, target, direction in ((near, far, "written"), (far, near, "read")):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self._relay.callback(_cut, source)

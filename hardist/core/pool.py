@@ -32,10 +32,15 @@ class Pool:
     data and never by `workers`: then results do not depend on the size of the cluster.
     """
 
+    finished_tasks = 0
+
     @property
     def workers(self) -> int:
         """How many tasks can run at once."""
         return 1
+
+    def require(self, **places: str) -> None:
+        """From now on every worker must see these files, which are named by what they belong to."""
 
     def completed(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, T]]:
         """(position, result) as each task ends, with only a few tasks pending at a time."""

@@ -5,7 +5,7 @@ import os
 import posixpath
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from hardist.core.clips import Clip
 from hardist.core.digest import digest
-from hardist.errors import ClipError
+from hardist.errors import ClipError, StorageError
 from hardist.io import storage
 from hardist.io.storage import FileInfo
 from hardist.io.tables import tidy
@@ -44,50 +44,89 @@ class ClipFile:
 
     @property
     def identity(self) -> str:
-        """Changes with the file and the stretch, and with nothing else."""
+        """Changes with the file, the stretch and the person, and with nothing else, such as a link's signature."""
         stretch = self.clip.stretch
         end = None if stretch.end is None else float(stretch.end)
-        return digest(self.url, self.size, self.version, float(stretch.start), end, stretch.unit)
+        rare = [self.clip.person, stretch.seconds] if self.clip.person is not None or stretch.seconds else []
+        address = storage.unsigned(self.url)
+        return digest(address, self.size, self.version, float(stretch.start), end, stretch.unit, *rare)
 
 
 def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
     """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
     finder = _Finder()
-    remote = {storage.parent(clip.url) for clip in clips if _listable(clip.url) and not storage.is_local(clip.url)}
-    with ThreadPoolExecutor(16) as threads:
-        for listed in [threads.submit(copy_context().run, finder.listing, folder) for folder in remote]:
-            listed.result()
+    remote = {clip.url for clip in clips if not storage.is_local(clip.url)}
+    _side_by_side(finder.listing, {storage.parent(url) for url in remote if not storage.is_web(url)})
+    _side_by_side(finder.ask, [url for url in remote if not finder.listable(url)])
     found, failures = {}, []
     for position, clip in enumerate(clips):
         try:
             found[position] = finder.file(clip)
-        except ClipError as error:
-            failures.append(Failure(clip, str(error)))
+        except (ClipError, storage.RefusedError) as error:
+            failures.append(Failure(clip, str(error).rstrip(".")))
     return found, failures
+
+
+def _side_by_side(request: Callable[[str], object], urls: Iterable[str]) -> None:
+    threads = ThreadPoolExecutor(16)
+    try:
+        for made in [threads.submit(copy_context().run, request, url) for url in urls]:
+            made.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 class _Finder:
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, FileInfo | None]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
+        self._closed: set[str] = set()
+        """Folders that may not be listed. Their files may still be readable."""
+        self._answers: dict[str, FileInfo | None] = {}
+        self._refusals: dict[str, str] = {}
+        """Why a file, or all of a web server, cannot be had."""
 
     def listing(self, folder: str) -> dict[str, FileInfo | None]:
         if folder not in self._listings:
-            self._listings[folder] = storage.list_folder(folder)
+            try:
+                self._listings[folder] = storage.list_folder(folder)
+            except storage.RefusedError:
+                self._closed.add(folder)
+                self._listings[folder] = {}
         return self._listings[folder]
+
+    def listable(self, url: str) -> bool:
+        return not storage.is_web(url) and storage.parent(url) not in self._closed
+
+    def ask(self, url: str) -> None:
+        """Look for a remote file that no listing shows."""
+        server = storage.origin(url)
+        try:
+            self._answers[url] = None if server in self._refusals else storage.file_info(url)
+        except storage.RefusedError as error:
+            self._refusals[url] = str(error)
+        except StorageError:
+            if server in storage.current_access().answered:
+                raise
+            self._refusals[server] = f"{storage.public(server)} does not answer. Check the address"
 
     def file(self, clip: Clip) -> ClipFile:
         url = clip.url
-        info = storage.file_info(url) if storage.is_local(url) or not _listable(url) else None
-        if not info and _listable(url) and (spelt := self._spelling(url)):
-            url, info = spelt, self.listing(storage.parent(spelt))[posixpath.basename(spelt)]
+        if storage.is_local(url):
+            info = storage.file_info(url)
+        elif refusal := self._refusals.get(url) or self._refusals.get(storage.origin(url)):
+            raise ClipError(refusal)
+        else:
+            info = self._answers.get(url)
+        if not info and self.listable(url) and (spelt := self._spelling(url)):
+            url, info = spelt, self.listing(storage.parent(spelt)).get(posixpath.basename(spelt))
             if not info and (members := _members(url)):
                 return ClipFile(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
             if not info:
                 raise ClipError("it is a folder with no OpenPose JSON files, or a broken link. Give the path of a file")
         if not info:
             raise ClipError(f"there is no such file as {storage.public(url)}. Correct its path, or put it there")
-        if not info.size and _listable(url):
+        if not info.size and not storage.is_web(url):
             raise ClipError("it is empty. Copy or download it again")
         return ClipFile(clip, url, info.size, info.version)
 
@@ -111,10 +150,6 @@ class _Finder:
         return storage.join(folder, matches[0]) if matches else None
 
 
-def _listable(url: str) -> bool:
-    return not url.startswith(("http://", "https://"))
-
-
 def _members(url: str) -> dict[str, FileInfo]:
     listing = sorted(storage.list_folder(url).items())
     return {name: info for name, info in listing if info and name.lower().endswith(".json") and name[0] != "."}
@@ -135,7 +170,7 @@ def local_path(file: ClipFile) -> str:
         return file.url
     if getattr(_last_copy, "of", None) != (file.url, file.version):
         _last_copy.of, _last_copy.folder = None, tempfile.TemporaryDirectory(prefix="hardist-")
-        _last_copy.path = os.path.join(_last_copy.folder.name, posixpath.basename(storage.public(file.url)))
+        _last_copy.path = os.path.join(_last_copy.folder.name, storage.basename(file.url) or "clip")
         try:
             if file.folder:
                 os.mkdir(_last_copy.path)
@@ -145,6 +180,8 @@ def local_path(file: ClipFile) -> str:
                 storage.download(file.url, _last_copy.path)
         except FileNotFoundError:
             raise ClipError("it was removed while the job ran. Put it back") from None
+        except storage.RefusedError as error:
+            raise ClipError(str(error).rstrip(".")) from None
         _last_copy.of = file.url, file.version
     return str(_last_copy.path)
 

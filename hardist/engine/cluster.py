@@ -10,6 +10,7 @@ from pydantic import Field
 
 from hardist.core.settings import Section
 from hardist.engine.pool import ClusterPool
+from hardist.engine.stalls import Patience, StallWatch
 from hardist.errors import HardistError, InputError
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.work-stealing-interval": "100ms",
     "distributed.worker.profile.enabled": False,
 }
+_PAUSED_SECONDS = 60
+"""A paused worker that runs nothing has nothing to free, so there is no use in waiting long."""
 
 
 class ClusterSettings(Section):
@@ -34,6 +37,8 @@ class ClusterSettings(Section):
     tls_ca_file: str | None = Field(default=None, description="The authority's certificate, for a `tls://` scheduler.")
     tls_cert: str | None = Field(default=None, description="This client's certificate.")
     tls_key: str | None = Field(default=None, description="Its private key, unless the certificate's file holds it.")
+    start_timeout: float = Field(default=3600, gt=0, description="Seconds to wait for an empty cluster's first worker.")
+    worker_timeout: float = Field(default=300, gt=0, description="Seconds to wait for a worker once all have gone.")
 
 
 @contextmanager
@@ -52,15 +57,17 @@ def connect(
     from dask import config
     from dask.system import CPU_COUNT
 
+    settings = settings or ClusterSettings()
+    paused = min(settings.worker_timeout, _PAUSED_SECONDS)
+    watch = StallWatch(Patience(settings.start_timeout, settings.worker_timeout, paused), tell)
     with ExitStack() as stack:
         if client is None and scheduler is None:
             count = workers or CPU_COUNT
-            pool = ClusterPool(lambda: stack.enter_context(_local_client(count)), count)
+            pool = ClusterPool(lambda: stack.enter_context(_local_client(count)), watch, count)
         else:
-            remote = client or stack.enter_context(_remote_client(str(scheduler), settings or ClusterSettings()))
+            remote = client or stack.enter_context(_remote_client(str(scheduler), settings))
             stack.enter_context(config.set(_CONFIG))
-            _await_workers(remote, tell)
-            pool = ClusterPool(lambda: remote)
+            pool = ClusterPool(lambda: remote, watch)
         try:
             yield pool
         finally:
@@ -130,12 +137,6 @@ def _remote_client(address: str, settings: ClusterSettings) -> Iterator["Client"
             ) from None
         with client:
             yield client
-
-
-def _await_workers(client: "Client", tell: Callable[[str], None]) -> None:
-    if not client.nthreads():
-        tell("The cluster has no workers yet. Waiting for the first.")
-        client.wait_for_workers(1)
 
 
 @contextmanager

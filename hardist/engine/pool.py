@@ -16,6 +16,7 @@ import cloudpickle
 
 from hardist.core.pool import Held, Pool, activity
 from hardist.core.versions import versions
+from hardist.engine.stalls import StallWatch
 from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task
 from hardist.errors import HardistError, InputError
 from hardist.io import storage
@@ -32,8 +33,8 @@ _LIVES = 3
 class ClusterPool(Pool):
     """Connects at the first task, so that a job with nothing left to do starts no cluster. Threads may share it."""
 
-    def __init__(self, open_client: Callable[[], "Client"], expected_workers: int = 0) -> None:
-        self._open_client, self._expected = open_client, expected_workers
+    def __init__(self, open_client: Callable[[], "Client"], watch: StallWatch, expected_workers: int = 0) -> None:
+        self._open_client, self._watch, self._expected = open_client, watch, expected_workers
         self._client: Client | None = None
         self._requirements = Requirements(uuid.uuid4().hex, versions(), storage.current_access())
         self._ledger: Ledger = Counter()
@@ -158,12 +159,20 @@ class ClusterPool(Pool):
         try:
             futures = [ended.get(timeout=0.2)]
         except queue.Empty:
+            self._watch.check(self._worker_states)
             return []
+        self._watch.moved()
         futures += [ended.get() for _ in range(ended.qsize())]
         try:
             return list(zip(futures, client.gather(futures), strict=True))
         except (Exception, CancelledError):
             return [(f, CancelledError() if f.cancelled() else f.exception() or f.result()) for f in futures]
+
+    def _worker_states(self) -> dict[str, Any]:
+        try:
+            return dict(self.client.scheduler_info(n_workers=-1)["workers"])
+        except (KeyError, OSError, TypeError):
+            raise _explained(CancelledError()) from None
 
     def _threads(self) -> list[str]:
         """Each worker's address, once for each of its threads, as of a moment ago."""
@@ -207,9 +216,8 @@ def _shared(value: T) -> T:
 def _explained(error: BaseException) -> BaseException:
     from distributed import KilledWorker
 
-    again = "Then run the same command again: finished work is kept."
     if isinstance(error, KilledWorker):
-        return HardistError(f"Workers keep dying during {error.task}. Give each more memory (fewer --workers). {again}")
+        return HardistError(f"Workers keep dying during {error.task}. Give each more memory (fewer --workers).")
     if isinstance(error, CancelledError):
-        return HardistError(f"The scheduler has gone, or cancelled the job. Check that it is up. {again}")
+        return HardistError("The scheduler has gone, or cancelled the job. Check that it is up.")
     return error

@@ -6,6 +6,7 @@ is there. So a killed run leaves nothing to clean up.
 """
 
 import json
+import logging
 import os
 import socket
 import threading
@@ -25,7 +26,10 @@ FORMAT_VERSION = 1
 _BEAT = 2.0
 _SILENCE = 12.0
 """Seconds without a beat after which a run counts as dead."""
+_MISSED_IN_SILENCE = 2
 _held: set[str] = set()
+
+log = logging.getLogger("hardist")
 
 
 class Claim:
@@ -37,7 +41,13 @@ class Claim:
     def publish(self, state: str, message: str = "", *, only_new: bool = False) -> None:
         status = {"state": state, "message": message, "started": self._started, "updated": time.time()}
         content = json.dumps(status | self._owner | self._progress()).encode()
-        storage.write_bytes(_url(self.out, self.number), content, only_new=only_new)
+        url = _url(self.out, self.number)
+        try:
+            storage.write_bytes(url, content, only_new=only_new)
+        except FileExistsError:
+            # When a reply is lost the request is repeated, and is refused because the first one arrived.
+            if storage.read_bytes(url) != content:
+                raise
 
     def confirm(self) -> None:
         """Raise if another run took this one for dead, as it may after a long pause."""
@@ -62,9 +72,16 @@ def claim(out: str, progress: Callable[[], dict[str, Any]]) -> Iterator[Claim]:
     impatient = storage.current_access().impatient()
 
     def beat() -> None:
+        missed = 0
         while not stop.wait(_BEAT):
-            with suppress(HardistError), storage.using(impatient):
-                mine.publish("running")
+            try:
+                with storage.using(impatient):
+                    mine.publish("running")
+                missed = 0
+            except HardistError as error:
+                # Workers wait out an outage where nobody sees them, so this is how the user learns of one.
+                if (missed := missed + 1) == _MISSED_IN_SILENCE:
+                    log.warning("%s The job waits for its storage (run.outage_timeout).", error)
 
     stop, ending = threading.Event(), ("done", "")
     heart = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
@@ -95,14 +112,18 @@ def read_status(out: str) -> dict[str, Any]:
 
 
 def mark(out: str) -> None:
-    """Make a new or empty folder an OUT. One that holds something else is never touched."""
+    """Make a new or empty folder an OUT. One that holds something else is never touched.
+
+    With the claim that follows, this proves before any long work that OUT can be listed, read and written.
+    """
     if storage.file_info(out):
         raise InputError(f"{out} is a file. Give --out a new or empty folder.")
     names = [name for name in storage.list_folder(out) if not name.startswith(".") and name != "lost+found"]
     marker = storage.join(out, MARKER)
     if not names:
         storage.write_bytes(marker, json.dumps({"format": "hardist run", "format_version": FORMAT_VERSION}).encode())
-    elif MARKER not in names or b"hardist run" not in storage.read_bytes(marker):
+        names = [MARKER]
+    if MARKER not in names or b"hardist run" not in storage.read_bytes(marker):
         raise InputError(f"{out} holds other files, such as {min(names)}. Give --out a new or empty folder.")
 
 

@@ -1,0 +1,53 @@
+"""Bytes at local paths and fsspec URLs: whole-object writes, patience with outages, and errors that name the cause.
+
+A missing object raises `FileNotFoundError`. Faults that waiting cannot mend raise `InputError` or `StorageError`.
+"""
+
+from hardist.io.storage.access import Access, current_access, using
+from hardist.io.storage.actions import (
+    check_writable,
+    copy,
+    discard,
+    download,
+    file_info,
+    list_files,
+    list_folder,
+    read_bytes,
+    remove,
+    remove_folder,
+    upload,
+    write_bytes,
+)
+from hardist.io.storage.faults import RefusedError
+from hardist.io.storage.local import FileInfo
+from hardist.io.storage.redaction import public, unsigned
+from hardist.io.storage.urls import absolute, basename, is_local, is_web, join, origin, parent
+
+__all__ = [
+    "Access",
+    "FileInfo",
+    "RefusedError",
+    "absolute",
+    "basename",
+    "check_writable",
+    "copy",
+    "current_access",
+    "discard",
+    "download",
+    "file_info",
+    "is_local",
+    "is_web",
+    "join",
+    "list_files",
+    "list_folder",
+    "origin",
+    "parent",
+    "public",
+    "read_bytes",
+    "remove",
+    "remove_folder",
+    "unsigned",
+    "upload",
+    "using",
+    "write_bytes",
+]

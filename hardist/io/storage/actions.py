@@ -1,0 +1,147 @@
+"""What can be done with a path or URL, whatever kind of storage is behind it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from hardist.errors import InputError
+from hardist.io.storage.access import current_access
+from hardist.io.storage.faults import RefusedError, patient
+from hardist.io.storage.local import FileInfo, Local
+from hardist.io.storage.redaction import public
+from hardist.io.storage.urls import absolute, is_local, is_web, join
+
+if TYPE_CHECKING:
+    from hardist.io.storage.remote import Remote
+
+T = TypeVar("T")
+
+_PROBE = ".hardist-probe"
+
+
+def _on(url: str, action: "Callable[[Local | Remote], T]", reading: bool = False) -> T:
+    if is_local(url):
+        return action(Local())
+    from hardist.io.storage.remote import Remote, Web
+    from hardist.io.storage.s3 import signed_or_not
+
+    if is_web(url):
+        if not reading:
+            raise InputError(f"{public(url)} is a web address, which cannot be written. Give a folder or an s3:// URL.")
+        return action(Web())
+    protocol, _, path = absolute(url).partition("://")
+    options = current_access().options_for(path.partition("/")[0])
+    if protocol in ("s3", "s3a"):
+        return signed_or_not(url, options, action, reading)
+    return action(Remote(protocol, options))
+
+
+@patient("GetObject")
+def read_bytes(url: str, span: tuple[int, int] | None = None) -> bytes:
+    """A whole object, or what it has of the bytes in `span`, end excluded. One request."""
+    return _on(url, lambda place: place.read(url, span), reading=True)
+
+
+@patient("GetObject")
+def download(url: str, target: str) -> None:
+    """Copy an object to a local file, without holding it in memory."""
+    _on(url, lambda place: place.download(url, target), reading=True)
+
+
+@patient("PutObject")
+def write_bytes(url: str, content: bytes, *, only_new: bool = False) -> None:
+    """Write a whole object or nothing. With `only_new`, raise `FileExistsError` in place of replacing one."""
+    _on(url, lambda place: place.create(url, content) if only_new else place.write(url, content))
+
+
+def upload(local_path: str | os.PathLike[str], url: str) -> None:
+    """Copy a local file to `url`, whole or not at all, without holding it in memory."""
+    _upload(url, os.fspath(local_path))
+
+
+@patient("PutObject")
+def _upload(url: str, source: str) -> None:
+    _on(url, lambda place: place.upload(url, source))
+
+
+def copy(source: str, target: str) -> None:
+    """Copy one object between any two places, whole or not at all."""
+    if is_local(source):
+        upload(source, target)
+        return
+    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
+        download(source, path := os.path.join(folder, "copy"))
+        upload(path, target)
+
+
+@patient("DeleteObject")
+def remove(url: str) -> None:
+    """Remove one object, if it is there."""
+    with suppress(FileNotFoundError):
+        _on(url, lambda place: place.remove(url))
+
+
+@patient("DeleteObject")
+def remove_folder(url: str) -> None:
+    """Remove a folder and all in it, if it is there."""
+    if not is_local(url):
+        for name in list_files(url):
+            remove(join(url, name))
+    elif os.path.isdir(url):
+        shutil.rmtree(url)
+
+
+def discard(url: str) -> bool:
+    """Remove an object or a folder where that is allowed, and say whether it is gone. No job may depend on it."""
+    try:
+        (remove if file_info(url) else remove_folder)(url)
+    except RefusedError:
+        return False
+    return True
+
+
+@patient("GetObject")
+def file_info(url: str) -> FileInfo | None:
+    """None if there is no file at the URL: nothing, or a folder."""
+    return _on(url, lambda place: place.info(url), reading=True)
+
+
+@patient("ListBucket")
+def list_folder(url: str) -> dict[str, FileInfo | None]:
+    """What lies directly in a folder, by name, with None for each folder. A missing folder is empty."""
+    return _on(url, lambda place: place.folder(url), reading=True)
+
+
+@patient("ListBucket")
+def list_files(url: str) -> dict[str, FileInfo]:
+    """Every file under a folder, by relative path and in order, from one listing. A missing folder is empty."""
+    return _on(url, lambda place: dict(sorted(place.files(url))), reading=True)
+
+
+def check_writable(folder: str) -> bool:
+    """Find out, before long work, that a folder can be listed, written and read.
+
+    Parameters
+    ----------
+    folder
+        A path or URL. It is made if it is not there. Where nothing can be removed, a small hidden file stays in it.
+
+    Returns
+    -------
+    bool
+        Whether things can be removed from it too.
+
+    Raises
+    ------
+    InputError
+        Naming the right that is missing.
+    """
+    probe = join(folder, _PROBE)
+    write_bytes(probe, b"hardist could write here.\n")
+    list_folder(folder)
+    with suppress(FileNotFoundError):  # Another job's check may have removed it.
+        read_bytes(probe)
+    return discard(probe)
