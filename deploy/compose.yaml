@@ -4,7 +4,7 @@ name: hardist
 
 x-hardist: &hardist
   image: hardist
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  pull_policy: never
   # The owner of the private key, which nobody else may read.
   user: "${HARDIST_UID:-1000}"
   working_dir: /tmp
@@ -26,6 +26,8 @@ x-hardist: &hardist
 services:
   scheduler:
     <<: *hardist
+    # Only this service builds the image, since builds of one tag race each other.
+    build: { context: .., dockerfile: deploy/Dockerfile }
     command: dask scheduler --protocol tls --port 8786 --dashboard-address 127.0.0.1:0
     ports: ["127.0.0.1:8786:8786"]
 

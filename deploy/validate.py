@@ -17,8 +17,12 @@ HERE = Path(__file__).parent
 
 def main() -> None:
     secrets = {"AWS_ACCESS_KEY_ID": "placeholder", "AWS_SECRET_ACCESS_KEY": "placeholder"}
-    compose = ["docker-compose", "-f", HERE / "compose.yaml", "--profile", "client", "config", "-q"]
-    subprocess.run(compose, env=os.environ | secrets, check=True)
+    compose = ["docker-compose", "-f", HERE / "compose.yaml", "--profile", "client", "config"]
+    resolved = subprocess.run(compose, env=os.environ | secrets, check=True, stdout=subprocess.PIPE).stdout
+    services = yaml.safe_load(resolved)["services"]
+    tags = [service.get("image", name) for name, service in services.items() if "build" in service]
+    if len(tags) != len(set(tags)):
+        sys.exit(f"Several services build one image: {tags}")
 
     built_in = [HERE / "kubernetes" / name for name in ("job.yaml", "network-policy.yaml")]
     subprocess.run([Path(sys.executable).parent / "kubernetes-validate", "--strict", *built_in], check=True)

@@ -4,6 +4,7 @@
 
 The scheduler lives in this process and speaks only TLS, with certificates made for this run. dask-jobqueue hands
 them to the workers through the current folder, so start it in one that the nodes share. Needs `pip install ".[slurm]"`.
+If all the Slurm jobs reach their wall time, it ends five minutes later; the same command then resumes the run.
 """
 
 import argparse
@@ -30,6 +31,7 @@ def main() -> None:
     parser.add_argument("--queue")
     parser.add_argument("--account")
     parser.add_argument("--interface", help="the network interface that the nodes share, such as ib0")
+    parser.add_argument("--queue-hours", type=float, default=24, help="how long to wait for Slurm to start a job")
     options = parser.parse_args()
 
     cluster = SLURMCluster(
@@ -48,8 +50,9 @@ def main() -> None:
     with cluster, Client(cluster) as client:
         cluster.scale(jobs=options.jobs)
         named = {"method": options.method, "dataset": options.dataset, "job": options.job}
+        patience = {"cluster.start_timeout": 3600 * options.queue_hours}
         try:
-            print(hardist.run(options.data, out=options.out, client=client, **named))
+            print(hardist.run(options.data, out=options.out, client=client, settings=patience, **named))
         except hardist.HardistError as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(error.exit_status)
