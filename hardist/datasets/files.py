@@ -5,18 +5,19 @@ import os
 import posixpath
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hardist.core.clips import Clip
 from hardist.core.digest import digest
+from hardist.core.threads import map_ahead
 from hardist.errors import ClipError, StorageError
 from hardist.io import storage
 from hardist.io.storage import FileInfo
 from hardist.io.tables import tidy
+
+_AT_ONCE = 16
 
 
 class Failure(NamedTuple):
@@ -56,8 +57,8 @@ def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
     """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
     finder = _Finder()
     remote = {clip.url for clip in clips if not storage.is_local(clip.url)}
-    _side_by_side(finder.listing, {storage.parent(url) for url in remote if not storage.is_web(url)})
-    _side_by_side(finder.ask, [url for url in remote if not finder.listable(url)])
+    list(map_ahead(finder.listing, {storage.parent(url) for url in remote if not storage.is_web(url)}, _AT_ONCE))
+    list(map_ahead(finder.ask, [url for url in remote if not finder.listable(url)], _AT_ONCE))
     found, failures = {}, []
     for position, clip in enumerate(clips):
         try:
@@ -65,15 +66,6 @@ def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
         except (ClipError, storage.RefusedError) as error:
             failures.append(Failure(clip, str(error).rstrip(".")))
     return found, failures
-
-
-def _side_by_side(request: Callable[[str], object], urls: Iterable[str]) -> None:
-    threads = ThreadPoolExecutor(16)
-    try:
-        for made in [threads.submit(copy_context().run, request, url) for url in urls]:
-            made.result()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
 
 
 class _Finder:
@@ -155,11 +147,48 @@ def _members(url: str) -> dict[str, FileInfo]:
     return {name: info for name, info in listing if info and name.lower().endswith(".json") and name[0] != "."}
 
 
-_last_copy = threading.local()
+class _Copy:
+    """A remote file on this machine, for as long as this object lives."""
+
+    def __init__(self, file: ClipFile) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="hardist-")
+        self.path = os.path.join(self._folder.name, storage.basename(file.url) or "clip")
+        self.fault: str | None = None
+        try:
+            if file.folder:
+                os.mkdir(self.path)
+                members = [(storage.join(file.url, name), f"{self.path}/{name}") for name in _members(file.url)]
+                list(map_ahead(lambda member: storage.download(*member), members, _AT_ONCE))
+            else:
+                storage.download(file.url, self.path)
+        except FileNotFoundError:
+            self.fault = "it was removed while the job ran. Put it back"
+        except storage.RefusedError as error:
+            self.fault = str(error).rstrip(".")
+
+    def __del__(self) -> None:
+        self._folder.cleanup()
+
+
+class _Copies(threading.local):
+    def __init__(self) -> None:
+        self.by_file: dict[tuple[str, str], _Copy] = {}
+
+
+_copies = _Copies()
+
+
+def fetch(files: Sequence[ClipFile]) -> None:
+    """Copy remote files side by side, for `local_path`, in place of the copies that this thread had."""
+    wanted = {(file.url, file.version): file for file in files if not storage.is_local(file.url)}
+    kept = _copies.by_file = {key: copy for key, copy in _copies.by_file.items() if key in wanted and not copy.fault}
+    absent = {key: file for key, file in wanted.items() if key not in kept}
+    copies = map_ahead(_Copy, absent.values(), _AT_ONCE) if len(absent) > 1 else map(_Copy, absent.values())
+    kept.update(zip(absent, copies, strict=True))
 
 
 def local_path(file: ClipFile) -> str:
-    """A path on this machine, good until this thread asks for another file.
+    """A path on this machine, good until this thread asks for a file that was not fetched with this one.
 
     Remote files are copied whole before any decoding, so an outage can never look like a bad clip. The copy is kept
     for the next stretch of the same file.
@@ -168,22 +197,13 @@ def local_path(file: ClipFile) -> str:
         if not os.access(file.url, os.R_OK):
             raise ClipError("it cannot be opened. Check that it is still there, and its permissions")
         return file.url
-    if getattr(_last_copy, "of", None) != (file.url, file.version):
-        _last_copy.of, _last_copy.folder = None, tempfile.TemporaryDirectory(prefix="hardist-")
-        _last_copy.path = os.path.join(_last_copy.folder.name, storage.basename(file.url) or "clip")
-        try:
-            if file.folder:
-                os.mkdir(_last_copy.path)
-                for name in _members(file.url):
-                    storage.download(storage.join(file.url, name), os.path.join(_last_copy.path, name))
-            else:
-                storage.download(file.url, _last_copy.path)
-        except FileNotFoundError:
-            raise ClipError("it was removed while the job ran. Put it back") from None
-        except storage.RefusedError as error:
-            raise ClipError(str(error).rstrip(".")) from None
-        _last_copy.of = file.url, file.version
-    return str(_last_copy.path)
+    if (file.url, file.version) not in _copies.by_file:
+        fetch([file])
+    copy = _copies.by_file[file.url, file.version]
+    if copy.fault:
+        del _copies.by_file[file.url, file.version]
+        raise ClipError(copy.fault)
+    return copy.path
 
 
 def content_digests(files: Sequence[ClipFile]) -> list[str]:

@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -33,49 +33,101 @@ _FEEDING = 0.25
 _local = threading.local()
 
 
+class _DiedError(Exception):
+    """The child ended with the status `args[0]`."""
+
+
 def isolated(patience: float | None, function: Callable[..., T], *arguments: Any) -> T:
     """`function(*arguments)` in the child, which is ended after `patience` seconds without a `pulse.beat()`.
 
     A crash or a stall may come from outside, as when memory is short or the job is suspended, so only a second counts.
     With no `patience` the call is made here, unguarded.
     """
+    (result,) = isolated_each(patience, _call_each, [arguments], function)
+    if isinstance(result, ClipError):
+        raise result
+    return result
+
+
+def isolated_each(
+    patience: float | None, generate: Callable[..., Iterator[T]], items: Sequence[Any], *arguments: Any
+) -> Iterator[T | ClipError]:
+    """`isolated` for `generate(items, *arguments)`, which yields a result for each item, at the cost of one call.
+
+    When the child dies, the item that was due is tried alone. If that kills the child too, its result is the error.
+    """
     if patience is None:
-        return function(*arguments)
-    for _ in range(2):
-        child = _child()
-        assert child.stdin and child.stdout
+        yield from generate(items, *arguments)
+        return
+    done, alone = 0, False
+    while done < len(items):
         try:
-            pickle.dump(cloudpickle.dumps((patience, function, arguments)), child.stdin)
-            child.stdin.flush()
-            result, error, seconds = pickle.load(child.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            with suppress(OSError):
-                child.communicate()
-            child.wait()
-            continue
-        book(seconds)
-        if error:
-            raise error
-        return result
-    if child.returncode == _TIMED_OUT:
-        raise ClipError(f"reading it hung for {patience:g} s, twice (run.clip_timeout). Export it again")
-    if child.returncode in (0, _BROKEN):
+            for result in _ask_child(patience, generate, items[done : done + 1 if alone else None], arguments):
+                done += 1
+                yield result
+            alone = False
+        except _DiedError as death:
+            if alone:
+                done += 1
+                yield _blame(death.args[0], patience)
+            alone = not alone
+
+
+def _call_each(calls: Sequence[tuple[Any, ...]], function: Callable[..., T]) -> Iterator[T]:
+    return (function(*arguments) for arguments in calls)
+
+
+def _blame(status: int, patience: float) -> ClipError:
+    if status == _TIMED_OUT:
+        return ClipError(f"reading it hung for {patience:g} s, twice (run.clip_timeout). Export it again")
+    if status in (0, _BROKEN):
         raise HardistError("A worker cannot start the process that reads clips. See its log, and reinstall hardist.")
-    cause = signal.strsignal(-child.returncode) if child.returncode < 0 else f"status {child.returncode}"
-    raise ClipError(f"it crashed its reader twice ({cause}). Export it again, or give the workers more memory")
+    cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+    return ClipError(f"it crashed its reader twice ({cause}). Export it again, or give the workers more memory")
 
 
-def _child() -> "subprocess.Popen[bytes]":
-    if getattr(_local, "child", None) is None or _local.child.poll() is not None:
-        start = f"try:\n from {__name__} import serve; serve()\nfinally:\n import os; os._exit({_BROKEN})"
-        _local.child = subprocess.Popen(
-            [sys.executable, "-P", "-c", start],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        )
-    child: subprocess.Popen[bytes] = _local.child
-    return child
+def _ask_child(
+    patience: float, generate: Callable[..., Iterator[T]], items: Sequence[Any], arguments: tuple[Any, ...]
+) -> Iterator[T]:
+    request = cloudpickle.dumps((patience, generate, items, arguments))
+    child, owed = _take_child(), len(items)
+    assert child.stdin and child.stdout
+    try:
+        pickle.dump(request, child.stdin)
+        child.stdin.flush()
+        while owed:
+            result, error, seconds = pickle.load(child.stdout)
+            book(seconds)
+            owed = 0 if error else owed - 1
+            if not owed:
+                _local.child = child
+            if error:
+                break
+            yield result
+    except (EOFError, OSError, pickle.UnpicklingError):
+        with suppress(OSError):
+            child.communicate()
+        raise _DiedError(child.wait()) from None
+    finally:
+        if owed:  # Nobody will read the rest of its answers.
+            child.kill()
+            child.wait()
+    if error:
+        raise error
+
+
+def _take_child() -> "subprocess.Popen[bytes]":
+    """This thread's idle child, or a new one."""
+    child: subprocess.Popen[bytes] | None = vars(_local).pop("child", None)
+    if child and child.poll() is None:
+        return child
+    start = f"try:\n from {__name__} import serve; serve()\nfinally:\n import os; os._exit({_BROKEN})"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", start],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+    )
 
 
 class _Watchdog:
@@ -84,7 +136,8 @@ class _Watchdog:
     def __init__(self) -> None:
         self._silence = open(os.devnull, "w")  # noqa: SIM115
         self._patience, self._fed = 3600.0, 0.0  # Imports from a network disk can be slow, through no fault of a clip.
-        self._watching, self._last_call, self._lock = False, math.inf, threading.Lock()
+        self._watching, self._lock = False, threading.Lock()
+        self.idle_since = math.inf
         threading.Thread(target=self._watch, args=[os.getppid()], daemon=True).start()
 
     @contextmanager
@@ -98,7 +151,7 @@ class _Watchdog:
         try:
             yield
         finally:
-            self._watching, self._last_call = False, time.monotonic()
+            self._watching = False
 
     def _feed(self) -> None:
         # This timer runs in C, so it fires even if the stalled code holds the GIL.
@@ -107,7 +160,7 @@ class _Watchdog:
             faulthandler.dump_traceback_later(self._patience + _FEEDING, exit=True, file=self._silence)
 
     def _watch(self, worker: int) -> None:
-        while os.getppid() == worker and (self._watching or time.monotonic() - self._last_call < _IDLE_SECONDS):
+        while os.getppid() == worker and time.monotonic() - self.idle_since < _IDLE_SECONDS:
             if not self._watching or pulse.beaten_since(self._fed):
                 self._feed()
             time.sleep(_FEEDING)
@@ -122,16 +175,25 @@ def serve() -> None:
     tune_process()
     watchdog = _Watchdog()
     while True:
-        request = pickle.load(sys.stdin.buffer)
-        started, result, failure = time.process_time(), None, None
-        try:
-            patience, function, arguments = pickle.loads(request)
+        for answer in _answers(pickle.load(sys.stdin.buffer), watchdog):
+            cloudpickle.dump(answer, answers)
+            answers.flush()
+            del answer
+        watchdog.idle_since = time.monotonic()
+
+
+def _answers(request: bytes, watchdog: _Watchdog) -> Iterator[tuple[Any, Exception | None, float]]:
+    """(result, error, processor time) for each item. An error is the last answer."""
+    watchdog.idle_since, started = math.inf, time.process_time()
+    try:
+        patience, generate, items, arguments = pickle.loads(request)
+        results = generate(items, *arguments)
+        for _ in items:
             with watchdog.call(patience):
-                result = function(*arguments)
-        except Exception as error:
-            if not isinstance(error, HardistError):
-                error.add_note(traceback.format_exc())
-            failure = error
-        cloudpickle.dump((result, failure, time.process_time() - started), answers)
-        answers.flush()
-        del result
+                result = next(results)
+            yield result, None, time.process_time() - started
+            started = time.process_time()
+    except Exception as error:
+        if not isinstance(error, HardistError):
+            error.add_note(traceback.format_exc())
+        yield None, error, time.process_time() - started
