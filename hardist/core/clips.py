@@ -36,7 +36,7 @@ class Stretch:
         Returns
         -------
         start, end : int
-            The first frame, and the one after the last. Neither lies past the end of the file.
+            The first frame, and the one after the last. They hold at least one frame, and none past the end.
 
         Raises
         ------
@@ -54,7 +54,8 @@ class Stretch:
             self.check_within(float(times[-1]))
             slack = min(_ROUNDING, float(times[-1] - times[0]) / max(count, 1) / 4)
             start, end = times.searchsorted([self.start - slack, times[-1] if self.end is None else self.end - slack])
-            return min(int(start), count), min(int(end), count)
+            first = min(int(start), count - 1)
+            return first, min(max(int(end), first + 1), count)
         self.check_within(count)
         start, end = int(self.start), count if self.end is None else int(self.end)
         for edge, frame, second in zip(("start", "end"), (start, end), self.seconds or (), strict=False):

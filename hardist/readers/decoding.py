@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
 
 from hardist.core import pulse
 from hardist.errors import ClipError
+from hardist.readers.containers import lacks_its_end, main_stream, stated_length
 
 MOST_PIXELS = 8192 * 4608
 MOST_SECONDS = 24 * 3600
@@ -17,26 +18,33 @@ MOST_SECONDS = 24 * 3600
 _FORMATS = "asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,yuv4mpegpipe"
 # Before version 19, PyAV refuses a file whose tags are not UTF-8. Python 3.11 gets no later version.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+_BARE = ("h264", "hevc", "m4v", "mpegvideo")
+"""Streams without a container. FFmpeg's average rate for them is a placeholder."""
 _NEAR = 10.0
 """Seconds from the start within which decoding is as cheap as seeking."""
 
 
 class Decoder:
-    """The main video stream of an open file. Times are in seconds from its first picture."""
+    """The main video stream of an open file. Times are in seconds on the clock that a player shows.
 
-    def __init__(self, container: av.container.InputContainer) -> None:
-        streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
-        if not streams or streams[0].codec_context is None:
+    That clock starts with the first picture or the first sound, whichever comes first.
+    """
+
+    def __init__(self, container: av.container.InputContainer, file: BinaryIO) -> None:
+        stream = main_stream(container.streams.video)
+        if stream is None or stream.codec_context is None:
             raise ClipError("it holds no video that can be decoded. Export it again, for example as H.264 in MP4")
-        self.container, self.stream = container, streams[0]
+        self.container, self.stream, self._file = container, stream, file
         codec = self.stream.codec_context
         codec.thread_count, codec.options = 1, {"max_pixels": str(MOST_PIXELS)}
         self.format = container.format.name.partition(",")[0]
         self.tick = float(self.stream.time_base or 0)
-        self.interval = 1 / float(self.stream.average_rate or self.stream.guessed_rate or 25)
+        average = None if self.format in _BARE else stream.average_rate
+        self.interval = 1 / float(average or stream.guessed_rate or 25)
         self.pixel_aspect = float(self.stream.sample_aspect_ratio or 1)
         if codec.width * codec.height > MOST_PIXELS:
             raise ClipError(f"its {codec.width}x{codec.height} frames are larger than 8K. Shrink it first")
+        self.promised = stated_length(container, stream, file)
         _check_length(self.promised)
 
     @property
@@ -44,30 +52,19 @@ class Decoder:
         """Whether packets carry true presentation times. Elsewhere a seek lands on wrong frames."""
         return self.format in ("mov", "matroska")
 
-    @property
-    def promised(self) -> float:
-        """The length that the header states, or 0 where it would be only an estimate."""
-        if self.format == "avi":
-            return self.stream.frames * self.tick
-        if self.format == "mov":
-            return (self.stream.duration or 0) * self.tick
-        if self.format == "matroska" and len(self.container.streams) == 1:
-            return (self.container.duration or 0) / av.time_base - (self.stream.start_time or 0) * self.tick
-        return 0
-
     def pictures(self, since: float = 0) -> Iterator[tuple[float, av.VideoFrame]]:
         """Each picture with its time. Those well before `since` may be skipped."""
         frames = self._decode()
         frame = next(frames, None)
         if frame is None:
             raise ClipError("it has no frames. Export or download it again")
-        time = 0.0
-        if self.indexed and since > _NEAR and frame.pts is not None:
+        time = self._lead(frame.pts)
+        if self.indexed and since - time > _NEAR and frame.pts is not None:
             origin = frame.pts
-            self.container.seek(origin + int((since - 1) / self.tick), stream=self.stream)
+            self.container.seek(origin + int((since - time - 1) / self.tick), stream=self.stream)
             frames = self._decode()
             frame = next(frames, frame)
-            time = ((frame.pts or origin) - origin) * self.tick
+            time += ((frame.pts or origin) - origin) * self.tick
         yield time, frame
         # Broadcast streams that were joined jump in time. Elsewhere a long gap is a picture that is held.
         longest_gap = 10 if self.format in ("mpeg", "mpegts") else np.inf
@@ -88,14 +85,44 @@ class Decoder:
         stamps = np.sort([p.pts for p in packets if p.size and p.pts is not None and not p.is_discard])
         if not len(stamps):
             raise ClipError("it has no frames. Export or download it again")
-        return (stamps - stamps[0]) * self.tick
+        times: np.ndarray = (stamps - stamps[0]) * self.tick + self._lead(int(stamps[0]))
+        self.check_complete(times[-1] + self.interval)
+        return times
 
     def check_complete(self, length: float) -> None:
-        """Headers are often a few frames off. A large shortfall means that the file was cut."""
-        if length < 0.8 * self.promised - 3 * self.interval:
+        """Raise if pictures that end after `length` seconds show that the file was cut."""
+        if lacks_its_end(self.format, self._file):
+            raise ClipError(f"it is cut short: it breaks off after {length:.1f} s. Copy or download it again")
+        # Headers are often a few frames off, and AVI's counts frames that were dropped.
+        least = (0.8 if self.format == "avi" else 0.95) * self.promised - 3 * self.interval
+        if length < least and self._reach() < least:
             raise ClipError(
                 f"it is cut short: {length:.1f} s of the {self.promised:.1f} s in its header. Copy or download it again"
             )
+
+    def _reach(self) -> float:
+        """Where the last packet of any stream ends. Sound may outlast the pictures, and a last picture may be held."""
+        if self.format == "avi":
+            return 0
+        with open_decoder(self._file.name) as again:
+            end = 0.0
+            for packet in again.container.demux():
+                pulse.beat()
+                if packet.pts is not None and packet.time_base:
+                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        return end - self._origin
+
+    @property
+    def _origin(self) -> float:
+        """The time stamp at which a player's clock shows 0."""
+        return max(self.container.start_time or 0, 0) / av.time_base
+
+    def _lead(self, first_stamp: int | None) -> float:
+        """For how long there is sound before the first picture. Less than a frame is only the sound codec's delay."""
+        if first_stamp is None or self.format in ("avi", *_BARE) or len(self.container.streams) == 1:
+            return 0.0
+        lead = round(first_stamp * self.tick - self._origin, 6)
+        return lead if self.interval <= lead <= (MOST_SECONDS if self.indexed else 60) else 0.0
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         packets = damaged = 0
@@ -119,7 +146,7 @@ def open_decoder(path: str) -> Iterator[Decoder]:
             open(path, "rb") as file,
             av.open(file, "r", container_options=options, **_ANY_TAGS) as opened,
         ):
-            yield Decoder(opened)
+            yield Decoder(opened, file)
     except av.FFmpegError as error:
         raise ClipError(f"it is damaged or is not a video ({error.strerror}). Copy or export it again") from None
 

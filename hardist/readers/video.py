@@ -1,6 +1,7 @@
 """Video as a stream of upright frames of one size at a steady rate."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -15,10 +16,12 @@ from hardist.core import pulse
 from hardist.core.clips import WHOLE, Stretch
 from hardist.core.settings import Section
 from hardist.errors import ClipError
+from hardist.readers.colour import is_hdr, mend_tags, tone_mapped
 from hardist.readers.decoding import Decoder, open_decoder
 
 _SLACK = 1e-4
 """Frames by which a sum of time stamps may be off through rounding."""
+_Timed = Iterator[tuple[float, av.VideoFrame]]
 
 
 class VideoSettings(Section):
@@ -43,17 +46,60 @@ class Frame:
         """(height, width, 3) uint8, shrunk from the full picture to `short_side`; 0 keeps its size."""
         return self._view.convert(self._picture, "rgb24", short_side)
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height) as a player displays it: turned, with square pixels, and not shrunk."""
+        return self._view.displayed
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Frame":
+        """A box of the displayed picture as a frame of its own. Where it sticks out, the edge is repeated."""
+        return _Crop(self, (left, top, width, height))
+
+
+class _Crop(Frame):
+    def __init__(self, whole: Frame, box: tuple[int, int, int, int]) -> None:
+        super().__init__(whole._picture, whole._view)
+        self._box = box
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return self._cut("gray", self._view.short_side)
+
+    def rgb(self, short_side: int) -> np.ndarray:
+        return self._cut("rgb24", short_side)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._box[2:]
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> Frame:
+        return _Crop(self, (self._box[0] + left, self._box[1] + top, width, height))
+
+    def _cut(self, pixels: str, short_side: int) -> np.ndarray:
+        """The whole picture is shrunk as far as the box must be, so a large one is never converted at full size."""
+        left, top, width, height = self._box
+        scale = min(1, (short_side or math.inf) / min(width, height))
+        image = self._view.convert(self._picture, pixels, max(round(min(self._view.displayed) * scale), 1))
+        full_width, full_height = self._view.displayed
+        for axis, (start, length, full) in enumerate([(top, height, full_height), (left, width, full_width)]):
+            centres = start + (np.arange(max(round(length * scale), 1)) + 0.5) / scale
+            image = image.take(np.floor(centres * image.shape[axis] / full).astype(int), axis, mode="clip")
+        return image
+
 
 def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> Iterator[Frame]:
     """The frames of a local file: frame k is the picture shown k / fps seconds into the stretch.
 
-    A stretch in seconds that starts at a multiple of 1 / fps gives the same frames as that part of the whole.
+    A stretch in seconds that starts at a multiple of 1 / fps gives the same frames as that part of the whole. Where
+    sound begins before the pictures, the first picture stands for that time, as in a player.
     """
+    if stretch.seconds:
+        stretch.frames(frame_times(path))
     with open_decoder(path) as decoder:
-        if stretch.unit == "frames":
-            timed, count = _numbered(decoder, path, int(stretch.start), stretch.end), math.inf
+        if stretch.unit == "frames" and stretch != WHOLE:
+            timed, count = _from_first(_numbered(decoder, path, stretch)), math.inf
         else:
-            timed = ((time - stretch.start, picture) for time, picture in decoder.pictures(stretch.start))
+            timed = _from_start(decoder, stretch)
             count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - _SLACK
         view, made = None, 0
         for picture, until in _resample(timed, settings.fps, decoder.interval):
@@ -69,25 +115,58 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
         raise ClipError("the stretch starts after the end of the file. Correct its start, or its unit")
 
 
+def read_own_frames(
+    path: str, start: int = 0, end: int | None = None, *, short_side: int = 0
+) -> Iterator[tuple[float, Frame]]:
+    """Frames `start` to `end` of a local file, not resampled, each with its time as `frame_times` gives it.
+
+    The range may reach past the end of the file. `short_side` is the size of `Frame.grey`.
+    """
+    with open_decoder(path) as decoder:
+        view = None
+        for time, picture in islice(_onwards(decoder, path, start), None if end is None else max(end - start, 0)):
+            view = view or _View(picture, decoder.pixel_aspect, short_side)
+            yield time, Frame(picture, view)
+
+
 def frame_times(path: str) -> np.ndarray:
-    """When each frame of the file is shown, in seconds from the first, and then when the last one ends."""
+    """When each frame of the file is shown, in seconds on a player's clock, and then when the last one ends."""
     with open_decoder(path) as decoder:
         times = decoder.times()
         return np.append(times, times[-1] + decoder.interval)
 
 
-def _numbered(decoder: Decoder, path: str, start: int, end: float | None) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Pictures `start` to `end` of the file, timed from the first of them."""
-    if decoder.indexed and start > 1000:
-        times = frame_times(path)
-        since = times[min(start, len(times) - 1)]
-        onwards: Iterator[tuple[float, av.VideoFrame]] = (p for p in decoder.pictures(since) if p[0] > since - 1e-6)
-    else:
-        onwards = islice(decoder.pictures(), start, None)
+def _onwards(decoder: Decoder, path: str, start: int) -> _Timed:
+    """The pictures from number `start` on."""
+    if not decoder.indexed or start <= 1000:
+        return islice(decoder.pictures(), start, None)
+    times = frame_times(path)
+    since = times[min(start, len(times) - 1)]
+    return (timed for timed in decoder.pictures(since) if timed[0] > since - 1e-6)
+
+
+def _numbered(decoder: Decoder, path: str, stretch: Stretch) -> _Timed:
+    """The pictures of a stretch in frames."""
+    start, made = int(stretch.start), 0
+    for timed in islice(_onwards(decoder, path, start), None if stretch.end is None else int(stretch.end) - start):
+        made += 1
+        yield timed
+    stretch.check_within(start + made if made else len(frame_times(path)) - 1)
+
+
+def _from_first(pictures: _Timed) -> _Timed:
     origin = None
-    for time, picture in islice(onwards, None if end is None else int(end) - start):
+    for time, picture in pictures:
         origin = time if origin is None else origin
         yield time - origin, picture
+
+
+def _from_start(decoder: Decoder, stretch: Stretch) -> _Timed:
+    """The pictures, timed from the start of a stretch in seconds. Whoever takes them all has met the file's end."""
+    time = 0.0
+    for time, picture in decoder.pictures(stretch.start):
+        yield time - stretch.start, picture
+    stretch.check_within(time + decoder.interval)
 
 
 def _resample(
@@ -123,15 +202,24 @@ class _View:
         self.transposed = abs(b) > abs(a)
         across, down = (c, b) if self.transposed else (a, d)
         self.flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
-        self._scalers: dict[tuple[str, int], VideoReformatter] = {}
+        stored = self._size(math.inf)
+        self.displayed = (stored[1], stored[0]) if self.transposed else stored
+        self._scalers: dict[tuple[str, int], VideoReformatter] = defaultdict(VideoReformatter)
 
     def convert(self, picture: av.VideoFrame, pixels: str, short_side: int) -> np.ndarray:
         width, height = self._size(short_side)
-        scaler = self._scalers.setdefault((pixels, short_side), VideoReformatter())
-        image = scaler.reformat(picture, width, height, pixels, interpolation="AREA", threads=1).to_ndarray()
+        scaler = self._scalers[pixels, short_side]
+        mend_tags(picture)
+        target = "rgb48le" if is_hdr(picture) else pixels
+        try:
+            image = scaler.reformat(picture, width, height, target, interpolation="AREA", threads=1).to_ndarray()
+        except av.FFmpegError as error:
+            raise ClipError(f"its pixels cannot be converted ({error.strerror}). Export it again as H.264") from None
+        if is_hdr(picture):
+            image = tone_mapped(image, picture, grey=pixels == "gray")
         return np.ascontiguousarray((image.swapaxes(0, 1) if self.transposed else image)[self.flips])
 
-    def _size(self, short_side: int) -> tuple[int, int]:
+    def _size(self, short_side: float) -> tuple[int, int]:
         if not short_side:
             return self.width, self.height
         width = self.width * self.pixel_aspect

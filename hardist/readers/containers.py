@@ -1,0 +1,76 @@
+"""What a video file's header says: which stream is the film, and how long the file should be."""
+
+import re
+import struct
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import av
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+_STILL = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+"""The identifier of ASF's File Properties Object."""
+
+
+def main_stream(streams: Sequence[VideoStream]) -> VideoStream | None:
+    """The stream that a player shows: the default one, passing over covers and thumbnails."""
+    films = [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
+    longest = max(map(stated_end, films), default=0)
+
+    def rank(stream: VideoStream) -> tuple[bool, bool]:
+        is_still = bool(stream.disposition & _STILL) or stream.frames == 1 or 0 < stated_end(stream) < longest / 10
+        return not is_still, bool(stream.disposition & Disposition.default)
+
+    return max(films, key=rank, default=None)
+
+
+def stated_end(stream: VideoStream) -> float:
+    """The time stamp at which a stream says that it ends, in seconds, or 0. Matroska keeps it in a tag."""
+    tag = next((value for name, value in stream.metadata.items() if name.upper().startswith("DURATION")), "")
+    if "matroska" in stream.container.format.name and (clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", tag)):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
+    return ((stream.start_time or 0) + stream.duration) * float(stream.time_base or 0) if stream.duration else 0
+
+
+def stated_length(container: av.container.InputContainer, stream: VideoStream, file: BinaryIO) -> float:
+    """Seconds of pictures and sound that the header promises, or 0 where FFmpeg could only estimate them."""
+    name = container.format.name.partition(",")[0]
+    if name in ("avi", "ivf"):
+        return stream.frames * float(stream.time_base or 0)
+    if name == "mov":
+        return stated_end(stream) - (container.start_time or 0) / av.time_base
+    if name in ("matroska", "flv"):  # They state the last time stamp, whatever the first is.
+        return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
+    if name == "mxf":
+        return (container.duration or 0) / av.time_base
+    return _asf_length(_peek(file, 0, 1 << 16)) if name == "asf" else 0
+
+
+def lacks_its_end(name: str, file: BinaryIO) -> bool:
+    """For formats that state no length: whether the mark that closes a whole file is missing."""
+    if name == "gif":
+        return b"\0;" not in _peek(file, -1024, 1024).rstrip(b"\0\r\n ")[-2:]
+    if name == "ogg":
+        tail = _peek(file, -(1 << 17), 1 << 17)
+        return not tail[tail.rfind(b"OggS\0") + 5 :][:1].strip(b"\0\1\2\3")  # The last page's flags lack "end".
+    return False
+
+
+def _asf_length(header: bytes) -> float:
+    """FFmpeg drops this figure when the file is smaller than it should be, which is just when it is needed."""
+    properties = header.partition(_ASF_PROPERTIES)[2]
+    if len(properties) < 76:
+        return 0
+    play, _, preroll, flags = struct.unpack_from("<QQQI", properties, 48)
+    return 0 if flags & 1 else float(play / 1e7 - preroll / 1e3)  # A live broadcast has no length.
+
+
+def _peek(file: BinaryIO, offset: int, size: int) -> bytes:
+    """Bytes from the start or, with a negative offset, from the end. FFmpeg's place in the file is kept."""
+    place = file.tell()
+    file.seek(offset if offset >= 0 else max(file.seek(0, 2) + offset, 0))
+    content = file.read(size)
+    file.seek(place)
+    return content
