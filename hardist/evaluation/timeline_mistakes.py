@@ -1,0 +1,94 @@
+"""Where a found timeline departs from the labelled one, in seconds. Actions may overlap in either."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hardist.core.segments import Timeline
+
+
+class Mistake(NamedTuple):
+    """A bout in one timeline, most of which the other timeline denies."""
+
+    label: int
+    start: float
+    end: float
+    seconds: float
+    """How much of it is denied."""
+    instead: int | None
+    """What the other timeline mostly has in its place, or None for no action."""
+
+
+class Comparison:
+    """Two timelines of one recording, on the same clock and classes.
+
+    Examples
+    --------
+    >>> from hardist.core.segments import Segments
+    >>> def timeline(*bout): return Timeline("a.mp4", "", np.arange(11.0), ["sit", "run"], Segments.of(*bout))
+    >>> comparison = Comparison(timeline([0], [6], [0]), timeline([4], [8], [1]))
+    >>> comparison.confusion().tolist()
+    [[0.0, 2.0, 4.0], [0.0, 0.0, 0.0], [0.0, 2.0, 2.0]]
+    >>> comparison.misses(most=1)
+    [Mistake(label=0, start=0.0, end=6.0, seconds=6.0, instead=None)]
+    """
+
+    def __init__(self, truth: Timeline, found: Timeline) -> None:
+        self._truth, self._found = truth, found
+        # Nothing changes between two neighbouring edges, so each such piece stands for all its frames.
+        ends = [own for timeline in (truth, found) for own in (timeline.segments.start, timeline.segments.end)]
+        self._edges = np.unique(np.concatenate([[0, truth.frames], *ends]))
+        self._seconds = np.diff(truth.times[self._edges])
+        self._labelled, self._called = self._active(truth), self._active(found)
+
+    def confusion(self) -> np.ndarray:
+        """(classes + 1, classes + 1) seconds, labelled by row and found by column. The last stands for no action.
+
+        Where an action is missed while several are falsely found, its time is shared among them.
+        """
+        missed, false = _or_nothing(self._labelled & ~self._called), _or_nothing(self._called & ~self._labelled)
+        wrong = self._seconds * (self._labelled != self._called).any(axis=1)
+        confusion = (missed * wrong[:, None]).T @ (false / false.sum(axis=1, keepdims=True))
+        np.fill_diagonal(confusion, self._seconds @ (_or_nothing(self._labelled) & _or_nothing(self._called)))
+        return np.asarray(confusion)
+
+    def misses(self, most: int) -> list[Mistake]:
+        """The labelled bouts of which less than half was found, those with the most time lost first."""
+        return self._denied(self._truth, self._labelled, self._called, most)
+
+    def false_alarms(self, most: int) -> list[Mistake]:
+        """The found bouts of which less than half is so labelled, those with the most false time first."""
+        return self._denied(self._found, self._called, self._labelled, most)
+
+    def _pieces(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+        """Each bout's first piece, and the one after its last."""
+        return np.searchsorted(self._edges, timeline.segments.start), np.searchsorted(
+            self._edges, timeline.segments.end
+        )
+
+    def _active(self, timeline: Timeline) -> np.ndarray:
+        """(pieces, classes) bool"""
+        changes = np.zeros((len(self._edges), len(timeline.classes)), int)
+        for pieces, change in zip(self._pieces(timeline), (1, -1), strict=True):
+            np.add.at(changes, (pieces, timeline.segments.label), change)
+        return np.asarray(changes.cumsum(axis=0)[:-1] > 0)
+
+    def _denied(self, timeline: Timeline, own: np.ndarray, other: np.ndarray, most: int) -> list[Mistake]:
+        (first, last), labels = self._pieces(timeline), timeline.segments.label
+        denied_so_far = np.pad((self._seconds[:, None] * ~other).cumsum(axis=0), [(1, 0), (0, 0)])
+        denied = denied_so_far[last, labels] - denied_so_far[first, labels]
+        starts, ends = timeline.starts, timeline.ends
+        mostly = np.flatnonzero(denied > (ends - starts) / 2 + 1e-9)
+        mistakes = []
+        for bout in mostly[np.argsort(-denied[mostly], kind="stable")][:most]:
+            pieces = slice(first[bout], last[bout])
+            seconds = self._seconds[pieces] * ~other[pieces, labels[bout]]
+            rival = int((seconds @ _or_nothing(other[pieces] & ~own[pieces])).argmax())
+            instead = rival if rival < len(timeline.classes) else None
+            mistakes.append(Mistake(int(labels[bout]), *map(float, (starts[bout], ends[bout], denied[bout])), instead))
+        return mistakes
+
+
+def _or_nothing(active: np.ndarray) -> np.ndarray:
+    """With one more column, which is true where no other is."""
+    return np.column_stack([active, ~active.any(axis=1)])

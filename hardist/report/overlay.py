@@ -1,0 +1,119 @@
+"""A copy of a recording with what was found drawn on it: the action, a moving timeline, and each person's figure."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from hardist.core.segments import Timeline
+from hardist.core.tracks import Tracks
+from hardist.readers.video import read_own_frames
+from hardist.report.colours import INK, colour, rgb
+from hardist.report.encoding import Picture, draft_of, encode
+from hardist.report.lettering import paste, tag
+from hardist.report.stick_figures import Bones, StickFigures, draw_figure
+from hardist.report.timeline_strip import TimelineStrip
+
+_SMALLEST, _LARGEST = 360, 1080
+"""The short side of the copy. Below it, text could not be read."""
+_FIGURE_SIZE = 640, 400
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """What to draw on a recording."""
+
+    timelines: Sequence[Timeline] = ()
+    """One for the whole picture, or one for each person."""
+    tracks: Tracks | None = None
+    """In pixels of the video as it is displayed. A track's frame is the video's picture with that number."""
+    bones: Bones = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Text beside a person's name, for those who have no timeline."""
+
+
+def annotate_video(path: str, url: str, overlay: Overlay) -> None:
+    """Write a copy of a local video to a path or URL, as H.264 MP4 with the same clock and sound.
+
+    Memory does not grow with the length. Raises `ClipError` if the video cannot be read.
+
+    Examples
+    --------
+    >>> annotate_video("walk.avi", "s3://lab/walk.mp4", Overlay(timelines=[timeline]))  # doctest: +SKIP
+    """
+    with draft_of(url) as draft:
+        draw_on_video(path, draft, overlay)
+
+
+def draw_on_video(path: str, target: str, overlay: Overlay) -> None:
+    """As `annotate_video`, to a local file."""
+    pictures = ((time, frame.rgb(_LARGEST)) for time, frame in read_own_frames(path))
+    encode(_drawn_on(pictures, overlay), target, sound_of=path)
+
+
+def draw_on_figures(figures: StickFigures, target: str, overlay: Overlay) -> None:
+    """Write poses as a video of stick figures with the overlay, to a local file."""
+    pictures = ((time, figures.picture(frame, *_FIGURE_SIZE)) for frame, time in enumerate(figures.times.tolist()))
+    encode(_drawn_on(pictures, overlay), target)
+
+
+def _drawn_on(pictures: Iterable[Picture], overlay: Overlay) -> Iterator[Picture]:
+    strip = None
+    for frame, (time, original) in enumerate(pictures):
+        scale = max(_SMALLEST / min(original.shape[:2]), 1)
+        image = cv2.resize(original, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        line = min(image.shape[:2]) // 15
+        tagged: set[str] = set()
+        if tracks := overlay.tracks:
+            width, height = tracks.picture or (original.shape[1], original.shape[0])
+            zoom = np.array([image.shape[1] / width, image.shape[0] / height])
+            tagged = _draw_people(image, tracks.between(frame, frame + 1), zoom, overlay, time, line)
+        untagged = (timeline for timeline in overlay.timelines if timeline.person not in tagged)
+        actions = (patch for timeline in untagged for patch in _action_tags(timeline, time, line))
+        for row, patch in enumerate(actions):
+            paste(image, patch, line // 3, line // 3 + row * (line + 2))
+        if overlay.timelines:
+            strip = strip or TimelineStrip(overlay.timelines, image.shape[1], line)
+            image = np.vstack([image, strip.picture(time)])
+        if not frame and time > 0:
+            # Players would count from a late first picture, so it is also shown from 0.
+            yield 0, image
+        yield time, image
+
+
+def _draw_people(
+    image: np.ndarray, present: Tracks, zoom: np.ndarray, overlay: Overlay, time: float, line: int
+) -> set[str]:
+    """Draw one frame's figures, each under its tags. Returns the names of those who were drawn."""
+    tagged = set()
+    for row, joints in enumerate(present.joints):
+        points = joints[:, :2] * zoom
+        if not np.isfinite(points).all(axis=1).any():
+            continue
+        number = row if present.person is None else int(present.person[row])
+        draw_figure(image, points, overlay.bones, rgb(colour(number)), max(line // 12, 2))
+        if present.person is None:
+            continue
+        name, height = present.people[number], line * 3 // 4
+        own = (timeline for timeline in overlay.timelines if timeline.person == name)
+        words = [overlay.labels.get(name, ""), *(text for timeline in own for text, _ in _actions(timeline, time))]
+        patch = tag(" · ".join(filter(None, [name, *words])), height, rgb(colour(number)))
+        paste(image, patch, np.nanmean(points[:, 0]) - patch.shape[1] / 2, np.nanmin(points[:, 1]) - 2 * height)
+        tagged.add(name)
+    return tagged
+
+
+def _action_tags(timeline: Timeline, time: float, line: int) -> list[np.ndarray]:
+    who = "" if timeline.person is None else f"{timeline.person} · "
+    tags = [tag(who + text, line, rgb(colour(label))) for text, label in _actions(timeline, time)]
+    return tags if tags or who else [tag("no action", line, rgb(INK), (169, 182, 205))]
+
+
+def _actions(timeline: Timeline, time: float) -> list[tuple[str, int]]:
+    """The words and the label of each action that is going on."""
+    frame, segments = np.searchsorted(timeline.times, time + 1e-4) - 1, timeline.segments
+    return [
+        (timeline.classes[bout.label] + ("" if np.isnan(bout.probability) else f" {bout.probability:.0%}"), bout.label)
+        for bout in segments[(segments.start <= frame) & (frame < segments.end)]
+    ]

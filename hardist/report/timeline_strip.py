@@ -1,0 +1,89 @@
+"""The strip under an annotated video: the seconds around now, which scroll, above the whole recording."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hardist.core.segments import Timeline
+from hardist.report.colours import colour, rgb
+from hardist.report.lettering import paste, tag
+
+_SECONDS = 20
+"""How much time the scrolling lanes span."""
+_MOST_LANES = 8
+_GROUND, _EMPTY, _WHITE = (20, 33, 58), (40, 55, 84), (255, 255, 255)
+
+
+@dataclass(frozen=True)
+class _Lane:
+    """Bouts that do not overlap, in order of time, with their ends in seconds."""
+
+    person: str | None
+    starts: np.ndarray
+    ends: np.ndarray
+    labels: np.ndarray
+
+    def labels_at(self, moments: np.ndarray) -> np.ndarray:
+        """The label at each moment, or -1."""
+        bout = np.searchsorted(self.ends, moments, "right")
+        inside = np.append(self.starts, np.inf)[bout] <= moments
+        return np.where(inside, np.append(self.labels, -1)[bout], -1)
+
+
+class TimelineStrip:
+    """Draws the strip for timelines of one recording. `line` is the height of a line of text, in pixels."""
+
+    def __init__(self, timelines: Sequence[Timeline], width: int, line: int) -> None:
+        self._lanes = [lane for timeline in timelines for lane in _lanes(timeline)][:_MOST_LANES]
+        self._classes, self._end = timelines[0].classes, max(float(timeline.times[-1]) for timeline in timelines)
+        self._width, self._line, self._gap = width, line * 4 // 5, max(line // 8, 2)
+        self._colours = np.array([*(rgb(colour(label)) for label in range(len(self._classes))), _EMPTY], np.uint8)
+        self._offsets = ((np.arange(width) + 0.5) / width - 0.5) * _SECONDS
+        everything = (np.arange(width) + 0.5) / width * self._end
+        self._whole = self._colours[np.max([lane.labels_at(everything) for lane in self._lanes], axis=0)]
+
+    def picture(self, time: float) -> np.ndarray:
+        """(height, width, 3) uint8 RGB"""
+        width, gap, pitch = self._width, self._gap, self._line + self._gap
+        bottom = gap + len(self._lanes) * pitch
+        image = np.empty((bottom + pitch, width, 3), np.uint8)
+        cv2.rectangle(image, (0, 0), image.shape[1::-1], _GROUND, cv2.FILLED)
+        for row, lane in enumerate(self._lanes):
+            self._draw_lane(image[gap + row * pitch : (row + 1) * pitch], lane, time)
+        cv2.line(image, (width // 2, 0), (width // 2, bottom - gap), _WHITE, 2)
+
+        minutes, seconds = divmod(int(time), 60)
+        paste(image, tag(f"{minutes // 60}:{minutes % 60:02}:{seconds:02}", self._line, _GROUND), 0, bottom)
+        whole = image[bottom + 2 * gap : -3 * gap, 4 * self._line : -2 * gap]
+        whole[:] = self._whole[np.linspace(0, width - 1, whole.shape[1]).astype(int)]
+        now = 4 * self._line + round(whole.shape[1] * time / self._end)
+        cv2.line(image, (now, bottom + gap), (now, len(image) - 2 * gap), _WHITE, 2)
+        return image
+
+    def _draw_lane(self, image: np.ndarray, lane: _Lane, time: float) -> None:
+        moments = time + self._offsets
+        image[:] = self._colours[lane.labels_at(moments)]
+        image[:, (moments < 0) | (moments > self._end)] = _GROUND
+        for bout in np.flatnonzero((lane.ends > moments[0]) & (lane.starts < moments[-1])):
+            left, right = np.searchsorted(moments, [lane.starts[bout], lane.ends[bout]])
+            name = tag(self._classes[lane.labels[bout]], self._line, rgb(colour(lane.labels[bout])))
+            if name.shape[1] <= right - left:
+                paste(image, name, left, 0)
+            if left:
+                image[:, left] = _GROUND
+        if lane.person is not None:
+            paste(image, tag(lane.person, self._line, _GROUND), 0, 0)
+
+
+def _lanes(timeline: Timeline) -> list[_Lane]:
+    """As few lanes as hold the bouts without overlap, and at least one."""
+    lanes: list[list[int]] = [[]]
+    starts, ends = timeline.starts, timeline.ends
+    for bout in np.argsort(starts, kind="stable").tolist():
+        free = next((lane for lane in lanes if not lane or ends[lane[-1]] <= starts[bout]), None)
+        if free is None:
+            lanes.append(free := [])
+        free.append(bout)
+    return [_Lane(timeline.person, starts[rows], ends[rows], timeline.segments.label[rows]) for rows in lanes]
