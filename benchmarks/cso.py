@@ -17,8 +17,8 @@ from hardist.engine.cluster import connect
 from hardist.methods.base import Training
 from hardist.methods.cso.chicken_swarm import good_point_set
 from hardist.methods.cso.mask_search import mask_of
-from hardist.methods.cso.method import LieCso
-from hardist.methods.lie.method import Lie, LieSettings
+from hardist.methods.cso.method import LieCsoHead
+from hardist.methods.lie.method import LieHead, LieSettings
 from hardist.methods.lie.warped_svm import warped_pyramids
 from hardist.readers.poses.reading import read_skeleton
 
@@ -37,15 +37,15 @@ class Loaded:
 def measure() -> Iterator[Row]:
     method, train = _first_split()
     with threadpool_limits(1):
-        state = Lie(method.settings).fit(Pool(), train)
+        state = LieHead(method.settings).fit(Pool(), train)
         yield _against_refitting(method, train, state)
     yield from _one_worker_against_two(method, train, state)
     yield ten_splits("jp-cso")
 
 
-def _first_split() -> tuple[LieCso, Training]:
+def _first_split() -> tuple[LieCsoHead, Training]:
     dataset = load_dataset(str(data_folder() / "utkinect"), "utkinect")
-    method = LieCso(Settings().updated(dataset.settings))
+    method = LieCsoHead(Settings().updated(dataset.settings))
     clips = [dataset.clips[row] for row in dataset.folds[0].train]
     features = [
         Loaded(read_skeleton(clip.url.removeprefix("file://"), method.skeleton, clip.stretch)) for clip in clips
@@ -54,7 +54,7 @@ def _first_split() -> tuple[LieCso, Training]:
     return method, Training(features, labels[:, None] == np.unique(labels), np.unique(groups, return_inverse=True)[1])
 
 
-def _against_refitting(method: LieCso, train: Training, state: Arrays) -> Row:
+def _against_refitting(method: LieCsoHead, train: Training, state: Arrays) -> Row:
     """Both sides score a mask by the same five folds of ten SVMs. The baseline makes one Gram matrix for a class."""
     mask_search = method.mask_search(Pool(), train, state)
     fitness, positions = mask_search.fitness(), good_point_set(HENS, mask_search.features)
@@ -77,7 +77,7 @@ def _against_refitting(method: LieCso, train: Training, state: Arrays) -> Row:
     return Row("lie-cso: the fitness of one mask", f"{ours * 1e3:.2f} ms", baseline, theirs / ours)
 
 
-def _one_worker_against_two(method: LieCso, train: Training, state: Arrays) -> Iterator[Row]:
+def _one_worker_against_two(method: LieCsoHead, train: Training, state: Arrays) -> Iterator[Row]:
     """A group is one round trip to the scheduler, which a small group cannot hide."""
     rates: dict[int, list[float]] = {HENS: [], 512: []}
     for workers in (1, 2):

@@ -10,7 +10,7 @@ from benchmarks.measure import Row, data_folder, seconds
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
 from hardist.engine.cluster import connect
-from hardist.methods.embed.method import Embed, EmbedSettings
+from hardist.methods.embed.method import EmbedInput, EmbedSettings
 
 CORES = 2
 WHAT = "`embed`: a window of 8 frames, on two cores"
@@ -22,9 +22,9 @@ def measure(count: int = 24) -> Iterator[Row]:
         return
     from hardist.networks.embedder import has_bfloat16
 
-    method = Embed(Settings()).resolved(list)
+    method = EmbedInput(Settings().updated(EmbedInput(Settings()).settle(None)))
     windows = [
-        [frame.rgb(224) for frame in islice(method.read(str(path), WHOLE), 0, 16, 2)]
+        [frame.rgb(224) for frame in islice(method.source.read(str(path), WHOLE), 0, 16, 2)]
         for path in sorted(data_folder().glob("tvhi/clips/*"))[:count]
     ]
     with connect(workers=CORES) as pool:

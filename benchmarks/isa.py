@@ -13,15 +13,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Row, data_folder, seconds
 from hardist.core.arrays import Arrays, part
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Held, Pool
 from hardist.core.settings import Settings
 from hardist.engine.cluster import connect
-from hardist.methods.base import Checkpoints
 from hardist.methods.isa.layers import whiten
-from hardist.methods.isa.method import Isa
+from hardist.methods.isa.method import IsaHead, IsaInput
 from hardist.methods.isa.subspaces import independent_subspaces, objective, orthonormal
-from hardist.pipeline.reading import extract_arrays
+from hardist.pipeline.reading import extract_features
 
 PAPER = {"isa.short_side": 90, "isa.block": 16, "isa.stride": (10, 7), "isa.least_change": 0}
 
@@ -37,7 +37,7 @@ def measure(clips: int = 100, blocks: int = 200_000, descent_steps: int = 60) ->
     with (data_folder() / "tvhi/clips.csv").open() as file:
         paths = [data_folder() / "tvhi" / row["path"] for row in csv.DictReader(file)]
     paths = paths[:: len(paths) // clips]
-    method = Isa(Settings().updated(PAPER | {"isa.blocks": blocks}))
+    method = IsaHead(Settings().updated(PAPER | {"isa.blocks": blocks}))
     with tempfile.TemporaryDirectory() as folder, connect(workers=2) as pool:
         saved = pool.map(_save, paths, method, Path(folder))
         start = time.perf_counter()
@@ -48,18 +48,20 @@ def measure(clips: int = 100, blocks: int = 200_000, descent_steps: int = 60) ->
             yield _convergence(pool, method, saved, below, descent_steps)
         yield pool.call(_extraction, "the paper's blocks", method, filters, saved[:20])
 
-        method = Isa(Settings().updated({"isa.blocks": 5000, "isa.steps": 1}))
+        method = IsaHead(Settings().updated({"isa.blocks": 5000, "isa.steps": 1}))
         saved = pool.map(_save, paths[:20], method, Path(folder))
         filters = method.learn_filters(pool, saved, Checkpoints())
         yield pool.call(_extraction, "default blocks", method, filters, saved)
 
 
-def _save(path: Path, method: Isa, folder: Path) -> Saved:
-    np.savez(target := folder / f"{path.stem}.npz", **extract_arrays([method], str(path), WHOLE)[0][0])
+def _save(path: Path, method: IsaHead, folder: Path) -> Saved:
+    np.savez(
+        target := folder / f"{path.stem}.npz", **extract_features(str(path), WHOLE, [IsaInput(method.settings)])[0][0]
+    )
     return Saved(target)
 
 
-def _convergence(pool: Pool, method: Isa, clips: list[Saved], below: list[Arrays], steps: int) -> Row:
+def _convergence(pool: Pool, method: IsaHead, clips: list[Saved], below: list[Arrays], steps: int) -> Row:
     """The objective on a layer's own training blocks, beside full-batch descent from a random start."""
     count, size = method.isa.components[len(below)], method.isa.subspace[len(below)]
     _, _, white = whiten(pool, method.training_blocks(pool, clips, below), count)
@@ -88,7 +90,7 @@ def _descend(pool: Pool, blocks: list[Held], filters: np.ndarray, steps: int) ->
     return value
 
 
-def _extraction(what: str, method: Isa, filters: Arrays, saved: list[Saved]) -> Row:
+def _extraction(what: str, method: IsaHead, filters: Arrays, saved: list[Saved]) -> Row:
     """From frames to words on one worker. Only the operations of the matrix products count."""
     clips = [clip.load() for clip in saved]
     centres = np.concatenate([method.draw(filters, clip, 1000, np.random.default_rng(0)) for clip in clips])

@@ -11,17 +11,17 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import Row, data_folder, seconds
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
-from hardist.methods.mhi.method import Mhi
+from hardist.methods.mhi.method import MhiInput
 from hardist.methods.mhi.motion_history import SIZE
 from hardist.methods.mhi.zernike import zernike_magnitudes
-from hardist.pipeline.reading import extract_arrays
+from hardist.pipeline.reading import extract_features
 
 SETS = "weizmann_silhouettes", "weizmann_colour", "kth_sample"
 
 
 def measure() -> Iterator[Row]:
     cv2.setNumThreads(1)
-    method = Mhi(Settings())
+    method = MhiInput(Settings())
     sets = {name: sorted((data_folder() / name).glob("*/*.*"))[:30] for name in SETS}
     with threadpool_limits(1):
         images = np.concatenate([_images(method, path) for path in sets[SETS[0]]])
@@ -34,13 +34,13 @@ def measure() -> Iterator[Row]:
             yield _extraction(name, method, paths)
 
 
-def _images(method: Mhi, path: Path) -> np.ndarray:
-    return extract_arrays([method], str(path), WHOLE)[0][0]["images"]
+def _images(method: MhiInput, path: Path) -> np.ndarray:
+    return extract_features(str(path), WHOLE, [method])[0][0]["images"]
 
 
-def _extraction(name: str, method: Mhi, paths: list[Path]) -> Row:
+def _extraction(name: str, method: MhiInput, paths: list[Path]) -> Row:
     def decode() -> int:
-        return sum(frame.grey.size > 0 for path in paths for frame in method.read(str(path), WHOLE))
+        return sum(frame.grey.size > 0 for path in paths for frame in method.source.read(str(path), WHOLE))
 
     frames, alone = decode(), seconds(decode, 3)
     ours = seconds(lambda: [method.moments(_images(method, path), 12) for path in paths], 3)

@@ -16,9 +16,9 @@ from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.learning.mixture import fit_mixture, moments
 from hardist.learning.pca import principal_components
-from hardist.methods.motion.method import Motion
+from hardist.methods.motion.method import MotionInput
 from hardist.methods.motion.tubes import channel
-from hardist.pipeline.reading import extract_arrays
+from hardist.pipeline.reading import extract_features
 from hardist.readers.video import VideoSettings, read_video
 from hardist.store.features import write_features
 from tests.plain_harris import plain_points
@@ -26,17 +26,17 @@ from tests.plain_harris import plain_points
 
 def measure(count: int = 30) -> Iterator[Row]:
     cv2.setNumThreads(1)
-    method, descriptors = Motion(Settings()), []
+    method, descriptors = MotionInput(Settings()), []
     paths = [str(path) for path in sorted(data_folder().glob("tvhi/clips/*"))[:: 300 // count]]
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
 
         def extract(path: str) -> None:
-            ((arrays, _),) = extract_arrays([method], path, WHOLE)
+            ((arrays, _),) = extract_features(path, WHOLE, [method])
             write_features(str(Path(folder, "features.zip")), arrays)
             descriptors.append(arrays["descriptors"][::4])
 
         extract(paths[0])
-        pixels = sum(frame.grey.size for path in paths for frame in method.read(path, WHOLE))
+        pixels = sum(frame.grey.size for path in paths for frame in method.source.read(path, WHOLE))
         ours = pixels / seconds(lambda: [extract(path) for path in paths]) / 1e6
         sample = np.stack([frame.grey for frame in islice(read_video(paths[0], VideoSettings(short_side=0)), 40)])
         plain = sample.size / seconds(lambda: plain_points(sample)) / 1e6

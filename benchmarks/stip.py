@@ -14,7 +14,7 @@ from benchmarks.measure import Row, data_folder, seconds
 from benchmarks.processes import on_cluster
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
-from hardist.methods.stip.method import Stip
+from hardist.methods.stip.method import StipInput
 from hardist.readers.video import VideoSettings, read_video
 from hardist.store.features import write_features
 from tests.plain_harris import plain_points
@@ -36,19 +36,19 @@ def measure(minutes: float = 10) -> Iterator[Row]:
 
 def _speed(name: str, clips: list[Path], folder: Path) -> Row:
     """Decoding, detecting, describing and storing, against detecting alone."""
-    method = Stip(Settings().updated({"video.short_side": 0}))
+    method = StipInput(Settings().updated({"video.short_side": 0}))
     _extract(method, clips[0], folder)
     pixels: list[int] = []
     spent = seconds(lambda: pixels.extend(_extract(method, clip, folder) for clip in clips))
-    sample = np.stack([frame.grey for frame in islice(method.read(str(clips[0]), WHOLE), 40)])
+    sample = np.stack([frame.grey for frame in islice(method.source.read(str(clips[0]), WHOLE), 40)])
     ours, plain = sum(pixels) / spent / 1e6, sample.size / seconds(partial(plain_points, sample)) / 1e6
     what = f"`stip` extraction on one core, {name}"
     return Row(what, f"{ours:.0f} megapixels/s", f"SciPy detector: {plain:.2f} megapixels/s", ours / plain)
 
 
-def _extract(method: Stip, clip: Path, folder: Path) -> int:
+def _extract(method: StipInput, clip: Path, folder: Path) -> int:
     extractor, pixels = method.extractor(), 0
-    for frame in method.read(str(clip), WHOLE):
+    for frame in method.source.read(str(clip), WHOLE):
         extractor.push(frame)
         pixels += frame.grey.size
     write_features(str(folder / "features.zip"), extractor.finish())

@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, Any
 from hardist.errors import HardistError, InputError
 
 if TYPE_CHECKING:
-    from hardist.api import check, demo, extract, learn_filters, open_features, predict, run, segment, status
+    from hardist.api.applying import predict
+    from hardist.api.timelines import segment
+    from hardist.api.training import check, demo, extract, learn_filters, open_features, run, status
     from hardist.estimator import ActionClassifier
     from hardist.methods.registry import register
+    from hardist.predictor import Predictor, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ActionClassifier",
     "HardistError",
     "InputError",
+    "Predictor",
     "check",
     "demo",
     "extract",
     "learn_filters",
+    "load",
     "open_features",
     "predict",
     "register",
@@ -26,14 +31,24 @@ __all__ = [
     "segment",
     "status",
 ]
+_HOMES = {
+    "api.applying": ("evaluate", "predict"),
+    "api.footage": ("search", "suggest", "zero_shot"),
+    "api.people": ("fetch_weights", "poses"),
+    "api.timelines": ("segment",),
+    "api.training": ("check", "demo", "extract", "learn_filters", "open_features", "run", "status"),
+    "estimator": ("ActionClassifier",),
+    "methods.registry": ("register",),
+    "predictor": ("Predictor", "load"),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `hardist --help` and the workers load only what they need."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"ActionClassifier": "estimator", "register": "methods.registry"}.get(name, "api")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+RESUME = "Finished work is kept: run the same command again to resume."
+"""Only a session that has an OUT says this."""
+
 
 class HardistError(Exception):
     """A failure with a known cause. The command line prints its message and exits with `exit_status`."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 from hardist.io.storage import public
 
@@ -35,6 +35,11 @@ class Table:
     def to_csv(self) -> str:
         return csv_text(self.columns, self.rows)
 
+    def write_csv(self, file: IO[bytes]) -> None:
+        """As UTF-8, a few rows at a time."""
+        for rows in chain([[self.columns]], (self.rows[at : at + 1024] for at in range(0, len(self), 1024))):
+            file.write(_csv_lines(rows).encode(errors="surrogateescape"))
+
     def __repr__(self) -> str:
         cells = self._shown()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -58,8 +63,12 @@ class Table:
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    return _csv_lines(chain([columns], rows))
+
+
+def _csv_lines(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in chain([columns], rows))
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -67,6 +76,8 @@ def _csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the apostrophe that makes it text."""
     if isinstance(value, float):
         return f"{value:.8g}"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) and not re.fullmatch(r"[+-]?\d*\.?\d+", value):
         return f"'{value}"
     return value
@@ -161,6 +172,8 @@ class CheckResult(_Summary):
     """(path, reason) for each clip that a run would leave out."""
     errors: Sequence[str] = ()
     """What would stop a run."""
+    reading: Sequence[str] = ()
+    """What the files were taken to be."""
 
     @property
     def ok(self) -> bool:
@@ -170,6 +183,7 @@ class CheckResult(_Summary):
         folds: list[str | Table] = [f"Protocol: {self.protocol}.", self.folds] if self.protocol else []
         return [
             self.found,
+            *self.reading,
             self.classes,
             *folds,
             *(f"Note: {note}" for note in self.notes),

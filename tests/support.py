@@ -10,6 +10,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from hardist.core.features import Features
+
 BIN = Path(sys.executable).parent
 HARDIST = str(BIN / "hardist")
 
@@ -60,3 +62,7 @@ def wait_until(condition, what, seconds=120):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def window(arrays, start, end):
+    return Features(arrays).window(start, end)

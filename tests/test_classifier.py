@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
-from hardist.core.arrays import nest, window
+from hardist.core.arrays import nest
+from hardist.core.features import Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.evaluation.calibration import calibrate, probabilities
@@ -17,21 +18,17 @@ from hardist.evaluation.intervals import bootstrap, percentile_interval, score_i
 from hardist.learning.pca import principal_components
 from hardist.learning.scoring import average_precision
 from hardist.learning.svm import fit_one_against_rest
-from hardist.methods.base import Method, Training
-from hardist.methods.fusion import Fusion
-from hardist.methods.kernel import KernelMethod, SvmSettings
+from hardist.methods.base import Head, Training
+from hardist.methods.fusion import FusionHead
+from hardist.methods.kernel import KernelHead, SvmSettings
 from hardist.methods.scores import fit_present, score_clips
-from hardist.methods.video_input import VideoInput
+from tests.support import window
+
+ONE_ROW = {"time": np.zeros(1), "frames": np.array(9)}
 
 
-class Points(VideoInput, KernelMethod):
+class Points(KernelHead):
     name, sections, gammas = "points", (SvmSettings,), (0.3,)
-
-    def extractor(self):
-        raise AssertionError("The features are given.")
-
-    def feature_key(self):
-        return self.name, {}
 
     def encode(self, state, described):
         return described["x"]
@@ -50,10 +47,10 @@ class Others(Points):
     name = "others"
 
 
-class Centroids(VideoInput, Method):
+class Centroids(Head):
     """A method without a kernel, whose scores are on a scale of their own."""
 
-    name, sections, extractor, feature_key = "others", (), Points.extractor, Points.feature_key
+    name = "others"
 
     def fit(self, pool, train):
         x = np.array([clip.load()["x"] for clip in train.clips])
@@ -71,20 +68,20 @@ def blobs(count, seed=0, noise=0.5):
 
 
 def handles(arrays):
-    return [SimpleNamespace(load=lambda one=one: one) for one in arrays]
+    return [SimpleNamespace(load=lambda one=one: Features(one)) for one in arrays]
 
 
 def fit_and_score(method, train, labels, test, classes=4):
     training = Training(handles(train), np.eye(classes, dtype=bool)[labels], np.arange(len(labels)))
     state, present = fit_present(Pool(), method, training)
-    return state, score_clips(Pool(), method, state, present, handles(test))
+    return state, score_clips(Pool(), method, state, present, handles(test)).scores
 
 
 def plain(x):
-    return [{"x": row} for row in x]
+    return [{"x": row} | ONE_ROW for row in x]
 
 
-def test_the_machine_equals_scikit_learn_s():
+def test_the_svm_equals_scikit_learn_s():
     (x, labels), (new, _) = blobs(90), blobs(40, seed=1)
     _, scores = fit_and_score(Points(Settings().updated({"svm.c": 3})), plain(x), labels, plain(new))
     reference = OneVsRestClassifier(SVC(C=3, gamma=0.3, class_weight="balanced")).fit(x, labels)
@@ -131,9 +128,10 @@ def test_a_fusion_joins_halves_of_the_evidence_and_ignores_noise(second):
     def accuracy(view):
         (x, labels), (new, truth) = blobs(120, noise=0.3), blobs(200, seed=1, noise=0.3)
         train, test = (
-            [nest(points={"x": a}, others={"x": b}) for a, b in zip(*view(z), strict=True)] for z in (x, new)
+            [nest(points={"x": a} | ONE_ROW, others={"x": b} | ONE_ROW) for a, b in zip(*view(z), strict=True)]
+            for z in (x, new)
         )
-        scores = fit_and_score(Fusion([Points(Settings()), second(Settings())]), train, labels, test)[1]
+        scores = fit_and_score(FusionHead([Points(Settings()), second(Settings())]), train, labels, test)[1]
         return (scores.argmax(axis=1) == truth).mean()
 
     assert accuracy(lambda x: (x[:, :1], x[:, 1:])) > 0.95

@@ -6,14 +6,14 @@ import pytest
 from sklearn.svm import SVC
 
 import hardist
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Pool
 from hardist.engine.cluster import connect
-from hardist.methods.base import Checkpoints
 from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, good_point_set, search
 from hardist.methods.cso.mask_search import nested_folds
 from hardist.methods.cso.masks import held_out_scores, make_problem, margins
-from hardist.methods.cso.method import JpCso, LieCso
-from hardist.methods.lie.method import Jp
+from hardist.methods.cso.method import JpCsoHead, LieCsoHead
+from hardist.methods.lie.method import JpHead
 from tests.test_lie import accuracy, make, swings
 
 # Off the centre and the origin, towards which a rooster's step is biased.
@@ -128,7 +128,7 @@ def test_no_search_trains_on_the_people_who_judge_or_check_it():
 
 def test_a_badly_tracked_joint_is_dropped_and_new_people_gain():
     train, test = swings(5, shaky=0.5), swings(20, seed=1, shaky=0.5)
-    plain, choosing = make(Jp), make(JpCso, iterations=15, population=12)
+    plain, choosing = make(JpHead), make(JpCsoHead, iterations=15, population=12)
     state = choosing.fit(Pool(), train)
     assert not state["keep"][-3:].any()
     assert accuracy(choosing, state, test) > max(accuracy(plain, plain.fit(Pool(), train), test) + 0.1, 0.95)
@@ -137,24 +137,24 @@ def test_a_badly_tracked_joint_is_dropped_and_new_people_gain():
 def test_a_mask_that_only_fits_its_own_clips_is_not_used():
     train = swings(5, shaky=0.5)
     train = replace(train, targets=np.random.default_rng(0).permutation(train.targets))
-    state = make(JpCso).fit(Pool(), train)
+    state = make(JpCsoHead).fit(Pool(), train)
     assert not state["mask"].all()
-    np.testing.assert_array_equal(state["weights"], make(Jp).fit(Pool(), train)["weights"])
-    np.testing.assert_array_equal(make(JpCso, check=False).fit(Pool(), train)["keep"], state["mask"])
+    np.testing.assert_array_equal(state["weights"], make(JpHead).fit(Pool(), train)["weights"])
+    np.testing.assert_array_equal(make(JpCsoHead, check=False).fit(Pool(), train)["keep"], state["mask"])
 
 
 def test_the_papers_protocol_flatters_labels_that_mean_nothing():
     train, test = swings(3), swings(3, seed=1)
     train = replace(train, targets=np.random.default_rng(0).permutation(train.targets))
-    assert make(JpCso).optimistic_twin() is None
-    honest = make(JpCso, iterations=15, paper_protocol=True)
+    assert make(JpCsoHead).optimistic_twin() is None
+    honest = make(JpCsoHead, iterations=15, paper_protocol=True)
     twin = honest.optimistic_twin()
     flattered = accuracy(twin, twin.fit(Pool(), replace(train, held_out=test)), test)
     assert flattered > accuracy(honest, honest.fit(Pool(), train), test) + 0.2
 
 
 def test_a_search_keeps_within_its_memory_by_using_fewer_clips():
-    state = make(LieCso, feature="coordinate", memory=1, iterations=1, check=False).fit(Pool(), swings(10))
+    state = make(LieCsoHead, feature="coordinate", memory=1, iterations=1, check=False).fit(Pool(), swings(10))
     clips = len(state["scored/targets"])
     assert 0.9 < 4 * 72 * 3 * clips**2 / 2 / 2**20 <= 1
     assert len(np.unique(state["mask"].reshape(-1, 6).sum(axis=1))) > 2
@@ -180,7 +180,7 @@ class Failing(Pool):
 
 
 def test_an_interrupted_fit_goes_on_from_its_checkpoint():
-    method, train = make(JpCso, iterations=15, check=False), swings(3)
+    method, train = make(JpCsoHead, iterations=15, check=False), swings(3)
     whole = method.fit(uninterrupted := Failing(), train)
     train = replace(train, checkpoints=Kept())
     with pytest.raises(ConnectionError):
@@ -191,7 +191,7 @@ def test_an_interrupted_fit_goes_on_from_its_checkpoint():
 
 
 def test_workers_give_the_same_state_as_one_process(client):
-    method, train = make(LieCso, iterations=2, check=False), swings(3)
+    method, train = make(LieCsoHead, iterations=2, check=False), swings(3)
     with connect(client=client) as pool:
         pooled = method.fit(pool, train)
     for name, array in method.fit(Pool(), train).items():

@@ -8,7 +8,6 @@ import pytest
 from hmmlearn.hmm import CategoricalHMM
 from scipy.special import logsumexp
 
-from hardist.core.arrays import window
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.learning.hmm import Chains, align, even_path, log_likelihoods
@@ -17,8 +16,9 @@ from hardist.methods.base import Training
 from hardist.methods.dbn_hmm import dbn
 from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
 from hardist.methods.dbn_hmm.limb_angles import angle_changes, limb_features, spherical_angles
-from hardist.methods.dbn_hmm.method import DbnHmm
+from hardist.methods.dbn_hmm.method import DbnHmmHead
 from hardist.vision import body
+from tests.support import window
 
 BONES = (0, 1), (0, 2), (1, 3)
 
@@ -169,7 +169,7 @@ def test_features_ignore_place_size_and_if_asked_heading(on_sphere):
 def test_awkward_clips_train_and_score_and_rows_depend_only_on_their_reach(people, dimensions, angles):
     random = np.random.default_rng(0)
     own = {"epochs": 1, "units": 8, "variations": 2, "angles": angles, "turn_hips": True, "order": 3, "layers": 1}
-    method = DbnHmm(Settings(0, {"skeleton": {"layout": "openni15"}, "dbn": own | {"lag": 3}}))
+    method = DbnHmmHead(Settings(0, {"skeleton": {"layout": "openni15"}, "dbn": own | {"lag": 3}}))
 
     def clip(frames, size=1):
         joints = size * random.normal(size=(frames, people, 15, dimensions)).astype(np.float32)
@@ -192,6 +192,8 @@ def test_a_large_training_set_is_sampled_with_room_for_every_class():
     def handle(label):
         return SimpleNamespace(load=lambda: loaded.append(label) or {"joints": joints, "time": np.arange(50)})
 
-    method = DbnHmm(Settings(0, {"skeleton": {"layout": "openni15"}, "dbn": {"epochs": 1, "units": 4, "frames": 1000}}))
+    method = DbnHmmHead(
+        Settings(0, {"skeleton": {"layout": "openni15"}, "dbn": {"epochs": 1, "units": 4, "frames": 1000}})
+    )
     method.fit(Pool(), Training(list(map(handle, labels)), np.eye(2, dtype=bool)[labels], labels))
     assert np.bincount(loaded).tolist() == [17, 3]

@@ -5,21 +5,22 @@ import sys
 import numpy as np
 import pytest
 
-from hardist.core.arrays import window
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.methods.base import Training
-from hardist.methods.embed.method import Embed
+from hardist.methods.embed.method import EmbedHead, EmbedInput
 from hardist.methods.embed.shots import shot_samples
 from tests.scenes import Stored, extract, gliding, texture
+from tests.support import window
 
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TINY |= {"image_size": 32, "patch_size": 16}
 
 
 def embed(model, **settings):
-    return Embed(Settings().updated({"embed": {"model": str(model), **settings}})).resolved(list)
+    given = Settings().updated({"embed": {"model": str(model), **settings}})
+    return EmbedInput(given.updated(EmbedInput(given).settle(None)))
 
 
 def colour(grey):
@@ -56,8 +57,8 @@ def copy(models, tmp_path):
 
 def test_without_the_extra_the_error_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    method = Embed(Settings())
-    for use in method.extractor, lambda: method.resolved(list):
+    method = EmbedInput(Settings())
+    for use in method.extractor, lambda: method.settle(None):
         with pytest.raises(InputError, match=r'pip install "\.\[embed\]"'):
             use()
 
@@ -114,7 +115,7 @@ def test_a_piece_of_a_recording_has_the_same_rows(models):
 
 
 def test_it_learns_and_scores_an_empty_window():
-    random, method, labels = np.random.default_rng(0), Embed(Settings()), np.arange(12) % 2
+    random, method, labels = np.random.default_rng(0), EmbedHead(Settings()), np.arange(12) % 2
     rows = [10 + label * np.arange(8) + random.normal(size=(3, 8)) for label in labels]
     clips = [{"time": np.arange(3), "embeddings": r, "frames": np.array(3)} for r in rows]
     state = method.fit(
@@ -130,7 +131,7 @@ def test_a_folder_is_pinned_by_its_files_wherever_it_lies(models, copy):
     assert pinned.feature_key() == embed(models / "vit").feature_key() != embed(models / "resnet").feature_key()
     shutil.copy(models / "resnet/model.safetensors", copy)
     with pytest.raises(InputError, match="not those of revision files-"):
-        Embed(Settings().updated(pinned.all_settings())).extractor()
+        EmbedInput(pinned.settings).extractor()
 
 
 def test_pickled_weights_are_refused(copy):
@@ -161,7 +162,7 @@ def test_a_missing_folder_is_named(transformers, tmp_path):
 
 
 def test_the_default_model_agrees_with_plain_transformers(transformers):
-    method = Embed(Settings().updated({"embed.squeeze": 1})).resolved(list)
+    method = embed("microsoft/xclip-base-patch32", squeeze=1)
     name, revision = method.embed.model, method.embed.revision
     assert len(revision) == 40
     assert revision in method.feature_key()[1].values()

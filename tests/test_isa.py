@@ -6,24 +6,27 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from hardist.core.arrays import part, window
+from hardist.core.arrays import part
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.errors import InputError
-from hardist.methods.base import Checkpoints, Training
+from hardist.methods.base import Training
 from hardist.methods.isa import layers as stacked_isa
 from hardist.methods.isa.blocks import BlockSampler
-from hardist.methods.isa.method import Isa
+from hardist.methods.isa.filters import save_filters
+from hardist.methods.isa.method import IsaHead, IsaInput
 from hardist.methods.isa.subspaces import independent_subspaces, objective
 from hardist.methods.isa.tuning import tuning_curves
-from hardist.pipeline.reading import extract_arrays
+from hardist.pipeline.reading import extract_features
+from tests.support import window
 
 SMALL = {"components": (24, 16), "blocks": 1500, "steps": 16, "words": 20, "sample": 800}
 
 
 def small(**changes):
-    return Isa(Settings().updated({"isa": SMALL | changes}))
+    return IsaHead(Settings().updated({"isa": SMALL | changes}))
 
 
 def handle(arrays):
@@ -146,10 +149,10 @@ def test_training_resumes_after_the_first_layer(train, state):
     assert filters["layer2/filters"].shape == (4, 4, 96)
 
 
-def test_given_filters_are_used_if_they_fit(train):
+def test_given_filters_are_used_if_they_fit(train, tmp_path):
     given = small(steps=1).learn_filters(Pool(), train.clips[:2], Checkpoints())
-    method, other = small(), small(block=12, filters="filters.zarr")
-    method.given = other.given = given
+    url = save_filters(str(tmp_path), {}, given)
+    method, other = small(filters=url), small(block=12, filters=url)
     np.testing.assert_array_equal(method.fit_encoder(Pool(), train)["layer2/filters"], given["layer2/filters"])
     with pytest.raises(InputError, match=r"filters.zarr: layer1 has the shape \(2, 12, 640\)"):
         other.fit_encoder(Pool(), train)
@@ -180,7 +183,7 @@ def test_a_quadrature_pair_is_tuned_to_its_own_grating():
 def test_on_real_clips_subspaces_vary_less_with_phase_than_filters_or_chance_pairs(data):
     method = small(layers=1, components=(120, 16), blocks=12_000, steps=100)
     paths = sorted((data / "ucf11").glob("*/*.mp4"))[::20]
-    clips = [handle(extract_arrays([method], str(path), WHOLE)[0][0]) for path in paths]
+    clips = [handle(extract_features(str(path), WHOLE, [IsaInput(Settings())])[0].features) for path in paths]
     first, second = method.learn_filters(Pool(), clips, Checkpoints())["layer1/filters"].reshape(2, 60, 10, 8, 8)
 
     def variation(*filters):

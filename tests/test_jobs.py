@@ -3,6 +3,7 @@
 import pytest
 
 from hardist import InputError
+from hardist.methods.registry import create_method
 from hardist.pipeline.job import check_settings, read_job
 from hardist.readers.video import VideoSettings
 from tests import toy
@@ -14,7 +15,7 @@ def job_of(tmp_path, text, **keywords):
 
 
 def entries(job, facts=None):
-    return job.entries("video", facts or {}, list)
+    return job.entries("video", facts or {})
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def entries(job, facts=None):
 )
 def test_each_way_to_type_a_job_gives_the_same_settings(tmp_path, text):
     ((entry),) = entries(job_of(tmp_path, text))
-    assert (entry.label, entry.method.settings.seed, entry.method.reading().short_side) == ("toy", 3, 90)
+    assert (entry.label, entry.method.settings.seed, entry.method.source.video.short_side) == ("toy", 3, 90)
 
 
 def test_set_wins_over_the_file_and_the_file_over_the_data_set(tmp_path):
@@ -79,4 +80,5 @@ def test_the_shipped_jobs_are_valid(file):
     job = read_job(str(file))
     assert job.variants
     for variant in job.variants:
-        check_settings(job.settings.updated(variant.settings), ())
+        settings = job.settings.updated(variant.settings)
+        check_settings(settings, create_method(variant.method, settings).sections)

@@ -7,18 +7,18 @@ from scipy.linalg import expm, logm
 from scipy.spatial.transform import Rotation
 from sklearn.svm import SVC
 
-from hardist.core.arrays import window
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.methods.base import Training
-from hardist.methods.cso.method import JpCso, LieCso
+from hardist.methods.cso.method import JpCsoHead, LieCsoHead
 from hardist.methods.lie.algebra import bone_pairs, exponential, lie_curve, logarithm
 from hardist.methods.lie.dtw import nominal_curve, warp, warp_paths
-from hardist.methods.lie.method import Jp, Lie
+from hardist.methods.lie.method import JpHead, LieHead
 from hardist.methods.lie.warped_svm import decision_values, fit_class
 from hardist.readers.poses.layouts import Layout
 from hardist.vision.pyramid import fourier_pyramid
+from tests.support import window
 
 X = np.array([1.0, 0, 0])
 BONES = np.array([(0, 1), (1, 2), (1, 3), (0, 4)])
@@ -169,14 +169,14 @@ def accuracy(method, state, test):
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
-@pytest.mark.parametrize("kind", [Jp, Lie, JpCso, LieCso])
+@pytest.mark.parametrize("kind", [JpHead, LieHead, JpCsoHead, LieCsoHead])
 def test_methods_recognise_new_people(kind, dimensions):
     method = make(kind, dimensions)
     state = method.fit(Pool(), swings(4, dimensions=dimensions))
     assert accuracy(method, state, swings(5, seed=1, dimensions=dimensions)) == 1
 
 
-@pytest.mark.parametrize("kind", [Jp, Lie, JpCso, LieCso])
+@pytest.mark.parametrize("kind", [JpHead, LieHead, JpCsoHead, LieCsoHead])
 @pytest.mark.parametrize("still", [False, True])
 def test_one_clip_a_class_and_clips_with_no_motion_or_no_frames(kind, still):
     train, frozen = swings(1).subset(np.arange(2)), clip(np.zeros((1, 5, 3)))
@@ -190,7 +190,7 @@ def test_one_clip_a_class_and_clips_with_no_motion_or_no_frames(kind, still):
 
 
 def test_limits_follow_the_layout():
-    assert make(Jp).most_clips * 15 == pytest.approx(make(Lie).most_clips * 72, rel=1e-4)
+    assert make(JpHead).most_clips * 15 == pytest.approx(make(LieHead).most_clips * 72, rel=1e-4)
     stick = Layout(name="stick", joints=("a", "b"), bones=[(0, 1)], root=0, hips=None, mirror=(0, 1))
     with pytest.raises(InputError, match="one bone"):
-        Lie(Settings(sections={"skeleton": {"layout": stick}})).columns()
+        LieHead(Settings(sections={"skeleton": {"layout": stick}})).columns()

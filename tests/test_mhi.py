@@ -6,26 +6,26 @@ import pytest
 from mahotas.features import zernike_moments as mahotas_moments
 from scipy.spatial.distance import cdist
 
-from hardist.core.arrays import window
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.methods.base import Training
-from hardist.methods.mhi.method import Mhi
+from hardist.methods.mhi.method import MhiHead, MhiInput
 from hardist.methods.mhi.moments import hu_moments, regular_moments
 from hardist.methods.mhi.motion_detection import MotionDetector
 from hardist.methods.mhi.motion_history import FILL, SIZE, normalised, updated
 from hardist.methods.mhi.neighbours import class_distances
 from hardist.methods.mhi.zernike import disc, reconstruction_errors, zernike_magnitudes, zernike_moments
+from tests.support import window
 
 
 def mhi(**settings):
-    return Mhi(Settings().updated({"mhi": settings}))
+    return MhiHead(Settings().updated({"mhi": settings}))
 
 
 def extract(video):
-    extractor = mhi().extractor()
+    extractor = MhiInput(Settings()).extractor()
     for frame in video:
         extractor.push(SimpleNamespace(grey=frame))
     return extractor.finish()
@@ -136,13 +136,15 @@ def test_detection_in_colour_clips_matches_the_authors_masks(data):
     for action in "walk", "run", "jump":
         path = min((data / "weizmann_colour" / action).iterdir())
         twin = data / "weizmann_silhouettes" / action / f"{path.stem}.avi"
-        found, masks = (detect(frame.grey for frame in mhi().read(str(p), WHOLE)) for p in (path, twin))
+        found, masks = (
+            detect(frame.grey for frame in MhiInput(Settings()).source.read(str(p), WHOLE)) for p in (path, twin)
+        )
         assert overlap(found, masks) > 0.8
 
 
 def test_a_piece_with_its_context_has_the_images_of_the_whole():
     video = filmed(moving_box(frames=170))
-    context, period = mhi().reach()
+    context, period = MhiInput(Settings()).reach()
     start, end = 2 * period, 155
     whole = window(extract(video), start + context, end - context)
     piece = window(extract(video[start:end]), context, end - start - context)

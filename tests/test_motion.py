@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from hardist.core.arrays import window
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
@@ -12,17 +11,17 @@ from hardist.methods.base import Training
 from hardist.methods.motion.fisher import fisher_vector
 from hardist.methods.motion.flow import camera_flow, dense_flow
 from hardist.methods.motion.histograms import CELL, CHANNELS, integral_histograms, mirrored_bins
-from hardist.methods.motion.method import Motion
+from hardist.methods.motion.method import MotionHead, MotionInput
 from hardist.methods.motion.tubes import channel, mirrored_columns
 from hardist.vision.footage import brighten, is_cut, picture_box
 from tests.scenes import Stored, extract, gliding, texture
-from tests.support import read_csv
+from tests.support import read_csv, window
 
 SMALL = Settings().updated({"motion.components": 8, "motion.dimensions": 12, "motion.sample": 3000})
 
 
 def tubes(frames):
-    return extract(Motion(SMALL), frames)
+    return extract(MotionInput(SMALL), frames)
 
 
 def votes(arrays, name):
@@ -154,7 +153,7 @@ def test_a_cut_is_not_motion():
 
 
 def test_a_piece_of_a_recording_has_the_same_rows():
-    context, period = Motion(SMALL).reach()
+    context, period = MotionInput(SMALL).reach()
     there = gliding((1, 0))
     frames = (there + there[::-1]) * 3
     whole = window(tubes(frames), period + context, 110 - context)
@@ -221,14 +220,14 @@ def sideways():
 
 
 def test_left_and_right_are_told_apart_when_they_are_the_classes(sideways):
-    method = Motion(SMALL)
+    method = MotionHead(SMALL)
     state = fit(method, sideways[:10], [0, 1] * 5)
     assert not state["kernel/mirror"]
     assert predict(method, state, sideways[10:]).argmax(axis=1).tolist() == [0, 1]
 
 
 def test_a_mirrored_clip_has_the_same_even_half_and_the_opposite_odd_half(sideways):
-    method, clip = Motion(SMALL), sideways[0]
+    method, clip = MotionHead(SMALL), sideways[0]
     state = fit(method, sideways[:4], [0, 1] * 2)
     cells = clip["descriptors"].reshape(-1, 3, 2, 2, 33)[..., ::-1, mirrored_bins()]
     flipped = clip | {"descriptors": cells.reshape(-1, 396), "places": np.abs((1, 0) - clip["places"])}
@@ -239,7 +238,7 @@ def test_a_mirrored_clip_has_the_same_even_half_and_the_opposite_odd_half(sidewa
 
 @pytest.mark.parametrize("rows", [1, 5])
 def test_clips_with_few_tubes_or_none_are_scored(sideways, rows):
-    method = Motion(Settings())
+    method = MotionHead(Settings())
     clips = [{name: array[:rows] if array.ndim else array for name, array in clip.items()} for clip in sideways[:3]]
     scores = predict(method, fit(method, clips, [0, 1, 0]), [*clips, sideways[3], window(sideways[3], 50, 60)])
     assert scores.shape == (5, 2)
@@ -247,9 +246,10 @@ def test_clips_with_few_tubes_or_none_are_scored(sideways, rows):
 
 
 def test_weizmann_people_unseen_in_training(data):
-    method, folder = Motion(Settings().updated({"motion.components": 32})), data / "weizmann_silhouettes"
+    method, folder = MotionHead(Settings().updated({"motion.components": 32})), data / "weizmann_silhouettes"
     rows = [row for row in read_csv(folder / "clips.csv") if row["group"] in ("daria", "denis", "eli", "ido")]
-    clips = [extract(method, (frame.grey for frame in method.read(str(folder / row["path"]), WHOLE))) for row in rows]
+    own = MotionInput(Settings())
+    clips = [extract(own, (frame.grey for frame in own.source.read(str(folder / row["path"]), WHOLE))) for row in rows]
     labels, test = np.array([row["label"] for row in rows]), np.array([row["group"] == "ido" for row in rows])
     state = fit(method, [clips[i] for i in np.flatnonzero(~test)], labels[~test])
     scores = predict(method, state, [clips[i] for i in np.flatnonzero(test)])

@@ -7,16 +7,16 @@ import pytest
 from scipy.linalg import fractional_matrix_power
 from scipy.spatial.transform import Rotation
 
-from hardist.core.arrays import window
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.datasets.figure import ACTIONS, Person, perform
 from hardist.methods.base import Training
-from hardist.methods.pose.method import Pose
+from hardist.methods.pose.method import PoseHead
 from hardist.methods.pose.views import moment_power
 from hardist.readers.poses.layouts import load_layout
 from hardist.vision import body
 from hardist.vision.pyramid import fourier_pyramid, resample
+from tests.support import window
 
 LAYOUT = load_layout("openni15")
 
@@ -39,7 +39,7 @@ def features(*people):
 
 def fitted(clip, classes, people=4, **settings):
     """The method and its state, trained on `clip(label, person)` for the first few people."""
-    method = Pose(Settings().updated({"skeleton.layout": "openni15", "svm.c": 100, "pose": settings}))
+    method = PoseHead(Settings().updated({"skeleton.layout": "openni15", "svm.c": 100, "pose": settings}))
     person, label = np.divmod(np.arange(people * classes), classes)
     handles = [SimpleNamespace(load=clip(*pair).copy) for pair in zip(label, person, strict=True)]
     return method, method.fit(Pool(), Training(handles, np.eye(classes, dtype=bool)[label], person))

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from hardist.core.arrays import window
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.methods.stip.harris3d import Harris3D
 from hardist.methods.stip.hog3d import BINS, NORMALS, Box, Hog3D, mirror_order
-from hardist.methods.stip.method import Stip, StipSettings
+from hardist.methods.stip.method import StipInput, StipSettings
 from tests.plain_harris import agreement, plain_points
+from tests.support import window
 
 KTH_BOX = Box(16, 4, 5, 4)
 
@@ -30,7 +30,7 @@ def describe(video, points, box):
 
 
 def extract(video, **settings):
-    extractor = Stip(Settings().updated({"stip": settings})).extractor()
+    extractor = StipInput(Settings().updated({"stip": settings})).extractor()
     for frame in video:
         extractor.push(SimpleNamespace(grey=frame))
     return extractor.finish()
@@ -106,7 +106,7 @@ def test_mirror_order_gives_the_descriptor_of_the_flipped_video():
 @pytest.mark.parametrize("settings", [{}, {"points": "dense"}, {"box_taus": 24, "cells_along": 2}])
 def test_a_piece_has_the_rows_of_the_whole_recording(settings):
     video = blobs(130, 48, 56)
-    context, period = Stip(Settings().updated({"stip": settings})).reach()
+    context, period = StipInput(Settings().updated({"stip": settings})).reach()
     start = 18
     assert start % period == 0
     whole = window(extract(video, **settings), start + context, 120 - context)
@@ -150,7 +150,7 @@ def test_a_long_still_video_has_no_points_and_takes_no_more_memory():
 
 def test_only_the_settings_that_change_features_are_in_their_key():
     def key(**settings):
-        return Stip(Settings().updated({"stip": settings})).feature_key()
+        return StipInput(Settings().updated({"stip": settings})).feature_key()
 
     assert key() == key(words=50, keep=0.5, mirror=False, spacing=3)
     assert key() != key(k=0.005)

@@ -17,7 +17,7 @@ from hardist.learning.kernels import chi_squared_distances, chi_squared_kernel, 
 from hardist.learning.kmeans import kmeans
 from hardist.methods.base import Training
 from hardist.methods.stip.hog3d import mirror_order
-from hardist.methods.stip.method import Stip, StipSettings
+from hardist.methods.stip.method import StipHead, StipSettings
 
 
 def correlated_rows(count, dimensions):
@@ -122,7 +122,7 @@ def clip(descriptors):
 
 
 def fit_and_score(train, labels, test):
-    method = Stip(Settings())
+    method = StipHead(Settings())
     state = method.fit(Pool(), Training([*map(clip, train)], np.eye(2, dtype=bool)[labels], np.arange(len(train))))
     return state, method.score(state, [method.describe(state, clip(rows).load()) for rows in test])
 

@@ -18,7 +18,7 @@ import numpy as np
 
 import hardist
 from hardist.methods.kernel import SvmSettings
-from hardist.methods.video_input import VideoInput
+from hardist.methods.video_input import VideoInput, VideoSource
 from hardist.methods.words import BagOfWords, WordSettings
 from hardist.readers.video import VideoSettings
 
@@ -48,12 +48,7 @@ class Changes:
         return {"time": np.arange(len(self.rows)), "descriptors": np.array(self.rows, np.uint8)}
 
 
-@hardist.register
-class Toy(VideoInput, BagOfWords):
-    name = "toy"
-    sections = (VideoSettings, ToySettings, SvmSettings)
-    word_settings = ToySettings
-
+class FaultySource(VideoSource):
     def read(self, path, stretch):
         if Path(path).name.startswith("crash"):
             os.kill(os.getpid(), signal.SIGSEGV)
@@ -61,6 +56,17 @@ class Toy(VideoInput, BagOfWords):
             ctypes.PyDLL(None).sleep(600)  # With the GIL held, as a stuck decoder might.
         _fault("extract", worker=os.getppid())
         return super().read(path, stretch)
+
+
+@hardist.register
+class Toy(VideoInput, BagOfWords):
+    name = "toy"
+    sections = (VideoSettings, ToySettings, SvmSettings)
+    word_settings = ToySettings
+
+    @property
+    def source(self):
+        return FaultySource(self.settings[VideoSettings])
 
     def extractor(self):
         return Changes()

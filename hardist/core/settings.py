@@ -1,6 +1,6 @@
 """Settings: a seed and named sections, each of which is declared beside the code that it steers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, ClassVar, Self, TypeVar
@@ -18,6 +18,8 @@ class Section(BaseModel):
     section: ClassVar[str]
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The keys that may be set anew when a saved model is used."""
+    in_version_1: ClassVar[Mapping[str, Any]] = {}
+    """For keys that models of format version 1 lack, the values under which those models were trained."""
 
 
 S = TypeVar("S", bound=Section)
@@ -38,6 +40,10 @@ class Settings:
             return kind.model_validate(self.sections.get(kind.section, {}))
         except ValidationError as error:
             raise InputError(" ".join(_explain(kind, problem) for problem in error.errors())) from None
+
+    def dump(self, sections: Iterable[type[Section]]) -> dict[str, Any]:
+        """The seed and these sections, defaults included, as JSON."""
+        return {"seed": self.seed, **{kind.section: self[kind].model_dump(mode="json") for kind in sections}}
 
     def updated(self, values: Mapping[str, Any]) -> Self:
         """These settings with others on top, given as `{"video.fps": 10}` or as `{"video": {"fps": 10}}`."""

@@ -1,19 +1,45 @@
 """Clips that are given as arrays. They become files, without loss, so that they take the same path as any other."""
 
 import io
+import os
+from collections.abc import Iterable
 from fractions import Fraction
+from typing import Any
 
 import av
 import numpy as np
 
+from hardist.core.clips import Clip
 from hardist.core.digest import digest
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.video import VideoSettings
 
+ClipLike = str | os.PathLike[str] | np.ndarray
 
-def as_file(clip: np.ndarray, folder: str, settings: Settings) -> str:
+
+def as_clips(given: Any, folder: str, settings: Settings) -> list[Clip]:
+    """A clip for each path or array in a list, or in the one column of a table. Arrays are written to `folder`."""
+    if isinstance(given, str | bytes | os.PathLike) or not isinstance(given, Iterable):
+        raise InputError(f"Expected a list of clips, and got {given!r}. Put a single path in a list.")
+    shape: tuple[int, ...] = getattr(given, "shape", ())
+    if len(shape) == 2:
+        if shape[1] != 1:
+            raise InputError(f"Expected one column of paths, and got a table of {shape[1]} columns. Select that one.")
+        given = np.asarray(given)[:, 0]
+    clips = [
+        Clip(storage.public(os.fspath(one)), storage.absolute(one))
+        if isinstance(one, str | os.PathLike)
+        else Clip(f"X[{position}]", _as_file(np.asarray(one), folder, settings))
+        for position, one in enumerate(given)
+    ]
+    if not clips:
+        raise InputError("The list of clips is empty. Give at least one path or array.")
+    return clips
+
+
+def _as_file(clip: np.ndarray, folder: str, settings: Settings) -> str:
     """The URL of a file in `folder` that holds the clip. Video is taken to run at `video.fps`."""
     is_video = clip.dtype == np.uint8 and clip.size > 0 and (clip.ndim == 3 or clip.shape[3:] == (3,))
     is_pose = clip.dtype.kind in "fi" and clip.ndim in (3, 4) and clip.shape[-1] in (2, 3) and clip.shape[-2] > 3

@@ -28,7 +28,7 @@ Candidate = Sequence[tuple[int, int, float]]
 
 
 class Kernels(Protocol):
-    """A family of kernels; see `KernelMethod`."""
+    """A family of kernels; see `KernelHead`."""
 
     def kernel_options(self) -> Sequence[Any]: ...
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays: ...

@@ -1,76 +1,123 @@
-"""What a method is.
+"""What a method is: a source, an extractor and a head.
 
-    file --read, extract--> arrays --describe--> arrays --score--> a score for each class
-          no labels, cached                 with the state that `fit` learnt from training clips
+    file --source--> frames or poses --extractor--> features --head--> a score for each class
+    |------------ an input: no labels, cached ------------|   with the state that `fit` learnt
 
-A method object holds only settings, so it travels cheaply. `fit` runs on the client and hands its work to a `Pool`;
+These objects hold only settings, so they travel cheaply. `Head.fit` runs on the client and hands its work to a `Pool`;
 everything else runs on workers. All that is learnt is in the state: plain arrays, saved as the model.
 """
 
-import json
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Kind, Stretch
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Section, Settings
+from hardist.errors import ClipError
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
+
+
+class Source(ABC):
+    """How a file becomes frames or poses. Make it a frozen dataclass: equal sources share one reading of a clip."""
+
+    @property
+    @abstractmethod
+    def fps(self) -> float:
+        """Frames of the features in a second."""
+
+    @abstractmethod
+    def key(self) -> dict[str, Any]:
+        """All that changes what is read, as JSON."""
+
+    @abstractmethod
+    def read(self, path: str, stretch: Stretch) -> Iterable[Any]:
+        """What extractors are pushed from a local file. Raises `ClipError` if the file is at fault."""
+
+    def shows_something(self, item: Any, before: Any) -> bool:
+        """Whether an item, with the one before it or None, proves that the clip is not blank."""
+        return True
 
 
 class Extractor(Protocol):
     """Turns one clip into arrays, a frame at a time, so that several methods can share one decoding."""
 
     def push(self, frame: Any, /) -> None:
-        """Take the next item that `Method.read` gives."""
+        """Take the next item that the source gives."""
 
     def finish(self) -> Arrays:
-        """The clip's features, in the convention of `hardist.core.arrays`."""
+        """The clip's features, as `Features` declares them."""
 
 
-class Features(Protocol):
-    """A light handle on one clip's features. Load it on a worker."""
+class Inspect(Protocol):
+    """Calls `function(local path, settings)` on the workers for every file of a data set, and keeps the answers.
 
-    def load(self) -> Arrays: ...
-
-
-class Checkpoints:
-    """Arrays that outlive an interrupted run, named within one method, its settings and its training clips.
-
-    This class keeps nothing. `hardist.store.checkpoints.StoredCheckpoints` keeps them in OUT.
+    They must be JSON. A file that cannot be read gives its `ClipError`.
     """
 
-    def get(self, name: str) -> Arrays | None:
-        return None
+    def __call__(self, function: Callable[[str, Any], Any], settings: Section, /) -> Sequence[Any | ClipError]: ...
 
-    def put(self, name: str, arrays: Arrays) -> None:
-        return None
 
-    def within(self, *key: Any) -> "Checkpoints":
-        """The checkpoints of the same training clips that belong to `key`, in place of the method's settings."""
-        return self
+class Component:
+    """A part of a method."""
 
-    def cached(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """The arrays kept under `name`, which are computed and kept if there are none."""
-        arrays = self.get(name)
-        if arrays is None:
-            self.put(name, arrays := compute())
-        return arrays
+    sections: tuple[type[Section], ...] = ()
+    """The sections of the settings that it reads. They are saved with the model."""
 
-    def cached_json(self, name: str, compute: Callable[[], Any]) -> Any:
-        """Like `cached`, for a value that JSON can hold."""
-        kept = self.cached(name, lambda: {"json": np.frombuffer(json.dumps(compute()).encode(), np.uint8)})
-        return json.loads(kept["json"].tobytes())
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def reach(self) -> tuple[int, int]:
+        """`(context, period)` in frames: how a long recording may be cut into pieces with no change to its rows.
+
+        A row that this part makes depends only on frames within `context` of its time, and not on where the piece
+        starts, provided that it starts at a multiple of `period`.
+        """
+        return 0, 1
+
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        """Figures for the report. Import what draws them in here, so that workers need not."""
+        return ()
+
+
+class Input(Component, ABC):
+    """What a method takes from a clip: a source, and the extractor that it feeds. The result is cached."""
+
+    @property
+    @abstractmethod
+    def source(self) -> Source: ...
+
+    @abstractmethod
+    def extractor(self) -> Extractor:
+        """A fresh extractor, for one clip."""
+
+    @abstractmethod
+    def feature_key(self) -> tuple[str, dict[str, Any]]:
+        """The features' name, and all that changes them besides the source, as JSON, with a `version` of the code."""
+
+    def settle(self, inspect: Inspect) -> Mapping[str, Any]:
+        """Values for the settings that were left open, such as a layout or a network's revision."""
+        return {}
+
+    def cache_key(self) -> list[Any]:
+        """Inputs with equal keys give equal features."""
+        return [*self.feature_key(), self.source.key()]
 
 
 @dataclass(frozen=True)
 class Training:
-    """All that `fit` may see."""
+    """All that `Head.fit` may see."""
 
-    clips: Sequence[Features]
+    clips: Sequence[FeatureHandle]
     targets: np.ndarray
     """(clips, classes) bool. There are at least two classes and each has a clip; a row may have any number set."""
     groups: np.ndarray
@@ -79,102 +126,105 @@ class Training:
     background: bool = False
     """Whether the last class is the unlabelled time between the actions of whole recordings."""
     held_out: "Training | None" = None
-    """The clips that will score this fit. Only a method that `optimistic_twin` made is given them."""
+    """The clips that will score this fit. Only a head that `optimistic_twin` made is given them."""
+    cache_keys: Mapping[str, Any] = field(default_factory=dict)
+    """By method, the `cache_key` of the features, for checkpoints that several entries of a run share."""
 
     def subset(self, rows: np.ndarray) -> Self:
         """Some of the clips, without the checkpoints, which belong to the whole."""
+        clips = [self.clips[row] for row in rows]
         return replace(
-            self,
-            clips=[self.clips[row] for row in rows],
-            targets=self.targets[rows],
-            groups=self.groups[rows],
-            checkpoints=Checkpoints(),
+            self, clips=clips, targets=self.targets[rows], groups=self.groups[rows], checkpoints=Checkpoints()
         )
 
 
-class Method(ABC):
-    """A way to recognise actions. Take `kind` and `read` from `VideoInput` or `SkeletonInput`."""
+class Head(Component, ABC):
+    """What learns from features, and scores them."""
 
-    name: ClassVar[str]
-    kind: ClassVar[Kind]
-    sections: ClassVar[tuple[type[Section], ...]]
-    """The sections of the settings that the method reads. They are saved with its model."""
-    multilabel: ClassVar[bool] = True
+    name: str
+    """That of its method."""
+    multilabel: bool = True
     """Whether clips may have several labels, or none."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.given: Arrays = {}
-        """What was learnt beforehand from other footage, loaded by the pipeline from `given_url`."""
 
     @property
     def most_clips(self) -> int | None:
-        """The largest training set that the resolved method can hold, if there is one."""
+        """The largest training set that it can hold, if there is one."""
         return None
 
-    def given_url(self) -> str | None:
-        """Where the settings say that `given` is kept."""
-        return None
-
-    def all_settings(self) -> dict[str, Any]:
-        """Every setting that the method reads, defaults included, as JSON."""
-        sections = {kind.section: self.settings[kind].model_dump(mode="json") for kind in self.sections}
-        return {"seed": self.settings.seed, **sections}
-
-    def parts(self) -> Sequence["Method"]:
-        """The methods whose features this one needs: itself, unless it is a fusion."""
-        return [self]
-
-    def joined(self, features: Sequence[Arrays]) -> Arrays:
-        """One clip's features from those of each of the `parts`."""
-        return features[0]
-
-    def resolved(self, sample: Callable[[], Iterable[str]]) -> Self:
-        """The method with open settings pinned, such as a layout or a model's revision, before any long work.
-
-        `sample()` gives local paths of the first few clips, for a method that has to look at the data.
-        """
-        return self
-
-    @abstractmethod
-    def reading(self) -> Section:
-        """The settings of `read`. Methods whose settings are equal share one reading of each clip."""
-
-    @abstractmethod
-    def read(self, path: str, stretch: Stretch) -> Iterable[Any]:
-        """What the extractor is fed from a local file. Raises `ClipError` if the file is at fault."""
-
-    @abstractmethod
-    def extractor(self) -> Extractor:
-        """A fresh extractor, for one clip."""
-
-    @abstractmethod
-    def feature_key(self) -> tuple[str, dict[str, Any]]:
-        """The features' name, and all that changes them besides `reading`, as JSON, with a `version` of the code."""
-
-    def reach(self) -> tuple[int, int]:
-        """`(context, period)` in frames: how a long recording may be cut into pieces with no change to its rows.
-
-        After `describe`, a row depends only on frames within `context` of its time, and not on where the piece
-        starts, provided that it starts at a multiple of `period`.
-        """
-        return 0, 1
+    def fit_key(self) -> Any:
+        """All that changes `fit` besides its training clips and their features, as JSON."""
+        return self.settings.dump(self.sections)
 
     @abstractmethod
     def fit(self, pool: Pool, train: Training) -> Arrays:
         """Learn the state from training clips."""
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
+    def describe(self, state: Arrays, features: Features) -> Arrays:
         """The row-by-row part of scoring, such as finding each descriptor's word. It is done once a recording."""
-        return arrays
+        return features
 
     @abstractmethod
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         """(clips, classes) finite scores, higher for likelier, of described clips or windows. A clip may be empty."""
 
-    def optimistic_twin(self) -> "Method | None":
-        """If the settings ask for it, this method under a paper's protocol that chooses on the test clips.
+    def optimistic_twin(self) -> "Head | None":
+        """If the settings ask for it, this head under a paper's protocol that chooses on the test clips.
 
         Its figure is labelled and stands beside the honest one. It never makes a model.
         """
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A way to recognise actions, as `hardist.methods.registry.create_method` puts it together."""
+
+    kind: Kind
+    """The files that it takes."""
+    inputs: Mapping[str, Input]
+    """By the name of their method. Only a fusion has several."""
+    head: Head
+
+    @property
+    def name(self) -> str:
+        return self.head.name
+
+    @property
+    def settings(self) -> Settings:
+        return self.head.settings
+
+    @property
+    def source(self) -> Source:
+        """The first input's. All of them count frames alike."""
+        return next(iter(self.inputs.values())).source
+
+    @property
+    def sections(self) -> list[type[Section]]:
+        return list(dict.fromkeys(kind for part in self._components() for kind in part.sections))
+
+    def all_settings(self) -> dict[str, Any]:
+        """Every setting that the method reads, defaults included, as JSON."""
+        return self.settings.dump(self.sections)
+
+    def cache_keys(self) -> dict[str, Any]:
+        return {name: own.cache_key() for name, own in self.inputs.items()}
+
+    def reach(self) -> tuple[int, int]:
+        """`Component.reach`, from the frames through to the described rows."""
+        context = max(own.reach()[0] for own in self.inputs.values()) + self.head.reach()[0]
+        return context, math.lcm(*(part.reach()[1] for part in self._components()))
+
+    def fused(self, features: Iterable[Arrays]) -> Features:
+        """One clip's features, from those of each input in order."""
+        return Features.fused(dict(zip(self.inputs, features, strict=True)))
+
+    def _components(self) -> list[Component]:
+        return [*self.inputs.values(), self.head]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parts of a method: its input for each kind of file that it takes, the usual kind first, and its head."""
+
+    inputs: Mapping[Kind, type[Input]]
+    head: type[Head]

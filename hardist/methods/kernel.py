@@ -1,4 +1,4 @@
-"""Methods that turn each clip into a vector and classify it by a kernel."""
+"""Heads that turn each clip into a vector and classify it by a kernel."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -9,10 +9,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from hardist.core.arrays import Arrays, nest, part
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.core.settings import ONE_OR_SEVERAL, Section
 from hardist.learning.kernel_svm import Channel, fit_kernel_svm
-from hardist.methods.base import Checkpoints, Features, Method, Training
+from hardist.methods.base import Head, Training
 
 
 class SvmSettings(Section):
@@ -39,8 +41,8 @@ def mirror_options(setting: bool | None) -> list[bool]:
     return [True, False] if setting is None else [setting]
 
 
-class KernelMethod(Method):
-    """arrays --describe, encode--> a vector --kernel--> Gram matrix --SVM--> scores"""
+class KernelHead(Head):
+    """features --describe, encode--> a vector --kernel--> Gram matrix --SVM--> scores"""
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         """Learn, without labels, what `describe` and `encode` find in the state: a codebook, filters, a mixture."""
@@ -48,7 +50,7 @@ class KernelMethod(Method):
 
     def encoder_key(self) -> Any:
         """The settings, as JSON, that change the vectors. Runs and variants with equal keys share them."""
-        return {name: values for name, values in self.all_settings().items() if name != SvmSettings.section}
+        return self.settings.dump(kind for kind in self.sections if kind is not SvmSettings)
 
     @abstractmethod
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
@@ -75,36 +77,36 @@ class KernelMethod(Method):
         return np.asarray(gram @ state["svm/coefficients"] + state["svm/intercepts"])
 
 
-def fit_together(pool: Pool, methods: Sequence[KernelMethod], trainings: Sequence[Training]) -> list[Arrays]:
-    """One machine on a weighted sum of the methods' kernels, as a state for each. Their scores add up to its own."""
-    encoders, channels = zip(*map(_encode_training, [pool] * len(methods), methods, trainings), strict=True)
-    settings, train = methods[0].settings[SvmSettings], trainings[0]
+def fit_together(pool: Pool, heads: Sequence[KernelHead], trainings: Sequence[Training]) -> list[Arrays]:
+    """One SVM on a weighted sum of the heads' kernels, as a state for each. Their scores add up to its own."""
+    encoders, channels = zip(*map(_encode_training, [pool] * len(heads), heads, trainings), strict=True)
+    settings, train = heads[0].settings[SvmSettings], trainings[0]
     with doing("classifier"):
         svm = fit_kernel_svm(
-            pool, channels, train.targets, train.groups, seed=methods[0].settings.seed, **settings.model_dump()
+            pool, channels, train.targets, train.groups, seed=heads[0].settings.seed, **settings.model_dump()
         )
     return [encoder | nest(kernel=kernel, svm=svm) for encoder, (kernel, svm) in zip(encoders, svm, strict=True)]
 
 
-def _encode_training(pool: Pool, method: KernelMethod, train: Training) -> tuple[Arrays, Channel]:
-    key = method.feature_key(), method.reading().model_dump(mode="json"), method.settings.seed, method.encoder_key()
-    checkpoints = train.checkpoints.within(method.name, *key, method.given)
+def _encode_training(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
+    features = train.cache_keys.get(head.name)
+    checkpoints = train.checkpoints.within(head.name, features, head.settings.seed, head.encoder_key())
     with doing("encoder"):
         own = replace(train, checkpoints=checkpoints)
-        encoder = checkpoints.cached("encoder", lambda: method.fit_encoder(pool, own))
+        encoder = checkpoints.cached("encoder", lambda: head.fit_encoder(pool, own))
     with doing("encoding"):
         size = batch_size(len(train.clips))
         items = list(enumerate(batches(train.clips, size)))
-        blocks = pool.hold(_encode_block, items, method, pool.share(encoder), checkpoints)
-    return encoder, Channel(method, blocks, size)
+        blocks = pool.hold(_encode_block, items, head, pool.share(encoder), checkpoints)
+    return encoder, Channel(head, blocks, size)
 
 
 def _encode_block(
-    item: tuple[int, Sequence[Features]], method: KernelMethod, encoder: Arrays, checkpoints: Checkpoints
+    item: tuple[int, Sequence[FeatureHandle]], head: KernelHead, encoder: Arrays, checkpoints: Checkpoints
 ) -> np.ndarray:
     number, clips = item
 
     def encode() -> Arrays:
-        return {"vectors": np.stack([method.encode(encoder, method.describe(encoder, c.load())) for c in clips])}
+        return {"vectors": np.stack([head.encode(encoder, head.describe(encoder, c.load())) for c in clips])}
 
     return checkpoints.cached(f"vectors-{number}", encode)["vectors"]

@@ -1,65 +1,118 @@
-"""Methods by name. A method's module is imported only when it is used."""
+"""Methods by name, put together from their parts. A method's package is imported only when it is used."""
 
 import re
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from hardist.core.clips import Kind
 from hardist.core.settings import Settings
 from hardist.errors import InputError, suggest
-from hardist.methods.base import Method
+from hardist.methods.base import Head, Inspect, Method, Recipe
 
-M = TypeVar("M", bound=type[Method])
+PlugIn = TypeVar("PlugIn", bound=Recipe | type[Head])
 
-DEFAULTS = {"video": "motion", "skeleton": "pose"}
-_BUILT_IN = {
-    "stip": "stip.Stip",
-    "isa": "isa.Isa",
-    "mhi": "mhi.Mhi",
-    "motion": "motion.Motion",
-    "embed": "embed.Embed",
-    "jp": "lie.Jp",
-    "lie": "lie.Lie",
-    "jp-cso": "cso.JpCso",
-    "lie-cso": "cso.LieCso",
-    "pose": "pose.Pose",
-    "dbn-hmm": "dbn_hmm.DbnHmm",
+DEFAULTS: dict[Kind, str] = {"video": "motion", "skeleton": "pose"}
+BUILT_IN = {
+    "stip": "stip",
+    "isa": "isa",
+    "mhi": "mhi",
+    "motion": "motion",
+    "embed": "embed",
+    "jp": "lie",
+    "lie": "lie",
+    "jp-cso": "cso",
+    "lie-cso": "cso",
+    "pose": "pose",
+    "dbn-hmm": "dbn_hmm",
 }
+"""Each method's package. Its module `method` has the `Recipe`, under the method's name in capitals."""
 _PLUG_INS = "hardist.methods"
-_registered: dict[str, type[Method]] = {}
+_registered: dict[str, Recipe] = {}
 
 
-def register(method: M) -> M:
-    """A class decorator that makes a method of your own available under its `name`."""
-    if method.name in _BUILT_IN or not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", method.name):
-        raise InputError(f"A method cannot be called {method.name!r}. Use a new name of a-z, 0-9, '-' and '_'.")
-    _registered[method.name] = method
+def register(method: PlugIn) -> PlugIn:
+    """Make a method of your own available under its head's `name`.
+
+    Parameters
+    ----------
+    method : a `Recipe`, or one class that is both the input and the head.
+
+    Returns
+    -------
+    The same object, so that this can decorate a class.
+
+    Examples
+    --------
+    >>> hardist.register(Recipe({"video": MyInput}, MyHead))
+    """
+    recipe = _as_recipe(method)
+    name = recipe.head.name
+    if name in BUILT_IN or not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+        raise InputError(f"A method cannot be called {name!r}. Use a new name of a-z, 0-9, '-' and '_'.")
+    _registered[name] = recipe
     return method
 
 
 def method_names() -> list[str]:
-    return [*_BUILT_IN, *_registered, *entry_points(group=_PLUG_INS).names]
+    return [*BUILT_IN, *_registered, *entry_points(group=_PLUG_INS).names]
 
 
-def method_class(name: str) -> type[Method]:
-    found: type[Method]
-    if name in _BUILT_IN:
-        module, _, attribute = _BUILT_IN[name].partition(".")
-        found = getattr(import_module(f"hardist.methods.{module}.method"), attribute)
-    elif name in _registered:
-        found = _registered[name]
-    elif name in method_names():
-        found = entry_points(group=_PLUG_INS)[name].load()
-    else:
-        raise InputError(f"Unknown method {name!r}. {suggest(name, method_names())}")
-    return found
+def find_recipe(name: str) -> Recipe:
+    if name in BUILT_IN:
+        module = import_module(f"hardist.methods.{BUILT_IN[name]}.method")
+        return _as_recipe(getattr(module, name.upper().replace("-", "_")))
+    if name in _registered:
+        return _registered[name]
+    if name in method_names():
+        return _as_recipe(entry_points(group=_PLUG_INS)[name].load())
+    raise InputError(f"Unknown method {name!r}. {suggest(name, method_names())}")
 
 
-def create_method(name: str, settings: Settings) -> Method:
-    """The method called `name`, or for `a+b` the fusion of several."""
-    methods = [method_class(part)(settings) for part in dict.fromkeys(p.strip().lower() for p in name.split("+"))]
-    if len(methods) == 1:
-        return methods[0]
-    from hardist.methods.fusion import Fusion
+def kinds_taken(name: str) -> list[Kind]:
+    """The kinds of file that a method takes, or that all parts of a fusion do, the usual one first."""
+    first, *others = _recipes(name).values()
+    kinds = [kind for kind in first.inputs if all(kind in other.inputs for other in others)]
+    if not kinds:
+        raise InputError(f"{name} mixes video and skeletons. Fuse methods of one kind.")
+    return kinds
 
-    return Fusion(methods)
+
+def create_method(name: str, settings: Settings, kind: Kind | None = None) -> Method:
+    """The method called `name`, or for `a+b` the fusion of several, for files of `kind` or of its usual kind."""
+    recipes, taken = _recipes(name), kinds_taken(name)
+    kind = kind or taken[0]
+    if kind not in taken:
+        raise InputError(
+            f"The method {name!r} takes {taken[0]} clips, and these are {kind} clips. "
+            f"Use a method for them, such as {DEFAULTS[kind]!r}."
+        )
+    inputs = {part: recipe.inputs[kind](settings) for part, recipe in recipes.items()}
+    heads = [recipe.head(settings) for recipe in recipes.values()]
+    if len(heads) == 1:
+        return Method(kind, inputs, heads[0])
+    from hardist.methods.fusion import FusionHead
+
+    return Method(kind, inputs, FusionHead(heads))
+
+
+def settled(method: Method, inspect: Inspect) -> Method:
+    """The method with every open setting pinned, so that its features and its model can be made again."""
+    for name in method.inputs:
+        pinned = method.inputs[name].settle(inspect)
+        if pinned:
+            method = create_method(method.name, method.settings.updated(pinned), method.kind)
+    return method
+
+
+def _recipes(name: str) -> dict[str, Recipe]:
+    parts = (part.strip().lower() for part in name.split("+"))
+    return {part: find_recipe(part) for part in parts}
+
+
+def _as_recipe(method: Any) -> Recipe:
+    if isinstance(method, Recipe):
+        return method
+    from hardist.methods.video_input import VideoInput
+
+    return Recipe({"video" if issubclass(method, VideoInput) else "skeleton": method}, method)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool
-from hardist.methods.base import Features
 
 Draw = Callable[[Arrays, int, np.random.Generator], np.ndarray]
 """Gives at most so many random rows from one clip's features."""
@@ -16,7 +16,7 @@ MOST_CLIPS = 4096
 
 
 def sample_rows(
-    pool: Pool, clips: Sequence[Features], draw: Draw, count: int, seed: int, block_rows: int = 12_500
+    pool: Pool, clips: Sequence[FeatureHandle], draw: Draw, count: int, seed: int, block_rows: int = 12_500
 ) -> list[Held]:
     """About `count` rows, or all that there are, as blocks of about `block_rows` held on the workers.
 
@@ -33,7 +33,7 @@ def random_rows(rows: np.ndarray, count: int, random: np.random.Generator) -> np
     return rows if len(rows) <= count else rows[np.sort(random.choice(len(rows), count, replace=False))]
 
 
-def _draw_block(item: tuple[Sequence[Features], int, tuple[int, int]], draw: Draw) -> np.ndarray:
+def _draw_block(item: tuple[Sequence[FeatureHandle], int, tuple[int, int]], draw: Draw) -> np.ndarray:
     clips, count, seed = item
     random = np.random.default_rng(seed)
     drawn: list[np.ndarray] = []

@@ -2,19 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.learning.hmm import Chains, log_likelihoods
-from hardist.methods.base import Method
+from hardist.methods.base import Head
 
 
-class SequenceMethod(Method):
-    """A method whose `describe` gives (frames, states) `emissions`. Timelines are decoded from those, not windows."""
+class SequenceHead(Head):
+    """A head whose `describe` gives (frames, states) `emissions`. Timelines are decoded from those, not windows."""
 
-    multilabel: ClassVar[bool] = False
+    multilabel = False
 
     @abstractmethod
     def chains(self, state: Arrays) -> Chains:

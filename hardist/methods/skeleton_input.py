@@ -1,16 +1,19 @@
-"""What all methods for skeletons share."""
+"""Pose files as a source, and what all methods for skeletons share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.clips import Kind, Stretch
+from hardist.core.clips import Stretch
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool, batches
+from hardist.core.settings import Section
 from hardist.errors import InputError
-from hardist.methods.base import Extractor, Features, Method, Training
+from hardist.methods.base import Extractor, Head, Input, Inspect, Recipe, Source, Training
 from hardist.readers.poses.layouts import Layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, settle
 from hardist.vision import body
@@ -18,10 +21,52 @@ from hardist.vision import body
 _TYPICAL_CLIPS = 256
 
 
-class SkeletonInput(Method):
-    """A method whose features are the poses themselves, as `read_skeleton` gives them."""
+@dataclass(frozen=True)
+class PoseFileSource(Source):
+    """Gives one item: the whole clip's poses."""
 
-    kind: ClassVar[Kind] = "skeleton"
+    skeleton: SkeletonSettings
+
+    @property
+    def fps(self) -> float:
+        return self.skeleton.fps
+
+    def key(self) -> dict[str, Any]:
+        return self.skeleton.model_dump(mode="json")
+
+    def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
+        yield read_skeleton(path, self.skeleton, stretch)
+
+
+class SkeletonInput(Input):
+    """The features are the poses themselves, as `read_skeleton` gives them."""
+
+    sections: tuple[type[Section], ...] = (SkeletonSettings,)
+
+    @property
+    def source(self) -> PoseFileSource:
+        return PoseFileSource(self.settings[SkeletonSettings])
+
+    def extractor(self) -> Extractor:
+        return _Poses()
+
+    def feature_key(self) -> tuple[str, dict[str, Any]]:
+        return "skeleton", {"version": 1}
+
+    def settle(self, inspect: Inspect) -> Mapping[str, Any]:
+        given = self.source.skeleton
+        if given.layout and given.dimensions and given.people and given.up:
+            return {"skeleton": settle([], given)}
+        paths = [path for path in inspect(_path, given) if isinstance(path, str)]
+        return {"skeleton": settle(paths[:: -(-len(paths) // 12) or 1], given)}
+
+
+def _path(path: str, settings: SkeletonSettings) -> str:
+    return path
+
+
+class SkeletonHead(Head):
+    """A head on poses, wherever they come from."""
 
     @cached_property
     def skeleton(self) -> SkeletonSettings:
@@ -38,23 +83,6 @@ class SkeletonInput(Method):
         """The hips, if poses are to be turned by them."""
         return self.layout.hips if self.skeleton.turn_hips else None
 
-    def resolved(self, sample: Callable[[], Iterable[str]]) -> Self:
-        given = self.skeleton
-        settled = given.layout and given.dimensions and given.people and given.up
-        return type(self)(self.settings.updated({"skeleton": settle([] if settled else sample(), given)}))
-
-    def reading(self) -> SkeletonSettings:
-        return self.skeleton
-
-    def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
-        yield read_skeleton(path, self.skeleton, stretch)
-
-    def extractor(self) -> Extractor:
-        return _Poses()
-
-    def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "skeleton", {"version": 1}
-
     def reference_lengths(self, pool: Pool, train: Training) -> np.ndarray:
         """(bones,) the typical build of the people in the training clips, for `normalise`."""
         return body.reference_lengths(np.concatenate(pool.map(_proportions, typical_clips(train), self.layout.bones)))
@@ -64,7 +92,12 @@ class SkeletonInput(Method):
         return body.normalise(joints, lengths, bones=self.layout.bones, hips=self.turning_hips)
 
 
-def typical_clips(train: Training) -> list[Sequence[Features]]:
+def skeleton_recipe(head: type[SkeletonHead]) -> Recipe:
+    """A method that puts this head on every source of poses."""
+    return Recipe({"skeleton": SkeletonInput}, head)
+
+
+def typical_clips(train: Training) -> list[Sequence[FeatureHandle]]:
     """In batches, evenly spread training clips: enough to learn what bodies and poses are like."""
     return batches(train.clips[:: -(-len(train.clips) // _TYPICAL_CLIPS)], 128)
 
@@ -83,6 +116,6 @@ class _Poses:
         return self._arrays
 
 
-def _proportions(clips: Sequence[Features], bones: body.Bones) -> np.ndarray:
+def _proportions(clips: Sequence[FeatureHandle], bones: body.Bones) -> np.ndarray:
     poses = (arrays["joints"][seen_frames(arrays), 0] for arrays in (clip.load() for clip in clips))
     return np.reshape([body.proportions(joints, bones=bones) for joints in poses if len(joints)], (-1, len(bones)))

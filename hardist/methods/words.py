@@ -17,7 +17,7 @@ from hardist.learning.kernels import chi_squared_kernel, mean_distance
 from hardist.learning.kmeans import count_rows, kmeans
 from hardist.learning.word_choice import Criterion, best_words
 from hardist.methods.base import Training
-from hardist.methods.kernel import KernelMethod
+from hardist.methods.kernel import KernelHead
 from hardist.methods.sampling import random_rows, sample_rows
 
 Shares = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1), ONE_OR_SEVERAL]
@@ -38,8 +38,8 @@ class WordSettings(Section):
     width: float = Field(2, gt=0, description="The kernel's A, in units of the mean distance between training clips.")
 
 
-class BagOfWords(KernelMethod):
-    """A method that counts the words of local descriptors.
+class BagOfWords(KernelHead):
+    """A head that counts the words of local descriptors.
 
     A subclass gives `word_settings` and `descriptors`. If its descriptors depend on something learnt, it also
     overrides `fit_encoder` to learn that first and pass it to `fit_codebook`.
@@ -80,8 +80,8 @@ class BagOfWords(KernelMethod):
     def encoder_key(self) -> Any:
         return self.settings[self.word_settings].model_dump(mode="json", exclude={"keep", "criterion", "width"})
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
-        rows, codebook = dict(self.descriptors(state, arrays)), part(state, "codebook")
+    def describe(self, state: Arrays, features: Arrays) -> Arrays:
+        rows, codebook = dict(self.descriptors(state, features)), part(state, "codebook")
         rows["words"], _ = nearest_words(rows.pop("descriptors"), codebook)
         if "mirrored" in rows:
             rows["mirrored_words"], _ = nearest_words(rows.pop("mirrored"), codebook)

@@ -1,32 +1,29 @@
 """What a run would find, without the long work."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
 from dataclasses import replace
 
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Stretch
-from hardist.core.pool import Pool, batches
-from hardist.datasets.files import ClipFile, Failure, local_path
+from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
-from hardist.engine.sandbox import isolated
-from hardist.errors import ClipError, InputError
-from hardist.io import storage
-from hardist.methods.base import Checkpoints, Method
-from hardist.pipeline.job import Job, RunSettings
+from hardist.errors import InputError
+from hardist.methods.base import Source
+from hardist.pipeline.clip_map import map_clips, read_guarded
 from hardist.pipeline.planning import check_methods, plan_folds
-from hardist.pipeline.progress import Progress
-from hardist.pipeline.session import Survey, failure_limit
+from hardist.pipeline.session import Session, failure_limit
+from hardist.pipeline.survey import Survey
 from hardist.pipeline.timelines.examples import by_recording, joining
 from hardist.results import CheckResult, Table
 
 
-def check(job: Job, found: Survey, pool: Pool, progress: Progress) -> CheckResult:
-    clips, files, settings = found.dataset.clips, list(found.found.values()), job.settings[RunSettings]
-    unreadable, work = [], batches(files, 8)
-    with progress.stage("open", len(files), "clips") as stage:
-        for failures in pool.stream(_probe, work, found.entries[0].method, settings.clip_timeout):
-            unreadable += failures
-            stage.advance(min(8, stage.total - stage.done))
+def check(session: Session, found: Survey) -> CheckResult:
+    job, pool, settings, clips, files = session.job, session.pool, session.settings, found.dataset.clips, found.files
+    unreadable = []
+    with session.progress.stage("open", len(files), "clips") as stage:
+        for outcome in map_clips(pool, _probe, files, found.entries[0].method.source, session.timeout):
+            unreadable += [outcome] if isinstance(outcome, Failure) else []
+            stage.advance()
     failures = [*found.missing, *unreadable]
     counts = Counter(label for clip in clips for label in clip.labels)
     groups = {clip.group for clip in clips} - {None}
@@ -52,16 +49,10 @@ def check(job: Job, found: Survey, pool: Pool, progress: Progress) -> CheckResul
         return replace(result, errors=[*result.errors, str(error)])
 
 
-def _probe(files: Sequence[ClipFile], method: Method, timeout: float) -> list[Failure]:
-    failures = []
-    for file in files:
-        try:
-            isolated(timeout, _read_through, method, local_path(file), file.clip.stretch)
-        except ClipError as error:
-            failures.append(Failure(file.clip, storage.public(str(error))))
-    return failures
+def _probe(file: ClipFile, source: Source, timeout: float | None) -> None:
+    read_guarded(file, timeout, _read_through, source, file.clip.stretch)
 
 
-def _read_through(method: Method, path: str, stretch: Stretch) -> None:
+def _read_through(path: str, source: Source, stretch: Stretch) -> None:
     """Damage can lie anywhere, so all is decoded. Pictures are not converted, and nothing is extracted."""
-    deque(method.read(path, stretch), maxlen=0)
+    deque(source.read(path, stretch), maxlen=0)

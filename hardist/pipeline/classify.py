@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.predictions import joined
 from hardist.datasets.files import local_path
 from hardist.datasets.plan import Plan
-from hardist.io import storage
-from hardist.pipeline.columns import joined, stretch_columns
+from hardist.pipeline.final_models import HeldOut, save_models
 from hardist.pipeline.fitting import Examples, Fit, cross_validate
 from hardist.pipeline.metrics import Assessment, measures
-from hardist.pipeline.outputs import costs, publish, ranked, save_final
+from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.planning import prepare
-from hardist.pipeline.session import Session, Survey
+from hardist.pipeline.session import Session
+from hardist.pipeline.survey import Survey
+from hardist.pipeline.tables import ClipColumns
 from hardist.report.view import Scored, View
 from hardist.results import RunResult, csv_text
 
@@ -29,17 +31,19 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
         session.claim.confirm()
         clips = np.concatenate([fold.test for fold in plan.folds])
         folds = np.repeat(np.arange(len(plan.folds)), [len(fold.test) for fold in plan.folds])
-        assessed, figures = {}, {}
+        assessed, figures, held_out = {}, {}, {}
         for label, result in results.items():
             scores = np.concatenate([outcome["scores"] for outcome in result.outcomes])
+            answered = np.concatenate([outcome["answered"] for outcome in result.outcomes])
             states = [partial(_state, fit) for fit in result.fits]
-            scored = Scored(label, result.entry.method, clips, folds, scores, states, result.entry.optimistic)
+            scored = Scored(label, result.entry.method, clips, folds, scores, answered, states, result.entry.optimistic)
             assessed[label] = assessment = Assessment(scored, plan, session.job.settings.seed)
-            save_final(result, scores, assessment.targets, plan)
+            held_out[label] = HeldOut(scores, assessment.targets)
             figures[label] = assessment.figures() | {"cpu_seconds": costs(extraction, result)}
         methods = ranked(found.entries, figures, {label: a.samples for label, a in assessed.items()})
-        session.write("predictions.csv", _predictions(plan, list(assessed.values())))
-        storage.remove(storage.join(session.out, "segments.csv"))
+        session.results.write("predictions.csv", _predictions(plan, list(assessed.values())))
+        session.results.retire("segments.csv")
+        save_models(session, plan, list(results.values()), held_out, best=next(iter(methods)))
 
     def pictures() -> dict[str, Any]:
         from hardist.report.pictures import draw_run
@@ -52,7 +56,11 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
 
 
 def _assess(fit: Fit, fold: int) -> Arrays:
-    return fit.outcome(lambda state, present: {"scores": fit.scores(state, present)})
+    def held_out(state: Arrays, present: np.ndarray) -> Arrays:
+        scores, empty = fit.scores(state, present)
+        return {"scores": scores, "answered": ~empty | (empty.any() and fit.answers_empty())}
+
+    return fit.outcome(held_out)
 
 
 def _state(fit: Fit) -> Arrays:
@@ -64,7 +72,7 @@ def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan:
 
     def read(position: int) -> Iterator[Any]:
         file = plan.files[position]
-        yield from scored.method.read(local_path(file), file.clip.stretch)
+        yield from scored.method.source.read(local_path(file), file.clip.stretch)
 
     features = final.examples.features(scored.method)
     return View(scored, everything, _state(final), plan.classes, plan.clips, plan.targets, features, read)
@@ -72,12 +80,20 @@ def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan:
 
 def _predictions(plan: Plan, assessments: Sequence[Assessment]) -> str:
     clips, classes = plan.clips, plan.classes
-    stretch, cells = stretch_columns(clips)
+    columns = ClipColumns(clips)
     rows = (
-        [a.scored.label, clips[clip].path, plan.folds[fold].name, "|".join(clips[clip].labels), joined(classes, chosen)]
-        + cells[clip]
-        + scores.tolist()
+        [
+            a.scored.label,
+            clips[clip].path,
+            plan.folds[fold].name,
+            "|".join(clips[clip].labels),
+            joined(classes, chosen),
+            *columns.cells(clips[clip]),
+            *scores.tolist(),
+        ]
         for a in assessments
         for clip, fold, chosen, scores in zip(a.scored.clips, a.scored.folds, a.predicted, a.scored.scores, strict=True)
     )
-    return csv_text(["method", "path", "fold", "label", "predicted", *stretch, *(f"score:{c}" for c in classes)], rows)
+    return csv_text(
+        ["method", "path", "fold", "label", "predicted", *columns.names, *(f"score:{c}" for c in classes)], rows
+    )

@@ -10,7 +10,7 @@ from hardist.pipeline.progress import Progress
 from hardist.store.claims import mark
 
 
-def demo_data(out: str, kind: Kind, progress: Progress) -> Path:
+def demo_data(out: str, kind: Kind, task: str, progress: Progress) -> Path:
     """The manifest of a data set inside OUT, which is drawn unless it is there."""
     if not storage.is_local(out):
         raise InputError("The demo draws its data on this machine. Give --out a local folder.")

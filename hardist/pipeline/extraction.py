@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hardist.core.pool import doing
 from hardist.datasets.files import ClipFile, Failure
-from hardist.errors import ClipError, InputError
+from hardist.errors import InputError
 from hardist.io import storage
-from hardist.methods.base import Method
+from hardist.io.groups import DamagedError
+from hardist.methods.base import Input, Method
+from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.reading import FeatureStore
 from hardist.pipeline.session import Session
 from hardist.store.features import (
@@ -23,7 +25,6 @@ from hardist.store.features import (
     read_index,
     write_index,
 )
-from hardist.store.groups import DamagedError
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,35 @@ class Extraction:
     """By folder of the store, the processor time that its clips took, in this run or an earlier one."""
 
     def cost(self, method: Method) -> float | None:
-        parts = [self.seconds[folder_name(part)] for part in method.parts()]
+        parts = [self.seconds[folder_name(own)] for own in method.inputs.values()]
         return None if None in parts else sum(filter(None, parts))
 
 
 def extract(
     session: Session, files: Sequence[ClipFile], methods: Sequence[Method], missing: Sequence[Failure]
 ) -> Extraction:
+    """The stage of a job on a data set. It names the features for `open_features`, and stops if too many clips fail."""
+    with session.progress.stage("extract", len(files), "clips") as stage:
+        extraction = fill_store(session, files, methods, stage.advance, indexed=True)
+    total = len(files) + len(missing)
+    session.leave_out([*missing, *extraction.failures], total)
+    counts = extraction.counts | {"total": total, "failed": len(missing) + len(extraction.failures)}
+    return replace(extraction, counts=counts)
+
+
+def fill_store(
+    session: Session,
+    files: Sequence[ClipFile],
+    methods: Sequence[Method],
+    advance: Callable[[int], None],
+    *,
+    indexed: bool = False,
+) -> Extraction:
     """Bring the store up to date. A clip that fails for one method is left out for all, until the next run."""
     store = _open_store(session)
-    parts = [part for method in methods for part in method.parts()]
-    by_folder = {folder_name(part): part for part in parts}
-    seconds, vouched = _recall(session.out, parts)
+    by_name = {name: own for method in reversed(methods) for name, own in method.inputs.items()}
+    by_folder = {folder_name(own): own for method in methods for own in method.inputs.values()}
+    seconds, vouched = _recall(session.out, by_name if indexed else ())
     stored = {
         f"{folder}/{name}": info
         for folder in by_folder
@@ -66,50 +84,43 @@ def extract(
             tasks.append((file, absent, touched))
 
     failed, extracted = {}, 0
-    with session.progress.stage("extract", len(files), "clips", len(files) - len(tasks)) as stage, doing("extract"):
+    advance(len(files) - len(tasks))
+    with doing("extract"):
         for position, outcome in session.pool.completed(_extract, tasks, store, by_folder) if tasks else ():
             file = tasks[position][0]
-            if isinstance(outcome, str):
-                failed[file] = Failure(file.clip, outcome)
-                session.progress.failures.append(failed[file])
+            if isinstance(outcome, Failure):
+                failed[file] = outcome
+                session.progress.failures.append(outcome)
             else:
                 extracted += bool(outcome)
                 seconds |= {object_name(folder, file.identity): spent for folder, spent in outcome.items()}
-            stage.advance()
+            advance(1)
 
     good, failures = [s for s in files if s not in failed], [failed[s] for s in files if s in failed]
     indexes = {folder: _index(store, folder, good, seconds) for folder in by_folder}
-    for name, part in {part.name: part for part in reversed(parts)}.items():
-        write_index(session.out, name, indexes[folder_name(part)])
-    total = len(files) + len(missing)
-    session.leave_out([*missing, *failures], total)
-    counts = {"total": total, "extracted": extracted, "reused": len(good) - extracted, "failed": total - len(good)}
+    for name, own in by_name.items() if indexed else ():
+        write_index(session.out, name, indexes[folder_name(own)])
+    counts = {"total": len(files), "extracted": extracted, "reused": len(good) - extracted, "failed": len(failures)}
     return Extraction(store, failures, counts, {folder: index.seconds for folder, index in indexes.items()})
 
 
 def _open_store(session: Session) -> FeatureStore:
     shared = session.settings.features
     url = storage.absolute(shared) if shared else storage.join(session.out, "features")
-    store = FeatureStore(url, session.settings.clip_timeout)
+    store = FeatureStore(url, session.timeout)
     if shared:
         session.pool.require(**{"the feature store": store.marker()})
     return store
 
 
 def _extract(
-    task: tuple[ClipFile, list[str], list[str]], store: FeatureStore, methods: dict[str, Method]
-) -> dict[str, float] | str:
+    task: tuple[ClipFile, list[str], list[str]], store: FeatureStore, inputs: dict[str, Input]
+) -> dict[str, float] | Failure:
     """The seconds spent on each folder that had to be filled, or the reason why the clip cannot be read."""
     file, absent, touched = task
-    wanted = absent + [folder for folder in touched if not _is_whole(store.locate(file, folder))]
-    try:
-        filled = store.fill(file, {folder: methods[folder] for folder in wanted})
-    except ClipError as error:
-        return storage.public(str(error))
-    except Exception as error:
-        error.add_note(f"While extracting {file.clip.name}")
-        raise
-    return {folder: seconds for folder, (_, seconds) in filled.items()}
+    wanted = absent + [folder for folder in touched if not _is_whole(store.object_url(file, folder))]
+    filled = attempt(file, store.fill, file, {folder: inputs[folder] for folder in wanted})
+    return filled if isinstance(filled, Failure) else {folder: one.seconds for folder, one in filled.items()}
 
 
 def _is_whole(url: str) -> bool:
@@ -120,12 +131,12 @@ def _is_whole(url: str) -> bool:
     return True
 
 
-def _recall(out: str, methods: Sequence[Method]) -> tuple[dict[str, float | None], dict[str, float]]:
+def _recall(out: str, methods: Iterable[str]) -> tuple[dict[str, float | None], dict[str, float]]:
     """From earlier indexes, by object: what it cost, and the time after which any change to it is suspect."""
     seconds, vouched = {}, {}
     # From a listing, like the features' own times: asked about one object, S3 rounds to whole seconds.
     listed = storage.list_folder(storage.join(out, INDEXES))
-    for name in {method.name for method in methods}:
+    for name in methods:
         with suppress(InputError):
             if info := listed.get(f"{name}.json"):
                 for entry in read_index(out, name).entries.values():

@@ -1,5 +1,6 @@
 """Cross-validation and the final fit: every entry on every fold, each kept as soon as it is finished."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -7,19 +8,18 @@ from typing import Self
 
 import numpy as np
 
-from hardist.core.arrays import Arrays, frames_of
+from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Fold
 from hardist.core.digest import digest
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import doing
 from hardist.datasets.plan import Plan
-from hardist.methods.base import Features, Method, Training
-from hardist.methods.scores import fit_present, score_clips
+from hardist.methods.base import Method, Training
+from hardist.methods.scores import ClipScores, answers_empty, fit_present, score_clips, typical_frames
 from hardist.pipeline.job import Entry
 from hardist.pipeline.reading import FeatureStore
 from hardist.pipeline.session import Session
-from hardist.store.checkpoints import StoredCheckpoints
-
-_CLIPS_MEASURED, _FEWEST_MEASURED = 96, 5
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,27 @@ class Examples:
     identities: Sequence[str]
     targets: np.ndarray
     groups: np.ndarray
-    features: Callable[[Method], Sequence[Features]]
+    features: Callable[[Method], Sequence[FeatureHandle]]
     background: bool = False
 
     @classmethod
     def of_clips(cls, plan: Plan, store: FeatureStore) -> Self:
         features = cache(partial(store.handles, plan.files))
         return cls([file.identity for file in plan.files], plan.targets, plan.groups, features)
+
+    def training(self, method: Method, rows: Sequence[int]) -> Training:
+        features = self.features(method)
+        return Training(
+            clips=[features[row] for row in rows],
+            targets=self.targets[list(rows)],
+            groups=_numbered_in_order(self.groups[list(rows)]),
+            background=self.background,
+            cache_keys=method.cache_keys(),
+        )
+
+    def digest(self, rows: Sequence[int]) -> str:
+        """Changes with these examples' files, stretches and labels."""
+        return digest([self.identities[row] for row in rows], self.targets[list(rows)])
 
 
 @dataclass(frozen=True)
@@ -49,55 +63,57 @@ class Fit:
     test: Sequence[int] = ()
 
     @cached_property
-    def checkpoints(self) -> StoredCheckpoints:
-        method, examples, rows = self.entry.method, self.examples, list(self.train)
-        clips = self._digest(self.train), _in_order(examples.groups[rows]), examples.background
-        peeked = self._digest(self.test) if self.entry.optimistic else None
-        key = method.name, method.feature_key(), method.all_settings(), [part.given for part in method.parts()]
-        return self.session.checkpoints(*clips, peeked).within(*key)
-
-    @property
     def name(self) -> str:
         """Changes with anything that the fit depends on."""
-        return digest(self.checkpoints.clips, self.checkpoints.key)
+        return digest(self._clips_key, self._method_key)
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return self.session.checkpoints(self._clips_key).within(self._method_key)
+
+    def training(self, rows: Sequence[int]) -> Training:
+        return self.examples.training(self.entry.method, rows)
 
     def state(self) -> tuple[Arrays, np.ndarray]:
         """The fitted state, and which classes it knows."""
         held_out = self.training(self.test) if self.entry.optimistic else None
         train = replace(self.training(self.train), checkpoints=self.checkpoints, held_out=held_out)
-        return fit_present(self.session.pool, self.entry.method, train)
+        return fit_present(self.session.pool, self.entry.method.head, train)
 
-    def training(self, rows: Sequence[int]) -> Training:
-        examples, features = self.examples, self.examples.features(self.entry.method)
-        targets, groups = examples.targets[list(rows)], _in_order(examples.groups[list(rows)])
-        return Training([features[row] for row in rows], targets, groups, background=examples.background)
-
-    def scores(self, state: Arrays, present: np.ndarray) -> np.ndarray:
-        """(held-out examples, classes)"""
-        return score_clips(self.session.pool, self.entry.method, state, present, self.training(self.test).clips)
+    def scores(self, state: Arrays, present: np.ndarray) -> ClipScores:
+        """Those of the held-out examples."""
+        return score_clips(self.session.pool, self.entry.method.head, state, present, self.training(self.test).clips)
 
     def clip_frames(self) -> np.ndarray:
-        """The median frames of a training example, for each class that has one. Background is left out."""
-        train, random = self.training(self.train), np.random.default_rng(0)
-        actions = [own for own in train.targets.T[: -1 if train.background else None] if own.any()]
-        each = max(_CLIPS_MEASURED // len(actions), _FEWEST_MEASURED)
-        samples = [train.subset(random.permutation(np.flatnonzero(own))[:each]).clips for own in actions]
-        return np.array(self.session.pool.call(_median_lengths, samples))
+        return typical_frames(self.session.pool, self.training(self.train))
+
+    def answers_empty(self) -> bool:
+        return answers_empty(self.session.pool, self.training(self.train))
 
     def outcome(self, compute: Callable[[Arrays, np.ndarray], Arrays], *key: object) -> Arrays:
         """`compute(state, present)`, kept, with the workers' `seconds` for the fit and for it."""
-
         activity = "fit", self.entry.label, self.name
 
         def measured() -> Arrays:
             with doing(*activity):
                 arrays = compute(*self.state())
-            return arrays | {"seconds": np.array(sum(self.session.pool.seconds(*activity).values()))}
+            seconds = sum(self.session.pool.seconds(*activity).values())
+            return arrays | {"seconds": np.array(seconds)}
 
-        return self.checkpoints.cached(f"outcome-{digest(self._digest(self.test), key)}", measured)
+        return self.checkpoints.cached(f"outcome-{digest(self.examples.digest(self.test), key)}", measured)
 
-    def _digest(self, rows: Sequence[int]) -> str:
-        return digest([self.examples.identities[row] for row in rows], self.examples.targets[list(rows)])
+    @cached_property
+    def _clips_key(self) -> str:
+        """Of all the clips that the fit sees."""
+        examples = self.examples
+        groups = _numbered_in_order(examples.groups[list(self.train)])
+        peeked = examples.digest(self.test) if self.entry.optimistic else None
+        return digest(examples.digest(self.train), groups, examples.background, peeked)
+
+    @cached_property
+    def _method_key(self) -> str:
+        method = self.entry.method
+        return digest(method.name, method.cache_keys(), method.all_settings(), method.head.fit_key())
 
 
 @dataclass(frozen=True)
@@ -122,34 +138,42 @@ def cross_validate(
 
     Folds run side by side. Within one, entries take turns, so that they can share a codebook or a whole fit.
     """
-    finals = {e.label: Fit(session, e, examples, range(len(examples.targets))) for e in entries if not e.optimistic}
-    by_fold = [[Fit(session, entry, examples, fold.train, fold.test) for entry in entries] for fold in folds]
+    everything = range(len(examples.targets))
+    finals = {entry.label: Fit(session, entry, examples, everything) for entry in entries if not entry.optimistic}
+    fits = {e.label: [Fit(session, e, examples, fold.train, fold.test) for fold in folds] for e in entries}
 
-    def in_turn(number: int | None) -> list[Arrays]:
-        return list(map(_finish, finals.values())) if number is None else [assess(f, number) for f in by_fold[number]]
+    def finish_all() -> dict[str, Arrays]:
+        return {label: _finish(fit) for label, fit in finals.items()}
 
-    # The final fit is the largest, so it starts first.
-    last, *outcomes = session.concurrently("train and score", "fits", in_turn, [None, *range(len(folds))])
-    finished = dict(zip(finals, last, strict=True))
+    def assess_all(fold: int) -> dict[str, Arrays]:
+        return {label: assess(own[fold], fold) for label, own in fits.items()}
+
+    # The final fits are the largest, so they start first.
+    rounds: list[Callable[[], dict[str, Arrays]]] = [
+        finish_all,
+        *(partial(assess_all, fold) for fold in range(len(folds))),
+    ]
+    finished, *assessed = session.concurrently("train and score", "fits", operator.call, rounds)
     return [
-        Validated(entry, fits, own, finals.get(entry.label), finished.get(entry.label, {}))
-        for entry, fits, own in zip(entries, zip(*by_fold, strict=True), zip(*outcomes, strict=True), strict=True)
+        Validated(
+            entry=entry,
+            fits=fits[entry.label],
+            outcomes=[outcomes[entry.label] for outcomes in assessed],
+            final=finals.get(entry.label),
+            final_outcome=finished.get(entry.label, {}),
+        )
+        for entry in entries
     ]
 
 
 def _finish(fit: Fit) -> Arrays:
-    return fit.outcome(lambda state, present: {"clip_frames": fit.clip_frames()})
+    def facts(state: Arrays, present: np.ndarray) -> Arrays:
+        return {"clip_frames": fit.clip_frames(), "answers_empty": np.array(fit.answers_empty())}
+
+    return fit.outcome(facts)
 
 
-def clip_lengths(clips: Sequence[Features]) -> list[int]:
-    return [frames_of(clip.load()) for clip in clips]
-
-
-def _median_lengths(samples: Sequence[Sequence[Features]]) -> list[int]:
-    return [round(np.median(clip_lengths(clips))) for clips in samples]
-
-
-def _in_order(groups: np.ndarray) -> np.ndarray:
+def _numbered_in_order(groups: np.ndarray) -> np.ndarray:
     """Groups numbered by first appearance, so that clips elsewhere in the data set do not change them."""
     _, first, members = np.unique(groups, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[members]

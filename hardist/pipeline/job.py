@@ -1,10 +1,10 @@
 """What the user asked for: a job file, the options on top of it, and the entries that they come to."""
 
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -13,11 +13,12 @@ from hardist.core.settings import Section, Settings, flatten
 from hardist.engine.cluster import ClusterSettings
 from hardist.errors import InputError, suggest
 from hardist.io import storage
+from hardist.io.spool import require_parquet
 from hardist.io.tables import read_text
 from hardist.methods.base import Method
-from hardist.methods.registry import DEFAULTS, create_method, method_class, method_names
+from hardist.methods.registry import DEFAULTS, create_method, find_recipe, kinds_taken, method_names
 from hardist.segmentation.settings import TimelineSettings
-from hardist.store.models import load_filters, model_url
+from hardist.store.models import model_url
 
 TASKS = ("classify", "segment")
 
@@ -29,6 +30,10 @@ class RunSettings(Section):
     features: str | None = Field(None, description="A feature store to share between runs, in place of OUT/features.")
     clip_timeout: float = Field(120, gt=0, description="Seconds without a new frame after which a clip counts as hung.")
     outage_timeout: float = Field(600, ge=0, description="Seconds for which a storage outage is waited out.")
+    format: Literal["csv", "parquet"] = Field("csv", description="Of the tables in OUT; `--format` sets it too.")
+    previews: bool = Field(
+        True, description="Keep a small copy in OUT of each recording that the report could not play otherwise."
+    )
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,8 @@ class Variant:
 @dataclass(frozen=True)
 class Job:
     dataset: str | None
-    task: str
+    task: str | None
+    """None until the data settle it, unless the user chose one."""
     variants: list[Variant]
     swept: bool
     from_file: Mapping[str, Any] = field(repr=False)
@@ -65,39 +71,31 @@ class Job:
         return Settings().updated(self.from_file).updated(self.overrides)
 
     @property
-    def kind(self) -> Kind | None:
-        """What the named methods take, if any is named."""
+    def kinds(self) -> list[Kind]:
+        """The kinds of file that the first named method takes, the usual one first. With none named, all."""
         named = [variant.method for variant in self.variants if variant.method]
-        return create_method(named[0], self.settings).kind if named else None
+        return kinds_taken(named[0]) if named else list(DEFAULTS)
+
+    @property
+    def kind(self) -> Kind | None:
+        """The kind of file that the named methods need, if they leave no choice."""
+        return self.kinds[0] if len(self.kinds) == 1 else None
 
     def unused(self, entries: Iterable[Entry]) -> list[str]:
         """The sections that the user set and that none of these entries reads."""
         used = _by_name(kind for entry in entries for kind in entry.method.sections)
         return [name for name in self.settings.sections if name not in used]
 
-    def entries(self, kind: Kind, facts: Mapping[str, Any], sample: Callable[[], Iterable[str]]) -> list[Entry]:
-        """`facts` are the data set's own settings, and `sample` gives local paths of its first clips."""
+    def entries(self, kind: Kind, facts: Mapping[str, Any]) -> list[Entry]:
+        """`facts` are the data set's own settings."""
         entries = []
         for variant in self.variants:
             settings = (
                 Settings().updated(facts).updated(self.from_file).updated(variant.settings).updated(self.overrides)
             )
-            method = create_method(variant.method or DEFAULTS[kind], settings)
-            if method.kind != kind:
-                raise InputError(
-                    f"The method {method.name!r} takes {method.kind} clips, and these are {kind} clips. "
-                    f"Use a method for them, such as {DEFAULTS[kind]!r}."
-                )
+            method = create_method(variant.method or DEFAULTS[kind], settings, kind)
             check_settings(settings, method.sections)
-            method, label = method.resolved(sample), variant.label or method.name
-            for part in method.parts():
-                part.given = load_filters(storage.absolute(url)) if (url := part.given_url()) else {}
-            entries.append(Entry(label, method, varied=variant.settings if self.swept else {}))
-        entries += [
-            Entry(f"{entry.label} (the paper's optimistic protocol)", twin, optimistic=True)
-            for entry in entries
-            if (twin := entry.method.optimistic_twin())
-        ]
+            entries.append(Entry(variant.label or method.name, method, varied=variant.settings if self.swept else {}))
         files = [model_url("", entry.label).casefold() for entry in entries]
         if repeated := [entry.label for entry, file in zip(entries, files, strict=True) if files.count(file) > 1]:
             raise InputError(f"The job names {repeated[0]!r} twice. Give each method or variant a name of its own.")
@@ -119,8 +117,8 @@ def read_job(
             content = {key.lower(): value for key, value in _read_toml(storage.absolute(file)).items()}
     named = {key: _text(content, key, file) for key in ("method", "dataset", "task")}
     variants = _variants(content.pop("variant", []), sweep := content.pop("sweep", {}), method or named["method"], file)
-    task = (task or named["task"] or TASKS[0]).lower()
-    if task not in TASKS:
+    task = (task or named["task"] or "").lower() or None
+    if task and task not in TASKS:
         raise InputError(f"Unknown task {task!r}. {suggest(task, TASKS)}")
     access = _access(flatten(content), flatten(overrides))
     from_file, overrides = ({k: v for k, v in flatten(s).items() if not _is_storage(k)} for s in (content, overrides))
@@ -128,6 +126,8 @@ def read_job(
         own = Settings().updated(variant.settings)
         if own.updated(overrides).updated(variant.settings) != own.updated(overrides):
             raise InputError(f"--set changes what {file} varies in {variant.label!r}. Change it in the file.")
+    if Settings().updated(from_file).updated(overrides)[RunSettings].format == "parquet":
+        require_parquet()
     return Job(dataset or named["dataset"], task, variants, bool(sweep), from_file, overrides, access)
 
 
@@ -143,7 +143,9 @@ def check_settings(settings: Settings, expected: Iterable[type[Section]]) -> Non
 
 
 def all_sections() -> dict[str, type[Section]]:
-    return _by_name(kind for name in method_names() for kind in method_class(name).sections)
+    recipes = map(find_recipe, method_names())
+    parts = [part for recipe in recipes for part in (*recipe.inputs.values(), recipe.head)]
+    return _by_name(kind for part in parts for kind in part.sections)
 
 
 def _by_name(sections: Iterable[type[Section]]) -> dict[str, type[Section]]:

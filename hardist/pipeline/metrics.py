@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from hardist.core.predictions import joined
 from hardist.datasets.plan import Plan
 from hardist.evaluation.calibration import cross_probabilities, decide
 from hardist.evaluation.intervals import bootstrap, score_interval
 from hardist.learning.scoring import average_precision
-from hardist.pipeline.columns import joined
 from hardist.report.view import Scored
 
 _BINS = 10
@@ -30,7 +30,7 @@ class Assessment:
     def __init__(self, scored: Scored, plan: Plan, seed: int) -> None:
         self.scored, self.plan, self.seed = scored, plan, seed
         self.classes, self.targets = plan.classes, plan.targets[scored.clips]
-        self.predicted = decide(scored.scores, plan.multilabel)
+        self.predicted = decide(scored.scores, plan.multilabel) & scored.answered[:, None]
         self.right = (self.predicted == self.targets).all(axis=1)
 
     @cached_property
@@ -99,7 +99,7 @@ class Assessment:
         """In bins of stated probability, how often the statement came true; and the mean gap between the two."""
         stated, true = self.chances.ravel(), self.targets.ravel()
         if not self.plan.multilabel:
-            stated, true = self.chances[self.predicted], self.right
+            stated, true = self.chances[self.predicted], self.right[self.scored.answered]
         bins = np.minimum(stated * _BINS, _BINS - 1).astype(int)
         rows = [
             {"stated": stated[bins == b].mean(), "observed": true[bins == b].mean(), "count": int((bins == b).sum())}

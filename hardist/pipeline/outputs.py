@@ -1,4 +1,4 @@
-"""What every run leaves in OUT, whatever its task: models, metrics.json and the report."""
+"""What every run leaves in OUT, whatever its task: metrics.json and the report."""
 
 import json
 from collections import Counter
@@ -9,39 +9,14 @@ import numpy as np
 
 from hardist.core.versions import versions
 from hardist.datasets.plan import Plan
-from hardist.evaluation.calibration import calibrate
 from hardist.evaluation.intervals import percentile_interval
 from hardist.io import storage
-from hardist.methods.base import Method
 from hardist.pipeline.extraction import Extraction
+from hardist.pipeline.final_models import saved_settings
 from hardist.pipeline.fitting import Validated
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
-from hardist.segmentation.settings import TimelineSettings
-from hardist.store.models import Card, holds, model_url, save_model
-
-
-def save_final(validated: Validated, held_out: np.ndarray, targets: np.ndarray, plan: Plan) -> None:
-    """Save an entry's fit on all examples, unless it is there already. Its held-out scores give the calibration."""
-    if not (fit := validated.final):
-        return
-    card = Card.model_validate(
-        {
-            "method": fit.entry.method.name,
-            "settings": json.loads(storage.public(json.dumps(_settings(fit.entry.method)))),
-            "classes": plan.classes,
-            "task": fit.session.job.task,
-            "background": fit.examples.background,
-            "multilabel": plan.multilabel,
-            "calibration": calibrate(held_out, targets, plan.multilabel),
-            "clip_frames": validated.final_outcome["clip_frames"].tolist(),
-            "fit": fit.name,
-            "versions": versions(),
-        }
-    )
-    if not holds(url := model_url(fit.session.out, fit.entry.label), card):
-        save_model(url, card, fit.state()[0])
 
 
 def ranked(
@@ -60,7 +35,7 @@ def ranked(
                 "difference": figures[entry.label]["score"] - figures[best]["score"],
                 "interval": percentile_interval(samples[entry.label] - samples[best]),
             },
-            "settings": _settings(entry.method),
+            "settings": saved_settings(entry.method),
         }
         for entry in order
     }
@@ -108,21 +83,15 @@ def publish(
     def write_metrics() -> dict[str, Any]:
         times = {"seconds": session.progress.seconds(), "worker_seconds": _worker_seconds(session, list(methods))}
         text = storage.public(json.dumps(metrics | times, indent=1, ensure_ascii=False, allow_nan=False))
-        session.write("metrics.json", text)
+        session.results.write("metrics.json", text)
         return dict(json.loads(text))
 
     write_metrics()  # The figures are safe whatever becomes of the pictures.
     with session.progress.stage("report"):
         drawn = session.checkpoints("pictures", depends_on).cached_json("pictures", pictures)
     written = write_metrics()
-    session.write("report.html", render(written, drawn, [failure.row for failure in session.progress.failures]))
+    session.results.write("report.html", render(written, drawn, [failure.row for failure in session.progress.failures]))
     return RunResult(session.out, written)
-
-
-def _settings(method: Method) -> dict[str, Any]:
-    """The method's own and, if any are set, those of its timelines, on which no fit depends."""
-    timeline = method.settings[TimelineSettings].model_dump(mode="json", exclude_unset=True)
-    return method.all_settings() | ({TimelineSettings.section: timeline} if timeline else {})
 
 
 def _worker_seconds(session: Session, labels: Sequence[str]) -> dict[str, float]:

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Pool, batch_size, batches
 from hardist.datasets.files import ClipFile, content_digests
 from hardist.datasets.plan import Plan, make_plan
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.methods.base import Checkpoints
 from hardist.pipeline.extraction import Extraction, extract
 from hardist.pipeline.job import Entry
-from hardist.pipeline.session import Session, Survey
+from hardist.pipeline.session import Session
+from hardist.pipeline.survey import Survey
 
 _LITTLE = 200 << 20
 """Bytes that are read here sooner than a cluster starts."""
@@ -51,10 +52,10 @@ def check_methods(entries: Sequence[Entry], plan: Plan, examples: int | None = N
     """Refuse a method that cannot take this data. Unless `examples` are counted, each clip is one."""
     examples = examples or len(plan.files)
     for method in (entry.method for entry in entries):
-        if plan.multilabel and not method.multilabel:
+        if plan.multilabel and not method.head.multilabel:
             raise InputError(f"The method {method.name!r} needs exactly one label a clip. Use the default method.")
-        if method.most_clips and examples > method.most_clips:
+        if method.head.most_clips and examples > method.head.most_clips:
             raise InputError(
-                f"The method {method.name!r} trains on at most {method.most_clips:,} clips, and there are "
+                f"The method {method.name!r} trains on at most {method.head.most_clips:,} clips, and there are "
                 f"{examples:,}. Use the default method, which has no such limit, or fewer clips."
             )

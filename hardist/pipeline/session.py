@@ -1,36 +1,35 @@
-"""What every job that writes to an OUT starts with: its clips found, its methods settled, OUT claimed, a pool ready."""
+"""What every job works within: its settings, a pool of workers, its progress, and a claimed OUT."""
 
-from collections import Counter
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from hardist.core.clips import Dataset, Kind
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
-from hardist.datasets.files import ClipFile, Failure, local_path, locate
-from hardist.datasets.folders import kind_of
+from hardist.core.pool import Pool
+from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import some
 from hardist.engine.cluster import ClusterSettings, connect
-from hardist.engine.pool import ClusterPool
-from hardist.errors import InputError
+from hardist.errors import RESUME, HardistError, InputError
 from hardist.io import storage
-from hardist.pipeline.job import Entry, Job, RunSettings
+from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.progress import Progress
-from hardist.results import Table
+from hardist.results import csv_text
 from hardist.store.checkpoints import StoredCheckpoints
 from hardist.store.claims import MARKER, Claim, claim
+from hardist.store.results import Results
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SAMPLE = 12
 _MOST_AT_ONCE = 16
+_FEW_CLIPS, _FEW_BYTES = 8, 32 << 20
 
 
 @dataclass(frozen=True)
@@ -45,74 +44,42 @@ class Cluster:
     def chosen(self) -> bool:
         return self != Cluster()
 
-    def connect(self, job: Job, progress: Progress) -> AbstractContextManager[ClusterPool]:
+    def connect(self, job: Job, progress: Progress) -> AbstractContextManager[Pool]:
         return connect(self.workers, self.scheduler, self.client, job.settings[ClusterSettings], progress.tell)
-
-
-@dataclass(frozen=True)
-class Survey:
-    """The clips that exist, by their position in the data set, those that do not, and the methods to run on them."""
-
-    dataset: Dataset
-    found: dict[int, ClipFile]
-    missing: list[Failure]
-    kind: Kind
-    entries: list[Entry]
-
-
-def survey(job: Job, dataset: Dataset) -> Survey:
-    found, missing = locate(dataset.clips)
-    if not found:
-        raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
-    ((kind, _),) = Counter(kind_of(file.url, file.folder) for file in found.values()).most_common(1)
-    distinct = list({file.url: file for file in found.values()}.values())
-
-    def sample() -> Iterator[str]:
-        return map(local_path, islice(distinct, 0, None, -(-len(distinct) // _SAMPLE)))
-
-    entries = job.entries(kind, dataset.settings, sample)
-    dataset.notes += [
-        f"The settings under [{name}] are not used by this job's methods." for name in job.unused(entries)
-    ]
-    return Survey(dataset, found, missing, kind, entries)
-
-
-def failure_limit(failures: Sequence[Failure], total: int, settings: RunSettings) -> str | None:
-    """Why the job cannot go on, if too many clips have failed."""
-    if len(failures) <= settings.max_failures * total and len(failures) < total:
-        return None
-    examples = some((f"\n  {failure.clip.name}: {failure.reason}" for failure in failures), most=3)
-    return (
-        f"{len(failures)} of {total} clips cannot be read, over the limit of {100 * settings.max_failures:g}%. "
-        f"Mend or remove them, or raise run.max_failures.{examples}"
-    )
 
 
 @dataclass(frozen=True)
 class Session:
     job: Job
     out: str
-    pool: ClusterPool
+    keeps: bool
+    """False if the user gave no OUT. Then `out` is a scratch folder that only this process sees."""
+    pool: Pool
+    timeout: float | None
+    """For `read_guarded`. None where the work is done in this process."""
     progress: Progress
     claim: Claim
+    results: Results
 
     @property
     def settings(self) -> RunSettings:
         return self.job.settings[RunSettings]
 
-    def checkpoints(self, *clips: Any) -> StoredCheckpoints:
+    def checkpoints(self, *clips: Any) -> Checkpoints:
         """The checkpoints of work on these clips, which are anything that `digest` takes."""
-        return StoredCheckpoints(storage.join(self.out, "work"), digest(*clips))
+        return StoredCheckpoints(storage.join(self.out, "work"), digest(*clips)) if self.keeps else Checkpoints()
 
-    def write(self, name: str, text: str) -> None:
-        storage.write_bytes(storage.join(self.out, name), text.encode(errors="backslashreplace"))
+    def record_failures(self, failures: Sequence[Failure]) -> None:
+        """List all failures so far in OUT."""
+        self.progress.failures = list(failures)
+        text = csv_text(["path", "reason"], (failure.row for failure in failures))
+        storage.write_bytes(storage.join(self.out, "failures.csv"), text.encode(errors="backslashreplace"))
 
     def leave_out(self, failures: Sequence[Failure], total: int) -> None:
         """Record all failures so far, and stop if they are too many."""
-        self.progress.failures = list(failures)
-        self.write("failures.csv", Table(["path", "reason"], [f.row for f in failures]).to_csv())
+        self.record_failures(failures)
         if reason := failure_limit(failures, total, self.settings):
-            raise InputError(f"{reason}\nAll are listed in {self.out}/failures.csv. Finished work is kept.")
+            raise InputError(f"{reason}\nAll are listed in {self.out}/failures.csv. {RESUME}" if self.keeps else reason)
 
     def concurrently(self, name: str, unit: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """A stage whose items each drive the pool from a thread of their own, so that no worker waits for one."""
@@ -133,9 +100,41 @@ class Session:
 
 
 @contextmanager
-def open_session(job: Job, found: Survey, out: str, cluster: Cluster, progress: Progress) -> Iterator[Session]:
-    with claim(out, progress.snapshot) as mine, cluster.connect(job, progress) as pool:
-        session = Session(job, out, pool, progress, mine)
-        session.leave_out(found.missing, len(found.dataset.clips))
-        pool.require(DATA=next(iter(found.found.values())).url, OUT=storage.join(out, MARKER))
-        yield session
+def open_session(
+    job: Job, out: str | None, cluster: Cluster, progress: Progress, files: Sequence[ClipFile], *, brief: bool = False
+) -> Iterator[Session]:
+    """`files` are the job's clips, or the first of them. `brief` work is done here unless a cluster was chosen."""
+    in_process = brief and not cluster.chosen
+    with ExitStack() as stack:
+        url = storage.absolute(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="hardist-")))
+        mine = stack.enter_context(claim(url, progress.snapshot))
+        pool = stack.enter_context(nullcontext(Pool()) if in_process else cluster.connect(job, progress))
+        places = {"DATA": files[0].url} if files else {}
+        pool.require(**places, **({"OUT": storage.join(url, MARKER)} if out else {}))
+        timeout = None if in_process else job.settings[RunSettings].clip_timeout
+        results = Results(url, mine.number, progress.tell)
+        try:
+            yield Session(job, url, out is not None, pool, timeout, progress, mine, results)
+        except KeyboardInterrupt as stop:
+            stop.add_note(RESUME if out else "")
+            raise
+        except HardistError as error:
+            if out is None or isinstance(error, InputError):
+                raise
+            raise type(error)(f"{error} {RESUME}") from None
+
+
+def are_few(files: Sequence[ClipFile]) -> bool:
+    """Whether a model gets through these files sooner than a cluster starts."""
+    return len(files) <= _FEW_CLIPS and sum(file.size for file in files) < _FEW_BYTES
+
+
+def failure_limit(failures: Sequence[Failure], total: int, settings: RunSettings) -> str | None:
+    """Why the job cannot go on, if too many clips have failed."""
+    if len(failures) <= settings.max_failures * total and len(failures) < total:
+        return None
+    examples = some((f"\n  {failure.clip.name}: {failure.reason}" for failure in failures), most=3)
+    return (
+        f"{len(failures)} of {total} clips cannot be read, over the limit of {100 * settings.max_failures:g}%. "
+        f"Mend or remove them, or raise run.max_failures.{examples}"
+    )

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from hardist.core.arrays import part
-from hardist.methods.fusion import PartFeatures
+from hardist.methods.base import Method
+from hardist.methods.fusion import FusionHead, PartHandle
 from hardist.report.style import data_uri, figure, styled
 from hardist.report.thumbnails import thumbnail
 from hardist.report.view import Panel, View
@@ -35,20 +34,16 @@ def embedded(panels: Iterable[Panel]) -> list[dict[str, str]]:
 
 
 def _own_panels(view: View) -> Iterable[Panel]:
-    for method in view.method.parts():
-        module = f"{type(method).__module__.rpartition('.')[0]}.panels"
-        if not type(method).__module__.startswith("hardist.") or not find_spec(module):
-            continue
-        own = view
-        if method is not view.method:
-            states = [lambda load=load, name=method.name: part(load(), name) for load in view.entry.states]
-            own = replace(
-                view,
-                entry=replace(view.entry, method=method, states=states),
-                state=part(view.state, method.name),
-                features=[PartFeatures(clip, method.name) for clip in view.features],
-            )
-        yield from import_module(module).panels(own)
+    method = view.method
+    if isinstance(method.head, FusionHead):
+        for name, head in method.head.heads.items():
+            states = [lambda load=load, name=name: part(load(), name) for load in view.entry.states]
+            entry = replace(view.entry, method=Method(method.kind, {name: method.inputs[name]}, head), states=states)
+            features = [PartHandle(clip, name) for clip in view.features]
+            yield from _own_panels(replace(view, entry=entry, state=part(view.state, name), features=features))
+    else:
+        for component in dict.fromkeys([*method.inputs.values(), method.head]):
+            yield from component.panels(view)
 
 
 def sweep(methods: Mapping[str, dict[str, Any]]) -> Iterable[Panel]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from hardist.readers.poses.reading import SkeletonSettings
 from hardist.readers.video import Frame
 from hardist.report.view import View
 
@@ -16,11 +17,11 @@ _MOST_FRAMES = 1500
 
 def thumbnail(view: View, clip: int) -> str:
     """A data URI."""
-    method = view.method.parts()[0]
+    method = view.method
     if method.kind == "video":
         image = _film_strip(view.read(clip))
     else:
-        image = _pose_strip(next(iter(view.read(clip)))["joints"], method.layout.bones)  # type: ignore[attr-defined]
+        image = _pose_strip(next(iter(view.read(clip)))["joints"], method.settings[SkeletonSettings].layout.bones)  # type: ignore[union-attr]
     _, encoded = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])
     return "data:image/jpeg;base64," + base64.b64encode(encoded).decode()
 

@@ -1,7 +1,6 @@
 """What a method's own part of the report is given, and what it gives back.
 
-`hardist/report/panels/MODULE.py`, named after the method's module, has `panels(view) -> Iterator[Panel]`.
-It runs on the client after all scoring, so it should load only a few clips.
+`Component.panels` runs on the client after all scoring, so it should load only a few clips.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +11,8 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip
-from hardist.methods.base import Features, Method
+from hardist.core.features import FeatureHandle
+from hardist.methods.base import Method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +38,8 @@ class Scored:
     """(rows,) the number of the fold that held it out."""
     scores: np.ndarray
     """(rows, classes)"""
+    answered: np.ndarray
+    """(rows,) bool: false where the clip gave the model nothing to go on."""
     states: Sequence[Callable[[], Arrays]]
     """Each fold's state, loaded when called."""
     optimistic: bool = False
@@ -54,7 +56,7 @@ class View:
     clips: Sequence[Clip]
     targets: np.ndarray
     """(clips, classes) bool"""
-    features: Sequence[Features]
+    features: Sequence[FeatureHandle]
     read: Callable[[int], Iterable[Any]]
     """What the extractor was fed for the clip at a position: for video, its `Frame`s."""
 

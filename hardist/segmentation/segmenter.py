@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.arrays import Arrays, frames_of, window
+from hardist.core.arrays import Arrays
+from hardist.core.features import Features
 from hardist.core.pool import batches
 from hardist.learning.hmm import Chains
 from hardist.learning.segmentation import decode, near_cuts, runs
 from hardist.methods.base import Method
-from hardist.methods.sequence import SequenceMethod
+from hardist.methods.sequence import SequenceHead
 from hardist.segmentation.settings import TimelineSettings
 
 _STEPS_A_WINDOW = 4
@@ -40,7 +41,7 @@ class Piece(NamedTuple):
     last: int
 
 
-Pieces = Iterator[tuple[Piece, Arrays]]
+Pieces = Iterator[tuple[Piece, Features]]
 """Pieces in order, each with its features."""
 
 
@@ -89,19 +90,19 @@ class Segmenter:
         """The numbers of the pieces of a recording."""
         return range(-(-frames // self.piece(0).end))
 
-    def cut(self, arrays: Arrays, numbers: slice = slice(None)) -> Pieces:
+    def cut(self, arrays: Features, numbers: slice = slice(None)) -> Pieces:
         """Some or all of the pieces, from the features of the whole recording."""
-        frames = frames_of(arrays)
+        frames = arrays.frames
         for piece in map(self.piece, self.pieces(frames)[numbers]):
-            yield piece, window(arrays, piece.first, min(piece.last, frames))
+            yield piece, arrays.window(piece.first, min(piece.last, frames))
 
-    def evidence(self, state: Arrays, piece: Piece, arrays: Arrays) -> Evidence:
+    def evidence(self, state: Arrays, piece: Piece, arrays: Features) -> Evidence:
         """From the features of the piece's frames `first` to `last`, or of as many as the recording has."""
-        described, frames = self.method.describe(state, arrays), frames_of(arrays)
+        described, frames = Features(self.method.head.describe(state, arrays)), arrays.frames
         start, end = piece.start - piece.first, min(piece.end - piece.first, frames)
         middles = (np.arange(start, end, self.stride) + self.stride // 2).clip(max=frames - 1)
         windows, emissions = np.empty((len(middles), 0, 0)), np.empty((end - start, 0))
-        if isinstance(self.method, SequenceMethod):
+        if isinstance(self.method.head, SequenceHead):
             emissions = described["emissions"][start:end]
         if not emissions.size or self.settings.decode != "exact":
             by_length = [self._scores(state, described, middles - length // 2, length) for length in self.lengths]
@@ -112,9 +113,13 @@ class Segmenter:
         """The timeline, with background as a class, and by how much each segment's class leads the next best."""
         windows, emissions = map(np.concatenate, zip(*pieces, strict=True))
         votes = self._votes(windows, len(emissions)) if windows.size else emissions
-        chains = self.method.chains(state) if isinstance(self.method, SequenceMethod) else Chains.free(votes.shape[1])
+        chains = (
+            self.method.head.chains(state)
+            if isinstance(self.method.head, SequenceHead)
+            else Chains.free(votes.shape[1])
+        )
         background = len(chains.first) - 1 > len(self.clip_frames)
-        if isinstance(self.method, SequenceMethod):
+        if isinstance(self.method.head, SequenceHead):
             cost = math.log(len(chains.first) - 1) if background else _ABUTTING_NATS * min(self.clip_frames)
         else:
             # Scores have no common unit, so the cost is in that of this recording's own margins.
@@ -140,10 +145,10 @@ class Segmenter:
             votes[:, column] = np.min(spread, axis=0)
         return votes
 
-    def _scores(self, state: Arrays, described: Arrays, starts: np.ndarray, length: int) -> np.ndarray:
-        spans = np.column_stack([starts, starts + length]).clip(0, frames_of(described)).tolist()
-        clips = ([window(described, *span) for span in batch] for batch in batches(spans, _WINDOWS_AT_ONCE))
-        return np.concatenate([self.method.score(state, batch) for batch in clips])
+    def _scores(self, state: Arrays, described: Features, starts: np.ndarray, length: int) -> np.ndarray:
+        spans = np.column_stack([starts, starts + length]).clip(0, described.frames).tolist()
+        clips = ([described.window(*span) for span in batch] for batch in batches(spans, _WINDOWS_AT_ONCE))
+        return np.concatenate([self.method.head.score(state, batch) for batch in clips])
 
 
 def _rounded_up(count: int, unit: int) -> int:

@@ -1,1 +1,1 @@
-"""The only code that knows zarr: features, checkpoints and models."""
+"""What a job keeps in OUT: features, checkpoints, models and its claim."""

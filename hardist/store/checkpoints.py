@@ -5,10 +5,10 @@ from typing import Any
 
 from hardist import __version__
 from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
 from hardist.io import storage
-from hardist.methods.base import Checkpoints
-from hardist.store.groups import DamagedError, pack, unpack
+from hardist.io.groups import DamagedError, pack, unpack
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 from hardist.core.arrays import Arrays
 from hardist.core.digest import digest
+from hardist.core.features import Features
 from hardist.errors import InputError, suggest
 from hardist.io import storage
-from hardist.methods.base import Method
-from hardist.store.groups import DamagedError, pack, unpack
+from hardist.io.groups import DamagedError, pack, unpack
+from hardist.methods.base import Input
 
 FORMAT_VERSION = 1
 INDEXES = "index"
 
 
-def folder_name(method: Method) -> str:
-    """Where in a store a method's features lie. Methods and runs with the same features get the same name."""
-    name, key = method.feature_key()
-    return f"{name}-{digest(FORMAT_VERSION, key, method.reading().model_dump(mode='json'))}"
+def folder_name(own: Input) -> str:
+    """Where in a store an input's features lie. Methods and runs with the same features get the same name."""
+    name, *key = own.cache_key()
+    return f"{name}-{digest(FORMAT_VERSION, *key)}"
 
 
 def object_name(folder: str, identity: str) -> str:
@@ -30,10 +31,10 @@ def write_features(url: str, arrays: Arrays) -> None:
     storage.write_bytes(url, pack(arrays, format="hardist features", format_version=FORMAT_VERSION))
 
 
-def read_features(url: str) -> Arrays:
+def read_features(url: str) -> Features:
     """Raises `DamagedError` if the object is missing or altered."""
     try:
-        return unpack(storage.read_bytes(url))
+        return Features(unpack(storage.read_bytes(url)))
     except FileNotFoundError:
         raise DamagedError("it is missing") from None
 

@@ -1,46 +1,60 @@
-"""Saved models: a zarr group of arrays and JSON. Loading one runs no code."""
+"""A trained model: what it holds, how it turns scores into answers, and how it is saved."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from hardist.core.arrays import Arrays
-from hardist.core.digest import digest
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.clips import Kind
+from hardist.core.predictions import BACKGROUND_NAME, Predictions
 from hardist.core.settings import Settings
 from hardist.errors import InputError
+from hardist.evaluation.calibration import decide, probabilities
+from hardist.evaluation.familiarity import Familiarity
 from hardist.io import storage
+from hardist.io.saved import load_group, save_group
 from hardist.methods.base import Method
 from hardist.methods.registry import create_method
-from hardist.store.groups import ROOT, DamagedError, read_arrays, read_attributes, to_objects
+from hardist.methods.scores import ClipScores
 
-FORMAT_VERSION = 1
-_MODEL, _FILTERS = "hardist model", "hardist filters"
+MODELS = "models"
+_FORMAT = "hardist model"
+_BEST = "best-model.json"
+_PROVENANCE = "trained_on"
 
 
 class Card(BaseModel):
-    """All that a model knows besides its arrays."""
+    """All that a model knows besides its arrays. The defaults are those of a model of format version 1."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     method: str
     settings: dict[str, Any]
     classes: list[str]
+    kind: Kind | None = None
+    """The files that it was trained on."""
     task: Literal["classify", "segment"] = "classify"
     background: bool = False
     """Whether the scores have one more column than `classes`, for the time between actions."""
     multilabel: bool = False
     calibration: tuple[float, float] = (1, 0)
     """The slope and offset that turn scores into log odds."""
+    calibrated: bool = True
+    """Whether those were fitted on held-out clips."""
+    familiarity: Familiarity | None = None
+    answers_empty: bool = False
+    """Whether a class's training clips were often `Features.empty`, as those of someone who stands still may be."""
     clip_frames: list[int] = []
     """Each class's median training clip, in frames: the window that a recording is searched through for it."""
+    data: str = ""
+    """A digest of the training clips and their labels."""
     fit: str = ""
-    """A digest of the training clips and the settings."""
+    """A digest of those and the settings."""
     versions: dict[str, str] = {}
 
 
@@ -49,23 +63,41 @@ class Model:
     card: Card
     method: Method
     state: Arrays
+    provenance: Arrays = field(default_factory=dict)
+    """Fingerprints of the `files` and `groups` that it was trained on; see `hardist.pipeline.provenance`."""
+
+    def predictions(self, scored: ClipScores) -> Predictions:
+        """The answers that follow from the head's scores."""
+        card, scores = self.card, scored.scores.astype(float)
+        answered = ~scored.empty | card.answers_empty
+        chosen = decide(scores, card.multilabel) & answered[:, None]
+        each = probabilities(scores, card.calibration, card.multilabel)
+        # With several labels, the answer is right only if every class is.
+        probability = np.where(chosen, each, 1 - each if card.multilabel else 1).prod(axis=1) * answered
+        familiar = None
+        if card.familiarity:
+            familiar = card.familiarity.is_familiar(scores) & answered
+            probability *= np.where(chosen.any(axis=1), card.familiarity.probability(scores), 1)
+        classes = [*card.classes, BACKGROUND_NAME] if card.background else card.classes
+        return Predictions(classes, scores, each, chosen, answered, probability, familiar)
 
 
 def model_url(out: str, label: str) -> str:
     """Where a run keeps the model of the entry with this label."""
-    return storage.join(out, "models", re.sub(r"[^\w+=-]+", "_", label).strip("_") + ".zarr")
+    return storage.join(out, MODELS, re.sub(r"[^\w+=-]+", "_", label).strip("_") + ".zarr")
 
 
-def holds(url: str, card: Card) -> bool:
-    """Whether this very model is already saved there, whole."""
+def save_model(url: str, model: Model) -> None:
+    arrays = model.state | nest(**{_PROVENANCE: model.provenance})
+    save_group(url, _FORMAT, model.card.model_dump(mode="json"), arrays)
+
+
+def saved_card(url: str) -> Card | None:
+    """That of the model at a URL, if a whole one is there."""
     try:
-        return load_model(url).card == card
-    except InputError:
-        return False
-
-
-def save_model(url: str, card: Card, state: Arrays) -> None:
-    _save(url, _MODEL, card.model_dump(mode="json"), state)
+        return Card.model_validate(load_group(url, _FORMAT)[0])
+    except (InputError, ValidationError):
+        return None
 
 
 def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = None) -> Model:
@@ -73,85 +105,52 @@ def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = Non
 
     `changes` are settings by section. They may differ from the model's own only where its sections say so.
     """
-    url = _best_of_run(place) or place
-    attributes, state = _load(url, _MODEL)
+    url = model_url(place, label) if (label := best_label(place)) else place
+    attributes, arrays = load_group(url, _FORMAT)
     try:
         card = Card.model_validate(attributes)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{url} is damaged: {problem['loc'][0]}: {problem['msg']}. Copy or train it again.") from None
     try:
-        method = create_method(card.method, Settings().updated(card.settings))
-        method.all_settings()
+        method = _method_of(card, attributes["format_version"])
     except InputError as error:
         raise InputError(f"{url} cannot be used: {error}") from None
-    if not changes:
-        return Model(card, method, state)
-    changed = create_method(card.method, method.settings.updated(changes))
+    state = {name: array for name, array in arrays.items() if not name.startswith(f"{_PROVENANCE}/")}
+    return Model(card, _adjusted(method, changes, url) if changes else method, state, part(arrays, _PROVENANCE))
+
+
+def best_label(out: str) -> str | None:
+    """The entry whose model an OUT stands for. Runs of format version 1 name it only in their metrics."""
+    for url in (storage.join(out, _BEST), storage.join(out, "metrics.json")):
+        if storage.file_info(url):
+            try:
+                return str(json.loads(storage.read_bytes(url))["best"])
+            except (KeyError, TypeError, ValueError):
+                return None
+    return None
+
+
+def name_best(out: str, label: str) -> None:
+    """From now on OUT stands for this entry's model, whichever command writes there next."""
+    storage.write_bytes(storage.join(out, _BEST), json.dumps({"best": label}).encode())
+
+
+def _method_of(card: Card, format_version: int) -> Method:
+    settings = Settings().updated(card.settings)
+    method = create_method(card.method, settings, card.kind)
+    if format_version == 1:
+        then = {kind.section: kind.in_version_1 for kind in method.sections}
+        method = create_method(card.method, Settings().updated(then).updated(card.settings), card.kind)
+    method.all_settings()  # Raises for a setting that is not valid.
+    return method
+
+
+def _adjusted(method: Method, changes: Mapping[str, Mapping[str, Any]], url: str) -> Method:
+    changed = create_method(method.name, method.settings.updated(changes), method.kind)
     for kind in method.sections:
         before, after = method.settings[kind], changed.settings[kind]
         for key in changes.get(kind.section, {}).keys() - kind.adjustable:
             if getattr(before, key) != getattr(after, key):
                 raise InputError(f"The setting '{kind.section}.{key}' was fixed when {url} was trained. Leave it out.")
-    return Model(card, changed, state)
-
-
-def save_filters(url: str, settings: dict[str, Any], filters: Arrays) -> None:
-    _save(url, _FILTERS, {"settings": settings}, filters)
-
-
-def load_filters(place: str) -> Arrays:
-    """Saved filters, or those in the OUT that `place` names."""
-    inside = storage.join(place, "filters.zarr")
-    return _load(inside if storage.file_info(storage.join(inside, ROOT)) else place, _FILTERS)[1]
-
-
-def _save(url: str, kind: str, attributes: dict[str, Any], arrays: Arrays) -> None:
-    """The root goes first and comes back last, so a half-written group never opens."""
-    arrays = {name: np.asarray(array) for name, array in arrays.items()}
-    header = {"format": kind, "format_version": FORMAT_VERSION, "checksum": _checksum(attributes, arrays)}
-    objects = to_objects(arrays, header | attributes)
-    storage.remove(storage.join(url, ROOT))
-    storage.remove_folder(url)
-    for key in sorted(objects, key=lambda key: key == ROOT):
-        storage.write_bytes(storage.join(url, key), objects[key])
-
-
-def _load(url: str, kind: str) -> tuple[dict[str, Any], Arrays]:
-    read = partial(_read_inside, url)
-    try:
-        attributes = read_attributes(read) if storage.file_info(storage.join(url, ROOT)) else {}
-        if attributes.get("format") != kind:
-            raise InputError(f"{url} holds no {kind}. Give the OUT of a finished run, or a .zarr folder in it.")
-        if attributes.get("format_version") not in range(1, FORMAT_VERSION + 1):
-            version = attributes.get("format_version")
-            raise InputError(f"{url} has format version {version}, which this hardist does not know. Upgrade hardist.")
-        arrays = read_arrays(read, attributes)
-        if attributes.get("checksum") != _checksum(attributes, arrays):
-            raise DamagedError("its arrays do not belong together")
-        return attributes, arrays
-    except DamagedError as error:
-        raise InputError(f"{url} is damaged: {error}. Copy or train it again.") from None
-
-
-def _checksum(attributes: dict[str, Any], arrays: Arrays) -> str:
-    """Of the arrays and of all that must agree with them. The classes' names are free to change."""
-    classes = attributes.get("classes")
-    count = len(classes) if isinstance(classes, list) else None
-    return digest(attributes.get("method"), attributes.get("settings"), count, arrays)
-
-
-def _read_inside(url: str, key: str) -> bytes:
-    if key.startswith("/") or ".." in key.split("/"):
-        raise KeyError(key)
-    return storage.read_bytes(storage.join(url, key))
-
-
-def _best_of_run(out: str) -> str | None:
-    url = storage.join(out, "metrics.json")
-    if not storage.file_info(url):
-        return None
-    try:
-        return model_url(out, json.loads(storage.read_bytes(url))["best"])
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{url} names no best model. Give a folder in {storage.join(out, 'models')}.") from None
+    return changed

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Held, Pool
 from hardist.learning.splits import inner_folds
-from hardist.methods.base import Checkpoints
 from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, search
 from hardist.methods.cso.masks import Problem, held_out_scores, margins
 

@@ -1,8 +1,8 @@
 """`jp-cso` and `lie-cso`: the same curves, with features chosen by a chicken swarm (Tang et al. 2017)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isqrt
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -14,8 +14,12 @@ from hardist.methods.base import Training
 from hardist.methods.cso.chicken_swarm import SMALLEST_POPULATION
 from hardist.methods.cso.mask_search import MaskSearch, SearchFolds, mask_of, nested_folds
 from hardist.methods.cso.masks import Problem, make_problem
-from hardist.methods.lie.method import CurveMethod, Jp, Lie, LieSettings
+from hardist.methods.lie.method import CurveHead, JpHead, LieHead, LieSettings
 from hardist.methods.lie.warped_svm import warped_pyramids
+from hardist.methods.skeleton_input import skeleton_recipe
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 _FEWEST_CLIPS, _MOST_CLIPS = 10, 600
 """The bounds on a sample that a search runs on."""
@@ -45,25 +49,30 @@ class CsoSettings(Section):
     )
 
 
-class SwarmChoice(CurveMethod):
-    """Chooses the columns of a `CurveMethod`.
+class SwarmChoice(CurveHead):
+    """Chooses the columns of a `CurveHead`.
 
     The state gains `mask` (columns,), the swarm's best, which is `keep` if it passed the check; `evidence`, the
     check's result; `history/plain` and `history/improved`; and, for the clips that scored the masks, `scored/targets`
     and `scored/scores`, (2, clips, classes), with all features and with the mask.
     """
 
-    sections: ClassVar[tuple[type[Section], ...]] = (*CurveMethod.sections, CsoSettings)
+    sections = (*CurveHead.sections, CsoSettings)
     default_feature: ClassVar[str]
 
     def optimistic_twin(self) -> Self | None:
         return type(self)(self.settings) if self.settings[CsoSettings].paper_protocol else None
 
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.cso.panels import panels
+
+        return panels(view)
+
     def choose_columns(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
         settings = self.settings[CsoSettings]
         # Entries that differ only in what they make of the searches share them.
         searching = settings.model_dump(exclude={"improved", "check", "evidence", "paper_protocol"})
-        checkpoints = train.checkpoints.within(self.name, self.feature_key(), self.all_settings() | {"cso": searching})
+        checkpoints = train.checkpoints.within(self.name, train.cache_keys, self.fit_key() | {"cso": searching})
         with doing("choosing features"):
             mask_search = self.mask_search(pool, train, state)
             swarms = {improved: mask_search.run(0, improved, checkpoints) for improved in (False, True)}
@@ -105,18 +114,21 @@ class SwarmChoice(CurveMethod):
         )
 
 
-class JpCso(SwarmChoice, Jp):
+class JpCsoHead(SwarmChoice, JpHead):
     """`jp` on the coordinates that the swarm keeps."""
 
-    name: ClassVar[str] = "jp-cso"
+    name = "jp-cso"
     default_feature: ClassVar[str] = "coordinate"
 
 
-class LieCso(SwarmChoice, Lie):
+class LieCsoHead(SwarmChoice, LieHead):
     """`lie` on the pairs of bones that the swarm keeps."""
 
-    name: ClassVar[str] = "lie-cso"
+    name = "lie-cso"
     default_feature: ClassVar[str] = "part"
+
+
+JP_CSO, LIE_CSO = skeleton_recipe(JpCsoHead), skeleton_recipe(LieCsoHead)
 
 
 def _sample(train: Training, count: int, seed: int) -> Training:

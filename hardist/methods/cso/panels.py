@@ -15,16 +15,16 @@ _MOST_NAMED_CLASSES = 24
 
 
 def panels(view: View) -> Iterator[Panel]:
-    method = view.method
-    assert isinstance(method, SwarmChoice)
+    head = view.method.head
+    assert isinstance(head, SwarmChoice)
     entries = {"masks chosen inside the training clips": view.entry}
     for entry in view.entries:
-        if entry.optimistic and (entry.method.name, entry.method.settings) == (method.name, method.settings):
+        if entry.optimistic and (entry.method.name, entry.method.settings) == (head.name, head.settings):
             entries["the paper's optimistic protocol"] = entry
     states = {title: [_without_machines(load()) for load in entry.states] for title, entry in entries.items()}
     yield _convergence(states)
-    yield _joints(view, method, next(iter(states.values())))
-    yield _confusions(view, method, entries)
+    yield _joints(view, head, next(iter(states.values())))
+    yield _confusions(view, head, entries)
 
 
 def _without_machines(state: Arrays) -> Arrays:
@@ -47,29 +47,29 @@ def _convergence(states: dict[str, list[Arrays]]) -> Panel:
     return Panel("Convergence", caption, drawn)
 
 
-def _joints(view: View, method: SwarmChoice, folds: Sequence[Arrays]) -> Panel:
+def _joints(view: View, head: SwarmChoice, folds: Sequence[Arrays]) -> Panel:
     sample = [clip.load() for clip in view.features[:: -(-len(view.features) // 12)]]
     poses = np.stack([arrays["joints"][seen_frames(arrays)[0], 0] for arrays in sample])
-    points = np.median(method.normalise(poses, view.state["lengths"]), axis=0)[:, :2]
-    touches = (method.part_joints()[..., None] == np.arange(len(points))).any(axis=1)
+    points = np.median(head.normalise(poses, view.state["lengths"]), axis=0)[:, :2]
+    touches = (head.part_joints()[..., None] == np.arange(len(points))).any(axis=1)
     drawn = figure(9, 4)
     masks = {"the final model's search": [view.state], "the mean of the folds' searches": folds}
     for axes, (title, states) in zip(drawn.subplots(1, 2), masks.items(), strict=True):
         kept = np.mean([state["mask"].reshape(len(touches), -1) for state in states], axis=(0, 2))
         shown = touches.any(axis=0)
         shares = 100 * kept @ touches[:, shown] / touches[:, shown].sum(axis=0)
-        axes.add_collection(LineCollection(list(points[np.array(method.layout.bones)]), color=MUTED, zorder=1))
+        axes.add_collection(LineCollection(list(points[np.array(head.layout.bones)]), color=MUTED, zorder=1))
         dots = axes.scatter(*points[shown].T, c=shares, s=110, cmap="Blues", vmin=0, vmax=100, edgecolors=INK, zorder=2)
         axes.set(title=title, aspect="equal")
         axes.margins(0.4, 0.06)
         axes.set_axis_off()
     drawn.colorbar(dots, ax=drawn.axes, label="features kept (%)", shrink=0.8)
     caption = "Each joint is shaded by the share of its features, or of those of the bone that ends at it, in the mask."
-    return Panel("The chosen joints", f"{caption} {_verdict(method, view.state, folds)}", drawn)
+    return Panel("The chosen joints", f"{caption} {_verdict(head, view.state, folds)}", drawn)
 
 
-def _verdict(method: SwarmChoice, final: Arrays, folds: Sequence[Arrays]) -> str:
-    settings = method.settings[CsoSettings]
+def _verdict(head: SwarmChoice, final: Arrays, folds: Sequence[Arrays]) -> str:
+    settings = head.settings[CsoSettings]
     if not settings.check:
         return "Masks were used unchecked."
     passed = sum(bool(state["evidence"] > settings.evidence) for state in folds)
@@ -80,8 +80,8 @@ def _verdict(method: SwarmChoice, final: Arrays, folds: Sequence[Arrays]) -> str
     )
 
 
-def _confusions(view: View, method: SwarmChoice, entries: dict[str, Scored]) -> Panel:
-    plain_name = method.name.removesuffix("-cso")
+def _confusions(view: View, head: SwarmChoice, entries: dict[str, Scored]) -> Panel:
+    plain_name = head.name.removesuffix("-cso")
     if before := next((entry for entry in view.entries if entry.method.name == plain_name), None):
         scored = {"all features": before} | entries
         tables = {title: (view.targets[entry.clips], entry.scores) for title, entry in scored.items()}
@@ -91,7 +91,7 @@ def _confusions(view: View, method: SwarmChoice, entries: dict[str, Scored]) -> 
         tables = {"all features": (targets, whole), "the final search's mask": (targets, masked)}
         caption = (
             "Inner folds of the clips that chose the mask, which flatter it. For held-out clips, run "
-            f"--method {plain_name},{method.name}."
+            f"--method {plain_name},{head.name}."
         )
     drawn = figure(9, 1.7 + 7.6 / len(tables))
     for axes, (title, (targets, scores)) in zip(

@@ -17,8 +17,8 @@ from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.methods.dbn_hmm.dbn import BATCH
 from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
 from hardist.methods.dbn_hmm.limb_angles import REACH, limb_features
-from hardist.methods.sequence import SequenceMethod
-from hardist.methods.skeleton_input import SkeletonInput
+from hardist.methods.sequence import SequenceHead
+from hardist.methods.skeleton_input import SkeletonHead, skeleton_recipe
 from hardist.readers.poses.reading import SkeletonSettings
 
 _FRAMES_A_STATE, _FEWEST_STATES = 4, 3
@@ -61,7 +61,7 @@ class DbnSettings(Section):
     )
 
 
-class DbnHmm(SkeletonInput, SequenceMethod):
+class DbnHmmHead(SkeletonHead, SequenceHead):
     name = "dbn-hmm"
     sections = (SkeletonSettings, DbnSettings)
 
@@ -75,9 +75,9 @@ class DbnHmm(SkeletonInput, SequenceMethod):
     def fit(self, pool: Pool, train: Training) -> Arrays:
         return pool.call(self._fit, train)
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
-        emissions = Hybrid.from_arrays(state).emissions(self._features(arrays["joints"]))
-        return {"emissions": emissions, "time": arrays["time"], "frames": arrays["frames"]}
+    def describe(self, state: Arrays, features: Arrays) -> Arrays:
+        emissions = Hybrid.from_arrays(state).emissions(self._features(features["joints"]))
+        return {"emissions": emissions, "time": features["time"], "frames": features["frames"]}
 
     def chains(self, state: Arrays) -> Chains:
         return Chains(**part(state, "chains"))
@@ -120,6 +120,9 @@ class DbnHmm(SkeletonInput, SequenceMethod):
             sharp_ends=not train.background,  # An action fades into background.
             random=random,
         ).to_arrays()
+
+
+DBN_HMM = skeleton_recipe(DbnHmmHead)
 
 
 def _sequences(train: Training, most: int, random: np.random.Generator) -> Iterator[tuple[int, Labelled]]:

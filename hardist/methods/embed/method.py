@@ -1,8 +1,8 @@
 """`embed`: a frozen pretrained network on windows of the clip, their mean, and an SVM."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,8 +10,9 @@ from pydantic import Field
 from hardist.core.arrays import Arrays
 from hardist.core.settings import Section
 from hardist.learning.cosine import cosines
+from hardist.methods.base import Inspect, Recipe
 from hardist.methods.embed.shots import shot_samples, squeezed
-from hardist.methods.kernel import KernelMethod, SvmSettings
+from hardist.methods.kernel import KernelHead, SvmSettings
 from hardist.methods.video_input import VideoInput
 from hardist.networks.weights import find_weights, require_extra
 from hardist.readers.video import Frame, VideoSettings
@@ -42,24 +43,23 @@ class EmbedSettings(Section):
     )
 
 
-class Embed(VideoInput, KernelMethod):
-    name = "embed"
-    sections = (VideoSettings, EmbedSettings, SvmSettings)
+class EmbedInput(VideoInput):
+    sections = (VideoSettings, EmbedSettings)
 
     @property
     def embed(self) -> EmbedSettings:
         return self.settings[EmbedSettings]
 
-    def resolved(self, sample: Callable[[], Iterable[str]]) -> Self:
+    def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         require_extra()
         model = self.embed.model
         folder, revision = find_weights(model, self.embed.revision)
         model = str(folder.resolve()) if folder == Path(model).expanduser() else model
-        return type(self)(self.settings.updated({"embed.model": model, "embed.revision": revision}))
+        return {"embed.model": model, "embed.revision": revision}
 
     def _window(self) -> tuple[int, int]:
         """Frames from one kept picture to the next, and pictures in a window."""
-        frames = max(round(self.embed.window * self.reading().fps), 1)
+        frames = max(round(self.embed.window * self.source.fps), 1)
         return max(round(frames / _PICTURES), 1), min(frames, _PICTURES)
 
     def extractor(self) -> "_Extractor":
@@ -80,6 +80,11 @@ class Embed(VideoInput, KernelMethod):
         stride, pictures = self._window()
         return stride * pictures, stride * pictures
 
+
+class EmbedHead(KernelHead):
+    name = "embed"
+    sections = (SvmSettings,)
+
     def encoder_key(self) -> Any:
         return None
 
@@ -93,6 +98,9 @@ class Embed(VideoInput, KernelMethod):
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         # Embeddings share a large mean, which says nothing of the action.
         return np.exp(cosines(a - parameters["mean"], b - parameters["mean"]) - 1)
+
+
+EMBED = Recipe({"video": EmbedInput}, EmbedHead)
 
 
 class _Extractor:

@@ -1,26 +1,32 @@
 """Stacked independent subspace analysis on densely sampled blocks (Qu et al. 2016, after Le et al. 2011)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from hardist.core.arrays import Arrays, nest, part
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool, doing
 from hardist.core.settings import Settings
 from hardist.errors import InputError, NoMotionError
 from hardist.learning.kmeans import count_rows
-from hardist.methods.base import Checkpoints, Features, Training
+from hardist.methods.base import Recipe, Training
 from hardist.methods.isa import layers as stacked_isa
 from hardist.methods.isa.blocks import BlockSampler, shrink
+from hardist.methods.isa.filters import load_filters
 from hardist.methods.kernel import SvmSettings
 from hardist.methods.sampling import sample_rows
 from hardist.methods.video_input import VideoInput
 from hardist.methods.words import BagOfWords, Shares, WordSettings
 from hardist.readers.video import Frame, VideoSettings
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 FRAMES, FRAME_SHIFT = 10, 4
 """The length of a first-layer block, and how much longer a second-layer block is."""
@@ -57,11 +63,21 @@ class IsaSettings(WordSettings):
     width: float = Field(1, gt=0, description=WordSettings.model_fields["width"].description)
 
 
-class Isa(VideoInput, BagOfWords):
+class IsaInput(VideoInput):
     """A clip's features are only its small grey frames, since all that follows is learnt from the training clips."""
 
+    sections = VideoSettings, IsaSettings
+
+    def extractor(self) -> "_SmallFrames":
+        return _SmallFrames(self.settings[IsaSettings].short_side)
+
+    def feature_key(self) -> tuple[str, dict[str, Any]]:
+        return "isa", {"version": 1, "short_side": self.settings[IsaSettings].short_side}
+
+
+class IsaHead(BagOfWords):
     name = "isa"
-    sections = VideoSettings, IsaSettings, SvmSettings
+    sections = IsaSettings, SvmSettings
     word_settings = IsaSettings
     sensitivity = "isa.least_change"
 
@@ -75,18 +91,25 @@ class Isa(VideoInput, BagOfWords):
                     f"Give a multiple of its 'isa.subspace', {size}, that is less than its {inputs} inputs."
                 )
 
-    def extractor(self) -> "_SmallFrames":
-        return _SmallFrames(self.isa.short_side)
-
-    def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "isa", {"version": 1, "short_side": self.isa.short_side}
-
     def reach(self) -> tuple[int, int]:
         steps = [time for _, time in self.isa.scales]
         return (FRAMES + FRAME_SHIFT) * max(steps), self.isa.stride[1] * math.lcm(*steps)
 
-    def given_url(self) -> str | None:
-        return self.isa.filters
+    def fit_key(self) -> Any:
+        return [super().fit_key(), self.saved_filters]
+
+    def encoder_key(self) -> Any:
+        return [super().encoder_key(), self.saved_filters]
+
+    @property
+    def saved_filters(self) -> Arrays:
+        """Those that `hardist learn-filters` made from other footage, if the settings name any."""
+        return load_filters(self.isa.filters) if self.isa.filters else {}
+
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.isa.panels import panels
+
+        return panels(view)
 
     def sampler(self, layers: int) -> BlockSampler:
         """What cuts the blocks for a stack of so many layers."""
@@ -94,13 +117,13 @@ class Isa(VideoInput, BagOfWords):
         shift = (FRAME_SHIFT, side // 4, side // 4) if layers == 2 else None
         return BlockSampler((FRAMES, side, side), shift, self.isa.scales, self.isa.least_change)
 
-    def training_blocks(self, pool: Pool, clips: Sequence[Features], below: list[Arrays]) -> list[Held]:
+    def training_blocks(self, pool: Pool, clips: Sequence[FeatureHandle], below: list[Arrays]) -> list[Held]:
         """Random blocks as the layer on top of those `below` sees them."""
         layer = len(below) + 1
         draw = partial(_draw_rows, self.sampler(layer), below)
         return sample_rows(pool, clips, draw, self.isa.blocks, self.settings.seed + layer, ROWS_A_TASK)
 
-    def learn_filters(self, pool: Pool, clips: Sequence[Features], checkpoints: Checkpoints) -> Arrays:
+    def learn_filters(self, pool: Pool, clips: Sequence[FeatureHandle], checkpoints: Checkpoints) -> Arrays:
         """Train the layers in turn. It needs no labels."""
         layers: dict[str, Arrays] = {}
         for name in self._layer_names():
@@ -109,23 +132,24 @@ class Isa(VideoInput, BagOfWords):
         return nest(**layers)
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
-        filters = self._given_filters() if self.given else self.learn_filters(pool, train.clips, train.checkpoints)
+        saved = self.saved_filters
+        filters = self._checked(saved) if saved else self.learn_filters(pool, train.clips, train.checkpoints)
         return self.fit_codebook(pool, train, filters)
 
     def draw(self, state: Arrays, arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
         parts = self.sampler(self.isa.layers).random(arrays["grey"], count, random)
         return self.descriptors(state, {"parts": parts})["descriptors"]
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
+    def describe(self, state: Arrays, features: Arrays) -> Arrays:
         """Blocks become words a batch at a time, and only their words are kept."""
         pixels, frames = self.isa.stride
         found = []
-        for blocks in self.sampler(self.isa.layers).dense(arrays["grey"], (frames, pixels, pixels)):
+        for blocks in self.sampler(self.isa.layers).dense(features["grey"], (frames, pixels, pixels)):
             words = super().describe(state, {"parts": blocks.parts})["words"]
             strips = (blocks.height * self.isa.strips).astype(np.int32)
             found.append((words, strips, blocks.time.astype(np.int32), np.sqrt(blocks.change + 0.01, dtype=np.float32)))
         words, strips, time, weights = map(np.concatenate, zip(*found, strict=True))
-        return {"words": words, "strips": strips, "time": time, "weights": weights, "frames": arrays["frames"]}
+        return {"words": words, "strips": strips, "time": time, "weights": weights, "frames": features["frames"]}
 
     def descriptors(self, state: Arrays, arrays: Arrays) -> Arrays:
         """Those of some blocks' `parts`, and not of a whole clip."""
@@ -148,7 +172,7 @@ class Isa(VideoInput, BagOfWords):
         shapes = [(self.isa.subspace[0], first, FRAMES * self.isa.block**2), (self.isa.subspace[1], second, 8 * first)]
         return shapes[: self.isa.layers]
 
-    def _fit_layer(self, pool: Pool, clips: Sequence[Features], below: list[Arrays]) -> Arrays:
+    def _fit_layer(self, pool: Pool, clips: Sequence[FeatureHandle], below: list[Arrays]) -> Arrays:
         blocks = self.training_blocks(pool, clips, below)
         if not count_rows(pool, blocks):
             raise NoMotionError(self.name, self.sensitivity)
@@ -157,8 +181,8 @@ class Isa(VideoInput, BagOfWords):
             pool, blocks, components=components, size=size, steps=self.isa.steps, seed=self.settings.seed
         )
 
-    def _given_filters(self) -> Arrays:
-        layers = {name: part(self.given, name) for name in self._layer_names()}
+    def _checked(self, saved: Arrays) -> Arrays:
+        layers = {name: part(saved, name) for name in self._layer_names()}
         for (name, layer), (size, subspaces, inputs) in zip(layers.items(), self._shapes(), strict=True):
             needed = {"filters": (size, subspaces, inputs), "mean": (inputs,), "axes": (size * subspaces // 2, inputs)}
             if {key: array.shape for key, array in layer.items()} != needed:
@@ -168,6 +192,9 @@ class Isa(VideoInput, BagOfWords):
                     "'isa.layers', 'isa.block', 'isa.components' and 'isa.subspace' as in the filters' zarr.json."
                 )
         return nest(**layers)
+
+
+ISA = Recipe({"video": IsaInput}, IsaHead)
 
 
 def _draw_rows(

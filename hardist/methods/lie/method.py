@@ -8,14 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from hardist.core.arrays import Arrays
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool, batch_size, batches, doing
 from hardist.core.settings import Section
 from hardist.errors import InputError
-from hardist.methods.base import Features, Training
+from hardist.methods.base import Training
 from hardist.methods.lie.algebra import bone_pairs, lie_curve
 from hardist.methods.lie.dtw import nominal_curve
 from hardist.methods.lie.warped_svm import decision_values, fit_class
-from hardist.methods.skeleton_input import SkeletonInput, seen_frames
+from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.vision.pyramid import resample
 
@@ -40,10 +41,10 @@ class LieSettings(Section):
     )
 
 
-class CurveMethod(SkeletonInput):
-    """A method on the curve that the most active person's poses trace. Each class has its own warping and SVM."""
+class CurveHead(SkeletonHead):
+    """A head on the curve that the most active person's poses trace. Each class has its own warping and SVM."""
 
-    sections: ClassVar[tuple[type[Section], ...]] = (SkeletonSettings, LieSettings)
+    sections: tuple[type[Section], ...] = (SkeletonSettings, LieSettings)
 
     @abstractmethod
     def curve(self, poses: np.ndarray) -> np.ndarray:
@@ -96,16 +97,16 @@ class CurveMethod(SkeletonInput):
                 curve[:] = self.curve(self.normalise(arrays["joints"][frames, 0], lengths))
         return curves
 
-    def hold_curves(self, pool: Pool, clips: Sequence[Features], lengths: np.ndarray) -> Held:
+    def hold_curves(self, pool: Pool, clips: Sequence[FeatureHandle], lengths: np.ndarray) -> Held:
         """The `curves` of the clips, as one array on the workers."""
         blocks = pool.hold(_load_curves, batches(clips, batch_size(len(clips))), self, lengths)
         return pool.hold(np.concatenate, [blocks])[0]
 
 
-class Jp(CurveMethod):
+class JpHead(CurveHead):
     """The curve of the joints' positions."""
 
-    name: ClassVar[str] = "jp"
+    name = "jp"
 
     def curve(self, poses: np.ndarray) -> np.ndarray:
         return resample(poses.reshape(len(poses), -1), self.settings[LieSettings].frames)
@@ -117,10 +118,10 @@ class Jp(CurveMethod):
         return self.skeleton.dimensions or 3
 
 
-class Lie(CurveMethod):
+class LieHead(CurveHead):
     """The curve, in the Lie algebra, of the rigid motions between all pairs of bones."""
 
-    name: ClassVar[str] = "lie"
+    name = "lie"
 
     def curve(self, poses: np.ndarray) -> np.ndarray:
         return lie_curve(poses, np.array(self.layout.bones), frames=self.settings[LieSettings].frames)
@@ -135,8 +136,11 @@ class Lie(CurveMethod):
         return 6
 
 
-def _load_curves(clips: Sequence[Features], method: CurveMethod, lengths: np.ndarray) -> np.ndarray:
-    return method.curves([clip.load() for clip in clips], lengths)
+JP, LIE = skeleton_recipe(JpHead), skeleton_recipe(LieHead)
+
+
+def _load_curves(clips: Sequence[FeatureHandle], head: CurveHead, lengths: np.ndarray) -> np.ndarray:
+    return head.curves([clip.load() for clip in clips], lengths)
 
 
 def _nominal(positive: np.ndarray, curves: np.ndarray) -> np.ndarray:

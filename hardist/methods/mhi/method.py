@@ -1,16 +1,17 @@
 """Motion history images, their moments and the nearest neighbour (Su and Qiao 2005)."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from hardist.core.arrays import Arrays
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool, batches
 from hardist.core.settings import Section
 from hardist.errors import NoMotionError
-from hardist.methods.base import Features, Training
+from hardist.methods.base import Head, Recipe, Training
 from hardist.methods.mhi.moments import hu_moments, regular_moments
 from hardist.methods.mhi.motion_history import MotionHistory
 from hardist.methods.mhi.neighbours import class_distances
@@ -18,6 +19,9 @@ from hardist.methods.mhi.zernike import indices, reconstruction_errors, zernike_
 from hardist.methods.sampling import MOST_CLIPS, random_rows
 from hardist.methods.video_input import VideoInput
 from hardist.readers.video import Frame, VideoSettings
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 HIGHEST_ORDER = 20
 IMAGES_FOR_ORDER = 32
@@ -41,9 +45,7 @@ class MhiSettings(Section):
     examples: int = Field(20_000, ge=1, description="Training images kept as neighbours, at most.")
 
 
-class Mhi(VideoInput):
-    name = "mhi"
-    multilabel = False
+class MhiInput(VideoInput):
     sections = VideoSettings, MhiSettings
 
     def extractor(self) -> "_Histories":
@@ -54,6 +56,15 @@ class Mhi(VideoInput):
 
     def reach(self) -> tuple[int, int]:
         return MotionHistory.reach(self.settings[MhiSettings].tau)
+
+    def _detection(self) -> dict[str, Any]:
+        return self.settings[MhiSettings].model_dump(include={"tau", "threshold", "silhouettes"})
+
+
+class MhiHead(Head):
+    name = "mhi"
+    multilabel = False
+    sections = (MhiSettings,)
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
         settings, seed = self.settings[MhiSettings], self.settings.seed
@@ -88,10 +99,10 @@ class Mhi(VideoInput):
             "still": np.array([np.mean([not len(rows) for rows in clips]) for clips in found]),
         }
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
-        rows = (self.moments(arrays["images"], int(state["order"])) - state["mean"]) / state["spread"]
+    def describe(self, state: Arrays, features: Arrays) -> Arrays:
+        rows = (self.moments(features["images"], int(state["order"])) - state["mean"]) / state["spread"]
         distances = class_distances(rows, state["examples"], state["counts"])
-        return {"distances": distances, "time": arrays["time"], "frames": arrays["frames"]}
+        return {"distances": distances, "time": features["time"], "frames": features["frames"]}
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         """Shares that go inversely with a clip's mean distance from each class.
@@ -115,16 +126,21 @@ class Mhi(VideoInput):
         }[self.settings[MhiSettings].moments]
         return np.concatenate([measure(b) for b in np.array_split(images, len(images) // IMAGES_AT_ONCE + 1)])
 
-    def _detection(self) -> dict[str, Any]:
-        return self.settings[MhiSettings].model_dump(include={"tau", "threshold", "silhouettes"})
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.mhi.panels import panels
 
-    def _examples(self, item: tuple[int, Sequence[Features], int], order: int) -> list[np.ndarray]:
+        return panels(view)
+
+    def _examples(self, item: tuple[int, Sequence[FeatureHandle], int], order: int) -> list[np.ndarray]:
         label, clips, count = item
         random = np.random.default_rng((self.settings.seed, label))
         return [self.moments(random_rows(clip.load()["images"], count, random), order) for clip in clips]
 
 
-def _errors(clips: Sequence[Features], seed: int) -> np.ndarray:
+MHI = Recipe({"video": MhiInput}, MhiHead)
+
+
+def _errors(clips: Sequence[FeatureHandle], seed: int) -> np.ndarray:
     """The mean error at each order, of images drawn from one class's clips."""
     random = np.random.default_rng(seed)
     images = np.concatenate([random_rows(c.load()["images"], IMAGES_FOR_ORDER // len(clips), random) for c in clips])

@@ -1,7 +1,7 @@
 """`motion`: HOG, HOF and MBH along dense trajectories, as Fisher vectors, with a linear SVM."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -14,8 +14,8 @@ from hardist.learning.cosine import cosines, unit_rows
 from hardist.learning.kmeans import count_rows
 from hardist.learning.mixture import fit_mixture
 from hardist.learning.pca import principal_components
-from hardist.methods.base import Training
-from hardist.methods.kernel import MIRROR, KernelMethod, SvmSettings, mirror_options
+from hardist.methods.base import Recipe, Training
+from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_options
 from hardist.methods.motion.fisher import even_and_odd, fisher_vector, power_normalised
 from hardist.methods.motion.histograms import CHANNELS
 from hardist.methods.motion.trajectories import HOP, Trajectories
@@ -23,6 +23,9 @@ from hardist.methods.motion.tubes import channel, mirrored_columns
 from hardist.methods.sampling import random_rows, sample_rows
 from hardist.methods.video_input import VideoInput
 from hardist.readers.video import Frame, VideoSettings
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 
 class MotionSettings(Section):
@@ -47,18 +50,11 @@ class MotionSettings(Section):
     mirror: bool | None = Field(None, description=MIRROR)
 
 
-class Motion(VideoInput, KernelMethod):
-    """Axes and mixtures are symmetric under a mirror, so one Fisher vector also holds that of the mirror image."""
-
-    name = "motion"
-    sections = (VideoSettings, MotionSettings, SvmSettings)
-
-    @property
-    def motion(self) -> MotionSettings:
-        return self.settings[MotionSettings]
+class MotionInput(VideoInput):
+    sections = (VideoSettings, MotionSettings)
 
     def _tubes(self) -> dict[str, Any]:
-        motion, fps = self.motion, self.reading().fps
+        motion, fps = self.settings[MotionSettings], self.source.fps
         stride = max(round(fps / motion.rate), 1)
         least = motion.least_speed * motion.side * stride / fps
         shapes = {"sizes": sorted(set(motion.sizes)), "lengths": sorted(set(motion.lengths))}
@@ -72,7 +68,23 @@ class Motion(VideoInput, KernelMethod):
 
     def reach(self) -> tuple[int, int]:
         stride = self._tubes()["stride"]
-        return stride * (max(self.motion.lengths) + 1), stride * HOP
+        return stride * (max(self.settings[MotionSettings].lengths) + 1), stride * HOP
+
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.motion.panels import panels
+
+        return panels(view)
+
+
+class MotionHead(KernelHead):
+    """Axes and mixtures are symmetric under a mirror, so one Fisher vector also holds that of the mirror image."""
+
+    name = "motion"
+    sections = (MotionSettings, SvmSettings)
+
+    @property
+    def motion(self) -> MotionSettings:
+        return self.settings[MotionSettings]
 
     def encoder_key(self) -> Any:
         return self.motion.model_dump(include={"dimensions", "components", "sample"})
@@ -89,9 +101,11 @@ class Motion(VideoInput, KernelMethod):
             fitted[name] = whitening | fit_mixture(pool, blocks, motion.components, seed=seed, signs=whitening["signs"])
         return nest(**fitted)
 
-    def describe(self, state: Arrays, arrays: Arrays) -> Arrays:
-        rows = {name: _project(arrays["descriptors"], arrays["places"], name, part(state, name)) for name in CHANNELS}
-        return {"time": arrays["time"], "frames": arrays["frames"], **rows}
+    def describe(self, state: Arrays, features: Arrays) -> Arrays:
+        rows = {
+            name: _project(features["descriptors"], features["places"], name, part(state, name)) for name in CHANNELS
+        }
+        return {"time": features["time"], "frames": features["frames"], **rows}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
         halves = [
@@ -111,6 +125,9 @@ class Motion(VideoInput, KernelMethod):
         used = a.shape[1] // 2 if parameters["mirror"] else a.shape[1]
         rows = a[:, :used]
         return cosines(rows, rows if b is a else b[:, :used])
+
+
+MOTION = Recipe({"video": MotionInput}, MotionHead)
 
 
 class _Extractor:

@@ -7,7 +7,8 @@ from itertools import takewhile
 import cv2
 import numpy as np
 
-from hardist.core.arrays import Arrays, take
+from hardist.core.arrays import Arrays
+from hardist.core.features import Features
 from hardist.methods.motion.histograms import BINS
 from hardist.methods.motion.tubes import CELLS, Step, describe_tubes, step_between
 
@@ -52,7 +53,7 @@ class Trajectories:
         while self._steps:
             self._advance()
         tubes = {name: np.concatenate([found.pop(name) for found in self._found]) for name in list(self._found[0])}
-        return take(tubes, np.argsort(tubes["time"], kind="stable"))
+        return Features(tubes).take(np.argsort(tubes["time"], kind="stable"))
 
     def _advance(self) -> None:
         if shot := list(filter(None, takewhile(bool, self._steps))):

@@ -1,19 +1,23 @@
 """`pose`: three views of a skeleton's movement in one kernel. The default for skeletons."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, field_validator
 
 from hardist.core.arrays import Arrays
+from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool
 from hardist.core.settings import Section
-from hardist.methods.base import Features, Training
-from hardist.methods.kernel import MIRROR, KernelMethod, SvmSettings, mirror_options
+from hardist.methods.base import Training
+from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_options
 from hardist.methods.pose.views import leading_axes, tracks, view_columns, views, with_mirror_image
-from hardist.methods.skeleton_input import SkeletonInput, seen_frames, typical_clips
+from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe, typical_clips
 from hardist.readers.poses.reading import SkeletonSettings
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 
 class PoseSettings(Section):
@@ -35,7 +39,7 @@ class PoseSettings(Section):
         return weights
 
 
-class Pose(SkeletonInput, KernelMethod):
+class PoseHead(SkeletonHead, KernelHead):
     name = "pose"
     sections = (SkeletonSettings, PoseSettings, SvmSettings)
 
@@ -73,13 +77,21 @@ class Pose(SkeletonInput, KernelMethod):
         )
         return np.asarray(gram / (sum(weights) * len(sides)))
 
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.pose.panels import panels
+
+        return panels(view)
+
     def _columns(self) -> list[slice]:
         return view_columns(self.settings[PoseSettings].components)
 
 
-def _second_moments(clips: Sequence[Features], method: Pose, lengths: np.ndarray) -> tuple[np.ndarray]:
+POSE = skeleton_recipe(PoseHead)
+
+
+def _second_moments(clips: Sequence[FeatureHandle], head: PoseHead, lengths: np.ndarray) -> tuple[np.ndarray]:
     """(2, F, F) of joints and of bones. With mirror images among the rows, the axes serve both sides alike."""
-    rows = np.concatenate([side for clip in clips for side in method.curves(clip.load(), lengths)], axis=1)
+    rows = np.concatenate([side for clip in clips for side in head.curves(clip.load(), lengths)], axis=1)
     return (rows.mT.astype(np.float64) @ rows,)
 
 

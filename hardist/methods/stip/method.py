@@ -1,11 +1,13 @@
 """Wu and Wang 2017: Harris3D points, HOG3D descriptors, words chosen by improved information gain."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from hardist.core.arrays import Arrays
+from hardist.methods.base import Recipe
 from hardist.methods.kernel import MIRROR, SvmSettings, mirror_options
 from hardist.methods.sampling import random_rows
 from hardist.methods.stip import harris3d
@@ -15,6 +17,9 @@ from hardist.methods.stip.hog3d import Box, mirror_order
 from hardist.methods.video_input import VideoInput
 from hardist.methods.words import BagOfWords, WordSettings
 from hardist.readers.video import Frame, VideoSettings
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
 
 
 class StipSettings(WordSettings):
@@ -36,11 +41,8 @@ class StipSettings(WordSettings):
         return Box(self.box_sigmas, self.box_taus, self.cells_across, self.cells_along)
 
 
-class Stip(VideoInput, BagOfWords):
-    name = "stip"
-    sections = (VideoSettings, StipSettings, SvmSettings)
-    word_settings = StipSettings
-    sensitivity = "stip.threshold"
+class StipInput(VideoInput):
+    sections = (VideoSettings, StipSettings)
 
     def extractor(self) -> "_Extractor":
         stip = self.settings[StipSettings]
@@ -57,6 +59,18 @@ class Stip(VideoInput, BagOfWords):
         stip = self.settings[StipSettings]
         return max(harris3d.CONTEXT, stip.box.context(LONGEST_TAU)), stip.period if stip.points == "dense" else 1
 
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.stip.panels import panels
+
+        return panels(view)
+
+
+class StipHead(BagOfWords):
+    name = "stip"
+    sections = (StipSettings, SvmSettings)
+    word_settings = StipSettings
+    sensitivity = "stip.threshold"
+
     def mirror_choices(self) -> list[bool]:
         return mirror_options(self.settings[StipSettings].mirror)
 
@@ -68,6 +82,9 @@ class Stip(VideoInput, BagOfWords):
         if any(self.mirror_choices()):
             rows["mirrored"] = rows["descriptors"].take(mirror_order(self.settings[StipSettings].box), axis=1)
         return rows
+
+
+STIP = Recipe({"video": StipInput}, StipHead)
 
 
 class _Extractor:

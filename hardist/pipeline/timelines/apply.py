@@ -16,16 +16,16 @@ import numpy as np
 
 from hardist.core import pulse
 from hardist.core.arrays import Arrays
-from hardist.core.clips import WHOLE, Stretch
-from hardist.datasets.files import ClipFile, Failure, local_path
-from hardist.engine.sandbox import isolated
-from hardist.errors import ClipError, InputError
+from hardist.core.clips import WHOLE, Clip, Stretch
+from hardist.core.features import Features
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.errors import InputError
 from hardist.io import storage
 from hardist.methods.base import Extractor
-from hardist.pipeline.predict import Inputs
-from hardist.pipeline.progress import Progress
-from hardist.pipeline.reading import extract_arrays
-from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS, Clock, rate, read_clock
+from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
+from hardist.pipeline.reading import extract_features
+from hardist.pipeline.session import Session
+from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS, Clock, read_clock
 from hardist.results import Table
 from hardist.segmentation.segmenter import Evidence, Piece, Pieces, Segmenter
 from hardist.store.models import Model
@@ -34,36 +34,37 @@ Run = tuple[int, int | None]
 """The number of a piece, and of the one after the last that follows it; None reads on to the end."""
 
 
-def segment(model: Model, inputs: Inputs, progress: Progress, subtitles: str | None = None) -> Table:
+def segment(session: Session, model: Model, clips: Sequence[Clip], subtitles: str | None = None) -> Table:
     """A row for each action. A file that a manifest names in several stretches is taken once, and whole."""
-    pool, method, classes = inputs.pool, model.method, model.card.classes
+    pool, progress, method, classes = session.pool, session.progress, model.method, model.card.classes
+    located, failures = locate(clips)
     if len(model.card.clip_frames) != len(classes):
         raise InputError("The model does not say how long its actions last. Train it again.")
     segmenter = Segmenter(method, model.card.clip_frames, model.card.multilabel)
-    files = list({file.url: whole(file) for file in inputs.files}.values())
-    failures, clocks = list(inputs.failures), {}
+    files = list({file.url: whole(file) for file in located.values()}.values())
+    clocks = {}
     with progress.stage("measure", len(files), "recordings") as stage:
-        for file, clock in zip(files, pool.stream(read_clock, files, method, inputs.timeout), strict=True):
-            if isinstance(clock, str):
-                failures.append(Failure(file.clip, clock))
+        for file, clock in zip(files, map_clips(pool, read_clock, files, method, session.timeout), strict=True):
+            if isinstance(clock, Failure):
+                failures.append(clock)
             else:
                 clocks[file] = clock
             stage.advance()
 
     runs = _share_out(clocks, segmenter, pool.workers)
     tasks = [(file, run) for file in clocks for run in runs[file]]
-    results = pool.stream(_evidence, tasks, segmenter, pool.share(model.state) if tasks else None, inputs.timeout)
+    results = pool.stream(_evidence, tasks, segmenter, pool.share(model.state) if tasks else None, session.timeout)
     names, rows = _subtitle_names(list(clocks)), []
     with progress.stage("segment", len(clocks), "recordings") as stage:
         for file, clock in clocks.items():
             pieces, reasons = [], []
             for outcome in islice(results, len(runs[file])):
-                if isinstance(outcome, str):
+                if isinstance(outcome, Failure):
                     reasons.append(outcome)
                 else:
                     pieces += outcome
             if reasons:
-                failures.append(Failure(file.clip, reasons[0]))
+                failures.append(reasons[0])
             else:
                 found = segmenter.segments(model.state, pieces)
                 own = clock.rows(clock.in_file(*found, method, len(classes)), classes)
@@ -93,7 +94,7 @@ def _subtitle_names(files: Sequence[ClipFile]) -> dict[ClipFile, str]:
     """Each file's own name, so that players find it, with a number where two would be the same."""
     names, taken = {}, set()
     for file in files:
-        stem = posixpath.splitext(posixpath.basename(storage.public(file.url)))[0]
+        stem = posixpath.splitext(storage.basename(file.url))[0]
         choices = (f"{stem}-{number}.vtt" if number > 1 else f"{stem}.vtt" for number in count(1))
         names[file] = next(name for name in choices if name.casefold() not in taken)
         taken.add(names[file].casefold())
@@ -113,16 +114,13 @@ def _share_out(clocks: dict[ClipFile, Clock], segmenter: Segmenter, workers: int
 
 def _evidence(
     task: tuple[ClipFile, Run], segmenter: Segmenter, state: Arrays, timeout: float | None
-) -> list[Evidence] | str:
+) -> list[Evidence] | Failure:
     """That of a run of pieces, or the reason why the recording cannot be read."""
     file, run = task
-    try:
-        return isolated(timeout, _work_through, segmenter, state, local_path(file), run)
-    except ClipError as error:
-        return storage.public(str(error))
+    return attempt(file, read_guarded, file, timeout, _work_through, segmenter, state, run)
 
 
-def _work_through(segmenter: Segmenter, state: Arrays, path: str, run: Run) -> list[Evidence]:
+def _work_through(path: str, segmenter: Segmenter, state: Arrays, run: Run) -> list[Evidence]:
     read, found = _video_pieces if segmenter.method.kind == "video" else _skeleton_pieces, []
     for piece, arrays in read(segmenter, path, run):
         pulse.beat()
@@ -133,7 +131,7 @@ def _work_through(segmenter: Segmenter, state: Arrays, path: str, run: Run) -> l
 def _skeleton_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
     """People are tracked and gaps are filled over the whole file, so pieces are cut from its poses."""
     method = segmenter.method
-    arrays = method.joined([arrays for arrays, _ in extract_arrays(method.parts(), path, WHOLE)])
+    arrays = method.fused(one.features for one in extract_features(path, WHOLE, method.inputs.values()))
     return segmenter.cut(arrays, slice(*run))
 
 
@@ -142,17 +140,17 @@ def _video_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
     method, (first, stop) = segmenter.method, run
     coming = map(segmenter.piece, islice(count(), first, stop))
     following: Piece | None = next(coming)
-    position, fps = segmenter.piece(first).first, rate(method)
+    position, fps = segmenter.piece(first).first, method.source.fps
     stretch = Stretch(position / fps, None if stop is None else segmenter.piece(stop - 1).last / fps, "seconds")
     active: deque[tuple[Piece, list[Extractor]]] = deque()
 
-    def finished() -> tuple[Piece, Arrays]:
+    def finished() -> tuple[Piece, Features]:
         piece, extractors = active.popleft()
-        return piece, method.joined([{"frames": np.array(position - piece.first)} | e.finish() for e in extractors])
+        return piece, method.fused([{"frames": np.array(position - piece.first)} | e.finish() for e in extractors])
 
-    for frame in method.read(path, stretch):
+    for frame in method.source.read(path, stretch):
         while following and following.first == position:
-            active.append((following, [part.extractor() for part in method.parts()]))
+            active.append((following, [own.extractor() for own in method.inputs.values()]))
             following = next(coming, None)
         for extractor in (extractor for _, extractors in active for extractor in extractors):
             extractor.push(frame)

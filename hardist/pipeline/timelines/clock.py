@@ -6,14 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from hardist.core.arrays import frames_of
 from hardist.core.clips import WHOLE, Stretch
-from hardist.datasets.files import ClipFile, local_path
-from hardist.engine.sandbox import isolated
-from hardist.errors import ClipError
-from hardist.io import storage
+from hardist.datasets.files import ClipFile
 from hardist.methods.base import Method
-from hardist.pipeline.reading import extract_file
+from hardist.pipeline.clip_map import read_guarded
+from hardist.pipeline.reading import extract_features
 from hardist.readers.video import frame_times
 
 SEGMENT_COLUMNS = ("start_frame", "end_frame", "start", "end", "predicted", "score")
@@ -42,13 +39,17 @@ class Clock:
 
     def in_features(self, frames: Any, method: Method) -> np.ndarray:
         """Frames of the file as the nearest frames of a method's features. Only video is resampled."""
-        return np.rint(self.times[frames] * rate(method)).astype(int) if method.kind == "video" else np.asarray(frames)
+        return (
+            np.rint(self.times[frames] * method.source.fps).astype(int)
+            if method.kind == "video"
+            else np.asarray(frames)
+        )
 
     def in_file(self, timeline: np.ndarray, scores: np.ndarray, method: Method, classes: int) -> np.ndarray:
         """(n, 4) start, end, class and score in frames of the file, without background, from `Segmenter.segments`."""
         found = np.column_stack([timeline, scores])
         if method.kind == "video":
-            found[:, :2] = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, timeline[:, :2] / rate(method))
+            found[:, :2] = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, timeline[:, :2] / method.source.fps)
             found[-1, 1] = self.frames
         return found[(found[:, 0] < found[:, 1]) & (found[:, 2] < classes)]
 
@@ -60,17 +61,9 @@ class Clock:
         ]
 
 
-def rate(method: Method) -> float:
-    """Frames of the method's features in a second."""
-    return float(method.reading().model_dump()["fps"])
-
-
-def read_clock(file: ClipFile, method: Method, timeout: float | None) -> Clock | str:
-    """The clock of a whole file, or the reason why it cannot be read. This runs on workers."""
-    try:
-        if method.kind == "skeleton":
-            ((arrays, _),) = extract_file(method.parts()[:1], file, timeout, WHOLE)
-            return Clock.steady(frames_of(arrays), rate(method))
-        return Clock(isolated(timeout, frame_times, local_path(file)))
-    except ClipError as error:
-        return storage.public(str(error))
+def read_clock(file: ClipFile, method: Method, timeout: float | None) -> Clock:
+    """The clock of a whole file. This runs on workers."""
+    if method.kind == "video":
+        return Clock(read_guarded(file, timeout, frame_times))
+    (poses, _), *_ = read_guarded(file, timeout, extract_features, WHOLE, list(method.inputs.values())[:1])
+    return Clock.steady(poses.frames, method.source.fps)

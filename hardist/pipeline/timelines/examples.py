@@ -8,22 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.arrays import Arrays, frames_of, window
+from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import WHOLE, Clip, Fold
 from hardist.core.digest import digest
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import batch_size, batches
 from hardist.datasets.files import ClipFile
 from hardist.datasets.plan import Plan
 from hardist.errors import InputError
 from hardist.evaluation.segment_scores import BACKGROUND, frame_labels
 from hardist.learning.segmentation import runs
-from hardist.methods.base import Checkpoints, Features, Method
+from hardist.methods.base import Method
 from hardist.pipeline.extraction import Extraction
-from hardist.pipeline.fitting import Examples, clip_lengths
+from hardist.pipeline.fitting import Examples
 from hardist.pipeline.planning import prepare
-from hardist.pipeline.session import Session, Survey
+from hardist.pipeline.session import Session
+from hardist.pipeline.survey import Survey
 from hardist.pipeline.timelines.apply import whole
-from hardist.pipeline.timelines.clock import Clock, rate, read_clock
+from hardist.pipeline.timelines.clock import Clock, read_clock
 from hardist.segmentation.settings import TimelineSettings
 
 _SHORTEST_PAUSE = 3
@@ -74,10 +77,10 @@ def _whole_recordings(session: Session, found: Survey) -> SegmentationData:
     plan, extraction = prepare(session, by_recording(found))
     kept = session.checkpoints("timelines")
     method, timeout = found.entries[0].method, session.settings.clip_timeout
-    reading = method.reading().model_dump(mode="json")
+    reading = method.source.key()
 
     def times() -> Arrays:
-        clocks = session.pool.map(_readable_clock, plan.files, method, timeout)
+        clocks = session.pool.map(read_clock, plan.files, method, timeout)
         return {"times": np.concatenate([c.times for c in clocks]), "ends": np.cumsum([c.frames + 1 for c in clocks])}
 
     timed = kept.within([file.identity for file in plan.files], reading).cached("times", times)
@@ -92,8 +95,8 @@ def _whole_recordings(session: Session, found: Survey) -> SegmentationData:
     identities = [digest(plan.files[owner].identity, span) for owner, span in zip(owners, table[:, :2], strict=True)]
 
     @cache
-    def features(method: Method) -> list[Features]:
-        own = kept.within(method.feature_key(), method.reading().model_dump(mode="json"))
+    def features(method: Method) -> list[FeatureHandle]:
+        own = kept.within(method.cache_keys())
         handles = extraction.store.handles(plan.files, method)
         return _cut(session, own, method, plan.files, handles, recordings, timelines)
 
@@ -120,7 +123,7 @@ def _joined_clips(session: Session, found: Survey, size: int) -> SegmentationDat
         lists = session.pool.map(clip_lengths, batches(examples.features(method), batch_size(len(identities))))
         return [length for lengths in lists for length in lengths]
 
-    lengths = np.array(session.checkpoints(identities).within(rate(method)).cached_json("lengths", count_frames))
+    lengths = np.array(session.checkpoints(identities).within(method.source.fps).cached_json("lengths", count_frames))
     random, held_out = np.random.default_rng(session.job.settings.seed), []
     for fold in plan.folds:
         by_group: dict[str, list[int]] = {}
@@ -131,41 +134,32 @@ def _joined_clips(session: Session, found: Survey, size: int) -> SegmentationDat
             for number, rows in enumerate(map(list, batches(members, size)), 1):
                 ends = lengths[rows].cumsum()
                 truth = np.column_stack([ends - lengths[rows], ends, targets[rows].argmax(axis=1)])
-                recordings.append(Recording(f"{group} #{number}", rows, Clock.steady(ends[-1], rate(method)), truth))
+                recordings.append(
+                    Recording(f"{group} #{number}", rows, Clock.steady(ends[-1], method.source.fps), truth)
+                )
         held_out.append(recordings)
     plan = replace(plan, protocol=f"{plan.protocol}, with held-out clips joined {size} at a time")
     return SegmentationData(plan, extraction, examples, plan.folds, held_out)
 
 
-def load_joined(clips: Sequence[Features]) -> Arrays:
-    """The features of several clips as those of one recording."""
-    loaded = [clip.load() for clip in clips]
-    *offsets, frames = np.cumsum([0, *map(frames_of, loaded)])
-    joined = loaded[0].copy()
-    for name, array in loaded[0].items() if len(clips) > 1 else ():
-        last = name.rpartition("/")[2]
-        if array.ndim:
-            moved = zip(loaded, offsets, strict=True)
-            joined[name] = np.concatenate([own[name] + at if last == "time" else own[name] for own, at in moved])
-        elif last == "frames":
-            joined[name] = np.array(frames)
-    return joined
+def clip_lengths(clips: Sequence[FeatureHandle]) -> list[int]:
+    return [clip.load().frames for clip in clips]
 
 
 @dataclass(frozen=True, slots=True)
 class _Cut:
     """The features of a stretch. They are kept by themselves, since a long recording is slow to load for each."""
 
-    recording: Features
+    recording: FeatureHandle
     kept: Checkpoints
     name: str
     span: tuple[int, int]
     follows: bool
 
-    def load(self, recording: Callable[[], Arrays] | None = None) -> Arrays:
-        arrays = self.kept.cached(self.name, lambda: window((recording or self.recording.load)(), *self.span))
+    def load(self, recording: Callable[[], Features] | None = None) -> Features:
+        arrays = self.kept.cached(self.name, lambda: (recording or self.recording.load)().window(*self.span))
         # A fusion's arrays are all nested, and its parts do without this.
-        return arrays | {"follows": np.array(self.follows)} if "time" in arrays else arrays
+        return Features(arrays | {"follows": np.array(self.follows)} if "time" in arrays else arrays)
 
 
 def _cut(
@@ -173,17 +167,17 @@ def _cut(
     kept: Checkpoints,
     method: Method,
     files: Sequence[ClipFile],
-    handles: Sequence[Features],
+    handles: Sequence[FeatureHandle],
     recordings: Sequence[Recording],
     timelines: Sequence[np.ndarray],
-) -> list[Features]:
+) -> list[FeatureHandle]:
     by_recording = []
     for file, handle, recording, timeline in zip(files, handles, recordings, timelines, strict=True):
         spans = [(a, max(b, a + 1)) for a, b in recording.clock.in_features(timeline[:, :2], method).tolist()]
         follows = [False, *(before[1] == after[0] for before, after in pairwise(spans))]
         names = [f"stretch-{digest(file.identity, span)}" for span in spans]
         by_recording.append(list(map(partial(_Cut, handle, kept), names, spans, follows)))
-    cuts: list[Features] = [cut for own in by_recording for cut in own]
+    cuts: list[FeatureHandle] = [cut for own in by_recording for cut in own]
     everything = digest([cut.name for own in by_recording for cut in own])
     kept.cached_json(f"cut-{everything}", lambda: session.pool.map(_keep, by_recording))
     return cuts
@@ -224,13 +218,6 @@ def by_recording(found: Survey) -> Survey:
     dataset = replace(found.dataset, clips=[file.clip for file in files.values()], folds=folds)
     missing = {f.clip.url: f._replace(clip=replace(f.clip, stretch=WHOLE)) for f in found.missing}
     return replace(found, dataset=dataset, found=dict(enumerate(files.values())), missing=list(missing.values()))
-
-
-def _readable_clock(file: ClipFile, method: Method, timeout: float) -> Clock:
-    clock = read_clock(file, method, timeout)
-    if isinstance(clock, str):
-        raise InputError(f"{file.clip.path} was read before, but now {clock}.")
-    return clock
 
 
 def _truth(stretches: Sequence[Clip], clock: Clock, classes: Sequence[str]) -> np.ndarray:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import doing
-from hardist.io import storage
-from hardist.methods.base import Features
+from hardist.pipeline.final_models import HeldOut, save_models
 from hardist.pipeline.fitting import Fit, cross_validate
-from hardist.pipeline.outputs import costs, publish, ranked, save_final
+from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.planning import check_methods
-from hardist.pipeline.session import Session, Survey
+from hardist.pipeline.session import Session
+from hardist.pipeline.survey import Survey
 from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS
-from hardist.pipeline.timelines.examples import SegmentationData, load_joined, segmentation_data
+from hardist.pipeline.timelines.examples import SegmentationData, segmentation_data
 from hardist.pipeline.timelines.metrics import MEASURES, Found, assess
 from hardist.results import RunResult, Table
 from hardist.segmentation.segmenter import Segmenter
@@ -31,7 +32,7 @@ def run_timelines(session: Session, found: Survey, data: str) -> RunResult:
     with session.progress.stage("save"):
         session.claim.confirm()
         targets = examples.targets[np.concatenate([fold.test for fold in material.folds])]
-        timelines, figures, samples = {}, {}, {}
+        timelines, figures, samples, held_out = {}, {}, {}, {}
         for result in results:
             label, scores = result.entry.label, [outcome["scores"] for outcome in result.outcomes]
             timelines[label] = [
@@ -41,7 +42,7 @@ def run_timelines(session: Session, found: Survey, data: str) -> RunResult:
             ]
             figures[label], samples[label] = assess(timelines[label], scores, material, session.job.settings.seed)
             figures[label]["cpu_seconds"] = costs(material.extraction, result)
-            save_final(result, np.concatenate(scores), targets, plan)
+            held_out[label] = HeldOut(np.concatenate(scores), targets)
         methods = ranked(found.entries, figures, samples)
         rows = [
             [label, one.recording.name, plan.folds[one.fold].name, *cells]
@@ -49,8 +50,9 @@ def run_timelines(session: Session, found: Survey, data: str) -> RunResult:
             for one in own
             for cells in one.recording.clock.rows(one.segments, plan.classes)
         ]
-        session.write("segments.csv", Table(["method", "path", "fold", *SEGMENT_COLUMNS], rows).to_csv())
-        storage.remove(storage.join(session.out, "predictions.csv"))
+        session.results.write("segments.csv", Table(["method", "path", "fold", *SEGMENT_COLUMNS], rows).to_csv())
+        session.results.retire("predictions.csv")
+        save_models(session, plan, results, held_out, best=next(iter(methods)))
 
     pictures = partial(_pictures, methods, timelines, plan.classes)
     fits = [(fit.entry.label, fit.name, fit.test) for result in results for fit in result.fits]
@@ -74,14 +76,22 @@ def _segment_fold(material: SegmentationData, fit: Fit, fold: int) -> Arrays:
             renumbered = np.column_stack([timeline[:, :2], np.flatnonzero(present)[timeline[:, 2]]])
             found.append(recording.clock.in_file(renumbered, scores, method, classes))
         owners = np.repeat(range(len(found)), list(map(len, found)))
-        return {"segments": np.concatenate(found), "owners": owners, "scores": fit.scores(state, present)}
+        return {"segments": np.concatenate(found), "owners": owners, "scores": fit.scores(state, present).scores}
 
     held_out = [[material.plan.files[row].identity for row in recording.files] for recording in recordings]
     return fit.outcome(compute, method.settings[TimelineSettings].model_dump(), held_out)
 
 
-def _segment_recording(clips: Sequence[Features], segmenter: Segmenter, state: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    return segmenter.segments(state, [segmenter.evidence(state, *piece) for piece in segmenter.cut(load_joined(clips))])
+def _segment_recording(
+    clips: Sequence[FeatureHandle], segmenter: Segmenter, state: Arrays
+) -> tuple[np.ndarray, np.ndarray]:
+    return segmenter.segments(
+        state,
+        [
+            segmenter.evidence(state, *piece)
+            for piece in segmenter.cut(Features.concatenated([clip.load() for clip in clips]))
+        ],
+    )
 
 
 def _pictures(

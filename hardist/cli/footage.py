@@ -1,0 +1,5 @@
+"""The commands for footage."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""The commands for people."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,38 @@
+"""What an algorithm needs in order to resume, with no storage in sight."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hardist.core.arrays import Arrays
+
+
+class Checkpoints:
+    """Arrays that outlive an interrupted run, named within one method, its settings and its training clips.
+
+    This class keeps nothing. `hardist.store.checkpoints.StoredCheckpoints` keeps them in OUT.
+    """
+
+    def get(self, name: str) -> Arrays | None:
+        return None
+
+    def put(self, name: str, arrays: Arrays) -> None:
+        return None
+
+    def within(self, *key: Any) -> "Checkpoints":
+        """The checkpoints of the same training clips that belong to `key`, in place of the method's settings."""
+        return self
+
+    def cached(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        """The arrays kept under `name`, which are computed and kept if there are none."""
+        arrays = self.get(name)
+        if arrays is None:
+            self.put(name, arrays := compute())
+        return arrays
+
+    def cached_json(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Like `cached`, for a value that JSON can hold."""
+        kept = self.cached(name, lambda: {"json": np.frombuffer(json.dumps(compute()).encode(), np.uint8)})
+        return json.loads(kept["json"].tobytes())

@@ -1,0 +1,80 @@
+"""A clip's features, in the one convention that lets any method score any stretch of a recording."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from hardist.core.arrays import Arrays, nest, part
+
+
+class Features(Arrays):
+    """One clip's named arrays.
+
+    ========  =========  ==========================================================================
+    name      shape      meaning
+    ========  =========  ==========================================================================
+    time      (rows,)    The frame that each row describes.
+    frames    ()         The clip's length.
+    blank     ()         Only there, and true, if the clip shows nothing, as a black one does.
+    others    (rows, …)  The extractor's own. One with no dimensions describes the whole clip.
+    ========  =========  ==========================================================================
+
+    The features of a fusion hold those of each of its parts, under names such as `motion/time`.
+    """
+
+    @classmethod
+    def fused(cls, parts: Mapping[str, Arrays]) -> "Features":
+        """The features of several methods as one. Those of a single method stay as they are."""
+        return cls(nest(**parts) if len(parts) > 1 else next(iter(parts.values())))
+
+    @classmethod
+    def concatenated(cls, clips: Sequence["Features"]) -> "Features":
+        """Several clips as one recording in which they follow each other."""
+        first = clips[0]
+        if first.parts:
+            return cls.fused({name: cls.concatenated([clip.part(name) for clip in clips]) for name in first.parts})
+        *starts, frames = np.cumsum([0, *(clip.frames for clip in clips)])
+        rows = {name: np.concatenate([clip[name] for clip in clips]) for name, array in first.items() if array.ndim}
+        time = np.concatenate([clip.time + start for clip, start in zip(clips, starts, strict=True)])
+        return cls(first | rows | {"time": time, "frames": np.array(frames)})
+
+    @property
+    def time(self) -> np.ndarray:
+        return self["time"]
+
+    @property
+    def frames(self) -> int:
+        return self.part(self.parts[0]).frames if self.parts else int(self["frames"])
+
+    @property
+    def empty(self) -> bool:
+        """Whether the clip gives a model nothing to go on: no rows, a single frame, or no picture."""
+        if self.parts:
+            return all(self.part(name).empty for name in self.parts)
+        return not len(self.time) or self.frames < 2 or bool(self.get("blank", False))
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of the methods whose features are fused here, if any are."""
+        return [] if "time" in self else list(dict.fromkeys(name.partition("/")[0] for name in self))
+
+    def part(self, name: str) -> "Features":
+        return Features(part(self, name))
+
+    def take(self, rows: np.ndarray | slice) -> "Features":
+        return Features({name: array[rows] if array.ndim else array for name, array in self.items()})
+
+    def window(self, start: int, end: int) -> "Features":
+        """Frames `start` to `end`, end excluded, as if they were a clip by themselves."""
+        if self.parts:
+            return self.fused({name: self.part(name).window(start, end) for name in self.parts})
+        inside = self.take((self.time >= start) & (self.time < end))
+        inside.update(time=inside.time - start, frames=np.array(end - start))
+        return inside
+
+
+class FeatureHandle(Protocol):
+    """A light stand-in for one clip's features. Load it on a worker."""
+
+    def load(self) -> Features: ...

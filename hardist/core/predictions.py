@@ -1,0 +1,38 @@
+"""What a model says of some clips."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+BACKGROUND_NAME = "background"
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row for each clip."""
+
+    classes: Sequence[str]
+    """The names of the columns. Those of a model of timelines end with "background"."""
+    scores: np.ndarray
+    """(clips, classes) higher for likelier, on the method's own scale."""
+    probabilities: np.ndarray
+    """(clips, classes) that each class is right, given that the clip shows something that the model knows."""
+    chosen: np.ndarray
+    """(clips, classes) bool: the answer. Nothing is chosen for a clip that is not `answered`."""
+    answered: np.ndarray
+    """(clips,) bool: false where the clip gives the model nothing to go on."""
+    probability: np.ndarray
+    """(clips,) that the whole answer is right, allowing that the clip may show none of the classes."""
+    familiar: np.ndarray | None
+    """(clips,) bool: whether the clip scores as the model's own held-out clips did. None if the model had none."""
+
+    @property
+    def labels(self) -> list[str]:
+        """Each clip's answer as a manifest would give it."""
+        return [joined(self.classes, chosen) for chosen in self.chosen]
+
+
+def joined(classes: Sequence[str], chosen: np.ndarray) -> str:
+    """The classes that a bool row marks, as a manifest would give them."""
+    return "|".join(classes[column] for column in np.flatnonzero(chosen).tolist())

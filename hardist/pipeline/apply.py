@@ -1,0 +1,163 @@
+"""The one way to apply a model: new clips, a batch at a time, to their features and on to predictions."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from hardist.core.arrays import Arrays
+from hardist.core.clips import Clip, Kind
+from hardist.core.features import FeatureHandle
+from hardist.core.pool import batch_size, batches
+from hardist.core.predictions import Predictions
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.folders import kind_of
+from hardist.datasets.loading import find_clips
+from hardist.errors import InputError
+from hardist.io import storage
+from hardist.methods.base import Head, Method
+from hardist.methods.registry import create_method, kinds_taken
+from hardist.methods.scores import ClipScores
+from hardist.pipeline.clip_map import attempt, cut_tasks
+from hardist.pipeline.extraction import fill_store
+from hardist.pipeline.job import Job, check_settings
+from hardist.pipeline.progress import Progress
+from hardist.pipeline.reading import FreshFeatures
+from hardist.pipeline.session import Cluster, Session, are_few, open_session
+from hardist.store.models import Model, load_model
+
+T = TypeVar("T")
+
+_CLIPS_AT_ONCE = 4096
+"""The client holds the files, handles and results of so many clips."""
+_GLANCE = 64
+
+Task = Sequence[tuple[ClipFile, FeatureHandle]]
+
+
+class Answers(NamedTuple):
+    """What a model says of some clips."""
+
+    files: list[ClipFile]
+    predictions: Predictions
+
+
+def load_job_model(job: Job, place: str) -> Model:
+    """A saved model under the job's settings."""
+    model = load_model(storage.absolute(place), job.settings.sections)
+    check_settings(job.settings, model.method.sections)
+    return model
+
+
+def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
+    """The clips in files, folders and manifests. A folder gives those of the first of the kinds that it holds."""
+    refusals = []
+    for kind in kinds:
+        try:
+            return find_clips(places, kind)
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def find_model_inputs(model: Model, places: Sequence[str]) -> list[Clip]:
+    return find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
+
+
+def for_files(model: Model, files: Sequence[ClipFile]) -> Model:
+    """The model with the source that these files need."""
+    first_of_kind = {kind_of(file.url, file.folder): file.clip.path for file in reversed(files)}
+    method = model.method
+    for kind, path in first_of_kind.items():
+        if kind not in kinds_taken(method.name):
+            raise InputError(
+                f"{path} is {kind} data, and the model ({method.name}) takes {method.kind} data. "
+                f"Give it that, or train a model on {kind} clips."
+            )
+    if len(first_of_kind) > 1:
+        raise InputError("{} and {} are not of one kind. Give videos or pose files.".format(*first_of_kind.values()))
+    kind = next(iter(first_of_kind), method.kind)
+    return model if kind == method.kind else replace(model, method=create_method(method.name, method.settings, kind))
+
+
+@contextmanager
+def open_model_session(
+    job: Job, model: Model, clips: Sequence[Clip], out: str | None, cluster: Cluster, progress: Progress
+) -> Iterator[tuple[Session, Model]]:
+    """A session in which to use a model on these clips, and the model as they need it."""
+    first = list(locate(clips[:_GLANCE])[0].values())
+    model = for_files(model, first)
+    with open_session(job, out, cluster, progress, first, brief=len(clips) <= _GLANCE and are_few(first)) as session:
+        yield session, model
+
+
+def map_features(
+    session: Session,
+    method: Method,
+    clips: Sequence[Clip],
+    counts: Counter[str],
+    function: Callable[..., tuple[list[Failure], T]],
+    *shared: Any,
+    stage: str,
+) -> Iterator[tuple[list[ClipFile], T]]:
+    """`function(task, *shared)` on the workers, for the clips in order, each result with the files that it is about.
+
+    The function gives the failures among its task's clips, and a result for the others. All failures are recorded in
+    the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
+    """
+    failures: list[Failure] = []
+    counts.update(total=len(clips), extracted=0, reused=0, failed=0)
+    with session.progress.stage(stage, len(clips), "clips") as progress:
+        for batch in batches(clips, _CLIPS_AT_ONCE):
+            found, missing = locate(batch)
+            files = list(found.values())
+            failures += missing
+            progress.advance(len(missing))
+            if session.keeps:
+                extraction = fill_store(session, files, [method], progress.advance)
+                failures += extraction.failures
+                files = _without(files, extraction.failures)
+                counts.update(extracted=extraction.counts["extracted"], reused=extraction.counts["reused"])
+                pairs = list(zip(files, extraction.store.handles(files, method), strict=True))
+                tasks: list[Task] = batches(pairs, batch_size(len(pairs)))
+            else:
+                fresh = [(file, FreshFeatures(file, method, session.timeout)) for file in files]
+                tasks = [fresh[task] for task in cut_tasks(files)]
+            for task, (failed, result) in zip(tasks, session.pool.stream(function, tasks, *shared), strict=True):
+                failures += failed
+                progress.advance(0 if session.keeps else len(task))
+                if len(failed) < len(task):
+                    yield _without([file for file, _ in task], failed), result
+            session.record_failures(failures)
+    counts.update(failed=len(failures))
+
+
+def apply_model(session: Session, model: Model, clips: Sequence[Clip], counts: Counter[str]) -> Iterator[Answers]:
+    """The model's answers for the clips that can be read, in order. See `map_features` for the others."""
+    shared = model.method.head, session.pool.share(model.state)
+    for files, scored in map_features(session, model.method, clips, counts, score_task, *shared, stage="predict"):
+        assert scored
+        yield Answers(files, model.predictions(scored))
+
+
+def score_task(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], ClipScores | None]:
+    """The clips that failed, and the scores of the others if there are any."""
+
+    def describe(handle: FeatureHandle) -> tuple[Arrays, bool]:
+        features = handle.load()
+        return head.describe(state, features), features.empty
+
+    outcomes = [attempt(file, describe, handle) for file, handle in task]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    if len(failures) == len(task):
+        return failures, None
+    described, empty = zip(*(outcome for outcome in outcomes if not isinstance(outcome, Failure)), strict=True)
+    return failures, ClipScores(head.score(state, described), np.array(empty))
+
+
+def _without(files: Sequence[ClipFile], failures: Sequence[Failure]) -> list[ClipFile]:
+    failed = {failure.clip for failure in failures}
+    return [file for file in files if file.clip not in failed]

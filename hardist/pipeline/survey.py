@@ -1,0 +1,97 @@
+"""What a job on a data set starts from: the clips that are there, and its methods, settled for those clips."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.clips import Dataset, Kind
+from hardist.core.pool import Pool
+from hardist.core.settings import Section
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.folders import kind_of
+from hardist.errors import ClipError, InputError
+from hardist.methods.base import Inspect
+from hardist.methods.registry import settled
+from hardist.pipeline.clip_map import map_clips, read_guarded
+from hardist.pipeline.job import Entry, Job
+from hardist.pipeline.progress import Progress
+from hardist.pipeline.session import Cluster, Session, open_session
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The clips that exist, by their position in the data set, those that do not, and the methods to run on them."""
+
+    dataset: Dataset
+    found: dict[int, ClipFile]
+    missing: list[Failure]
+    kind: Kind
+    entries: list[Entry]
+
+    @property
+    def files(self) -> list[ClipFile]:
+        return list(self.found.values())
+
+    def settled(self, inspect: Inspect) -> "Survey":
+        return replace(self, entries=[replace(e, method=settled(e.method, inspect)) for e in self.entries])
+
+    def with_twins(self) -> "Survey":
+        """With an entry for each paper's protocol that the settings ask for."""
+        twins = [
+            Entry(f"{entry.label} (the paper's optimistic protocol)", replace(entry.method, head=twin), optimistic=True)
+            for entry in self.entries
+            if (twin := entry.method.head.optimistic_twin())
+        ]
+        return replace(self, entries=[*self.entries, *twins])
+
+
+def survey(job: Job, dataset: Dataset, entries: Callable[[Kind], list[Entry]] | None = None) -> Survey:
+    """The methods are the job's, unless `entries` gives others. They are not settled yet."""
+    found, missing = locate(dataset.clips)
+    if not found:
+        raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
+    kind = commonest_kind(list(found.values()))
+    chosen = entries(kind) if entries else job.entries(kind, dataset.settings)
+    dataset.notes += [f"The settings under [{name}] are not used by this job's methods." for name in job.unused(chosen)]
+    return Survey(dataset, found, missing, kind, chosen)
+
+
+def commonest_kind(files: Sequence[ClipFile]) -> Kind:
+    return Counter(kind_of(file.url, file.folder) for file in files).most_common(1)[0][0]
+
+
+@contextmanager
+def open_survey(
+    job: Job, dataset: Dataset, out: str | None, cluster: Cluster, progress: Progress
+) -> Iterator[tuple[Session, Survey]]:
+    """A session on a data set. Mistakes in the job are found before OUT is touched."""
+    found = survey(job, dataset)
+    with open_session(job, out, cluster, progress, found.files) as session:
+        if out:
+            session.leave_out(found.missing, len(dataset.clips))
+        inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
+        yield session, found.settled(inspect).with_twins()
+
+
+def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, checkpoints: Checkpoints) -> Inspect:
+    """See `Inspect`. A file with several stretches is looked at once."""
+    distinct = list({file.url: file for file in files}.values())
+    answers: dict[Any, list[Any]] = {}
+
+    def compute(function: Callable[[str, Any], Any], settings: Section) -> list[dict[str, Any]]:
+        outcomes = map_clips(pool, read_guarded, distinct, timeout, function, settings)
+        return [{"error": f"{o.clip.path}: {o.reason}"} if isinstance(o, Failure) else {"value": o} for o in outcomes]
+
+    def inspect(function: Callable[[str, Any], Any], settings: Section) -> list[Any]:
+        key = function.__module__, function.__qualname__, settings.model_dump_json()
+        if key not in answers:
+            kept = checkpoints.within(key, [file.identity for file in distinct])
+            outcomes = kept.cached_json("inspected", partial(compute, function, settings))
+            answers[key] = [ClipError(one["error"]) if "error" in one else one["value"] for one in outcomes]
+        return answers[key]
+
+    return inspect
