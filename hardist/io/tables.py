@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from hardist.errors import InputError
 
@@ -22,10 +24,60 @@ class TextTable:
     rows: list[list[str]]
     lines: list[int]
     separator: str = ","
+    titles: Sequence[list[str]] = ()
+    """The rows above the header."""
+    spelt: Sequence[str] = ()
+    """The header's cells as they were written."""
+
+    def column(self, *names: str) -> list[str]:
+        """The cells of the first of these columns that the table has, or else empty ones."""
+        position = next((self.header.index(name) for name in names if name in self.header), None)
+        return [""] * len(self.rows) if position is None else [row[position] for row in self.rows]
 
     def number(self, text: str) -> float:
         """The number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""
-        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return number(text)
+
+
+def number(text: str) -> float:
+    """The number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""
+    return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+
+
+def seconds(text: str) -> float:
+    """A time in seconds or as hh:mm:ss.s, with any sign. Raises `ValueError` if the cell holds none.
+
+    Examples
+    --------
+    >>> seconds("1:02,5"), seconds("3 s")
+    (62.5, 3.0)
+    """
+    first, *rest = map(number, re.sub(r"\s*(s|sec)$", "", text).split(":"))
+    if len(rest) > 2 or not abs(first) < 1e12 or not all(0 <= field < 60 for field in rest):
+        raise ValueError(f"{text!r} is not a time")
+    total = abs(first)
+    for field in rest:
+        total = 60 * total + field
+    return round(math.copysign(total, first), 9)
+
+
+def check_decimals(table: TextTable, columns: Sequence[Sequence[str]]) -> None:
+    """A time such as 1,200 is taken for a decimal only where the file gives no reason to read it as thousands."""
+    text = "".join(cell for column in columns for cell in column)
+    doubtful = ("," if "." in text or table.separator == "," else "") + ("." if "," in text else "")
+    for column in columns if doubtful else ():
+        thousands = re.compile(rf"[1-9]\d{{0,2}}[{doubtful}]\d{{3}}")
+        for line, cell in zip(table.lines, column, strict=True):
+            if thousands.fullmatch(cell):
+                raise InputError(
+                    f"{table.name}, line {line}: {cell!r} could be a decimal or thousands. "
+                    "Write all times with a decimal point and no thousands separator."
+                )
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def read_text(content: bytes, name: str) -> str:
@@ -43,13 +95,23 @@ def read_table(content: bytes, name: str, is_header: Callable[[list[str]], bool]
     """The table under the first row whose folded cells satisfy `is_header`. `wanted` describes that row to the user."""
     text = read_text(content, name)
     for separator in _SEPARATORS:
-        rows = _rows(text, separator, name)
-        for _, (_, cells) in zip(range(_MOST_TITLE_ROWS), rows, strict=False):
+        rows, titles = _rows(text, separator, name), []
+        for _, cells in islice(rows, _MOST_TITLE_ROWS):
             if is_header(header := [fold_name(cell) for cell in cells]):
-                return _body(name, header, rows, separator)
+                return replace(_body(name, header, rows, separator), titles=titles, spelt=cells[: len(header)])
+            titles.append(cells)
     first = text.strip().partition("\n")[0].strip()[:80]
     found = f"It begins {first!r}." if first else "It is empty."
     raise InputError(f"{name} has no header row{wanted and ' with '}{wanted}. {found} Add one, or correct it.")
+
+
+def read_rows(content: bytes, name: str, is_row: Callable[[list[str]], bool]) -> list[tuple[int, list[str]]]:
+    """For a table without a header: each row with its line, under the first separator that gives one like `is_row`."""
+    text = read_text(content, name)
+    for separator in _SEPARATORS:
+        if any(is_row(cells) for _, cells in islice(_rows(text, separator, name), _MOST_TITLE_ROWS)):
+            return list(_rows(text, separator, name))
+    return []
 
 
 def fold_name(text: str) -> str:

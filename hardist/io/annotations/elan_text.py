@@ -1,0 +1,142 @@
+"""ELAN's "Tab-delimited Text" export.
+
+By default it has no header. A row is a tier, a participant, the begin, end and duration in each format that was
+ticked, and the value. With "Separate column for each tier" there is a header, and a column of values for each tier.
+An export of several files ends each row with the .eaf file's name, and lines such as `#file:///...` may name the media.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from hardist.errors import InputError
+from hardist.io import storage
+from hardist.io.annotations.elan import linked_views
+from hardist.io.annotations.observation import Annotations, Event, Observation, one_file
+from hardist.io.tables import fold_name, number, read_rows, read_table, read_text, seconds
+
+_LINKED = re.compile(r"#(\w+:.+?) -- offset: (-?\d+)")
+_TIME = re.compile(r"\d+(:\d\d){0,3}([.,]\d+)?")
+_BARE_ROW = re.compile(
+    r"""(?m)^[^\t\n]*[^\W\d][^\t\n]*\t([^\t\n]*\t)?"?\d[\d:.,]*"?\t"?\d[\d:.,]*"?\t  # A tier, then two times.
+    |^[^\n]*[^\W\d][^\n]*?[,;]"?\d+:\d\d:\d\d[.,]\d+"?[,;]"?\d""",
+    re.VERBOSE,
+)
+_READERS: dict[str, Callable[[str], float]] = {"clock": seconds, "seconds": seconds, "ms": lambda t: number(t) / 1000}
+_NOT_TIERS = ("", "file", "file_name", "file_path", "tier", "participant")
+
+_Rows = Iterator[tuple[int, str, Event]]
+"""Each annotation with its line and the name of its .eaf file, if the export has several."""
+
+
+class _Layout(NamedTuple):
+    """The positions of a bare row's cells, and the format of its times."""
+
+    begin: int
+    end: int
+    value: int
+    format: str
+
+
+def recognises(head: str) -> bool:
+    if _LINKED.search(head) or re.search(r"begin_time_(hh:mm|ss\.msec|msec|pal|ntsc)", fold_name(head)):
+        return True
+    lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;")]
+    if any(re.search(r"(?i)(^|[,;\t])\W*(label|file|video|frame|joint)\w*\W*[,;\t]", line) for line in lines[:1]):
+        return False
+    rows = [line for line in lines if _BARE_ROW.match(line) and not re.match(r'"?[^\t,;]+\.\w{2,4}"?[\t,;]', line)]
+    return len(rows) > len(lines) / 2 and any(":" in row or re.search(r"\t\t|[^\W\d]\S*\s*$", row) for row in rows)
+
+
+def read(content: bytes, url: str) -> Annotations:
+    name = storage.public(url)
+    text = read_text(content, name)
+    media = [(linked, float(origin)) for linked, origin in _LINKED.findall(text)]
+    rows = _by_tier(content, name) if "begin_time" in fold_name(text[:8192]) else _bare(content, name)
+    own_name = posixpath.splitext(storage.basename(url))[0]
+    by_file: dict[str, list[Event]] = {}
+    for line, file, event in rows:
+        if event.end < event.start:
+            raise InputError(f"{name}, line {line}: it ends before it begins. Export with begin and end times.")
+        by_file.setdefault(file or own_name, []).append(event)
+    if len(by_file) > 1 or not media:
+        stems = {file: re.sub(r"(?i)\.eaf$", "", file) for file in by_file}
+        return Annotations([Observation(stems[file], one_file(stems[file]), own) for file, own in by_file.items()])
+    return Annotations([Observation(own_name, linked_views(media), next(iter(by_file.values()), []))])
+
+
+def _by_tier(content: bytes, name: str) -> _Rows:
+    table = read_table(content, name, lambda header: any(column.startswith("begin_time") for column in header))
+    formats = {"_hh:mm:ss.ms": "clock", "_ss.msec": "seconds", "_msec": "ms", "": "seconds"}
+    usable = [end for end in formats if f"begin_time{end}" in table.header]
+    usable = [end for end in usable if {f"end_time{end}", f"duration{end}"} & {*table.header}]
+    if not usable:
+        raise InputError(f"{name} lacks a begin and an end time in hh:mm:ss.ms, ss.msec or msec. Export it with them.")
+    ending, timing = usable[0], ("begin_time", "end_time", "duration")
+    as_seconds = _READERS[formats[ending]]
+    tiers = [i for i, column in enumerate(table.header) if column not in _NOT_TIERS and not column.startswith(timing)]
+    for line, cells in zip(table.lines, table.rows, strict=True):
+        row = dict(zip(table.header, cells, strict=True))
+        if _LINKED.match(cells[0]):
+            continue
+        try:
+            start = as_seconds(row[f"begin_time{ending}"])
+            last = row.get(f"end_time{ending}")
+            end = start + as_seconds(row[f"duration{ending}"]) if last is None else as_seconds(last)
+        except ValueError as error:
+            raise InputError(f"{name}, line {line}: {error}. Export it again.") from None
+        file = row.get("file") or row.get("file_name") or row.get("file_path", "")
+        for i in (i for i in tiers if cells[i] or len(tiers) == 1):
+            yield line, file, Event(cells[i], start, end, row.get("participant", ""), row.get("tier", table.spelt[i]))
+
+
+def _has_times(cells: list[str]) -> bool:
+    return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2 and not any("\t" in cell for cell in cells)
+
+
+def _bare(content: bytes, name: str) -> _Rows:
+    numbered = [row for row in read_rows(content, name, _has_times) if not row[1][0].startswith("#")]
+    numbered = numbered[next((i for i, (_, cells) in enumerate(numbered) if _has_times(cells)), len(numbered)) :]
+    if not numbered:
+        return
+    if odd := [line for line, cells in numbered if not _has_times(cells)]:
+        raise InputError(f"{name}, line {odd[0]}: this row has no begin and end time. Remove it, or export again.")
+    width = max(len(cells) for _, cells in numbered) + 1
+    rows = [cells + [""] * (width - len(cells)) for _, cells in numbered]
+    layout = next(filter(None, (_layout(rows, first) for first in range(3))), None)
+    if layout is None:
+        raise InputError(
+            f"{name}: it is not clear which columns are the begin and the end. Export it from ELAN with begin and "
+            "end times in hh:mm:ss.ms, or give the .eaf file."
+        )
+    as_seconds = _READERS[layout.format]
+    for (line, _), cells in zip(numbered, rows, strict=True):
+        file = next((cell for cell in cells[layout.value + 1 :] if cell.lower().endswith(".eaf")), "")
+        start, end = as_seconds(cells[layout.begin]), as_seconds(cells[layout.end])
+        tier, participant = [*cells[: layout.begin], "", ""][:2]
+        yield line, file, Event(cells[layout.value], start, end, participant, tier)
+
+
+def _layout(rows: Sequence[list[str]], first: int) -> _Layout | None:
+    """The layout in which the times begin at this column, if the rows bear it out."""
+    formats = []
+    for column in list(zip(*rows, strict=True))[first:]:
+        if not all(map(_TIME.fullmatch, column)):
+            break
+        text = "".join(column)
+        is_timecode = column[0].count(":") == 3
+        formats.append("" if is_timecode else "clock" if ":" in text else "ms" if text.isdecimal() else "seconds")
+    count = formats.index(formats[0], 1) if formats and formats[0] in formats[1:] else 0
+    if not count or formats[:count] != formats[count : 2 * count] or not formats[0]:
+        return None
+    as_seconds = _READERS[formats[0]]
+    begin, end, after = first, first + count, first + 2 * count
+    lengths = [as_seconds(cells[end]) - as_seconds(cells[begin]) for cells in rows]
+    if min(lengths) < 0:
+        return None
+    has_duration = formats[2 * count : 3 * count] == formats[:count] and (
+        formats[0] == "clock"
+        or all(abs(as_seconds(cells[after]) - length) < 0.002 for cells, length in zip(rows, lengths, strict=True))
+    )
+    return _Layout(begin, end, after + count * has_duration, formats[0])

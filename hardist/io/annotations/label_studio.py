@@ -1,0 +1,220 @@
+"""Label Studio's exports: JSON, JSON-MIN and CSV, with timeline labels, audio-style regions, boxes or choices.
+
+Label Studio numbers frames from 1, includes the last, and counts them at the `frameRate` of its labelling
+configuration, which an export does not hold. The rate is taken from the task's data or from a configuration beside
+the export. Failing both, the frames are taken to be the file's own.
+"""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from hardist.errors import InputError
+from hardist.io import storage
+from hardist.io.annotations.observation import Annotations, Event, Observation, one_file
+from hardist.io.tables import fold_name, read_table, read_text
+
+OWN_FRAMES = "frames_are_the_files_own"
+"""A key in the data of tasks that hardist writes."""
+_DEFAULT_RATE = 24
+_BOOKKEEPING = {
+    "id",
+    "annotator",
+    "annotation_id",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "was_cancelled",
+    "agreement",
+}
+_RATES = ("fps", "framerate", "frame_rate")
+_FILE = re.compile(r"\.[A-Za-z]\w{1,7}([?&]|$)")
+_MEDIA_KEYS = ("video", "video_url", "url")
+
+Json = dict[str, Any]
+
+
+class _Annotation(NamedTuple):
+    """What one person said about one task."""
+
+    data: Json
+    values: list[tuple[str, Json]]
+    """Each region or choice, with the name of the control that made it."""
+    rank: tuple[bool, str]
+    """Of several for one task, the highest counts."""
+
+
+def is_json(head: str) -> bool:
+    in_full = '"annotations"' in head and re.search(r'"result"\s*:|"data"\s*:\s*\{', head)
+    return bool(in_full or re.search(r'"(annotation_id|from_name)"\s*:', head))
+
+
+def is_csv(head: str) -> bool:
+    return all(name in fold_name(head[:4096]) for name in ("annotation_id", "annotator"))
+
+
+def read_json(content: bytes, url: str) -> Annotations:
+    loaded = json.loads(read_text(content, storage.public(url)))
+    items = loaded if isinstance(loaded, list) else [loaded]
+    tasks: dict[Any, list[_Annotation]] = {}
+    config = ""
+    for position, item in enumerate(items):
+        if "annotation_id" in item:
+            tasks.setdefault(item.get("id", position), []).extend(_flat(item))
+        elif "data" in item:
+            tasks[position, "task"] = _nested(item["data"], item.get("annotations", item.get("completions", [])))
+        else:  # One annotation, as a webhook or a target storage has it.
+            annotation = item.get("annotation", item)
+            tasks.setdefault(item["task"].get("id"), []).extend(_nested(item["task"]["data"], [annotation]))
+            config = item["project"].get("label_config", "") if isinstance(item.get("project"), dict) else ""
+    return _observations(list(tasks.values()), url, config)
+
+
+def read_csv(content: bytes, url: str) -> Annotations:
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(content), 1 << 30)))  # A cell holds all of a task's bouts.
+    table = read_table(content, storage.public(url), lambda header: "annotation_id" in header)
+    tasks: dict[Any, list[_Annotation]] = {}
+    for line, cells in zip(table.lines, table.rows, strict=True):
+        try:
+            row = {
+                n: json.loads(c) if c.startswith(("[{", '{"', "[]", '["')) else c
+                for n, c in zip(table.header, cells, strict=True)
+            }
+        except ValueError as error:
+            raise InputError(
+                f"{table.name}, line {line}: a cell's JSON is broken ({error}). Export it again."
+            ) from None
+        tasks.setdefault(row.get("id") or line, []).extend(_flat(row))
+    return _observations(list(tasks.values()), url, "")
+
+
+def _nested(data: Json, annotations: Sequence[Json]) -> list[_Annotation]:
+    return [
+        _Annotation(
+            data,
+            [(result.get("from_name", ""), result["value"]) for result in own["result"] if "value" in result],
+            (bool(own.get("ground_truth")), own.get("updated_at") or ""),
+        )
+        for own in annotations
+        if not own.get("was_cancelled")
+    ]
+
+
+def _flat(row: Json) -> list[_Annotation]:
+    """A row has the task's data and each control's values side by side. A single choice is bare text."""
+    if not row["annotation_id"] or str(row.get("was_cancelled")).lower() == "true":
+        return []
+    fields = {name: cell for name, cell in row.items() if name not in _BOOKKEEPING}
+    values = [
+        (name, value)
+        for name, cell in fields.items()
+        for value in (cell if isinstance(cell, list) else [cell])
+        if isinstance(value, dict)
+    ]
+    words = {n: c for n, c in fields.items() if c and isinstance(c, str) and not _FILE.search(c)}
+    values += [(n, {"choices": [c]}) for n, c in words.items() if re.search("choice|label|class|action", n.lower())]
+    return [_Annotation(fields, values, (False, str(row.get("updated_at", ""))))]
+
+
+def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str) -> Annotations:
+    result = Annotations([])
+    chosen = [max(reversed(annotations), key=lambda own: own.rank) for annotations in tasks if annotations]
+    if len(chosen) < len(tasks):
+        result.reading.append(f"{len(tasks) - len(chosen)} tasks have no annotation, or were skipped: left out.")
+    if any(len(annotations) > 1 for annotations in tasks):
+        result.reading.append("Where a task has several annotations, the ground truth counts, or else the latest.")
+    is_timed = any({"ranges", "start", "sequence"} & value.keys() for own in chosen for _, value in own.values)
+    by_choice = not is_timed and any("choices" in value for own in chosen for _, value in own.values)
+    beside = cache(lambda: config or _config_beside(url))
+    for data, values, _ in chosen:
+        name = _media(data, url)
+        if by_choice:
+            events = [Event(choice, 0, math.inf) for _, value in values for choice in value.get("choices", [])]
+            result.observations.append(Observation(name, one_file(name), events, whole=True))
+            continue
+        in_frames = any("ranges" in value for _, value in values)
+        rate = _rate(data, beside()) if in_frames else None
+        own_frames = in_frames and (rate is None or str(data.get(OWN_FRAMES)).lower() == "true")
+        if own_frames and any("start" in value for _, value in values):
+            raise InputError(f"{storage.public(url)}: {name} has regions in frames and in seconds. Keep one kind.")
+        events = [event for control, value in values for event in _events(control, value, None if own_frames else rate)]
+        result.observations.append(Observation(name, one_file(name), events, "frames" if own_frames else "seconds"))
+        if own_frames:
+            result.reading.append(
+                "Label Studio's frames are taken as the file's own, from 1, ends included."
+                + " If its frameRate was not the video's, save the labelling configuration beside the export as an "
+                ".xml file." * (rate is None)
+            )
+        elif in_frames:
+            result.reading.append(f"Label Studio's frames are counted at {rate:g} a second, from 1, ends included.")
+    return result
+
+
+def _events(control: str, value: Json, rate: float | None) -> Iterator[Event]:
+    """In seconds, or in frames if they are counted without a `rate`."""
+    tracked = re.fullmatch(r"person_(.+)", control)
+    spans = [(own["start"] - 1, own["end"]) for own in value.get("ranges", [])]
+    if rate:
+        spans = [(start / rate, end / rate) for start, end in spans]
+    if "start" in value:
+        spans.append((value["start"], value["end"]))
+    if keys := value.get("sequence"):
+        spans += _box_spans(keys, value["duration"] / value["framesCount"] if value.get("duration") else None)
+    for action in value.get("timelinelabels", value.get("labels", [])):
+        for start, end in spans:
+            if float(end) < float(start):
+                raise ValueError(f"a region of {action!r} ends before it starts")
+            yield Event(action, float(start), float(end), f"person {tracked[1]}" if tracked else "")
+
+
+def _box_spans(keys: Sequence[Json], interval: float | None) -> Iterator[tuple[float, float]]:
+    """A box lasts from a key frame to the first one that is not `enabled`, or else to the end."""
+    start = None
+    for key in sorted(keys, key=lambda key: key["frame"]):
+        step = interval or key["time"] / key["frame"]
+        start = (key["frame"] - 1) * step if start is None else start
+        if not key.get("enabled"):
+            yield start, key["frame"] * step
+            start = None
+    if start is not None:
+        yield start, math.inf
+
+
+def _media(data: Json, url: str) -> str:
+    keys = sorted(data, key=lambda key: key.lower() not in _MEDIA_KEYS)
+    links = [data[key] for key in keys if isinstance(data[key], str) and _FILE.search(data[key])]
+    if not links:
+        raise InputError(
+            f"{storage.public(url)}: a task names no video, only {', '.join(data)}. Export a video project."
+        )
+    parts = urlsplit(links[0])
+    if parts.path.endswith("/local-files/"):
+        return "/" + parse_qs(parts.query)["d"][0].lstrip("/")
+    return unquote(parts.path) if parts.scheme in ("http", "https") or "/upload/" in parts.path else str(links[0])
+
+
+def _config_beside(url: str) -> str:
+    folder = storage.parent(url)
+    listing = {} if url.startswith(("http://", "https://")) else storage.list_folder(folder)
+    names = [name for name, info in sorted(listing.items()) if info and info.size < 1e6 and name.endswith(".xml")]
+    texts = (storage.read_bytes(storage.join(folder, name)).decode(errors="replace") for name in names)
+    return next((text for text in texts if "<View" in text and "<Video " in text), "")
+
+
+def _rate(data: Json, config: str) -> float | None:
+    fields = {fold_name(name): value for name, value in data.items()}
+    stated: Any = next((fields[name] for name in _RATES if fields.get(name)), None)
+    if video := re.search(r"<Video\s[^>]*", config):
+        given = re.search(r"""(?i)framerate\s*=\s*["']([^"']+)""", video[0])
+        stated = _DEFAULT_RATE if not given else fields.get(fold_name(given[1][1:])) if given[1][0] == "$" else given[1]
+    if not stated:
+        return None
+    rate = float(str(stated).replace(",", "."))
+    if not 0 < rate < math.inf:
+        raise ValueError(f"its frame rate is {stated!r}")
+    return rate if rate >= 1 else 1 / rate  # Early versions took the length of a frame.

@@ -1,0 +1,130 @@
+"""Which annotation formats there are, and the way in and out of them."""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from hardist.errors import InputError, suggest
+from hardist.io import storage
+from hardist.io.annotations import boris, boris_tables, elan, elan_text, label_studio, label_studio_tasks
+from hardist.io.annotations.observation import Annotations, Recording
+
+if TYPE_CHECKING:
+    from hardist.core.segments import Timeline
+
+MOST_BYTES = 256 << 20
+_HEAD = 1 << 16
+_TABLES = (".csv", ".tsv", ".txt")
+
+
+class Format(NamedTuple):
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[bytes, str], Annotations]
+    """From the file's content and its URL."""
+    recognises: Callable[[str], bool] | None = None
+    """From the file's first lines. None if the suffix is proof enough."""
+
+
+FORMATS = (
+    Format("BORIS project", (".boris", ".boris.gz"), boris.read),
+    Format("ELAN file", (".eaf",), elan.read),
+    Format("Label Studio export", (".json",), label_studio.read_json, label_studio.is_json),
+    Format("Label Studio export", _TABLES, label_studio.read_csv, label_studio.is_csv),
+    Format("BORIS export", _TABLES, boris_tables.read, boris_tables.recognises),
+    Format("ELAN text export", _TABLES, elan_text.read, elan_text.recognises),
+)
+_WRITERS: Mapping[str, Callable[[Sequence[Recording], str], dict[str, bytes]]] = {
+    "boris": boris.write,
+    "elan": elan.write,
+    "label-studio": label_studio_tasks.write,
+}
+TOOLS = tuple(_WRITERS)
+
+
+def candidates(url: str) -> list[Format]:
+    """The formats that a file could be in, going by its name."""
+    name = storage.basename(url).lower()
+    return [known for known in FORMATS if name.endswith(known.suffixes)]
+
+
+def format_of(url: str) -> Format | None:
+    """The format of a file, if an annotation tool wrote it."""
+    possible = candidates(url)
+    if not possible or possible[0].recognises is None:
+        return next(iter(possible), None)
+    head = _head(url).decode("utf-8-sig", errors="replace")
+    if re.search(r'(?im)^([^\n{]*[,;\t|])?[ "]*path[ "]*([,;\t|]|\r?$)', head[:2048]):
+        return None  # A manifest, whatever other columns it has kept.
+    return next((known for known in possible if known.recognises and known.recognises(head)), None)
+
+
+def read_annotations(url: str, known: Format) -> Annotations:
+    """The observations in a file. Whatever is wrong with it becomes an `InputError` that names it."""
+    name, info = storage.public(url), storage.file_info(url)
+    if info and info.size > MOST_BYTES:
+        raise InputError(f"{name} is over {MOST_BYTES >> 20} MB, the limit for an annotation file. Export it in parts.")
+    content = storage.read_bytes(url)
+    try:
+        return known.read(content, url)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, zlib.error) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"{name} is damaged, or is no {known.title}: {cause}. Save or export it again.") from None
+
+
+def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: bool = False) -> list[str]:
+    """Write timelines as files that an annotation tool opens, and that hardist reads back to the frame.
+
+    Parameters
+    ----------
+    timelines : iterable of Timeline
+        Those of one file, such as one for each person, are written together.
+    tool : {"boris", "elan", "label-studio"}
+    folder : str
+        A path or URL.
+    partly : bool
+        Whether the segments are all that was looked at. The rest is then not read back as background.
+
+    Returns
+    -------
+    list of str
+        The URLs of the files.
+
+    Examples
+    --------
+    >>> export(timelines, "elan", "runs/new/export")  # doctest: +SKIP
+    ['/home/ann/runs/new/export/ann_1.eaf']
+    """
+    if tool not in _WRITERS:
+        raise InputError(f"Unknown annotation tool {tool!r}. {suggest(tool, TOOLS)}")
+    by_file: dict[str, list[Timeline]] = {}
+    for timeline in timelines:
+        by_file.setdefault(timeline.url or timeline.path, []).append(timeline)
+    recordings, taken = [], set[str]()
+    for url, own in by_file.items():
+        name = stem = re.sub(r'[\0-\x1f\\/:*?"<>|]|^[.~]', "_", posixpath.splitext(storage.basename(url))[0])
+        copies = 1
+        while name.casefold() in taken:
+            name = f"{stem}-{(copies := copies + 1)}"
+        taken.add(name.casefold())
+        recordings.append(Recording(name, own, partly))
+    folder = storage.absolute(folder)
+    files = {storage.join(folder, name): content for name, content in _WRITERS[tool](recordings, folder).items()}
+    for url, content in files.items():
+        storage.write_bytes(url, content)
+    return list(files)
+
+
+def _head(url: str) -> bytes:
+    if not storage.is_local(url):
+        info = storage.file_info(url)
+        return storage.read_bytes(url)[:_HEAD] if info and info.size <= MOST_BYTES else b""
+    try:
+        with open(url, "rb") as file:
+            return file.read(_HEAD)
+    except OSError:
+        return b""
