@@ -107,7 +107,8 @@ def shown(measure: str, value: float | None) -> str:
 
 def _counts(clips: dict[str, int], out: str) -> str:
     text = f"{clips['total']} clips: {clips['extracted']} extracted, {clips['reused']} reused"
-    return text + (f", {clips['failed']} left out (see {out}/failures.csv)." if clips["failed"] else ".")
+    where = f" (see {out}/failures.csv)" if out else ""
+    return text + (f", {clips['failed']} left out{where}." if clips["failed"] else ".")
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,21 +131,26 @@ class RunResult(_Summary):
         return self.out
 
     def summary(self) -> Sequence[str | Table]:
-        (headline, title), *others = self.metrics["measures"].items()
+        metrics = self.metrics
+        (headline, title), *others = metrics["measures"].items()
+        if any("published" in entry for entry in metrics["methods"].values()):
+            others.insert(0, ("published", "In the paper"))
         rows = [
             [
                 label,
                 shown(headline, entry["score"]),
-                " to ".join(shown(headline, bound) for bound in entry["interval"]),
-                *(shown(name, entry[name]) for name, _ in others),
+                " to ".join(shown(headline, bound) for bound in entry["interval"] or ()) or "none",
+                *(shown(name, entry.get(name)) for name, _ in others),
             ]
-            for label, entry in self.metrics["methods"].items()
+            for label, entry in metrics["methods"].items()
         ]
         return [
-            f"{_counts(self.metrics['clips'], self.out)} Protocol: {self.metrics['protocol']}.",
+            f"{_counts(metrics['clips'], self.out)} Protocol: {metrics['protocol']}.",
             Table(["Method", title, "95% interval", *(title for _, title in others)], rows),
-            *(f"Note: {note}" for note in self.metrics["notes"][:5]),
-            f"Report: {self.report}",
+            *metrics.get("caveats", []),
+            *([f"In the paper: {metrics['paper']}"] if "paper" in metrics else []),
+            *(f"Note: {note}" for note in metrics["notes"][:5]),
+            *([f"Report: {self.report}"] if self.out else []),
         ]
 
 

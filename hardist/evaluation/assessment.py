@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from hardist.core.predictions import joined
 from hardist.evaluation.calibration import cross_probabilities, decide
 from hardist.evaluation.doubtful_labels import doubtful_labels
 from hardist.evaluation.intervals import Estimate
@@ -47,8 +47,9 @@ class Assessment:
         (rows,) the fold that held each row out, as a position among the names. By default there is one.
     answered
         (rows,) bool. A row without an answer counts as wrong, and is ranked last for every class.
-    probabilities
-        (rows, classes), as a saved model states them. By default each is calibrated on other groups' rows.
+    predicted, probabilities
+        (rows, classes), as a saved model states them. By default they follow from the scores, and each probability is
+        calibrated on other groups' rows.
 
     Examples
     --------
@@ -67,6 +68,7 @@ class Assessment:
         folds: np.ndarray | None = None,
         fold_names: Sequence[str] = ("all",),
         answered: np.ndarray | None = None,
+        predicted: np.ndarray | None = None,
         probabilities: np.ndarray | None = None,
     ) -> None:
         self.truth, self.fold_names, self._stated = truth, fold_names, probabilities
@@ -76,7 +78,8 @@ class Assessment:
         self.targets, self.groups = truth.targets[self.clips], truth.groups[self.clips]
         ranked = self.answered[:, None] & np.isfinite(scores)
         self.scores = np.where(ranked, scores, scores[ranked].min(initial=0) - 1)
-        self.predicted = decide(self.scores, truth.multilabel) & self.answered[:, None]
+        predicted = decide(self.scores, truth.multilabel) if predicted is None else predicted
+        self.predicted = predicted & self.answered[:, None]
         self.right = (self.predicted == self.targets).all(axis=1) & self.answered
 
     @property
@@ -184,8 +187,8 @@ class Assessment:
             {
                 "clip": int(self.clips[row]),
                 "path": self.truth.names[self.clips[row]],
-                "label": "|".join(compress(self.truth.classes, self.targets[row])),
-                "predicted": "|".join(compress(self.truth.classes, self.predicted[row])),
+                "label": joined(self.truth.classes, self.targets[row]),
+                "predicted": joined(self.truth.classes, self.predicted[row]),
                 "probability": float(error[row]),
             }
             for row in first

@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.predictions import joined
 from hardist.datasets.files import local_path
 from hardist.datasets.plan import Plan
+from hardist.evaluation.assessment import Assessment, Truth
 from hardist.pipeline.final_models import HeldOut, save_models
-from hardist.pipeline.fitting import Examples, Fit, cross_validate
-from hardist.pipeline.metrics import Assessment, measures
+from hardist.pipeline.fitting import Examples, Fit, Validated, cross_validate
+from hardist.pipeline.held_out import write_predictions
 from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.planning import prepare
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
-from hardist.pipeline.tables import ClipColumns
 from hardist.report.view import Scored, View
-from hardist.results import RunResult, csv_text
+from hardist.results import RunResult
 
 
 def classify(session: Session, found: Survey, data: str) -> RunResult:
@@ -29,30 +28,47 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
 
     with session.progress.stage("save"):
         session.claim.confirm()
-        clips = np.concatenate([fold.test for fold in plan.folds])
-        folds = np.repeat(np.arange(len(plan.folds)), [len(fold.test) for fold in plan.folds])
-        assessed, figures, held_out = {}, {}, {}
-        for label, result in results.items():
-            scores = np.concatenate([outcome["scores"] for outcome in result.outcomes])
-            answered = np.concatenate([outcome["answered"] for outcome in result.outcomes])
-            states = [partial(_state, fit) for fit in result.fits]
-            scored = Scored(label, result.entry.method, clips, folds, scores, answered, states, result.entry.optimistic)
-            assessed[label] = assessment = Assessment(scored, plan, session.job.settings.seed)
-            held_out[label] = HeldOut(scores, assessment.targets)
-            figures[label] = assessment.figures() | {"cpu_seconds": costs(extraction, result)}
-        methods = ranked(found.entries, figures, {label: a.samples for label, a in assessed.items()})
-        session.results.write("predictions.csv", _predictions(plan, list(assessed.values())))
-        session.results.retire("segments.csv")
-        save_models(session, plan, list(results.values()), held_out, best=next(iter(methods)))
+        scored = {label: _scored(result, plan) for label, result in results.items()}
+        truth = Truth(plan.classes, plan.targets, plan.groups, [clip.name for clip in plan.clips], plan.multilabel)
+        names = [fold.name for fold in plan.folds]
+        assessed = {
+            label: Assessment(truth, s.scores, clips=s.clips, folds=s.folds, fold_names=names, answered=s.answered)
+            for label, s in scored.items()
+        }
+        figures = {
+            label: assessed[label].figures() | {"cpu_seconds": costs(extraction, results[label])} for label in results
+        }
+        methods = ranked(found.entries, figures, {label: own.estimate for label, own in assessed.items()})
+        best = next(iter(methods))
+        write_predictions(
+            session, plan.clips, plan.classes, {label: (assessed[label], scored[label].scores) for label in results}
+        )
+        held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
+        save_models(session, plan, list(results.values()), held_out, best=best)
 
     def pictures() -> dict[str, Any]:
-        from hardist.report.pictures import draw_run
+        from hardist.pipeline.pages import mistake_loops
+        from hardist.report.pictures import embedded, illustrated, method_panels, sweep
 
-        everything = [assessment.scored for assessment in assessed.values()]
-        return draw_run(methods, lambda label: _view(assessed[label].scored, everything, results[label].final, plan))
+        drawn: dict[str, Any] = {"overview": embedded(sweep(methods))}
+        for label in illustrated(methods):
+            view = _view(scored[label], list(scored.values()), results[label].final, plan)
+            loops = mistake_loops(session, methods[label], plan.files, view.method.settings)
+            drawn[f"entry:{label}"] = {**loops, "panels": embedded(method_panels(view))}
+        return drawn
 
     fits = [(fit.entry.label, fit.name, fit.test) for result in results.values() for fit in result.fits]
-    return publish(session, data, plan, extraction, measures(plan.multilabel), methods, pictures, [fits, plan.classes])
+    listed = [(own["mistakes"], own["doubtful_labels"]) for own in methods.values()]
+    depends_on = [fits, plan.classes, listed]
+    return publish(session, data, plan, extraction, assessed[best].measures, methods, pictures, depends_on)
+
+
+def _scored(result: Validated, plan: Plan) -> Scored:
+    clips = np.concatenate([fold.test for fold in plan.folds])
+    folds = np.repeat(np.arange(len(plan.folds)), [len(fold.test) for fold in plan.folds])
+    scores, answered = (np.concatenate([own[name] for own in result.outcomes]) for name in ("scores", "answered"))
+    entry, states = result.entry, [partial(_state, fit) for fit in result.fits]
+    return Scored(entry.label, entry.method, clips, folds, scores, answered, states, entry.optimistic)
 
 
 def _assess(fit: Fit, fold: int) -> Arrays:
@@ -76,24 +92,3 @@ def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan:
 
     features = final.examples.features(scored.method)
     return View(scored, everything, _state(final), plan.classes, plan.clips, plan.targets, features, read)
-
-
-def _predictions(plan: Plan, assessments: Sequence[Assessment]) -> str:
-    clips, classes = plan.clips, plan.classes
-    columns = ClipColumns(clips)
-    rows = (
-        [
-            a.scored.label,
-            clips[clip].path,
-            plan.folds[fold].name,
-            "|".join(clips[clip].labels),
-            joined(classes, chosen),
-            *columns.cells(clips[clip]),
-            *scores.tolist(),
-        ]
-        for a in assessments
-        for clip, fold, chosen, scores in zip(a.scored.clips, a.scored.folds, a.predicted, a.scored.scores, strict=True)
-    )
-    return csv_text(
-        ["method", "path", "fold", "label", "predicted", *columns.names, *(f"score:{c}" for c in classes)], rows
-    )

@@ -17,6 +17,7 @@ from hardist.io.spool import require_parquet
 from hardist.io.tables import read_text
 from hardist.methods.base import Method
 from hardist.methods.registry import DEFAULTS, create_method, find_recipe, kinds_taken, method_names
+from hardist.pipeline.papers import Paper, read_paper
 from hardist.segmentation.settings import TimelineSettings
 from hardist.store.models import model_url
 
@@ -65,6 +66,7 @@ class Job:
     from_file: Mapping[str, Any] = field(repr=False)
     overrides: Mapping[str, Any] = field(repr=False)
     access: storage.Access = field(default_factory=storage.Access)
+    paper: Paper | None = None
 
     @property
     def settings(self) -> Settings:
@@ -116,6 +118,7 @@ def read_job(
         with storage.using(_access({}, flatten(overrides))):
             content = {key.lower(): value for key, value in _read_toml(storage.absolute(file)).items()}
     named = {key: _text(content, key, file) for key in ("method", "dataset", "task")}
+    paper = read_paper(content.pop("paper", None), file)
     variants = _variants(content.pop("variant", []), sweep := content.pop("sweep", {}), method or named["method"], file)
     task = (task or named["task"] or "").lower() or None
     if task and task not in TASKS:
@@ -128,7 +131,7 @@ def read_job(
             raise InputError(f"--set changes what {file} varies in {variant.label!r}. Change it in the file.")
     if Settings().updated(from_file).updated(overrides)[RunSettings].format == "parquet":
         require_parquet()
-    return Job(dataset or named["dataset"], task, variants, bool(sweep), from_file, overrides, access)
+    return Job(dataset or named["dataset"], task, variants, bool(sweep), from_file, overrides, access, paper)
 
 
 def check_settings(settings: Settings, expected: Iterable[type[Section]]) -> None:

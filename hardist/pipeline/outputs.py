@@ -1,15 +1,14 @@
-"""What every run leaves in OUT, whatever its task: metrics.json and the report."""
+"""What every job with a score leaves in OUT, whatever its task: metrics.json and the report."""
 
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from hardist.core.versions import versions
 from hardist.datasets.plan import Plan
-from hardist.evaluation.intervals import percentile_interval
+from hardist.evaluation.intervals import Estimate
+from hardist.evaluation.ranking import rank, score_caveats
 from hardist.io import storage
 from hardist.pipeline.extraction import Extraction
 from hardist.pipeline.final_models import saved_settings
@@ -17,28 +16,24 @@ from hardist.pipeline.fitting import Validated
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
+from hardist.store.models import Model
+
+Pictures = Callable[[], dict[str, Any]]
+"""Gives JSON for the page: `overview` panels, each entry's part under `entry:LABEL`, and the `previews` it links to."""
+
+EVALUATED_FOLD = "all"
+_PICTURES_VERSION = 2
 
 
 def ranked(
-    entries: Sequence[Entry], figures: Mapping[str, dict[str, Any]], samples: Mapping[str, np.ndarray]
+    entries: Sequence[Entry], figures: Mapping[str, dict[str, Any]], estimates: Mapping[str, Estimate]
 ) -> dict[str, dict[str, Any]]:
-    """Each entry's figures, the best honest one first. `samples` are their scores under the same bootstrap draws."""
-    order = sorted(entries, key=lambda entry: (entry.optimistic, -figures[entry.label]["score"]))
-    best = order[0].label
-    return {
-        entry.label: {
-            "method": entry.method.name,
-            "optimistic": entry.optimistic,
-            "varied": dict(entry.varied),
-            **figures[entry.label],
-            "against_best": {
-                "difference": figures[entry.label]["score"] - figures[best]["score"],
-                "interval": percentile_interval(samples[entry.label] - samples[best]),
-            },
-            "settings": saved_settings(entry.method),
-        }
-        for entry in order
-    }
+    """`methods` for metrics.json: each entry's figures and its standing. The best honest one is first."""
+    by_label = {entry.label: entry for entry in entries}
+    if not all(isinstance(estimate, Estimate) for estimate in estimates.values()):  # TRANSITION
+        estimates = {label: Estimate.of_ratio([figures[label]["score"]], [1], [0], trials=1) for label in estimates}
+    ranks = rank(estimates, optimistic=[entry.label for entry in entries if entry.optimistic])
+    return {label: _described(by_label[label], figures[label] | standing) for label, standing in ranks.items()}
 
 
 def costs(extraction: Extraction, validated: Validated) -> dict[str, Any]:
@@ -54,28 +49,112 @@ def publish(
     extraction: Extraction,
     measures: dict[str, str],
     methods: dict[str, dict[str, Any]],
-    pictures: Callable[[], dict[str, Any]],
+    pictures: Pictures,
     depends_on: Any,
+    caveats: Sequence[str] = (),
 ) -> RunResult:
-    """Write metrics.json and report.html.
+    """Write a run's metrics.json and report.html.
 
-    `methods` comes from `ranked`. `pictures()` gives JSON for the page: by label, its `panels` and `thumbnails`. It
-    is called only if `depends_on` has changed.
+    Parameters
+    ----------
+    measures
+        The figures that a summary shows, with their titles, the headline first.
+    methods
+        From `ranked`.
+    pictures, depends_on
+        The pictures are drawn again only if `depends_on`, which is anything that `digest` takes, has changed.
+    caveats
+        Sentences for the headline, besides those of the plan and of the score itself.
     """
-    from hardist.report.page import render
-
-    best = next(iter(methods))
+    if paper := session.job.paper:
+        methods = {label: figures | paper.figures(label) for label, figures in methods.items()}
     metrics = {
+        "command": "run",
         "task": session.job.task,
-        "data": storage.public(data),
+        "data": data,
         "protocol": plan.protocol,
-        "best": best,
         "measures": measures,
         "clips": extraction.counts,
         "classes": {name: int(count) for name, count in zip(plan.classes, plan.targets.sum(axis=0), strict=True)},
         "folds": {fold.name: {"train": len(fold.train), "test": len(fold.test)} for fold in plan.folds},
-        "methods": methods,
         "notes": plan.notes,
+        **({"paper": paper.source} if paper else {}),
+    }
+
+    def kept_pictures() -> dict[str, Any]:
+        key = _PICTURES_VERSION, session.out, session.settings.previews, list(methods), depends_on
+        drawn = session.checkpoints("pictures", *key).cached_json("pictures", pictures)
+        linked = [storage.join(session.out, name) for name in drawn.get("previews", [])]
+        lost = linked and set(map(storage.basename, linked)) - storage.list_folder(storage.parent(linked[0])).keys()
+        return pictures() if lost else dict(drawn)
+
+    return _write(session, metrics, methods, [*plan.caveats, *caveats], kept_pictures)
+
+
+def publish_evaluation(
+    session: Session,
+    data: str,
+    model: Model,
+    *,
+    measures: dict[str, str],
+    figures: dict[str, Any],
+    clips: Mapping[str, int],
+    classes: Mapping[str, int],
+    pictures: Pictures,
+    notes: Sequence[str] = (),
+    caveats: Sequence[str] = (),
+) -> RunResult:
+    """Write the metrics.json and report.html of `evaluate`. The one entry is named after the model's method.
+
+    Parameters
+    ----------
+    figures
+        With the `score`, its `interval`, and each of the `measures`.
+    clips
+        The counts `total`, `extracted`, `reused` and `failed`.
+    classes
+        How often each is labelled.
+    """
+    metrics = {
+        "command": "evaluate",
+        "task": session.job.task or model.card.task,
+        "data": data,
+        "protocol": "a saved model on all the data",
+        "measures": measures,
+        "clips": dict(clips),
+        "classes": dict(classes),
+        "folds": {EVALUATED_FOLD: {"train": 0, "test": clips["total"] - clips["failed"]}},
+        "notes": list(notes),
+    }
+    entry = Entry(model.method.name, model.method)
+    alone = {"against_best": {"difference": 0.0, "interval": (0.0, 0.0)}}
+    return _write(session, metrics, {entry.label: _described(entry, figures | alone)}, caveats, pictures)
+
+
+def _described(entry: Entry, figures: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "method": entry.method.name,
+        "optimistic": entry.optimistic,
+        "varied": dict(entry.varied),
+        **figures,
+        "settings": saved_settings(entry.method),
+    }
+
+
+def _write(
+    session: Session,
+    metrics: dict[str, Any],
+    methods: dict[str, dict[str, Any]],
+    caveats: Sequence[str],
+    pictures: Pictures,
+) -> RunResult:
+    from hardist.report.page import render
+
+    best = next(iter(methods))
+    metrics = metrics | {
+        "best": best,
+        "caveats": [*caveats, *score_caveats(best, methods[best])],
+        "methods": methods,
         "settings": methods[best]["settings"] | {"run": session.settings.model_dump()},
         "versions": versions(),
     }
@@ -86,16 +165,17 @@ def publish(
         session.results.write("metrics.json", text)
         return dict(json.loads(text))
 
-    write_metrics()  # The figures are safe whatever becomes of the pictures.
-    with session.progress.stage("report"):
-        drawn = session.checkpoints("pictures", depends_on).cached_json("pictures", pictures)
-    written = write_metrics()
-    session.results.write("report.html", render(written, drawn, [failure.row for failure in session.progress.failures]))
-    return RunResult(session.out, written)
+    written = write_metrics()  # The figures are safe whatever becomes of the pictures.
+    if session.keeps:
+        with session.progress.stage("report"):
+            drawn = pictures()
+        written, failures = write_metrics(), [failure.row for failure in session.progress.failures]
+        session.results.write("report.html", render("scores.html", written | {"pictures": drawn}, failures))
+    return RunResult(session.out if session.keeps else "", written)
 
 
 def _worker_seconds(session: Session, labels: Sequence[str]) -> dict[str, float]:
-    """This run's processor time by activity: extraction, and the steps of all fits together."""
+    """This job's processor time by activity: extraction, and the steps of all fits together."""
     pool = session.pool
     spent = Counter({"extract": sum(pool.seconds("extract").values())})
     for label in labels:

@@ -1,6 +1,6 @@
-"""The pictures of a classification run, as JSON for the page."""
+"""The figures of a run, as JSON for the page."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,23 +8,18 @@ from hardist.core.arrays import part
 from hardist.methods.base import Method
 from hardist.methods.fusion import FusionHead, PartHandle
 from hardist.report.style import data_uri, figure, styled
-from hardist.report.thumbnails import thumbnail
 from hardist.report.view import Panel, View
 
 _MOST_ILLUSTRATED = 4
 
 
-def draw_run(methods: dict[str, dict[str, Any]], view_of: Callable[[str], View]) -> dict[str, Any]:
-    """Thumbnails and panels for the best honest entry of each method. `methods` is as in metrics.json."""
-    leading = {figures["method"]: label for label, figures in reversed(methods.items()) if not figures["optimistic"]}
-    drawn: dict[str, Any] = {"overview": embedded(sweep(methods))}
-    for label in [label for label in methods if label in leading.values()][:_MOST_ILLUSTRATED]:
-        view = view_of(label)
-        drawn[f"entry:{label}"] = {
-            "thumbnails": [thumbnail(view, mistake["clip"]) for mistake in methods[label]["mistakes"]],
-            "panels": embedded(_own_panels(view)),
-        }
-    return drawn
+def illustrated(methods: Mapping[str, dict[str, Any]]) -> list[str]:
+    """The entries that get loops and panels: the best honest one of each method. `methods` is as in metrics.json."""
+    leading: dict[str, str] = {}
+    for label, figures in methods.items():
+        if not figures["optimistic"]:
+            leading.setdefault(figures["method"], label)
+    return list(leading.values())[:_MOST_ILLUSTRATED]
 
 
 def embedded(panels: Iterable[Panel]) -> list[dict[str, str]]:
@@ -33,14 +28,15 @@ def embedded(panels: Iterable[Panel]) -> list[dict[str, str]]:
         return [{"title": title, "caption": caption, "image": data_uri(drawn)} for title, caption, drawn in panels]
 
 
-def _own_panels(view: View) -> Iterable[Panel]:
+def method_panels(view: View) -> Iterable[Panel]:
+    """What the method's own components draw."""
     method = view.method
     if isinstance(method.head, FusionHead):
         for name, head in method.head.heads.items():
             states = [lambda load=load, name=name: part(load(), name) for load in view.entry.states]
             entry = replace(view.entry, method=Method(method.kind, {name: method.inputs[name]}, head), states=states)
             features = [PartHandle(clip, name) for clip in view.features]
-            yield from _own_panels(replace(view, entry=entry, state=part(view.state, name), features=features))
+            yield from method_panels(replace(view, entry=entry, state=part(view.state, name), features=features))
     else:
         for component in dict.fromkeys([*method.inputs.values(), method.head]):
             yield from component.panels(view)
@@ -65,4 +61,4 @@ def sweep(methods: Mapping[str, dict[str, Any]]) -> Iterable[Panel]:
     axes.set(xlabel=across, ylabel="score (%)")
     if len(lines) > 1:
         drawn.legend(loc="outside right upper")
-    yield Panel("The sweep", "Each point is scored on the same folds. The best of many is a little lucky.", drawn)
+    yield Panel("The sweep", "Each point is scored on the same folds.", drawn)

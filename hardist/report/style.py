@@ -11,8 +11,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-INK, MUTED, ACCENT, WRONG = "#1c2430", "#697586", "#2457c5", "#c8432f"
-PALETTE = [ACCENT, "#e07b18", "#1d9a74", WRONG, "#8456c8", "#14a0c0", "#c9509b", "#8a8f1d", "#8c5a3c", MUTED]
+from hardist.report.colours import ACCENT, INK, MUTED, PALETTE, WRONG
+
+__all__ = ["ACCENT", "INK", "MUTED", "PALETTE", "WRONG", "data_uri", "figure", "styled"]
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,

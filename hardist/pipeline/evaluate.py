@@ -1,0 +1,107 @@
+"""`evaluate` on clips: a saved model's answers against new labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardist.core.clips import Clip, Dataset
+from hardist.core.predictions import BACKGROUND_NAME
+from hardist.datasets.files import ClipFile
+from hardist.datasets.names import natural, some
+from hardist.errors import InputError
+from hardist.evaluation.assessment import Assessment, Truth
+from hardist.io.tables import tidy
+from hardist.pipeline.apply import apply_model
+from hardist.pipeline.held_out import write_predictions
+from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
+from hardist.pipeline.provenance import overlap_caveats
+from hardist.pipeline.session import Session
+from hardist.results import RunResult
+from hardist.store.models import Model
+
+
+def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
+    """Score a model on every clip of a data set, whatever its split, and write what a run writes but for models."""
+    known = [*model.card.classes, *[BACKGROUND_NAME] * model.card.background]
+    spelling = _spellings(dataset.clips, known)
+    unknown = sorted(set(spelling.values()) - set(known), key=natural)
+
+    counts = Counter[str]()
+    answers = list(apply_model(session, model, dataset.clips, counts))
+    session.leave_out(session.progress.failures, len(dataset.clips))
+    files = [file for some_answers in answers for file in some_answers.files]
+    clips = [file.clip for file in files]
+    if lost := spelling.keys() - {label for clip in clips for label in clip.labels}:
+        raise InputError(
+            f"No clip of the class {some(map(repr, sorted(lost)))} can be read, so the score would leave it out. "
+            "Mend its clips, or remove them from the data."
+        )
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([getattr(some_answers.predictions, name) for some_answers in answers])
+
+    # A class that the model lacks has a column of its own, which is never chosen.
+    scores, wider = column("scores"), [(0, 0), (0, len(unknown))]
+    truth = _truth(files, [*known, *unknown], spelling, model)
+    assessment = Assessment(
+        truth,
+        np.pad(scores, wider, constant_values=-np.inf),
+        fold_names=[EVALUATED_FOLD],
+        answered=column("answered"),
+        predicted=np.pad(column("chosen"), wider),
+        probabilities=np.pad(column("probabilities"), wider),
+    )
+    label, figures = model.method.name, assessment.figures()
+    write_predictions(session, clips, known, {label: (assessment, scores)})
+    caveats = overlap_caveats(session, model.provenance, files)
+    if unknown:
+        names, affected = some(map(repr, unknown)), truth.targets[:, len(known) :].any(axis=1).sum()
+        caveats.append(f"The model has no class {names}, so {affected} of the {len(files)} clips count as wrong.")
+
+    def pictures() -> dict[str, object]:
+        from hardist.pipeline.pages import mistake_loops
+
+        return {f"entry:{label}": mistake_loops(session, figures, files, model.method.settings)}
+
+    return publish_evaluation(
+        session,
+        data,
+        model,
+        measures=assessment.measures,
+        figures=figures,
+        clips=counts,
+        classes={name: own["clips"] for name, own in figures["classes"].items()},
+        pictures=pictures,
+        notes=dataset.notes,
+        caveats=caveats,
+    )
+
+
+def _spellings(clips: Sequence[Clip], known: Sequence[str]) -> dict[str, str]:
+    """For each label in the data, the model's class that differs from it at most in case, or else the label itself."""
+    labels = {label for clip in clips for label in clip.labels}
+    alike: dict[str, list[str]] = {}
+    for name in known:
+        alike.setdefault(tidy(name).casefold(), []).append(name)
+    matches = {label: alike.get(tidy(label).casefold(), []) for label in labels}
+    spelling = {label: names[0] if len(names) == 1 else label for label, names in matches.items()}
+    if not set(spelling.values()) & set(known):
+        found = f"the labels {some(map(repr, sorted(labels)))}" if labels else "no labels"
+        raise InputError(
+            f"The data has {found}, and the model's classes are {some(map(repr, known))}. "
+            "Label the clips with those names."
+        )
+    return spelling
+
+
+def _truth(files: Sequence[ClipFile], classes: Sequence[str], spelling: dict[str, str], model: Model) -> Truth:
+    """Without a `group`, the stretches of one file are one group."""
+    columns = {name: column for column, name in enumerate(classes)}
+    unlabelled = [BACKGROUND_NAME] if model.card.background else []
+    targets = np.zeros((len(files), len(classes)), bool)
+    for row, file in enumerate(files):
+        targets[row, [columns[name] for name in [spelling[label] for label in file.clip.labels] or unlabelled]] = True
+    groups = np.unique([file.clip.group or file.url for file in files], return_inverse=True)[1]
+    multilabel = model.card.multilabel or bool((targets.sum(axis=1) != 1).any())
+    return Truth(classes, targets, groups, [file.clip.name for file in files], multilabel)

@@ -1,0 +1,34 @@
+"""The `[paper]` table of a job file: the published figures that stand beside a run's own."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hardist.errors import InputError
+
+
+class Paper(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    source: str
+    """Who published them, on which data, and under which protocol."""
+    percent: Mapping[str, Annotated[float, Field(ge=0, le=100)]] = {}
+    """By the name of the variant or method."""
+
+    def figures(self, label: str) -> dict[str, float]:
+        """What an entry gains in metrics.json."""
+        return {"published": round(self.percent[label] / 100, 8)} if label in self.percent else {}
+
+
+def read_paper(table: Any, file: str | None) -> Paper | None:
+    if table is None:
+        return None
+    try:
+        return Paper.model_validate({k.lower(): v for k, v in table.items()} if isinstance(table, dict) else table)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"{file}: {'.'.join(map(str, ['paper', *problem['loc']]))}: {problem['msg']}. "
+            'Under [paper], give a source in quotes, and figures as percent."name of a variant" = 56.1.'
+        ) from None

@@ -1,0 +1,168 @@
+"""What a report can play, made on the workers: loops of a few seconds, and a way to play each whole recording.
+
+A page never links to remote storage. A link that works there would carry a credential, and would expire.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+
+from hardist.core.clips import Clip, Stretch
+from hardist.core.digest import digest
+from hardist.core.segments import Timeline
+from hardist.core.settings import Settings
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.folders import kind_of
+from hardist.io import storage
+from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
+from hardist.pipeline.session import Session
+from hardist.readers.poses.reading import SkeletonSettings
+from hardist.report.encoding import draft_of
+from hardist.report.ethograms import Player
+from hardist.report.loops import figure_loop, video_loop
+from hardist.report.previews import browsers_play, figure_script, write_video_preview
+from hardist.report.stick_figures import StickFigures
+
+PREVIEWS = "previews"
+_MARGIN = 0.3
+"""Seconds of context on either side of a bout's loop."""
+
+Span = tuple[float, float]
+
+
+class Playback(NamedTuple):
+    player: Player
+    loops: Sequence[str | None]
+    """Data URIs, or None for what could not be read."""
+
+
+class Recording(NamedTuple):
+    """A file to play, the times of its frames if it holds poses, and the seconds to make loops of."""
+
+    file: ClipFile
+    times: np.ndarray | None
+    spans: Sequence[Span]
+
+
+def clip_loops(session: Session, files: Sequence[ClipFile], settings: Settings) -> list[str | None]:
+    """A data URI for each clip's stretch, or None if it cannot be read. `settings` say how to read pose files."""
+    loops = map_clips(session.pool, _clip_loop, files, _Maker.of(session, settings))
+    return [None if isinstance(loop, Failure) else loop for loop in loops]
+
+
+def recordings_playback(
+    session: Session, timelines: Sequence[Timeline], spans: Sequence[Sequence[Span]], settings: Settings
+) -> list[Playback]:
+    """For each timeline, a player, and a loop for each of its `spans`. A file that several share is read once."""
+    files = recording_files(timelines)
+    wanted: dict[str, dict[Span, None]] = {}
+    for timeline, own in zip(timelines, spans, strict=True):
+        wanted.setdefault(timeline.url, {}).update(dict.fromkeys(own))
+    times = {timeline.url: timeline.times for timeline in timelines}
+    work = [
+        Recording(file, times[url] if holds_poses(file) else None, list(wanted[url])) for url, file in files.items()
+    ]
+    made = dict(zip(files, session.pool.map(_playback, work, _Maker.of(session, settings)), strict=True))
+
+    def playback(url: str, own: Sequence[Span]) -> Playback:
+        if url not in made:
+            reason = "The file is no longer there." if url else "These clips were joined in memory: there is no file."
+            return Playback(Player(reason=reason), [None] * len(own))
+        loops = dict(zip(wanted[url], made[url].loops, strict=True))
+        return Playback(made[url].player, [loops[span] for span in own])
+
+    return [playback(timeline.url, own) for timeline, own in zip(timelines, spans, strict=True)]
+
+
+def recording_files(timelines: Iterable[Timeline]) -> dict[str, ClipFile]:
+    """By URL, the files of these timelines that are there."""
+    clips = list({timeline.url: Clip(timeline.path, timeline.url) for timeline in timelines if timeline.url}.values())
+    return {file.clip.url: file for file in locate(clips)[0].values()}
+
+
+def holds_poses(file: ClipFile) -> bool:
+    return kind_of(file.url, file.folder) == "skeleton"
+
+
+@dataclass(frozen=True)
+class _Maker:
+    """What workers need to know. Files are read in the sandbox, and storage is used outside it."""
+
+    out: str
+    skeleton: SkeletonSettings
+    timeout: float | None
+    previews: bool
+
+    @classmethod
+    def of(cls, session: Session, settings: Settings) -> "_Maker":
+        return cls(session.out, settings[SkeletonSettings], session.timeout, session.settings.previews)
+
+    def video(self, recording: Recording) -> Playback:
+        file = recording.file
+        beside = storage.is_local(file.url) and storage.is_local(self.out)
+        if beside and read_guarded(file, self.timeout, browsers_play):
+            player = Player(video=_links(file.url, self.out))
+        elif self.previews:
+            name = f"{PREVIEWS}/{digest(file.identity)}.mp4"
+            if not storage.file_info(url := storage.join(self.out, name)):
+                with draft_of(url) as draft:
+                    read_guarded(file, self.timeout, write_video_preview, draft)
+            # Loops are cut from the preview, in which one can seek. An AVI would be decoded from its start for each.
+            player, file = Player(video=[name]), locate([Clip(name, url)])[0][0]
+        else:
+            player = Player(reason="The page cannot play this file, and run.previews is false.")
+        stretches = (Stretch(max(start - _MARGIN, 0), end + _MARGIN, "seconds") for start, end in recording.spans)
+        loops = [attempt(file, read_guarded, file, self.timeout, video_loop, stretch) for stretch in stretches]
+        return Playback(player, [None if isinstance(loop, Failure) else loop for loop in loops])
+
+    def poses(self, recording: Recording) -> Playback:
+        name = f"{PREVIEWS}/{digest(recording.file.identity, self.skeleton.model_dump(mode='json'))}.js"
+        missing = self.previews and not storage.file_info(storage.join(self.out, name))
+        script, loops = None, list[str]()
+        if missing or recording.spans:
+            key = name if missing else None
+            script, loops = read_guarded(recording.file, self.timeout, _figures, self.skeleton, recording, key)
+        if script:
+            storage.write_bytes(storage.join(self.out, name), script)
+        return Playback(Player(figures=name) if self.previews else Player(reason="run.previews is false."), loops)
+
+
+def _clip_loop(file: ClipFile, maker: _Maker) -> str:
+    if holds_poses(file):
+        return read_guarded(file, maker.timeout, _pose_loop, maker.skeleton, file.clip.stretch)
+    return read_guarded(file, maker.timeout, video_loop, file.clip.stretch)
+
+
+def _playback(recording: Recording, maker: _Maker) -> Playback:
+    made = attempt(recording.file, maker.poses if holds_poses(recording.file) else maker.video, recording)
+    if isinstance(made, Failure):
+        return Playback(
+            Player(reason=f"It could not be read for the report: {made.reason}"), [None] * len(recording.spans)
+        )
+    return made
+
+
+def _pose_loop(path: str, settings: SkeletonSettings, stretch: Stretch) -> str:
+    return figure_loop(StickFigures.read(path, settings, stretch))
+
+
+def _figures(
+    path: str, settings: SkeletonSettings, recording: Recording, key: str | None
+) -> tuple[bytes | None, list[str]]:
+    """The script for the player if a `key` is given, and the loops."""
+    figures = StickFigures.read(path, settings, times=recording.times)
+    loops = [figure_loop(figures, max(start - _MARGIN, 0), end + _MARGIN) for start, end in recording.spans]
+    return figure_script(figures, key) if key else None, loops
+
+
+def _links(path: str, out: str) -> list[str]:
+    """One that holds if OUT and the recording are moved together, and one that holds if only OUT is moved."""
+    absolute = Path(path).as_uri()
+    if Path(path).drive != Path(out).drive:
+        return [absolute]
+    return ["./" + quote(os.fsencode(Path(os.path.relpath(path, out)).as_posix())), absolute]
