@@ -32,7 +32,7 @@ class Tracks:
     frames: int
     """The length of the recording from frame 0, frames with nobody in them included."""
     person: np.ndarray | None = None
-    """(rows,) int: who each row is, as a position in `people`. None if the source does not tell people apart."""
+    """(rows,) int: who each row is, as a position in `people`. None, or -1 for a row, if the source does not say."""
     people: tuple[str, ...] = ()
     """What the source calls each person, as in a manifest's `person` column."""
     confidence: np.ndarray | None = None
@@ -47,6 +47,10 @@ class Tracks:
     """The axis that points up, where the source fixes it. It is -y for pixels."""
     picture: tuple[int, int] | None = None
     """(width, height) of the picture as it is displayed, if x and y are its pixels."""
+    tracked: bool = True
+    """False if `person` may be no more than each body's place in its frame's list."""
+    joins: tuple[int, ...] = ()
+    """The frames at which another recording begins, in a file that holds several end to end."""
 
     @classmethod
     def of_array(

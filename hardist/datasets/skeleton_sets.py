@@ -14,7 +14,7 @@ from hardist.core.clips import Clip, Dataset, Fold, Stretch
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.tables import read_text
-from hardist.readers.poses.formats import number_rows
+from hardist.readers.poses.formats.kinect import number_rows
 
 # fmt: off
 _UTKINECT_TRAINERS = (

@@ -1,1 +1,1 @@
-"""Pose files, a small module for each format."""
+"""Pose files: `formats` load them as `Tracks`, `settling` says what a set of them is, and `reading` makes features."""

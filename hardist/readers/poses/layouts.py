@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,7 @@ Pair = tuple[int, int]
 
 
 class Layout(BaseModel):
-    """A tree of joints, which are given everywhere by their position in `joints`."""
+    """A tree of joints, or joints with no bones. They are given everywhere by their position in `joints`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -46,7 +46,8 @@ class Layout(BaseModel):
     def _check(self) -> Self:
         every = list(range(len(self.joints)))
         order = [self.root, *(child for _, child in self.bones)]
-        if sorted(order) != every or any(parent not in order[: i + 1] for i, (parent, _) in enumerate(self.bones)):
+        parents_first = all(parent in order[: i + 1] for i, (parent, _) in enumerate(self.bones))
+        if self.bones and (sorted(order) != every or not parents_first):
             raise ValueError("the bones must form one tree over all the joints, parents first")
         if sorted(self.mirror) != every:
             raise ValueError("a joint can have only one mirror twin")
@@ -81,11 +82,25 @@ def load_layout(source: str) -> Layout:
         raise InputError(f"That file cannot be read: {error}.") from None
 
 
+def boneless_layout(joints: Sequence[str]) -> Layout:
+    """The layout of joints that fit no other. Names that differ only in left and right, or L and R, are twins."""
+    spelt = [spelling(name) for name in joints]
+    mirror = list(range(len(joints)))
+    for position, name in enumerate(spelt):
+        sides = (side for pattern in ("left", "l") for side in re.finditer(pattern, name))
+        others = (name[: side.start()] + _OTHER_SIDE[side[0]] + name[side.end() :] for side in sides)
+        twin = next((spelt.index(other) for other in others if other in spelt), position)
+        if (mirror[position], mirror[twin]) == (position, twin):
+            mirror[position], mirror[twin] = twin, position
+    return Layout(name=f"{len(joints)} joints", joints=tuple(joints), bones=(), root=0, hips=None, mirror=tuple(mirror))
+
+
 def find_joint(name: str, joints: Sequence[str]) -> int | None:
     """The position of a joint however it is spelt: `left_hip`, `Left Hip`, `HipLeft` and `LHip` are one."""
     return _spellings(tuple(joints)).get(spelling(name))
 
 
+@lru_cache(maxsize=4096)
 def spelling(name: str) -> str:
     """A joint's name without case, spaces or marks."""
     return "".join(_words(name))

@@ -1,80 +1,129 @@
-"""From the bodies in each frame to the people of a clip. Trackers lose people, reorder them and see ghosts."""
+"""Who is who in a pose file. A file's own identities stand; bodies that have none are followed by distance."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from hardist.readers.poses.bodies import Bodies
-from hardist.readers.poses.layouts import Layout
+from hardist.core.tracks import Tracks
+from hardist.readers.poses.geometry import mean_of_found
 
 _STEP = 0.5
 """How far, in its own size, a body may move between frames and be the same person."""
-_DRIFT = 0.05
-"""How much further for each frame in which it was lost."""
+_DRIFT, _MOST_DRIFT = 0.05, 1.0
+"""How much further for each frame in which it was lost, and in all."""
+_MOST_LOST = 100
+"""So many of the people who were seen last are looked for again."""
 _TRUST = 4
-"""How many times nearer a body counts if the file gives it the same id. Some ids are only places in a list."""
+"""How many times nearer a body counts if it has the same place in its frame's list."""
 _DOUBLE = 0.03
 """A new body within this share of its size of another in the same frame is the same one, found twice."""
 _FLICKER = 0.2
-"""A body is a ghost if its bones typically change their length by this share from one frame to the next."""
+"""A body is a ghost if the distances between its joints typically change by this share from one frame to the next."""
 _BRIEF = 0.2
 """A body is a ghost or a passer-by if it has less than this share of the joints that the best seen one has."""
 
 
-def find_people(bodies: Bodies, layout: Layout) -> list[Bodies]:
-    """Each person's rows, the one who moves most first. Missing joints must be NaN, and no row all NaN."""
-    if np.diff(bodies.frame).all():
-        return [bodies]
-    track = _link(bodies)
-    people = [bodies.take(np.flatnonzero(track == number)) for number in range(track.max() + 1)]
+def identified(tracks: Tracks) -> Tracks:
+    """With a person for every row, and no one twice in a frame. No row may be all NaN."""
+    if len(tracks.people) == 1 and tracks.person is not None and not tracks.person.any():
+        return tracks if np.diff(tracks.frame).all() else _once_a_frame(tracks)
+    given = np.full(len(tracks.frame), -1) if tracks.person is None else tracks.person
+    loose = np.flatnonzero((given < 0) | (not tracks.tracked and _change_places(tracks, given)))
+    person, people = given.copy(), list(tracks.people)
+    if len(loose):
+        bodies = tracks.take(loose)
+        alone = not people and np.diff(bodies.frame).all()
+        track = np.zeros(len(loose), dtype=int) if alone else _link(bodies, given[loose])
+        # A track is called what the file calls its first body, unless that name is taken.
+        numbers, first = np.unique(track, return_index=True)
+        who: list[int] = []
+        for named in given[loose[first[numbers >= 0]]].tolist():
+            if named < 0 or named in who:
+                named = len(people)
+                people.append(next(str(n) for n in range(named, 2 * named + 1) if str(n) not in people))
+            who.append(named)
+        person[loose] = np.array([*who, -1])[track]
+    return _once_a_frame(replace(tracks, person=person, people=tuple(people), tracked=True).take(person >= 0))
+
+
+def main_people(tracks: Tracks) -> list[Tracks]:
+    """The rows of each person but ghosts and passers-by. The one who moves most is first, then those beside them."""
+    if len(tracks.people) == 1:
+        return [tracks]
+    people = [person for _, person in tracks.each_person()]
     presence = np.array([np.isfinite(person.joints).sum() for person in people])
     people = [person for person, seen in zip(people, presence, strict=True) if seen >= _BRIEF * presence.max()]
-    solid = [person for person in people if _flicker(person.joints, layout) < _FLICKER]
-    return sorted(solid or people, key=lambda person: -_activity(person.joints))
+    if len(people) == 1:
+        return people
+    solid = [person for person in people if _flicker(person.joints) < _FLICKER]
+    first, *others = sorted(solid or people, key=lambda person: -_activity(person.joints))
+    return [first, *sorted(others, key=lambda person: not together(first, person))]
 
 
-def _link(bodies: Bodies) -> np.ndarray:
+def together(a: Tracks, b: Tracks) -> bool:
+    """Whether two people are there at the same time."""
+    return bool(a.frame[0] <= b.frame[-1] and b.frame[0] <= a.frame[-1])
+
+
+def _once_a_frame(tracks: Tracks) -> Tracks:
+    _, first = np.unique(tracks.frame.astype(np.int64) * len(tracks.people) + tracks.person, return_index=True)
+    return tracks if len(first) == len(tracks.frame) else tracks.take(first)
+
+
+def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The mean distance between the joints that (..., J, D) poses both have, in body sizes; infinite with none."""
+    extents = (np.fmax.reduce(pose, axis=-2) - np.fmin.reduce(pose, axis=-2) for pose in (a, b))
+    size = np.maximum(*(np.sqrt(np.vecdot(extent, extent)) for extent in extents))
+    distance = mean_of_found(np.sqrt(np.vecdot(a - b, a - b)), axis=-1) / (size + 1e-12)
+    return np.where(np.isnan(distance), np.inf, distance)
+
+
+def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
+    """Whether anyone ever leaps to where someone else just was, which shows that ids are only places in a list."""
+    order = np.argsort(given, kind="stable")
+    same = np.diff(given[order]) == 0
+    before, after = order[:-1][same], order[1:][same]
+    steps = _apart(tracks.joints[before], tracks.joints[after])
+    for leap in np.flatnonzero(np.isfinite(steps) & (steps > _STEP / 4)):
+        frame = int(tracks.frame[before[leap]])
+        if _apart(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min() < steps[leap] / _TRUST:
+            return True
+    return False
+
+
+def _link(tracks: Tracks, given: np.ndarray) -> np.ndarray:
     """(rows,) each body's track, or -1. In each frame the nearest pairs of a body and a track are joined first."""
-    joints, frame = bodies.joints, bodies.frame
-    size = np.linalg.norm(np.nanmax(joints, axis=1) - np.nanmin(joints, axis=1), axis=1)
-
-    def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """(a, b) the mean distance between the joints that two rows both have, in body sizes."""
-        distance = _mean(np.linalg.norm(joints[a, None] - joints[b], axis=-1), axis=-1, empty=np.inf)
-        return distance / (np.maximum(size[a, None], size[b]) + 1e-12)
-
+    joints, frame = tracks.joints, tracks.frame
     track = np.full(len(frame), -1)
-    latest: list[int] = []  # each track's latest row
+    latest: dict[int, int] = {}  # each track's latest row
+    count = 0
     for rows in np.split(np.arange(len(frame)), np.flatnonzero(np.diff(frame)) + 1):
-        last = np.array(latest, dtype=int)
-        distance = apart(rows, last)
-        if bodies.ids is not None:
-            distance[bodies.ids[rows, None] == bodies.ids[last]] /= _TRUST
-        slack = _DRIFT * (frame[rows[0]] - frame[last] - 1)
+        last = np.array(sorted(latest.values())[-len(rows) - _MOST_LOST :], dtype=int)
+        latest = dict(zip(track[last].tolist(), last.tolist(), strict=True))
+        distance = _apart(joints[rows, None], joints[last])
+        distance[(given[rows, None] == given[last]) & (given[last] >= 0)] /= _TRUST
+        slack = np.minimum(_DRIFT * (frame[rows[0]] - frame[last] - 1), _MOST_DRIFT)
         near = np.argwhere(distance < _STEP + slack)
         # A track that was seen just now has the better claim.
         cost = (distance + np.minimum(slack, _STEP / 2))[tuple(near.T)]
-        for body, number in near[np.argsort(cost, kind="stable")]:
+        for body, earlier in near[np.argsort(cost, kind="stable")]:
+            number = track[last[earlier]]
             if track[rows[body]] < 0 and latest[number] < rows[0]:
                 track[rows[body]], latest[number] = number, rows[body]
         for row in rows[track[rows] < 0]:
-            if not (apart(row[None], rows[track[rows] >= 0]) < _DOUBLE).any():
-                track[row] = len(latest)
-                latest.append(row)
+            if not (_apart(joints[row], joints[rows[track[rows] >= 0]]) < _DOUBLE).any():
+                track[row], latest[count] = count, row
+                count += 1
     return track
 
 
-def _flicker(joints: np.ndarray, layout: Layout) -> float:
-    parent, child = np.transpose(layout.bones)
-    lengths = np.linalg.norm(joints[:, child] - joints[:, parent], axis=-1)
+def _flicker(joints: np.ndarray) -> float:
+    gaps = np.diff(joints, axis=1)
+    lengths = np.sqrt(np.vecdot(gaps, gaps))
     change, length = np.nansum(np.abs(np.diff(lengths, axis=0)), axis=1), np.nansum(lengths[1:], axis=1)
     return float(np.median(change[length > 0] / length[length > 0])) if length.any() else 0.0
 
 
 def _activity(joints: np.ndarray) -> float:
     """NTU RGB+D's rule: the spread of the joints over time. Summed, so that being there for longer counts too."""
-    return float(np.nansum((joints - _mean(joints, axis=0, empty=0)) ** 2))
-
-
-def _mean(values: np.ndarray, axis: int, empty: float) -> np.ndarray:
-    """The mean of what is not NaN."""
-    count = np.isfinite(values).sum(axis)
-    return np.where(count > 0, np.nansum(values, axis) / np.maximum(count, 1), empty)
+    return float(np.nansum((joints - mean_of_found(joints, axis=0)) ** 2))

@@ -1,0 +1,117 @@
+"""Poses in a NumPy array. Nothing names its axes, so their sizes and the way the numbers change must show them."""
+
+from dataclasses import replace
+from tokenize import TokenError
+
+import numpy as np
+
+from hardist.core.tracks import Tracks
+from hardist.errors import ClipError
+from hardist.readers.poses import geometry
+from hardist.readers.poses.formats.files import PoseFile
+from hardist.readers.poses.missing import as_confidence, without_placeholders
+
+_SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, joints, 2 or 3)."
+_SMOOTHER = 3
+"""An axis is time, against the usual order, if poses change so many times less along it."""
+_WAVERING = 2.5
+"""A third number is a score if it makes the distances between joints vary so many times more."""
+
+
+def load(file: PoseFile) -> Tracks:
+    try:
+        with open(file.paths[0], "rb") as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+    except (ValueError, EOFError, MemoryError, SyntaxError, TokenError) as error:
+        raise ClipError(f"It is not a whole .npy array of numbers: {error}") from None
+    return from_array(array, file)
+
+
+def from_array(array: np.ndarray, file: PoseFile) -> Tracks:
+    """The tracks in an array of any of the usual shapes."""
+    if array.dtype.kind not in "fiu" or array.ndim not in (2, 3, 4) or not array.size:
+        raise ClipError(f"It holds {array.dtype} of shape {array.shape}. {_SHAPES}")
+    with np.errstate(over="ignore"):
+        numbers = array.astype(np.float32, copy=False)
+    numbers = _unflattened(numbers, file) if array.ndim == 2 else _coordinates_last(numbers)
+    if numbers.shape[-1] not in (2, 3, 4) or (numbers.ndim == 4 and numbers.shape[2] <= 3 != file.joints):
+        raise ClipError(f"It holds {array.dtype} of shape {array.shape}. {_SHAPES}")
+    if _time_is_second(numbers, file.joints):
+        numbers = numbers.swapaxes(0, 1)
+    tracks = Tracks.of_array(numbers)
+    if numbers.ndim == 4:
+        tracks = replace(tracks, tracked=False)
+    if not _ends_in_score(tracks.joints, file.dimensions):
+        return tracks
+    scores = tracks.joints[..., -1]
+    confidence = as_confidence(scores) if numbers.shape[-1] == 3 or geometry.could_be_scores(scores) else None
+    return replace(tracks, joints=tracks.joints[..., :-1], confidence=confidence)
+
+
+def _looks_human(numbers: np.ndarray) -> bool:
+    return geometry.fits_some_layout(without_placeholders(numbers.reshape(-1, *numbers.shape[-2:])[..., :2]))
+
+
+def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
+    """(frames, J, 2 to 4) from a row of x, y... of each joint for each frame."""
+    width = rows.shape[1]
+    readings = [rows.reshape(len(rows), -1, each) for each in (2, 3, 4) if width % each == 0 and width > 4]
+    if file.joints:
+        readings = [reading for reading in readings if reading.shape[1] == file.joints]
+    else:
+        readings = [reading for reading in readings if _looks_human(reading)]
+    if len(readings) != 1:
+        raise ClipError(f"Its shape {rows.shape} does not show which numbers belong to a joint. {_SHAPES}")
+    return readings[0]
+
+
+def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
+    """Graph networks keep (coordinates, frames, joints, people), and some tools (frames, coordinates, joints)."""
+    short = [axis for axis, size in enumerate(numbers.shape[:2]) if size in (2, 3)]
+    if numbers.ndim == 3:
+        return np.moveaxis(numbers, short[0], -1) if numbers.shape[-1] > 4 and len(short) == 1 else numbers
+    if short != [0] or numbers.shape[-1] > 2:
+        return numbers
+    moved = numbers.transpose(1, 3, 2, 0)
+    # The x and y of one person, taken for two people's x, lie along a line or have no y at all.
+    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or (_looks_human(moved) and not _looks_human(numbers)):
+        return moved
+    return numbers
+
+
+def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:
+    """Whether the array is (people, frames, J, D) or (J, frames, D)."""
+    first, second = numbers.shape[:2]
+    if second == 1 or (numbers.ndim == 3 and (first < 4 or second == joints)):
+        return False
+    if numbers.ndim == 4 and second <= 2 < first // 4:
+        return False
+    sample = numbers[:24, :24, ..., :2]
+    sample = np.where(sample.any(axis=-1, keepdims=True) & np.isfinite(sample), sample, np.nan)
+    along_first, along_second = (_usual_step(sample, axis) for axis in (0, 1))
+    if first == 1:  # Unless it is one frame of people who stand apart.
+        return not along_second > 2 * _usual_step(sample, 2)
+    if along_first > _SMOOTHER * along_second:
+        return numbers.ndim == 4 or not _looks_human(numbers)
+    return numbers.ndim == 4 and second > first and not along_second > _SMOOTHER * along_first
+
+
+def _usual_step(numbers: np.ndarray, axis: int) -> float:
+    """The mean change from one place to the next along an axis; NaN if nothing was found twice in a row."""
+    return float(geometry.mean_of_found(np.abs(np.diff(numbers, axis=axis)).ravel(), axis=0))
+
+
+def _ends_in_score(joints: np.ndarray, dimensions: int | None) -> bool:
+    """A fourth number is never a coordinate. Nor is a third from 0 to about 1 that does not behave like depth."""
+    if joints.shape[-1] != 3:
+        return joints.shape[-1] == 4
+    last = joints[..., 2]
+    if not np.fmin.reduce(last, axis=None) >= 0 or np.fmax.reduce(last, axis=None) >= 2:
+        return False
+    flat = np.nan_to_num(geometry.sample(joints)[..., :2], posinf=0, neginf=0)
+    if np.ptp(flat, axis=1).max() > 20 and last.any():  # Pixels.
+        return True
+    if dimensions == 3 or not geometry.could_be_scores(last):
+        return False
+    flags = np.isin(np.nan_to_num(last), (0, np.fmax.reduce(last, axis=None))).all()
+    return bool(flags or geometry.unsteadiness(without_placeholders(joints)) > _WAVERING)

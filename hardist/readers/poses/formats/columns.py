@@ -1,0 +1,94 @@
+"""Which column of a table of poses is which."""
+
+import re
+from dataclasses import dataclass
+
+_NUMBERED = "(?:_?(?:id|idx|index|no|nr|num|number))?"
+_NAMED = f"(?:_?(?:name|path|file|filename)|{_NUMBERED})"
+_UNITS = {1.0: "s|secs?|seconds?", 1e-3: "ms|msecs?|millis|milliseconds?", 1e-6: "us|usecs?|microseconds?", 1e-9: "ns"}
+_UNIT = "|".join(_UNITS.values())
+
+_FRAME = f"(?:frames?|image){_NUMBERED}"
+_TIME = (
+    f"(?:t|(?:frame_?|video_?|elapsed_?)?time(?:_?stamp)?s?|elapsed)(?:_?(?:{_UNIT}))?|secs?|seconds|ms|milliseconds"
+)
+_TRACK = f"(?:track|tracking|tracker|individual|identity){_NAMED}"
+_PERSON = f"(?:person|body|instance|skeleton|subject|actor|player|animal){_NAMED}"
+_RECORDING = f"(?:video|vid|clip|recording|sequence|seq|trial|take|session|camera|cam|source|file|sample){_NAMED}|path"
+_JOINT = f"(?:joint|landmark|lm|key_?point|kp|body_?part|part|node|point|marker)(?:_?name|{_NUMBERED})"
+_SCORE = "score|confidence|conf|visibility|vis|likelihood|probability|prob|c|v"
+
+Parts = dict[str, int]
+"""The columns of a joint's `x` and `y`, and maybe its `z` and `score`."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in the header. A wide table has `joints`; a long one has `joint`, and one entry in `joints`."""
+
+    joints: dict[str, Parts]
+    joint: int | None
+    frame: int | None
+    time: int | None
+    time_unit: float | None
+    """In seconds, if the column's name says."""
+    track: int | None
+    """Identities that a tracker gave."""
+    person: int | None
+    """Identities, or only places in each frame's list."""
+    bare_id: int | None
+    recordings: list[int]
+
+
+def find_columns(header: list[str]) -> Columns | None:
+    """The meaning of these folded column names, or None if they are not those of a table of poses."""
+    without_units = (re.sub(r"[(\[][a-zµμ]{1,12}[)\]]$", "", name) if len(name) > 3 else name for name in header)
+    names = [re.sub(r"[\W_]+", "_", name).strip("_") for name in without_units]
+
+    def find(*patterns: str) -> int | None:
+        return next((at for pattern in patterns for at, name in enumerate(names) if re.fullmatch(pattern, name)), None)
+
+    wide = _wide_columns(names)
+    plain = {
+        part: at for part in ("x", "y", "z", "score") if (at := find(_SCORE if part == "score" else part)) is not None
+    }
+    joint = find(_JOINT) if len(wide) > 1 else find(_JOINT, "name", "id")
+    if joint is not None and {"x", "y"} <= set(plain):  # Other coordinates beside these, such as x_px, are passed over.
+        joints = {"": plain}
+    elif joint is not None and len(wide) == 1:
+        joints = {"": plain | wide.popitem()[1]}
+    elif len(wide) > 1:
+        joints, joint = wide, None
+    else:
+        return None
+    time, bare_id = find(_TIME), find("id")
+    return Columns(
+        joints=joints,
+        joint=joint,
+        frame=find(_FRAME),
+        time=time,
+        time_unit=None if time is None else _time_unit(header[time]),
+        track=find(_TRACK),
+        person=find(_PERSON),
+        bare_id=None if bare_id == joint else bare_id,
+        recordings=[at for at, name in enumerate(names) if re.fullmatch(_RECORDING, name)],
+    )
+
+
+def _time_unit(name: str) -> float | None:
+    word = re.sub(r"^.*time(?:stamps?)?(?=[mun]s$)", "", re.findall(r"[a-z]+", re.sub("[µμ]", "u", name))[-1])
+    return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, word)), None)
+
+
+def _wide_columns(names: list[str]) -> dict[str, Parts]:
+    """Each joint's columns, whether they are named `nose_x` or `x_nose`. A bounding box is no joint."""
+    part = f"(?P<part>x|y|z|{_SCORE})"
+    styles = []
+    for pattern in (f"(?P<joint>.+?)_?{part}", f"{part}_?(?P<joint>.+)"):
+        joints: dict[str, Parts] = {}
+        for position, name in enumerate(names):
+            if (match := re.fullmatch(pattern, name)) and not re.match("(b|bounding_?)?box", match["joint"]):
+                kind = match["part"] if match["part"] in "xyz" else "score"
+                joints.setdefault(match["joint"], {})[kind] = position
+        styles.append({name: parts for name, parts in joints.items() if {"x", "y"} <= set(parts)})
+    return max(styles, key=len)

@@ -1,0 +1,62 @@
+"""What every format is given, and the limits that all keep."""
+
+import os
+import stat
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from hardist.errors import ClipError
+
+MOST_FRAMES = 1_000_000
+"""Over nine hours at 30 frames a second."""
+MOST_BYTES = 2**28
+"""The size of one file, or of one OpenPose folder."""
+MOST_NUMBERS = 2**27
+"""In one array. Compressed files and long tables unfold to many times their size."""
+MOST_BODIES = 100
+"""In one frame."""
+
+
+@dataclass(frozen=True)
+class PoseFile:
+    """A local file, or the files of an OpenPose folder. It equals another only while they are unchanged."""
+
+    paths: tuple[str, ...]
+    size: int
+    changed: tuple[int, ...]
+    joints: int | None = None
+    """How many joints the settings expect, for formats whose numbers do not say."""
+    dimensions: int | None = None
+    """And how many coordinates."""
+
+    @classmethod
+    def at(cls, path: str, *, joints: int | None = None, dimensions: int | None = None) -> Self:
+        paths, statuses = [path], [os.stat(path)]
+        if stat.S_ISDIR(statuses[0].st_mode):
+            paths = sorted(map(str, Path(path).glob("[!.]*.[jJ][sS][oO][nN]")))
+            statuses = list(map(os.stat, paths))
+        if not paths:
+            raise ClipError("The folder holds no OpenPose files, which are named like a_000000000000_keypoints.json.")
+        if (size := sum(status.st_size for status in statuses)) > MOST_BYTES:
+            raise ClipError(f"It takes {size >> 20} MiB and the limit is {MOST_BYTES >> 20}. Cut it into parts.")
+        return cls(tuple(paths), size, tuple(status.st_mtime_ns for status in statuses), joints, dimensions)
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.paths[0])
+
+    @cached_property
+    def suffix(self) -> str:
+        return os.path.splitext(self.paths[0])[1].lower()
+
+    def read(self) -> bytes:
+        with open(self.paths[0], "rb") as file:
+            return file.read()
+
+
+def check_size(numbers: int) -> None:
+    """Refuse an array of so many numbers before it is made."""
+    if numbers > MOST_NUMBERS:
+        raise ClipError(f"It unfolds to {numbers:,} numbers and the limit is {MOST_NUMBERS:,}. Cut it into parts.")

@@ -1,0 +1,47 @@
+"""HDF5 files, read so that they can neither open other files nor unfold without bound."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from hardist.errors import ClipError
+from hardist.readers.poses.formats.files import PoseFile, check_size
+
+
+@contextmanager
+def opened(file: PoseFile) -> Iterator[Any]:
+    """The file's root group. Whatever goes wrong while it is read is the clip's failure."""
+    import h5py
+
+    try:
+        with h5py.File(file.paths[0], "r", locking=False) as root:
+            yield root
+    except (ClipError, PermissionError):
+        raise
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise ClipError(f"It is not a whole HDF5 file of poses: {error}. Export it again.") from None
+
+
+def member(group: Any, name: str) -> Any:
+    """A group or data set that lies in this file itself, or None."""
+    import h5py
+
+    if not isinstance(group, h5py.Group) or not isinstance(group.get(name, getlink=True), h5py.HardLink):
+        return None
+    found = group[name]
+    return None if isinstance(found, h5py.Dataset) and (found.is_virtual or found.external) else found
+
+
+def array(group: Any, name: str) -> np.ndarray:
+    """A whole data set."""
+    found = member(group, name)
+    if found is None:
+        raise KeyError(f"it holds no {name}")
+    check_size(found.nbytes // 8)
+    return np.asarray(found[()])
+
+
+def text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

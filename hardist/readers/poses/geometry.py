@@ -1,0 +1,128 @@
+"""What the poses themselves show: which layout their joints are in, which way is up, and what a third number is.
+
+Joints are (poses, J, 2 or 3), with NaN where they are missing.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from hardist.core.tracks import Axis
+from hardist.readers.poses.layouts import Layout, built_in_layouts
+
+FITS = 0.2
+"""A `misfit` up to this is that of a body read in its own layout."""
+CLEARLY = 0.06
+"""A layout is clearly better than another if its `misfit` is lower by this much."""
+
+_SAMPLE = 12
+"""So many poses of a file tell what its bodies are like."""
+
+# fmt: off
+_ADULT = {
+    (0, 0.95, 0): "hip hip_center mid_hip pelvis spine_base", (0, 1.2, 0): "spine spine_mid torso",
+    (0, 1.45, 0): "neck shoulder_center spine_shoulder thorax", (0, 1.53, 0): "upper_neck", (0, 1.66, 0): "head",
+    (0, 1.75, 0): "head_top", (0, 1.61, 0.09): "nose",
+    (0.02, 1.64, 0.08): "left_eye_inner", (0.03, 1.64, 0.08): "left_eye", (0.04, 1.64, 0.08): "left_eye_outer",
+    (0.08, 1.62, 0): "left_ear", (0.02, 1.57, 0.08): "left_mouth",
+    (0.17, 1.43, 0): "left_shoulder", (0.2, 1.15, 0): "left_elbow", (0.2, 0.9, 0): "left_wrist",
+    (0.2, 0.82, 0): "left_hand left_index left_pinky", (0.2, 0.84, 0.03): "left_thumb", (0.2, 0.75, 0): "left_hand_tip",
+    (0.1, 0.93, 0): "left_hip", (0.1, 0.5, 0): "left_knee", (0.1, 0.08, 0): "left_ankle",
+    (0.1, 0.02, -0.04): "left_heel", (0.1, 0.02, 0.1): "left_foot", (0.1, 0.02, 0.13): "left_big_toe left_foot_index",
+    (0.14, 0.02, 0.11): "left_small_toe",
+}
+"""Where the joints of the built-in layouts lie in someone who stands, in metres. The right side mirrors the left."""
+# fmt: on
+
+
+def sample(joints: np.ndarray) -> np.ndarray:
+    """A few of the poses, evenly spread."""
+    return joints[:: -(-len(joints) // _SAMPLE) or 1]
+
+
+def with_midpoints(joints: np.ndarray, layout: Layout) -> np.ndarray:
+    """(poses, all of the layout's joints, D) from those that a file stores."""
+    middles = [(joints[:, a, None] + joints[:, b, None]) / 2 for a, b in layout.midpoints]
+    return np.concatenate([joints, *middles], axis=1) if middles else joints
+
+
+def layouts_of_size(count: int) -> list[Layout]:
+    """The built-in layouts whose files have so many joints."""
+    return [layout for layout in built_in_layouts().values() if layout.stored == count]
+
+
+def misfit(joints: np.ndarray, layout: Layout) -> float:
+    """From 0 to 1: the share of the bones' total length that lies in other bones than in an adult.
+
+    Read in the wrong order, some short bones span half the body. It is NaN if too few bones were found to tell.
+    """
+    parent, child, usual = _adult_bones(layout.name)
+    poses = with_midpoints(sample(joints), layout)
+    vectors = poses[:, child] - poses[:, parent]
+    lengths = mean_of_found(np.sqrt(np.vecdot(vectors, vectors)), axis=0)
+    found = np.isfinite(lengths)
+    lengths, usual = lengths[found], usual[found]
+    if 3 * len(lengths) < len(found) or not lengths.any():
+        return np.nan
+    return float(np.abs(lengths / lengths.sum() - usual / usual.sum()).sum() / 2)
+
+
+def fits_some_layout(joints: np.ndarray) -> bool:
+    return any(misfit(joints, layout) <= FITS for layout in layouts_of_size(joints.shape[1]))
+
+
+@cache
+def _adult_bones(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each bone's parent, its child, and its length in an adult."""
+    layout = built_in_layouts()[name]
+    places = {joint: np.array(place) for place, joints in _ADULT.items() for joint in joints.split()}
+    places |= {joint.replace("left", "right"): at * [-1, 1, 1] for joint, at in places.items() if "left" in joint}
+    adult = np.array([places[joint] for joint in layout.joints])
+    parent, child = np.transpose(layout.bones)
+    return parent, child, np.linalg.norm(adult[child] - adult[parent], axis=1)
+
+
+def rise(joints: np.ndarray, layout: Layout) -> tuple[float, float]:
+    """y and z of the mean unit vector from the legs to the rest of the body, or zeros if that is not known."""
+    legs = set(layout.hips or ())
+    for parent, child in layout.bones:
+        if parent in legs and layout.root not in legs:
+            legs.add(child)
+    below = np.array([joint in legs for joint in range(len(layout.joints))])
+    poses = with_midpoints(sample(joints), layout)
+    lines = mean_of_found(poses[:, ~below], axis=1) - mean_of_found(poses[:, below], axis=1)
+    lines = lines[np.isfinite(lines[:, 0])]
+    lines /= np.sqrt(np.vecdot(lines, lines))[:, None] + np.finfo(np.float32).tiny
+    _, y, z, *_ = *(lines.sum(axis=0) / max(len(lines), 1)).tolist(), 0.0
+    return y, z
+
+
+def up_axis(y: float, z: float) -> Axis:
+    """The usual axis that a `rise` follows. Depth guessed from one camera can exceed height, so z must be plain."""
+    return "z" if z > 0.7 and z > 2 * abs(y) else "y" if y >= 0 else "-y"
+
+
+def could_be_scores(numbers: np.ndarray) -> bool:
+    """Whether all lie from 0 to about 1."""
+    return bool(np.fmin.reduce(numbers, axis=None) >= 0 and np.fmax.reduce(numbers, axis=None) < 1.5)
+
+
+def unsteadiness(joints: np.ndarray) -> float:
+    """How many times more the distances between neighbouring joints vary over time with the third number than without.
+
+    Depth makes bones keep their length, which gives less than 1. Scores make them waver.
+    """
+    poses = sample(joints)
+    gaps = poses[:, :, None] - poses[:, None]
+    flat, deep = (np.sqrt(np.vecdot(part, part)) for part in (gaps[..., :2], gaps))
+    usual = np.nan_to_num(mean_of_found(flat, axis=0), nan=np.inf) + np.diag(np.full(poses.shape[1], np.inf))
+    pairs = slice(None), np.arange(poses.shape[1]), usual.argmin(axis=1)
+    with_third, without = (np.nansum(np.abs(d[pairs] - mean_of_found(d[pairs], axis=0))) for d in (deep, flat))
+    return float((with_third + 1e-9) / (without + 1e-9))
+
+
+def mean_of_found(values: np.ndarray, axis: int) -> np.ndarray:
+    """The mean of what is not NaN; NaN, with no warning, if that is nothing."""
+    found = np.isfinite(values)
+    count = found.sum(axis)
+    return np.where(found, values, 0).sum(axis) / np.where(count > 0, count, np.nan)

@@ -1,0 +1,155 @@
+"""From the joints of a file to those of a layout: by name where they have names, and otherwise in their order."""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+import numpy as np
+
+from hardist.errors import ClipError
+from hardist.readers.poses import geometry
+from hardist.readers.poses.layouts import MOST_JOINTS, Layout, built_in_layouts, find_joint, spelling
+
+_SHOULDERS, _HIPS = "left_shoulder right_shoulder", "left_hip right_hip"
+_STAND_INS = {
+    "neck shoulder_center spine_shoulder thorax": [_SHOULDERS],
+    "hip hip_center mid_hip pelvis spine_base": [_HIPS],
+    "spine spine_mid torso": [f"{_SHOULDERS} {_HIPS}"],
+    "head head_top": ["head", "head_top", "left_ear right_ear", "nose"],
+    "nose": ["head"],
+    "upper_neck": [f"left_ear right_ear {_SHOULDERS}"],
+    **{f"{side}_hand {side}_hand_tip": [f"{side}_index {side}_pinky"] for side in ("left", "right")},
+    **{f"{side}_foot {side}_big_toe": [f"{side}_foot_index", f"{side}_big_toe"] for side in ("left", "right")},
+}
+"""Joints that one built-in layout has and another lacks, and the sets of joints whose mean may stand in for them."""
+
+Sources = tuple[tuple[int, ...], ...]
+"""For each joint that a layout stores, the file's joints whose mean it is: one, or several, or none if never found."""
+
+
+def in_layout(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> np.ndarray:
+    """(poses, the joints that `layout` stores, D) from a file's. Raises `ClipError` if they cannot be matched."""
+    sources = _sources(names, layout) if names else None
+    if sources is None:
+        joints = in_numbered_order(joints, names, layout.stored)
+        if joints.shape[1] != layout.stored:
+            raise ClipError(f"It has {joints.shape[1]} joints, and the layout, {layout.name}, has {layout.stored}.")
+        _refuse_another_order(joints, layout)
+        return joints
+    _refuse_misspellings(joints, names, layout)
+    matched = joints[:, [own[0] if own else 0 for own in sources]]
+    for joint, own in enumerate(sources):
+        if len(own) != 1:
+            matched[:, joint] = joints[:, own].mean(axis=1) if own else np.nan
+    return matched
+
+
+@lru_cache(maxsize=64)
+def layout_by_names(names: tuple[str, ...]) -> Layout | None:
+    """The built-in layout that the names show: they name all of its joints, or half of them and no others."""
+
+    def rank(layout: Layout) -> tuple[int, int, int]:
+        places = _places(names, layout)
+        known = len(set(places) - {None})
+        shown = known == layout.stored or (known == len(names) and 2 * known >= layout.stored)
+        return known * shown, -layout.stored, sum(place == position for position, place in enumerate(places))
+
+    best = max(built_in_layouts().values(), key=rank)
+    return best if rank(best)[0] else None
+
+
+def agree_with_order(names: tuple[str, ...], layout: Layout) -> bool:
+    """Whether every name that the layout knows stands where the layout has it."""
+    return all(place in (None, position) for position, place in enumerate(_places(names, layout)))
+
+
+@lru_cache(maxsize=64)
+def joint_numbers(names: tuple[str, ...]) -> tuple[int, ...]:
+    """The numbers in names such as `L0`, `L1`..., if they have nothing else to tell them apart."""
+    pieces = [re.split(r"(\d{1,4})", name) for name in names]
+    if {len(piece) for piece in pieces} != {3} or len({(piece[0], piece[2]) for piece in pieces}) > 1:
+        return ()
+    numbers = tuple(int(piece[1]) for piece in pieces)
+    return numbers if max(numbers) <= MOST_JOINTS and len(set(numbers)) == len(numbers) else ()
+
+
+def in_numbered_order(joints: np.ndarray, names: tuple[str, ...], count: int | None = None) -> np.ndarray:
+    """Numbered joints in the order of their numbers, which start at 0 or 1 and may have gaps. Others as they are."""
+    if not (numbers := joint_numbers(names)):
+        return joints
+    first, last = min(numbers), max(numbers)
+    from_one = first > 0 and (last == count if count else first == 1 or bool(geometry.layouts_of_size(last)))
+    ordered = np.full((len(joints), last + 1 - from_one, joints.shape[2]), np.nan, dtype=np.float32)
+    ordered[:, np.array(numbers) - from_one] = joints
+    return ordered
+
+
+def _places(names: tuple[str, ...], layout: Layout) -> list[int | None]:
+    return [find_joint(name, layout.joints[: layout.stored]) for name in names]
+
+
+@lru_cache(maxsize=64)
+def _sources(names: tuple[str, ...], layout: Layout) -> Sources | None:
+    """How the names match the layout, or None if it is their numbers or their order that counts."""
+    places = _places(names, layout)
+    sources = [tuple(j for j, place in enumerate(places) if place == joint) for joint in range(layout.stored)]
+    if twice := [joint for joint, own in zip(layout.joints, sources, strict=False) if len(own) > 1]:
+        raise ClipError(f"It has the joint {twice[0]} under two names. Use one.")
+    if all(sources):
+        return tuple(sources)
+    if joint_numbers(names):
+        return None
+    familiar = layout_by_names(names) is not None
+    if len(names) == layout.stored and agree_with_order(names, layout) and (layout.bones or any(sources)):
+        return None
+    if familiar:
+        sources = [own or _stand_in(joint, names) for joint, own in zip(layout.joints, sources, strict=False)]
+    lacking = [joint for joint, own in zip(layout.joints, sources, strict=False) if not own]
+    unknown = [name for name, place in zip(names, places, strict=True) if place is None]
+    # A name that nothing knows may be a lacking joint's, spelt otherwise.
+    if 2 * len(lacking) > layout.stored or (unknown and not familiar):
+        other = f", and the layout has no joint {unknown[0]!r}" if unknown else ""
+        raise ClipError(
+            f"It lacks {len(lacking)} joints of the layout, {layout.name}, such as {lacking[0]!r}{other}. "
+            "Rename its joints, or train with skeleton.layout set to a TOML file with their names."
+        )
+    return tuple(sources)
+
+
+def _stand_in(joint: str, names: tuple[str, ...]) -> tuple[int, ...]:
+    for joints, choices in _STAND_INS.items():
+        if find_joint(joint, joints.split()) is not None:
+            for choice in choices:
+                parts = choice.split()
+                found = tuple(j for j, name in enumerate(names) if find_joint(name, parts) is not None)
+                if len(found) == len(parts):
+                    return found
+    return ()
+
+
+def _refuse_misspellings(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> None:
+    """A further joint that the layout lacks comes in most poses. One that seldom does may be a slip of the hand."""
+    for joint, meant in _near_misses(names, layout):
+        if 0 < 2 * np.isfinite(joints[:, joint, 0]).sum() < len(joints):
+            raise ClipError(f"A few of its poses have a joint {names[joint]!r}. Did you mean {meant!r}?")
+
+
+@lru_cache(maxsize=64)
+def _near_misses(names: tuple[str, ...], layout: Layout) -> list[tuple[int, str]]:
+    spelt = {spelling(joint): joint for joint in layout.joints}
+    layouts = layout, *built_in_layouts().values()
+    strange = [j for j, name in enumerate(names) if all(find_joint(name, each.joints) is None for each in layouts)]
+    return [(j, spelt[near]) for j in strange for near in get_close_matches(spelling(names[j]), spelt, 1, 0.75)]
+
+
+def _refuse_another_order(joints: np.ndarray, layout: Layout) -> None:
+    """Joints without names must not plainly be those of another layout of the same size."""
+    rivals = geometry.layouts_of_size(layout.stored)
+    if len(rivals) < 2 or layout not in rivals or not (own := geometry.misfit(joints, layout)) > geometry.FITS:
+        return
+    for rival in rivals:
+        if geometry.misfit(joints, rival) <= min(geometry.FITS, own - 2 * geometry.CLEARLY):
+            raise ClipError(
+                f"By the bodies' proportions its joints are in the order of {rival.name}, and the layout is "
+                f"{layout.name}. Put them in that order, or name them in a table."
+            )
