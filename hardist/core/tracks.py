@@ -1,13 +1,10 @@
 """`Tracks`: the poses of everyone in one recording. Every pose file loads into it, and so does a video."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-
-from hardist.core.clips import Stretch
 
 Axis = Literal["x", "-x", "y", "-y", "z", "-z"]
 
@@ -21,8 +18,8 @@ class Tracks:
     Examples
     --------
     >>> tracks = Tracks.of_array(np.ones((40, 2, 17, 2)), fps=25)
-    >>> tracks.people, tracks.frames_in(Stretch(0.4, 1, "seconds"), fps=30)
-    (('0', '1'), (10, 25))
+    >>> tracks.people, tracks.between(10, 25).joints.shape, float(tracks.edges(fps=30)[-1])
+    (('0', '1'), (30, 17, 2), 1.6)
     """
 
     joints: np.ndarray
@@ -88,18 +85,3 @@ class Tracks:
         if self.times is None or not len(self.times):
             return np.arange(self.frames + 1) / rate
         return np.append(self.times, self.times[-1] + 1 / rate)
-
-    def frames_in(self, stretch: Stretch, fps: float) -> tuple[int, int]:
-        """The first frame of a stretch and the one after its last, which may lie past the end of the recording."""
-
-        def first_from(moment: float) -> int:
-            if stretch.unit == "frames":
-                return math.ceil(moment - 1e-6)
-            rate = self.fps or fps
-            if self.times is None or not len(self.times):
-                return math.ceil(moment * rate - 1e-3)
-            if moment > self.times[-1]:
-                return self.frames - 1 + math.ceil((moment - self.times[-1]) * rate - 1e-3)
-            return int(np.searchsorted(self.times, moment - 1e-3 / rate))
-
-        return first_from(stretch.start), self.frames if stretch.end is None else first_from(stretch.end)

@@ -12,10 +12,11 @@ from hardist.core.clips import Stretch
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool, batches
 from hardist.core.settings import Section
-from hardist.errors import InputError
+from hardist.errors import ClipError, InputError
 from hardist.methods.base import Extractor, Head, Input, Inspect, Recipe, Source, Training
 from hardist.readers.poses.layouts import Layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, settle
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
+from hardist.readers.poses.settling import Sighting, is_settled, settle, sight
 from hardist.vision import body
 
 _TYPICAL_CLIPS = 256
@@ -26,6 +27,8 @@ class PoseFileSource(Source):
     """Gives one item: the whole clip's poses."""
 
     skeleton: SkeletonSettings
+    person: str | None = None
+    """Whose clip it is. That is part of the clip's identity, and so not of the key."""
 
     @property
     def fps(self) -> float:
@@ -35,7 +38,7 @@ class PoseFileSource(Source):
         return self.skeleton.model_dump(mode="json")
 
     def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
-        yield read_skeleton(path, self.skeleton, stretch)
+        yield read_skeleton(path, self.skeleton, stretch, self.person)
 
 
 class SkeletonInput(Input):
@@ -51,18 +54,22 @@ class SkeletonInput(Input):
         return _Poses()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "skeleton", {"version": 1}
+        return "skeleton", {"version": 2}
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         given = self.source.skeleton
-        if given.layout and given.dimensions and given.people and given.up:
-            return {"skeleton": settle([], given)}
-        paths = [path for path in inspect(_path, given) if isinstance(path, str)]
-        return {"skeleton": settle(paths[:: -(-len(paths) // 12) or 1], given)}
+        if is_settled(given):
+            return {"skeleton.layout": given.model_dump(mode="json")["layout"]}
+        return {"skeleton": settle(sightings(inspect, given), given)}
 
 
-def _path(path: str, settings: SkeletonSettings) -> str:
-    return path
+def sightings(inspect: Inspect, settings: SkeletonSettings) -> list[Sighting]:
+    """What each file of a data set shows, less those that cannot be read."""
+    outcomes = inspect(sight, settings)
+    found = [Sighting(*outcome) for outcome in outcomes if not isinstance(outcome, ClipError)]
+    if not found:
+        raise InputError(f"None of the clips can be read as poses. {min(map(str, outcomes), default='')}")
+    return found
 
 
 class SkeletonHead(Head):
@@ -79,12 +86,24 @@ class SkeletonHead(Head):
         return self.skeleton.layout
 
     @property
+    def bones(self) -> body.Bones:
+        """Those of the layout, for a head that cannot do without."""
+        if not self.layout.bones:
+            raise InputError(
+                f"The method {self.name!r} needs bones, and the {self.layout.name} of these files fit no built-in "
+                "layout. Name the bones in a TOML file and give it as skeleton.layout, or use the default method."
+            )
+        return self.layout.bones
+
+    @property
     def turning_hips(self) -> tuple[int, int] | None:
         """The hips, if poses are to be turned by them."""
         return self.layout.hips if self.skeleton.turn_hips else None
 
     def reference_lengths(self, pool: Pool, train: Training) -> np.ndarray:
         """(bones,) the typical build of the people in the training clips, for `normalise`."""
+        if not self.layout.bones:
+            return np.zeros(0, np.float32)
         return body.reference_lengths(np.concatenate(pool.map(_proportions, typical_clips(train), self.layout.bones)))
 
     def normalise(self, joints: np.ndarray, lengths: np.ndarray) -> np.ndarray:

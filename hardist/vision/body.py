@@ -1,7 +1,8 @@
 """Poses freed of where a person stands, how they are built and which way they face (Vemulapalli et al. 2014).
 
 Joints are (..., J, 2 or 3) with y up, in any units. Bones are (parent, child) pairs, parents first, so that the first
-parent is the root. Each pose is treated by itself: no result depends on other frames.
+parent is the root. Joints without bones have their centre for a root. Each pose is treated by itself: no result
+depends on other frames.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ Bones = Sequence[tuple[int, int]]
 BODY_SIZE = 4.0
 """The sum of a normalised body's bones. It is about that of an adult in metres."""
 
+_SPREAD = 0.5
+"""The root mean square of a normalised body's distances from its centre, roughly."""
 _TINY = 1e-12
 
 
@@ -22,8 +25,16 @@ def bone_vectors(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
     return joints[..., child, :] - joints[..., parent, :]
 
 
+def root_of(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
+    """(..., D) where each body is."""
+    return joints[..., bones[0][0], :] if bones else joints.mean(axis=-2)
+
+
 def body_size(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
-    """(...,) the sum of the bones' lengths, never quite 0."""
+    """(...,) the sum of the bones' lengths, never quite 0. Without bones, what it is in a person of the same spread."""
+    if not bones:
+        offsets = joints - joints.mean(axis=-2, keepdims=True)
+        return BODY_SIZE / _SPREAD * np.sqrt(np.vecdot(offsets, offsets).mean(axis=-1)) + _TINY
     return np.linalg.norm(bone_vectors(joints, bones=bones), axis=-1).sum(axis=-1) + _TINY
 
 
@@ -48,6 +59,9 @@ def normalise(
     is turned about the vertical until they lie along +x. In 2D a bone's length tells how it points at the camera, so
     the pose is scaled as a whole. A bone of no length, whose joint was never found, hangs down.
     """
+    if not bones:
+        scale = BODY_SIZE / body_size(joints, bones=bones)[..., None, None]
+        return ((joints - root_of(joints, bones=bones)[..., None, :]) * scale).astype(np.float32)
     vectors = bone_vectors(joints, bones=bones).astype(np.float32)
     actual = np.linalg.norm(vectors, axis=-1, keepdims=True)
     size = actual.sum(axis=-2, keepdims=True)

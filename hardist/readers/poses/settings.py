@@ -1,5 +1,6 @@
 """How pose files are read."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -14,7 +15,7 @@ class SkeletonSettings(Section):
 
     section: ClassVar[str] = "skeleton"
     adjustable: ClassVar[frozenset[str]] = frozenset({"fps", "up", "min_confidence"})
-    in_version_1: ClassVar[dict[str, Any]] = {"min_confidence": 0}
+    in_version_1: ClassVar[Mapping[str, Any]] = {"min_confidence": 0}
 
     layout: Annotated[Layout | None, BeforeValidator(lambda v: load_layout(v) if isinstance(v, str) else v)] = Field(
         None,

@@ -1,86 +1,80 @@
-"""What a set of pose files is. Workers make a `Sighting` of each clip, and all of those together settle the settings.
+"""What a set of pose files is. Workers make a `Sighting` of each file, and all of those together settle the settings.
 
-Nothing here depends on the order of the clips.
+Nothing here depends on the order of the files.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import median, median_low
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardist.core.clips import WHOLE, Stretch
 from hardist.core.tracks import Axis
 from hardist.errors import InputError
 from hardist.readers.poses import geometry, matching
 from hardist.readers.poses.layouts import MOST_JOINTS, Layout, boneless_layout, built_in_layouts, spelling
-from hardist.readers.poses.reading import people_of, read_tracks
+from hardist.readers.poses.reading import NobodyError, read_tracks
 from hardist.readers.poses.settings import SkeletonSettings
-from hardist.readers.poses.tracking import together
-
-T = TypeVar("T", int, str, tuple[str, ...])
+from hardist.readers.poses.tracking import main_people, most_together
 
 _UNMISTAKABLE = "mediapipe33"
 """No other layout in use has as many joints."""
 
 
-class Fit(NamedTuple):
-    """How a clip's first person looks in one layout."""
-
-    misfit: float
-    rise: tuple[float, float]
-
-
 class Sighting(NamedTuple):
-    """What one clip shows."""
+    """What one file shows. It is small, and survives JSON."""
 
-    joints: tuple[str, ...]
-    """Their names, or their numbers from 0."""
+    joints: int
+    names: str
+    """Those of the joints, a line each, if they have names that no layout knows."""
     named: str | None
     """The layout that was given, or the built-in one that the names show."""
-    fits: dict[str, Fit]
-    """For that layout, or else for each built-in one of the right size."""
+    fits: dict[str, tuple[float | None, float, float]]
+    """For that layout, or else for each built-in one of the right size: the `misfit`, and y and z of the `rise`."""
     dimensions: int
     doubtful_depth: bool
     """Whether the third number of an array may as well be a score."""
     up: Axis | None
     fps: float | None
     people: int
-    """How many are there at the same time as the first, who counts too."""
+    """The most who are there together, ghosts and passers-by apart."""
     frames: int
     missing: float
     """The share of the first person's joints that were not found, in the frames that show them."""
 
 
-def sight(path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Sighting:
-    """Look at one clip of a local file. Raises `ClipError` if the file is at fault."""
+def sight(path: str, settings: SkeletonSettings) -> Sighting:
+    """Look at a whole local file. Raises `ClipError` if it is at fault."""
     tracks = read_tracks(path, settings)
-    start, end, (first, *others) = people_of(tracks, settings, stretch, person)
-    names = tracks.joint_names
-    layout = settings.layout or matching.layout_by_names(names)
-    if layout:
-        joints = matching.in_layout(first.joints, names, layout)
-        fits = {layout.name: Fit(0.0, geometry.rise(joints, layout))}
+    if not len(tracks.frame):
+        raise NobodyError("Nobody is in any frame.")
+    first, names = main_people(tracks)[0], tracks.joint_names
+    if layout := settings.layout or matching.layout_by_names(names):
+        joints, candidates = matching.in_layout(first.joints, names, layout), [layout]
     else:
         joints = matching.in_numbered_order(first.joints, names)
         names = () if matching.joint_numbers(names) else names
-        sized = [each for each in geometry.layouts_of_size(joints.shape[1]) if matching.agree_with_order(names, each)]
-        fits = {each.name: Fit(geometry.misfit(joints, each), geometry.rise(joints, each)) for each in sized}
+        sized = geometry.layouts_of_size(joints.shape[1])
+        candidates = [each for each in sized if matching.agree_with_order(names, each)]
+    misfits = [math.nan if layout else geometry.misfit(joints, each) for each in candidates]
     unlabelled = joints.shape[-1] == 3 and not (tracks.joint_names or tracks.up or settings.dimensions)
-    doubtful = unlabelled and geometry.could_be_scores(joints[..., 2]) and geometry.unsteadiness(joints) >= 1
     return Sighting(
-        joints=names or _numbers(joints.shape[1]),
-        named=layout and layout.name,
-        fits=fits,
+        joints=joints.shape[1],
+        names="" if layout else "\n".join(names),
+        named=layout.name if layout else None,
+        fits={
+            each.name: (None if math.isnan(misfit) else round(misfit, 3), *geometry.rise(joints, each))
+            for each, misfit in zip(candidates, misfits, strict=True)
+        },
         dimensions=joints.shape[-1],
-        doubtful_depth=doubtful,
+        doubtful_depth=unlabelled and geometry.could_be_scores(joints[..., 2]) and geometry.unsteadiness(joints) >= 1,
         up=tracks.up,
         fps=tracks.fps,
-        people=1 + sum(together(first, other) for other in others if person is None),
-        frames=end - start,
-        missing=float(np.isnan(joints[..., 0]).mean()),
+        people=most_together(tracks),
+        frames=tracks.frames,
+        missing=round(np.count_nonzero(np.isnan(joints)) / joints.size, 4),
     )
 
 
@@ -95,7 +89,7 @@ def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[st
     Parameters
     ----------
     sightings
-        Of all the clips that can be read; at least one.
+        Of all the files that can be read; at least one.
     settings
         What the user set, which stands.
 
@@ -111,14 +105,14 @@ def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[st
     1
     """
     layout = settings.layout or _layout(sightings)
-    fitting = [one for one in sightings if one.named or _may_be(one, layout)]
+    fitting = [one for one in sightings if one.named or one.names or one.joints == layout.stored]
     found: dict[str, Any] = {
         "layout": layout.model_dump(mode="json"),
         "dimensions": settings.dimensions or _dimensions(fitting),
         "people": settings.people or min(max(one.people for one in fitting), 2),
     }
     if not settings.up and (free := [one for one in fitting if one.up is None]):
-        rises = [one.fits[name].rise for one in free if (name := one.named or layout.name) in one.fits] or [(0.0, 0.0)]
+        rises = [one.fits[name][1:] for one in free if (name := one.named or layout.name) in one.fits] or [(0.0, 0.0)]
         found["up"] = geometry.up_axis(*(math.fsum(axis) / len(rises) for axis in zip(*rises, strict=True)))
     if "fps" not in settings.model_fields_set and (rates := [one.fps for one in fitting if one.fps]):
         found["fps"] = float(f"{median_low(rates):.4g}")
@@ -126,7 +120,7 @@ def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[st
 
 
 def describe(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[str, str]:
-    """What the clips were taken to be, in words, under the settled `settings`."""
+    """What the files were taken to be, in words, under the settled `settings`."""
     layout = settings.layout
     assert layout is not None
     lengths, crowds = [one.frames for one in sightings], Counter(one.people for one in sightings)
@@ -135,63 +129,48 @@ def describe(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[
     clock = " to ".join(dict.fromkeys(rates[:1] + rates[-1:]))
     return {
         "layout": f"{layout.name}, {layout.stored} joints" if layout.bones else f"{layout.name} without bones",
-        "dimensions": f"{settings.dimensions}D" + f" ({flat:,} clips have no depth)" * (0 < flat < len(sightings)),
+        "dimensions": f"{settings.dimensions}D" + f" ({flat:,} files have no depth)" * (0 < flat < len(sightings)),
         "up": ", ".join(sorted({str(one.up or settings.up) for one in sightings})),
         "people": f"{settings.people} used; "
-        + ", ".join(f"{count:,} clips show {people}" for people, count in sorted(crowds.items())),
+        + ", ".join(f"{count:,} files show {people}" for people, count in sorted(crowds.items())),
         "lengths": f"{min(lengths):,} to {max(lengths):,} frames, typically {median_low(lengths):,}",
         "clock": f"{clock} fps, by the files' own times" if rates else f"{settings.fps:g} fps, by skeleton.fps",
         "missing joints": f"{math.fsum(one.missing for one in sightings) / len(sightings):.1%}",
     }
 
 
-def _numbers(count: int) -> tuple[str, ...]:
-    return tuple(map(str, range(count)))
-
-
-def _commonest(values: Iterable[T]) -> T:
-    counts = Counter(values)
-    return min(counts, key=lambda value: (-counts[value], value))
-
-
-def _may_be(sighting: Sighting, layout: Layout) -> bool:
-    return len(sighting.joints) == layout.stored or set(sighting.joints) <= set(layout.joints)
-
-
 def _layout(sightings: Sequence[Sighting]) -> Layout:
-    """That of most clips: by their joints' names, or else by their bodies' proportions, or else without bones."""
-    known = built_in_layouts()
-    named = [one.named for one in sightings if one.named]
-    if 2 * len(named) >= len(sightings):
-        return known[_commonest(named)]
-    unnamed = [one for one in sightings if not one.named]
-    joints = _commonest(one.joints for one in unnamed)
-    numbered = joints == _numbers(len(joints))
-    if layout := _by_proportions([one for one in unnamed if one.joints == joints]):
-        return layout if numbered else layout.model_copy(update={"joints": joints + layout.joints[layout.stored :]})
-    if not numbered:  # A long table leaves out the joints that were never found.
-        own = set(map(spelling, joints))
-        fuller = [other for other in {one.joints for one in unnamed} if own < set(map(spelling, other))]
-        joints = max(fuller, key=lambda other: (len(other), other), default=joints)
-    if not 2 <= len(joints) <= MOST_JOINTS:
+    """That of most files: by their joints' names, or else by their bodies' proportions, or else without bones."""
+    kinds = Counter((one.named or "", one.joints, one.names) for one in sightings)
+    named, count, text = kind = min(kinds, key=lambda kind: (-kinds[kind], kind))
+    if named:
+        return built_in_layouts()[named]
+    names = tuple(text.split("\n")) if text else ()
+    if layout := _by_proportions([one for one in sightings if ("", one.joints, one.names) == kind and not one.named]):
+        return layout.model_copy(update={"joints": names + layout.joints[len(names) :]})
+    if names:  # A long table leaves out the joints that were never found.
+        others = [tuple(other.split("\n")) for _, _, other in kinds]
+        fuller = [other for other in others if set(map(spelling, names)) < set(map(spelling, other))]
+        names = max(fuller, key=lambda other: (len(other), other), default=names)
+    if not 2 <= count <= MOST_JOINTS:
         raise InputError(
-            f"The poses have {len(joints)} joints, and from 2 to {MOST_JOINTS} are needed. "
+            f"The poses have {count} joints, and from 2 to {MOST_JOINTS} are needed. "
             "To use some of many, name them in a TOML file and give it as skeleton.layout."
         )
-    return boneless_layout(joints)
+    return boneless_layout(names or [str(joint) for joint in range(count)])
 
 
 def _by_proportions(sightings: Sequence[Sighting]) -> Layout | None:
     """The built-in layout in which these clips, which all have the same joints, look like people."""
     if _UNMISTAKABLE in sightings[0].fits:
         return built_in_layouts()[_UNMISTAKABLE]
-    misfits = {name: [one.fits[name].misfit for one in sightings] for name in sightings[0].fits}
-    judged = {name: [value for value in values if not math.isnan(value)] for name, values in misfits.items()}
+    misfits = {name: [one.fits[name][0] for one in sightings] for name in sightings[0].fits}
+    judged = {name: [value for value in values if value is not None] for name, values in misfits.items()}
     ranked = sorted((median(values), name) for name, values in judged.items() if values)
     if not ranked or ranked[0][0] > geometry.FITS:
         return None
     if len(close := [name for value, name in ranked if value < ranked[0][0] + geometry.CLEARLY]) > 1:
-        count = len(sightings[0].joints)
+        count = sightings[0].joints
         raise InputError(f"The {count} joints fit {' and '.join(close)}. Say which: --set skeleton.layout=NAME.")
     return built_in_layouts()[ranked[0][1]]
 

@@ -21,6 +21,8 @@ _FLICKER = 0.2
 """A body is a ghost if the distances between its joints typically change by this share from one frame to the next."""
 _BRIEF = 0.2
 """A body is a ghost or a passer-by if it has less than this share of the joints that the best seen one has."""
+_ACTION = 150
+"""About as many frames as one action takes."""
 
 
 def identified(tracks: Tracks) -> Tracks:
@@ -58,6 +60,15 @@ def main_people(tracks: Tracks) -> list[Tracks]:
     solid = [person for person in people if _flicker(person.joints) < _FLICKER]
     first, *others = sorted(solid or people, key=lambda person: -_activity(person.joints))
     return [first, *sorted(others, key=lambda person: not together(first, person))]
+
+
+def most_together(tracks: Tracks) -> int:
+    """The most people who are there together. In a long recording, a partner may be there for one action only."""
+    if len(tracks.people) == 1:
+        return 1
+    parts = (tracks.between(start, start + _ACTION) for start in np.unique(tracks.frame // _ACTION) * _ACTION)
+    crowds = map(main_people, parts if tracks.frames > 2 * _ACTION else [tracks])
+    return max(1 + sum(together(first, other) for other in others) for first, *others in crowds)
 
 
 def together(a: Tracks, b: Tracks) -> bool:
