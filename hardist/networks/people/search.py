@@ -1,0 +1,136 @@
+"""Where on a key frame someone may be who is not yet followed.
+
+The detector is light, and finds people by the head. Small people are brought within its reach by tiles. For backs,
+bowed heads and bodies without a head there are two more kinds of guess: what moves, and where people are usually
+framed. Every guess is only a proposal, which the landmark network then checks.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice, product
+
+import cv2
+import numpy as np
+
+from hardist.networks.people.poses import BODY, SURE, Networks, Pose, Region, upright
+
+_SMALLEST_TILE = 150
+"""Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
+_TILE_PER_HEIGHT = 2.8
+"""The detector is reliable on people whose height is the side of its view divided by this."""
+_LIKELY_HEAD, _POSSIBLE_HEAD = 0.45, 0.25
+_CHANGE = 18
+"""Grey levels by which a pixel differs where something has moved."""
+_BLOBS = 2
+
+
+class Search:
+    """The proposals for pictures of one size. Fine tiles take turns, so that each key frame costs about the same.
+
+    Parameters
+    ----------
+    networks : Networks
+    width, height : int
+    smallest : float
+        The height, as a share of the picture's short side, down to which people who stand still are looked for.
+    """
+
+    def __init__(self, networks: Networks, width: int, height: int, *, smallest: float) -> None:
+        self._networks, self._size = networks, np.array([width, height])
+        short, long = sorted((width, height))
+        self._coarse = [np.array([width / 2, height / 2, long])]
+        if long > 1.5 * short:
+            self._coarse += _tiles(width, height, 1.25 * short)
+        fine, side = [], 0.7 * short
+        while side >= max(_SMALLEST_TILE, 0.7 * _TILE_PER_HEIGHT * smallest * short):
+            fine += _tiles(width, height, side)
+            side /= 2
+        self._fine, self._fine_count, self._turn = cycle(fine), len(fine), 0
+
+    def proposals(
+        self,
+        picture: np.ndarray,
+        greys: tuple[np.ndarray, np.ndarray],
+        known: Callable[[], Sequence[Pose]],
+        *,
+        eager: bool,
+    ) -> Iterator[Region]:
+        """Regions to check, the cheapest and likeliest first.
+
+        `greys` are small copies of an earlier picture and of this one. `known` gives the people found so far, those
+        from earlier proposals included. An `eager` search goes on to every means until someone is sure.
+        """
+
+        def wanting() -> bool:
+            return eager and not any(pose.quality >= SURE for pose in known())
+
+        for square in self._coarse:
+            yield from self._heads(picture, square, known, _POSSIBLE_HEAD if wanting() else _LIKELY_HEAD)
+        for x, y, height in self._movements(*greys, known()):
+            yield from self._heads(picture, np.array([x, y, 2.2 * height]), known, _POSSIBLE_HEAD)
+            if not any(_covers(pose, np.array([x, y])) for pose in known()):
+                yield upright(x, y, height)
+        for square in islice(self._fine, math.ceil(self._fine_count / 8)):
+            yield from self._heads(picture, square, known, _LIKELY_HEAD)
+        width, height = self._size
+        for y, tall in ((0.5, 0.9), (1, 1.8), (0.5, 0.5)):
+            if wanting():
+                yield upright(width / 2, y * height, tall * height)
+        for _ in range(min(self._fine_count, 12)):
+            if wanting():
+                yield from self._heads(picture, next(self._fine), known, _POSSIBLE_HEAD)
+
+    def _heads(
+        self, picture: np.ndarray, square: np.ndarray, known: Callable[[], Sequence[Pose]], least: float
+    ) -> Iterator[Region]:
+        for rank, found in enumerate(self._networks.detect(picture, square)):
+            if found.score < (least if rank < 2 else _LIKELY_HEAD):
+                return
+            # A head that is followed already is proposed again only if its body is in doubt.
+            sure = (pose for pose in known() if pose.quality >= SURE)
+            if not any(np.linalg.norm(pose.joints[0] - found.head) < 0.14 * pose.radius for pose in sure):
+                yield found.region
+
+    def _movements(self, before: np.ndarray, now: np.ndarray, known: Sequence[Pose]) -> list[np.ndarray]:
+        """The centre and the height of a few things that moved and are nobody known. They take turns too."""
+        if before is now:
+            return []
+        changed, scale = _changed(before, now), self._size[0] / now.shape[1]
+        for pose in known:
+            margin = 0.45 * pose.radius
+            low, high = pose.joints[BODY].min(axis=0) - margin, pose.joints[BODY].max(axis=0) + margin
+            cv2.rectangle(changed, (low / scale).astype(int).tolist(), (high / scale).astype(int).tolist(), 0, -1)
+        if changed.mean() > 0.2:
+            return []
+        joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
+        left, top, width, height, area = cv2.connectedComponentsWithStats(joined)[2][1:].T
+        bodily = np.flatnonzero((height * scale >= 24) & (height >= 8) & (width < 2 * height) & (area >= 30))
+        largest = bodily[np.argsort(-area[bodily], kind="stable")][: 4 * _BLOBS]
+        self._turn = (self._turn + _BLOBS) * (len(largest) > _BLOBS)
+        blobs = np.column_stack([left + width / 2, top + height / 2, np.maximum(height, width)]) * scale
+        return list(blobs[np.roll(largest, -self._turn)[:_BLOBS]])
+
+
+def _tiles(width: int, height: int, side: float) -> list[np.ndarray]:
+    """Squares that cover the picture, and overlap by a quarter or more."""
+
+    def centres(length: int) -> np.ndarray:
+        count = 1 + math.ceil((length - side) / (0.75 * side) - 0.1)
+        return np.linspace(side / 2, length - side / 2, count) if count > 1 else np.array([length / 2])
+
+    return [np.array([x, y, side]) for y, x in product(centres(height), centres(width))]
+
+
+def _changed(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """uint8, 1 where two grey pictures differ. A pan of the camera is undone if that leaves less."""
+    still = cv2.absdiff(before, now) > _CHANGE
+    if still.mean() > 0.05:
+        (dx, dy), _ = cv2.phaseCorrelate(before.astype(np.float32), now.astype(np.float32))
+        shift = np.array([[1, 0, dx], [0, 1, dy]])
+        moved = cv2.warpAffine(before, shift, now.shape[::-1], dst=now.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+        still = min(still, cv2.absdiff(moved, now) > _CHANGE, key=np.count_nonzero)
+    return still.astype(np.uint8)
+
+
+def _covers(pose: Pose, point: np.ndarray) -> bool:
+    return bool(np.linalg.norm(pose.joints[BODY] - point, axis=1).min() < 0.3 * pose.radius)
