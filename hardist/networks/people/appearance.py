@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from hardist.networks.people.poses import HIPS, KNEES, SHOULDERS, Pose
+from hardist.networks.people.poses import HIPS, KNEES, LIMBS, SHOULDERS, Pose
 
 PARTS = 3
 """The chest, the belly and the thighs."""
-_LIMBS = [(11, 13), (12, 14), (13, 15), (14, 16), (23, 25), (24, 26), (25, 27), (26, 28)]
 
 
 def _sample_weights() -> np.ndarray:
@@ -56,7 +55,7 @@ def without(picture: np.ndarray, others: Iterable[Pose], spared: np.ndarray | No
             continue
         mask, corner = np.zeros(picture[window].shape[:2], np.uint8), np.array([left, top])
         _stroke(mask, pose.trunk - corner, 0.36 * pose.radius, 1)
-        for limb in _LIMBS:
+        for limb in LIMBS:
             _stroke(mask, pose.joints[list(limb)] - corner, 0.17 * pose.radius, 1)
         if spared is not None:
             _stroke(mask, spared - corner, 0.26 * pose.radius, 0)

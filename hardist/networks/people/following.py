@@ -181,7 +181,7 @@ class Follower:
         for a, b in combinations(self._live, 2):
             first, second = found[a], found[b]
             if first and second and same_body(first, second):
-                keeper, other = (a, b) if a.misfit(moment, first) <= b.misfit(moment, second) else (b, a)
+                other = b if a.misfit(moment, first) - first.quality <= b.misfit(moment, second) - second.quality else a
                 taken = [pose for run, pose in found.items() if pose and run is not other]
                 found[other] = self._beside(other, moment, taken)
         for run, pose in found.items():
@@ -212,12 +212,13 @@ class Follower:
     def _retry_lost(self, moment: _Moment) -> None:
         recent = (run for run in self._lost if moment.time - run.time <= _RETRY_SECONDS)
         self._lost = [run for run in recent if max(row.pose.quality for row in run.rows[-50:]) >= LIKELY]
-        for run in list(self._lost):
-            region, trunk = run.region + run.shift(moment.time), run.pose.trunk + run.shift(moment.time)
+        for run in (run for run in list(self._lost) if run in self._lost):
+            wider = run.region[0] + 1.2 * (run.region - run.region[0])
+            region, trunk = wider + run.shift(moment.time), run.pose.trunk + run.shift(moment.time)
             in_view = ((trunk > 0) & (trunk < moment.picture.shape[1::-1])).all(axis=1).any()
             due = (moment.frame - run.rows[-1].frame) % 3 == 1
-            if in_view and due and self._check(moment, region, least=(POSSIBLE + LIKELY) / 2 + 0.03):
-                self._lost.remove(run)
+            if in_view and due and self._check(moment, region, least=LIKELY - 0.06):
+                self._lost = [other for other in self._lost if other is not run]
 
     def _look_for_people(self, moment: _Moment, *, eager: bool) -> None:
         assert self._search is not None
@@ -254,8 +255,9 @@ class Follower:
     def _settled(self, picture: np.ndarray, region: Region, known: Sequence[Pose]) -> Pose:
         """The pose in a rough region, looked at again from its own region while that makes it clearer."""
         best = self._networks.estimate(picture, region)
-        for least in (POSSIBLE - 0.06, LIKELY - 0.08):
-            if not least <= best.quality < SURE + 0.1 or any(o.quality >= SURE and same_body(best, o) for o in known):
+        alone = all(other.quality < SURE for other in known)
+        for least in (POSSIBLE - 0.04, LIKELY - 0.08) if alone else (LIKELY - 0.08, LIKELY):
+            if not least <= best.quality < SURE + 0.07 or any(o.quality >= SURE and same_body(best, o) for o in known):
                 break
             again = self._networks.estimate(picture, best.region)
             if again.quality < best.quality + 0.02:

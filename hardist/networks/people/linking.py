@@ -144,7 +144,7 @@ def _is_person(tracklets: Tracklets, rows: np.ndarray, times: np.ndarray) -> boo
     """A person is seen for more than a moment, and is clear in some frames or likely in most."""
     frames, quality = tracklets.frame[rows], tracklets.quality[rows]
     lasts = times[frames[-1] + 1] - times[frames[0]] >= min(_SHORTEST_SECONDS, (times[-1] - times[0]) / 2)
-    return bool(lasts and (np.quantile(quality, 0.8) >= SURE - 0.06 or np.median(quality) >= LIKELY))
+    return bool(lasts and (np.quantile(quality, 0.8) >= SURE - 0.04 or np.median(quality) >= LIKELY))
 
 
 def _steadied(tracklets: Tracklets, rows: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,9 @@ EARS, SHOULDERS, HIPS, KNEES = [7, 8], [11, 12], [23, 24], [25, 26]
 BODY = [NOSE, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
 """The nose, the ears and the twelve large joints. The face, hands and feet have 18 more, which would outvote them."""
 
-SURE, LIKELY, POSSIBLE = 0.66, 0.54, 0.36
+LIMBS = [(11, 13), (12, 14), (13, 15), (14, 16), (23, 25), (24, 26), (25, 27), (26, 28)]
+
+SURE, LIKELY, POSSIBLE = 0.63, 0.53, 0.36
 """Levels of `Pose.quality`. Scenery that the network takes for a person is about 0.4, and seldom passes 0.52."""
 
 Region = np.ndarray
@@ -63,11 +65,24 @@ class Pose:
         """(3, 2) the middle of the head, of the shoulders and of the hips, which is the same seen from behind."""
         return self.joints[[EARS, SHOULDERS, HIPS]].mean(axis=1)
 
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """(n,) how far (n, 2) points are from this person's trunk and limbs, in radii."""
+        ends = np.concatenate([self.trunk[[(0, 1), (1, 2)], :], self.joints[LIMBS, :]])
+        along = (np.array([[1, 0], [0.75, 0.25], [0.5, 0.5], [0.25, 0.75], [0, 1]]) @ ends).reshape(-1, 2)
+        return np.asarray(np.linalg.norm(points[:, None] - along, axis=2).min(axis=1) / self.radius)
+
 
 def same_body(a: Pose, b: Pose) -> bool:
-    """Whether two poses are of one person: they share a head and shoulders, or the whole trunk is close."""
+    """Whether two poses are of one person: their heads or trunks coincide, or a doubtful one lies on a clearer one.
+
+    The network will draw a whole small person on a back or an arm.
+    """
     apart = np.linalg.norm(a.trunk - b.trunk, axis=1) / min(a.radius, b.radius)
-    return bool(apart[0] < 0.09 or apart[:2].mean() < 0.13 or apart.mean() < 0.17)
+    if apart[0] < 0.09 or apart[:2].mean() < 0.13 or apart.mean() < 0.17:
+        return True
+    worse, better = (a, b) if a.quality < b.quality else (b, a)
+    doubtful = worse.quality < SURE or worse.radius < 0.5 * better.radius
+    return bool(doubtful and better.distance(worse.trunk).mean() < 0.14)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,18 +7,18 @@ framed. Every guess is only a proposal, which the landmark network then checks.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, islice, product
+from itertools import cycle, product
 
 import cv2
 import numpy as np
 
-from hardist.networks.people.poses import BODY, SURE, Networks, Pose, Region, upright
+from hardist.networks.people.poses import BODY, LIKELY, NOSE, SURE, Networks, Pose, Region, upright
 
 _SMALLEST_TILE = 150
 """Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
 _TILE_PER_HEIGHT = 2.8
 """The detector is reliable on people whose height is the side of its view divided by this."""
-_LIKELY_HEAD, _POSSIBLE_HEAD = 0.45, 0.25
+_SURE_HEAD, _LIKELY_HEAD, _POSSIBLE_HEAD = 0.7, 0.5, 0.25
 _CHANGE = 18
 """Grey levels by which a pixel differs where something has moved."""
 _BLOBS = 2
@@ -65,30 +65,30 @@ class Search:
             return eager and not any(pose.quality >= SURE for pose in known())
 
         for square in self._coarse:
-            yield from self._heads(picture, square, known, _POSSIBLE_HEAD if wanting() else _LIKELY_HEAD)
+            yield from self._heads(picture, square, known, wanting)
         for x, y, height in self._movements(*greys, known()):
-            yield from self._heads(picture, np.array([x, y, 2.2 * height]), known, _POSSIBLE_HEAD)
-            if not any(_covers(pose, np.array([x, y])) for pose in known()):
+            yield from self._heads(picture, np.array([x, y, 2.2 * height]), known, wanting)
+            if all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
                 yield upright(x, y, height)
-        for square in islice(self._fine, math.ceil(self._fine_count / 8)):
-            yield from self._heads(picture, square, known, _LIKELY_HEAD)
         width, height = self._size
         for y, tall in ((0.5, 0.9), (1, 1.8), (0.5, 0.5)):
             if wanting():
                 yield upright(width / 2, y * height, tall * height)
-        for _ in range(min(self._fine_count, 12)):
-            if wanting():
-                yield from self._heads(picture, next(self._fine), known, _POSSIBLE_HEAD)
+        for number in range(self._fine_count):
+            if number < self._fine_count / 12 or (number < 12 and wanting()):
+                yield from self._heads(picture, next(self._fine), known, wanting)
 
     def _heads(
-        self, picture: np.ndarray, square: np.ndarray, known: Callable[[], Sequence[Pose]], least: float
+        self, picture: np.ndarray, square: np.ndarray, known: Callable[[], Sequence[Pose]], wanting: Callable[[], bool]
     ) -> Iterator[Region]:
         for rank, found in enumerate(self._networks.detect(picture, square)):
-            if found.score < (least if rank < 2 else _LIKELY_HEAD):
+            if found.score < (_POSSIBLE_HEAD if wanting() and not rank else _LIKELY_HEAD):
                 return
             # A head that is followed already is proposed again only if its body is in doubt.
-            sure = (pose for pose in known() if pose.quality >= SURE)
-            if not any(np.linalg.norm(pose.joints[0] - found.head) < 0.14 * pose.radius for pose in sure):
+            clear = [pose for pose in known() if pose.quality >= LIKELY + 0.04]
+            followed = any(np.linalg.norm(pose.joints[NOSE] - found.head) < 0.14 * pose.radius for pose in clear)
+            on_a_body = any(pose.distance(found.head[None]) < 0.12 for pose in clear)
+            if not followed and (found.score >= _SURE_HEAD or not on_a_body):
                 yield found.region
 
     def _movements(self, before: np.ndarray, now: np.ndarray, known: Sequence[Pose]) -> list[np.ndarray]:
@@ -100,11 +100,11 @@ class Search:
             margin = 0.45 * pose.radius
             low, high = pose.joints[BODY].min(axis=0) - margin, pose.joints[BODY].max(axis=0) + margin
             cv2.rectangle(changed, (low / scale).astype(int).tolist(), (high / scale).astype(int).tolist(), 0, -1)
-        if changed.mean() > 0.2:
+        if changed.mean() > (0.03 if known else 0.2):  # The camera moves.
             return []
         joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
         left, top, width, height, area = cv2.connectedComponentsWithStats(joined)[2][1:].T
-        bodily = np.flatnonzero((height * scale >= 24) & (height >= 8) & (width < 2 * height) & (area >= 30))
+        bodily = np.flatnonzero((height * scale >= 24) & (height >= 8) & (width < 1.2 * height) & (area >= 30))
         largest = bodily[np.argsort(-area[bodily], kind="stable")][: 4 * _BLOBS]
         self._turn = (self._turn + _BLOBS) * (len(largest) > _BLOBS)
         blobs = np.column_stack([left + width / 2, top + height / 2, np.maximum(height, width)]) * scale
@@ -130,7 +130,3 @@ def _changed(before: np.ndarray, now: np.ndarray) -> np.ndarray:
         moved = cv2.warpAffine(before, shift, now.shape[::-1], dst=now.copy(), borderMode=cv2.BORDER_TRANSPARENT)
         still = min(still, cv2.absdiff(moved, now) > _CHANGE, key=np.count_nonzero)
     return still.astype(np.uint8)
-
-
-def _covers(pose: Pose, point: np.ndarray) -> bool:
-    return bool(np.linalg.norm(pose.joints[BODY] - point, axis=1).min() < 0.3 * pose.radius)
