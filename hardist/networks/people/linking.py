@@ -11,9 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from hardist.core.tracks import Tracks
 from hardist.networks.people.appearance import unlikeness
-from hardist.networks.people.poses import EARS, HIPS, JOINTS, LIKELY, SHOULDERS, SURE
+from hardist.networks.people.poses import EARS, HIPS, JOINTS, LIKELY, SHOULDERS, SURE, joint_names
 from hardist.networks.people.tracklets import Tracklets
-from hardist.readers.poses.layouts import built_in_layouts
 
 _END_SECONDS = 0.5
 """How much of a tracklet's end tells where it was heading."""
@@ -76,7 +75,7 @@ def link(tracklets: Tracklets, times: np.ndarray, *, lost_seconds: float) -> Tra
         person=person[order],
         people=tuple(map(str, range(len(people)))),
         confidence=values[order, :, 3],
-        joint_names=tuple(built_in_layouts()["mediapipe33"].joints[:JOINTS]),
+        joint_names=joint_names(),
         fps=round(float((len(times) - 1) / (times[-1] - times[0])), 6),
         times=times[:-1],
         up="-y",

@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from hardist.readers.poses.layouts import built_in_layouts
+
 JOINTS = 33
 NOSE = 0
 EARS, SHOULDERS, HIPS, KNEES = [7, 8], [11, 12], [23, 24], [25, 26]
@@ -19,6 +21,10 @@ SURE, LIKELY, POSSIBLE = 0.63, 0.53, 0.36
 
 Region = np.ndarray
 """(2, 2) in pixels: a person's centre, between the hips, and the point above the head on a circle around them."""
+
+
+def joint_names() -> tuple[str, ...]:
+    return tuple(built_in_layouts()["mediapipe33"].joints[:JOINTS])
 
 
 def radius(region: Region) -> float:

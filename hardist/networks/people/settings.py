@@ -1,11 +1,16 @@
 """The `[tracking]` section."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from hardist.core.settings import Section
+from hardist.io import storage
+from hardist.networks.people.weights import PUBLISHED, digest_of
 from hardist.networks.runtime import Precision
+
+_VERSION = 1
+"""Of the tracker. Raise it when the same video gives other tracks."""
 
 
 class TrackingSettings(Section):
@@ -37,3 +42,15 @@ class TrackingSettings(Section):
     )
     most_people: int = Field(12, ge=1, le=100, description="How many people are followed at one time.")
     lost_seconds: float = Field(2, ge=0, description="Someone who is out of sight for longer comes back as a new person.")
+
+    @field_serializer("weights")
+    def _without_credentials(self, weights: str) -> str:
+        return storage.public(weights)
+
+    def pinned(self) -> Self:
+        """These settings with the digest filled in. Only networks that the user names are read for it."""
+        return self.model_copy(update={"digest": self.digest or (digest_of(self.weights) if self.weights else PUBLISHED)})
+
+    def key(self) -> dict[str, Any]:
+        """All that changes the tracks, as JSON: what the networks are, and not where they came from."""
+        return self.pinned().model_dump(mode="json", exclude={"weights"}) | {"version": _VERSION}

@@ -35,6 +35,10 @@ class Tracklets:
     def as_arrays(self) -> Arrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def take(self, rows: np.ndarray) -> Self:
+        by_row = {name: array[rows] for name, array in self.as_arrays().items() if name not in ("cuts", "picture")}
+        return replace(self, **by_row)
+
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
         """The tracklets of pieces that follow each other. Runs stay apart until they are linked."""

@@ -4,6 +4,7 @@ import hashlib
 import os
 import zipfile
 import zlib
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -83,6 +84,17 @@ def find_weights(source: str = "", digest: str = "") -> Weights:
         _write(networks, folder)
 
     return Weights(runtime.cached(f"blazepose-{wanted}", fetch), wanted)
+
+
+def digest_of(source: str) -> str:
+    """That of the networks at a path or URL. A process reads them once, unless a local file changes."""
+    url = storage.absolute(source)
+    return _digest_of(url, storage.file_info(url) if storage.is_local(url) else None)
+
+
+@lru_cache(maxsize=8)
+def _digest_of(url: str, _version: storage.FileInfo | None) -> str:
+    return find_weights(url).digest
 
 
 def _write(networks: dict[str, bytes], folder: Path) -> None:

@@ -1,0 +1,174 @@
+"""People in video as a source: their poses for the skeleton methods, and one person's crop for the video methods."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hardist.core.arrays import Arrays
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.settings import Section
+from hardist.core.subjects import Subject
+from hardist.core.tracks import Tracks
+from hardist.errors import ClipError, InputError
+from hardist.io import storage
+from hardist.methods.base import Extractor, Input, Inspect, Source
+from hardist.networks.people.lanes import in_lanes
+from hardist.networks.people.poses import joint_names
+from hardist.networks.people.settings import TrackingSettings
+from hardist.networks.people.weights import require_extra
+from hardist.readers.poses.matching import in_layout
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
+from hardist.readers.video import Frame, VideoSettings
+from hardist.vision.boxes import steady_window
+
+if TYPE_CHECKING:
+    from hardist.report.view import Panel, View
+
+
+@dataclass(frozen=True)
+class TrackedSource(Source):
+    """Gives one item: the whole clip's poses, resampled like its pictures so that the two can be fused."""
+
+    skeleton: SkeletonSettings
+    people: TrackingSettings
+    rate: float
+
+    @property
+    def fps(self) -> float:
+        return self.rate
+
+    def key(self) -> dict[str, Any]:
+        skeleton = self.skeleton.model_dump(mode="json", include={"layout", "dimensions", "people", "min_confidence"})
+        return skeleton | {"fps": self.rate, "tracking": self.people.key()}
+
+    def tracking(self, person: str | None) -> TrackingSettings:
+        return self.people
+
+    def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
+        from hardist.networks.people.video import track_video
+
+        return self.read_subject(path, Subject(stretch, None, {self.people: track_video(path, self.people, stretch)}))
+
+    def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
+        tracks, stretch = subject.tracks[self.people], subject.stretch
+        edges = tracks.edges(self.rate)
+        start, end = stretch.frames(edges)
+        positions = np.interp(_feature_times(edges, stretch, self.rate), edges[start:end], np.arange(end - start))
+        if subject.person is None:
+            tracks = in_lanes(tracks.between(start, end))
+        try:
+            arrays = skeleton_features(tracks, self.skeleton, stretch, subject.person)
+        except NobodyError:
+            yield self._nobody(len(positions))
+        else:
+            yield _resampled(arrays, positions)
+
+    def _nobody(self, frames: int) -> Arrays:
+        assert self.skeleton.layout
+        people = self.skeleton.people or 1
+        joints = np.zeros((0, people, len(self.skeleton.layout.joints), self.skeleton.dimensions or 2), np.float32)
+        rows = {"joints": joints, "seen": np.zeros((0, people), bool), "time": np.zeros(0, np.int32)}
+        return rows | {"frames": np.array(frames), "people": np.array(0)}
+
+
+class TrackedInput(Input):
+    """The features are those of a pose file, so every head on poses takes them, whatever it was trained on."""
+
+    sections: tuple[type[Section], ...] = (SkeletonSettings, TrackingSettings, VideoSettings)
+
+    @property
+    def source(self) -> TrackedSource:
+        skeleton, video = self.settings[SkeletonSettings], self.settings[VideoSettings]
+        # A model of pose files knows no video settings, and must see video at the rate of its files.
+        from_files = "fps" in skeleton.model_fields_set and "fps" not in video.model_fields_set
+        return TrackedSource(skeleton, self.settings[TrackingSettings], skeleton.fps if from_files else video.fps)
+
+    def extractor(self) -> Extractor:
+        return _Poses()
+
+    def feature_key(self) -> tuple[str, dict[str, Any]]:
+        return "tracked", {"version": 1}
+
+    def settle(self, inspect: Inspect) -> Mapping[str, Any]:
+        source = self.source
+        self.check()
+        given, tracking = source.skeleton, source.people.pinned()
+        return {
+            **({} if given.layout else {"skeleton.layout": "mediapipe33"}),
+            **({"tracking.weights": storage.absolute(tracking.weights)} if tracking.weights else {}),
+            "skeleton.dimensions": given.dimensions or 2,
+            "skeleton.people": given.people or 1,
+            "skeleton.fps": source.fps,
+            "video.fps": source.fps,
+            "tracking.digest": tracking.digest,
+        }
+
+    def check(self) -> None:
+        """Raise unless the poses that are found in video can serve."""
+        require_extra()
+        if layout := self.settings[SkeletonSettings].layout:
+            try:
+                joints = in_layout(np.ones((1, len(joint_names()), 2), np.float32), joint_names(), layout)
+            except ClipError:
+                joints = None
+            if joints is None or not layout.bones:
+                raise InputError(
+                    f"The joints of the layout {layout.name} ({', '.join(layout.joints[:3])}, ...) cannot be matched "
+                    "by name to those that are found in video. Give pose files, or train on video."
+                )
+
+    def panels(self, view: "View") -> Iterable["Panel"]:
+        from hardist.methods.tracked_panels import panels
+
+        return panels(view, self)
+
+
+def person_crops(frames: Iterable[Frame], subject: Subject, tracks: Tracks, fps: float) -> Iterator[Frame]:
+    """A steady window on the subject's person, from the frames that `read_video` gives of its stretch."""
+    every_joint = SkeletonSettings(min_confidence=0)
+    try:
+        person = people_of(tracks, every_joint, subject.stretch, subject.person)[2][0]
+    except NobodyError:  # A piece of a long recording in which they are away.
+        person = people_of(tracks, every_joint, WHOLE, subject.person)[2][0]
+    corners, size = steady_window(person)
+    edges = tracks.edges(fps)
+    rows = np.searchsorted(edges[person.frame + 1], _feature_times(edges, subject.stretch, fps), "right")
+    before = crop = None
+    for number, frame in enumerate(frames):
+        if crop is None or frame is not before:
+            left, top = corners[min(rows[min(number, len(rows) - 1)], len(corners) - 1)].tolist()
+            crop, before = frame.cropped(left, top, *size), frame
+        yield crop
+
+
+def _feature_times(edges: np.ndarray, stretch: Stretch, fps: float) -> np.ndarray:
+    """The second of each frame that `read_video` gives of a stretch, in a file whose own frames have these edges."""
+    if stretch.unit == "frames" and stretch != WHOLE:
+        first, last = edges[list(stretch.frames(edges))]
+    else:
+        first, last = stretch.start, edges[-1]
+    count = math.ceil((last - first) * fps - 0.5)
+    if stretch.unit == "seconds" and stretch.end is not None:
+        count = min(count, math.ceil((stretch.end - first) * fps - 1e-4))
+    return first + np.arange(max(count, 1)) / fps
+
+
+def _resampled(arrays: Arrays, positions: np.ndarray) -> Arrays:
+    """Skeleton features at fractional positions among their frames."""
+    before = positions.astype(int)
+    after, share = np.minimum(before + 1, len(arrays["joints"]) - 1), (positions - before).astype(np.float32)
+    joints = arrays["joints"][before]
+    joints += share[:, None, None, None] * (arrays["joints"][after] - joints)
+    rows = {"joints": joints, "seen": arrays["seen"][np.where(share < 0.5, before, after)]}
+    return arrays | rows | {"time": np.arange(len(joints), dtype=np.int32), "frames": np.array(len(joints))}
+
+
+class _Poses:
+    def push(self, arrays: Arrays, /) -> None:
+        self._arrays = arrays
+
+    def finish(self) -> Arrays:
+        return self._arrays

@@ -1,0 +1,107 @@
+"""A video's tracks on a worker: read from the feature store piece by piece, and made there if they are missing.
+
+    STORE/tracks-SETTINGS/VIDEO/times.zarr.zip    the video's clock
+    STORE/tracks-SETTINGS/VIDEO/0.zarr.zip, ...   the `Tracklets` of each piece
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from hardist.core.arrays import Arrays
+from hardist.core.clips import WHOLE, Clip
+from hardist.core.digest import digest
+from hardist.core.subjects import Subject
+from hardist.core.tracks import Tracks
+from hardist.datasets.files import ClipFile
+from hardist.io import storage
+from hardist.io.groups import DamagedError
+from hardist.methods.base import Input
+from hardist.networks.people.settings import TrackingSettings
+from hardist.networks.people.tracklets import Tracklets
+from hardist.networks.people.video import linked, pieces_of, tracklets_of
+from hardist.networks.people.weights import find_weights, require_extra
+from hardist.pipeline.clip_map import read_guarded
+from hardist.readers.video import frame_times
+from hardist.store.features import object_name, read_features, write_features
+
+
+@dataclass(frozen=True)
+class TrackedVideo:
+    """A handle on the people in one whole video."""
+
+    file: ClipFile
+    settings: TrackingSettings
+    timeout: float | None
+    store: str | None
+    """The URL of the feature store. Without one nothing is kept, but for the last video in this process."""
+
+    @classmethod
+    def of(cls, file: ClipFile, settings: TrackingSettings, timeout: float | None, store: str | None) -> "TrackedVideo":
+        return cls(replace(file, clip=Clip(file.clip.path, file.clip.url)), settings, timeout, store)
+
+    def name(self, part: str | int) -> str:
+        """Where in the store its "times" or a numbered piece is."""
+        return object_name(f"{folder_name(self.settings)}/{self.file.identity}", str(part))
+
+    def times(self) -> np.ndarray:
+        return _times(self)
+
+    def pieces_for(self, clip: Clip) -> range:
+        """People are named over the whole video, so a clip of one person needs all of it."""
+        return pieces_of(self.times(), clip.stretch if clip.person is None else WHOLE)
+
+    def tracklets(self, piece: int) -> Tracklets:
+        def follow() -> Arrays:
+            require_extra()
+            settings = self.settings.pinned()
+            find_weights(settings.weights, settings.digest)  # Here, where storage is opened as the job says.
+            return read_guarded(self.file, self.timeout, tracklets_of, settings, self.times(), piece).as_arrays()
+
+        return Tracklets(**self.kept(piece, follow))
+
+    def tracks(self, pieces: range | None = None) -> Tracks:
+        """Of some pieces, or of all."""
+        return _tracks(self, pieces or pieces_of(self.times()))
+
+    def kept(self, part: str | int, make: Callable[[], Arrays]) -> Arrays:
+        if self.store is None:
+            return make()
+        url = storage.join(self.store, self.name(part))
+        with suppress(DamagedError):
+            return read_features(url)
+        write_features(url, arrays := make())
+        return arrays
+
+
+def folder_name(settings: TrackingSettings) -> str:
+    """Linking is cheap and is not stored, so its setting is no part of the name."""
+    return f"tracks-{digest(settings.key() | {'lost_seconds': None})}"
+
+
+def trackings(inputs: Iterable[Input], person: str | None) -> list[TrackingSettings]:
+    """The settings under which these inputs want people followed in a clip of this person, or of anybody."""
+    return list(dict.fromkeys(filter(None, (own.source.tracking(person) for own in inputs))))
+
+
+def subject_of(file: ClipFile, inputs: Iterable[Input], timeout: float | None, store: str | None) -> Subject:
+    """What `Source.read_subject` needs for a clip. Call it on a worker, outside the sandbox."""
+    videos = [TrackedVideo.of(file, settings, timeout, store) for settings in trackings(inputs, file.clip.person)]
+    tracks = {video.settings: video.tracks(video.pieces_for(file.clip)) for video in videos}
+    return Subject(file.clip.stretch, file.clip.person, dict(tracks.items()))
+
+
+# Many clips in a row are often stretches or people of one video.
+
+
+@lru_cache(maxsize=1)
+def _times(video: TrackedVideo) -> np.ndarray:
+    return video.kept("times", lambda: {"times": read_guarded(video.file, video.timeout, frame_times)})["times"]
+
+
+@lru_cache(maxsize=1)
+def _tracks(video: TrackedVideo, pieces: range) -> Tracks:
+    return linked([video.tracklets(piece) for piece in pieces], video.times(), video.settings)

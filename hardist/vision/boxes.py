@@ -1,0 +1,66 @@
+"""Boxes around a tracked person: the typical one, and a steady window that follows them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hardist.core.tracks import Tracks
+
+_VISIBLE = 0.5
+_PADDING = 0.08
+"""Joints lie inside the body, and the highest is at the eyes. This share of its size is added on every side."""
+_WINDOW_HEIGHT, _WINDOW_WIDTH, _WIDEST_WINDOW = 1.5, 1.5, 2.5
+"""In the person's size."""
+
+
+class Box(NamedTuple):
+    """From the top left corner of the picture."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def body_boxes(person: Tracks) -> np.ndarray:
+    """(rows, 2, 2) the least and the greatest x and y of each pose, within the picture if there is one."""
+    points = person.joints[..., :2]
+    if person.confidence is not None:
+        clear = (person.confidence >= _VISIBLE) & np.isfinite(points[..., 0])
+        used = clear | (clear.sum(axis=1, keepdims=True) < 4)
+        points = np.where(used[..., None], points, np.nan)
+    low, high = np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)
+    padding = _PADDING * (high - low).max(axis=1, keepdims=True)
+    boxes = np.stack([low - padding, high + padding], axis=1)
+    return boxes.clip(0, person.picture) if person.picture else boxes
+
+
+def typical_box(person: Tracks) -> Box:
+    """The median place and size of one person's box.
+
+    Examples
+    --------
+    >>> typical_box(Tracks.of_array(np.array([[[10, 20], [30, 120]]])))
+    Box(x=2.0, y=12.0, width=36.0, height=116.0)
+    """
+    boxes = body_boxes(person)
+    centre, size = np.nanmedian(boxes.mean(axis=1), axis=0), np.nanmedian(boxes[:, 1] - boxes[:, 0], axis=0)
+    return Box(*(centre - size / 2).tolist(), *size.tolist())
+
+
+def steady_window(person: Tracks) -> tuple[np.ndarray, tuple[int, int]]:
+    """(rows, 2) the top left corner of a window around each pose, and its one width and height, in whole pixels.
+
+    Like a camera on a tripod, it moves only when the person would otherwise leave it. A window that kept them in the
+    middle would take away their own motion, and make the scenery move in its place.
+    """
+    boxes = body_boxes(person).astype(np.float64)
+    size = max(float(np.quantile((boxes[:, 1] - boxes[:, 0]).max(axis=1), 0.9)), 16)
+    low, high = np.quantile(boxes[:, 0], 0.02, axis=0), np.quantile(boxes[:, 1], 0.98, axis=0)
+    width = np.clip(high[0] - low[0] + 0.2 * size, _WINDOW_WIDTH * size, _WIDEST_WINDOW * size)
+    window = np.minimum([width, _WINDOW_HEIGHT * size], person.picture or np.inf).round()
+    corner, corners = (low + high - window) / 2, np.empty((len(boxes), 2))
+    for row, (least, greatest) in enumerate(boxes):
+        corners[row] = corner = np.clip(corner, np.minimum(greatest - window, least), np.maximum(greatest - window, least))
+    corners = corners.clip(0, np.subtract(person.picture or np.inf, window))
+    return corners.round().astype(int), (int(window[0]), int(window[1]))
