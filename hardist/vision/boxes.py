@@ -61,6 +61,8 @@ def steady_window(person: Tracks) -> tuple[np.ndarray, tuple[int, int]]:
     window = np.minimum([width, _WINDOW_HEIGHT * size], person.picture or np.inf).round()
     corner, corners = (low + high - window) / 2, np.empty((len(boxes), 2))
     for row, (least, greatest) in enumerate(boxes):
-        corners[row] = corner = np.clip(corner, np.minimum(greatest - window, least), np.maximum(greatest - window, least))
+        corners[row] = corner = np.clip(
+            corner, np.minimum(greatest - window, least), np.maximum(greatest - window, least)
+        )
     corners = corners.clip(0, np.subtract(person.picture or np.inf, window))
     return corners.round().astype(int), (int(window[0]), int(window[1]))

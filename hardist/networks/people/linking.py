@@ -109,7 +109,9 @@ def _successions(
     rivals = coo_array((gain, (earlier, later + len(runs))), shape=(2 * len(runs),) * 2)
     pairs = []
     for contest in _groups(connected_components(rivals, directed=False)[1][earlier]):
-        (ending, row), (beginning, column) = (np.unique(side[contest], return_inverse=True) for side in (earlier, later))
+        (ending, row), (beginning, column) = (
+            np.unique(side[contest], return_inverse=True) for side in (earlier, later)
+        )
         gains = coo_array((gain[contest], (row, column))).toarray()
         pairs += [(ending[i], beginning[j]) for i, j in zip(*linear_sum_assignment(gains), strict=True) if gains[i, j]]
     return pairs

@@ -29,7 +29,10 @@ class TrackingSettings(Section):
     )
     precision: Precision = Field("auto", description="`auto` is bfloat16 on processors that have it.")
     fps: float = Field(
-        30, gt=0, le=1000, description="Of a faster video about so many frames a second are looked at, and the rest interpolated."
+        30,
+        gt=0,
+        le=1000,
+        description="Of a faster video about so many frames a second are looked at, and the rest interpolated.",
     )
     short_side: int = Field(1080, ge=64, description="Frames are shrunk to it before people are looked for.")
     search_seconds: float = Field(0.5, gt=0, le=60, description="The time between searches for new people.")
@@ -41,7 +44,9 @@ class TrackingSettings(Section):
         "looked for. Smaller ones are found when they move.",
     )
     most_people: int = Field(12, ge=1, le=100, description="How many people are followed at one time.")
-    lost_seconds: float = Field(2, ge=0, description="Someone who is out of sight for longer comes back as a new person.")
+    lost_seconds: float = Field(
+        2, ge=0, description="Someone who is out of sight for longer comes back as a new person."
+    )
 
     @field_serializer("weights")
     def _without_credentials(self, weights: str) -> str:
@@ -49,7 +54,9 @@ class TrackingSettings(Section):
 
     def pinned(self) -> Self:
         """These settings with the digest filled in. Only networks that the user names are read for it."""
-        return self.model_copy(update={"digest": self.digest or (digest_of(self.weights) if self.weights else PUBLISHED)})
+        return self.model_copy(
+            update={"digest": self.digest or (digest_of(self.weights) if self.weights else PUBLISHED)}
+        )
 
     def key(self) -> dict[str, Any]:
         """All that changes the tracks, as JSON: what the networks are, and not where they came from."""

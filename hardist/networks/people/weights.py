@@ -45,7 +45,9 @@ class Weights(NamedTuple):
 def require_extra() -> None:
     """Explain how to install OpenVINO if it is absent."""
     if not find_spec("openvino"):
-        raise InputError('Finding people in video needs an extra. In your clone of hardist, run: pip install ".[poses]"')
+        raise InputError(
+            'Finding people in video needs an extra. In your clone of hardist, run: pip install ".[poses]"'
+        )
 
 
 def find_weights(source: str = "", digest: str = "") -> Weights:
@@ -131,7 +133,9 @@ def _local_files(url: str, scratch: Path) -> list[Path]:
         names = [name for name in storage.list_folder(url) if name in known or name.endswith((".task", ".whl"))]
         if not names:
             raise FileNotFoundError(url)
-        urls = [storage.join(url, name) for name in sorted(names) if name in known or name.startswith(("pose", "media"))]
+        urls = [
+            storage.join(url, name) for name in sorted(names) if name in known or name.startswith(("pose", "media"))
+        ]
     if storage.is_local(url):
         return [Path(each) for each in urls]
     copies = [scratch / (Path(storage.public(each)).name or "networks") for each in urls]

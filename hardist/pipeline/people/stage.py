@@ -11,6 +11,7 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError, HardistError, InputError
 from hardist.io import storage
 from hardist.methods.base import Input
+from hardist.methods.tracked_input import TrackedInput
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.weights import find_weights, require_extra
 from hardist.pipeline.clip_map import attempt
@@ -59,10 +60,11 @@ def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Inpu
     A video that fails is not reported here: its clips fail for the same reason when their features are made.
     """
     inputs, tracking = list(inputs), Tracking()
+    for own in inputs:
+        if isinstance(own, TrackedInput):
+            own.check()
     wanted = {person: trackings(inputs, person) for person in {file.clip.person for file in files}}
     for settings in dict.fromkeys(settings for own in wanted.values() for settings in own):
-        for own in inputs:
-            getattr(own, "check", bool)()
         done = track(session, [file for file in files if settings in wanted[file.clip.person]], settings)
         tracking.made |= done.made
         tracking.reasons |= done.reasons

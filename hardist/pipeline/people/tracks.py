@@ -1,7 +1,7 @@
 """A video's tracks on a worker: read from the feature store piece by piece, and made there if they are missing.
 
-    STORE/tracks-SETTINGS/VIDEO/times.zarr.zip    the video's clock
-    STORE/tracks-SETTINGS/VIDEO/0.zarr.zip, ...   the `Tracklets` of each piece
+STORE/tracks-SETTINGS/VIDEO/times.zarr.zip    the video's clock
+STORE/tracks-SETTINGS/VIDEO/0.zarr.zip, ...   the `Tracklets` of each piece
 """
 
 from collections.abc import Callable, Iterable
