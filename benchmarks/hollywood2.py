@@ -1,6 +1,6 @@
 """A job of Hollywood2's size and layout, from MinIO, on a separate scheduler and two workers.
 
-Its 1,707 clips are spliced from TVHI and UCF11 footage and labelled at random, so its score means nothing.
+Its 1,707 clips are spliced from UCF11 footage and labelled at random, so its score means nothing.
 """
 
 import io
@@ -24,33 +24,30 @@ CLASSES = "AnswerPhone DriveCar Eat FightPerson GetOutCar HandShake HugPerson Ki
 WIDTH, HEIGHT, SHOT, SHOTS = 608, 320, 70, 4
 
 
-def measure() -> Iterator[Row]:
+def measure(share: float = 1) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, S3(Path(folder)) as s3:
         s3.make_bucket("bucket")
-        size = _upload(s3)
-        job = "s3://bucket/data", "--dataset", "hollywood2", "--method", "stip", "--set", "stip.words=4000"
-        usage = on_cluster("run", *job, "--out", "s3://bucket/out", environment=s3.environment)
+        size = _upload(s3, share)
+        job = "run", "s3://bucket/data", "--dataset", "hollywood2", "--out", "s3://bucket/out"
+        usage = on_cluster(*job, environment=s3.environment)
         metrics = json.loads(s3.files.cat_file("bucket/out/metrics.json"))
         features = s3.files.du("bucket/out/features")
 
-    clips = f"{metrics['clips']['extracted']:,} clips of {SHOT * SHOTS} frames at {WIDTH}x{HEIGHT}, {size / 1e9:.1f} GB"
-    yield Row(f"`stip` with 4,000 words on {clips}", f"{usage.seconds / 60:.1f} min")
-    yield Row("its stages", ", ".join(f"{name} {time:.0f} s" for name, time in metrics["seconds"].items()))
-    yield Row("its workers' CPU", ", ".join(f"{name} {time:.0f} s" for name, time in metrics["worker_seconds"].items()))
-    sizes = usage.worker_megabytes, usage.megabytes["client"], usage.megabytes["scheduler"]
-    yield Row("its peak memory", "a worker {} MB, the client {} MB, the scheduler {} MB".format(*sizes))
+    clips = f"{metrics['clips']['extracted']:,} clips of {SHOT * SHOTS} frames at {WIDTH}x{HEIGHT}, {size / 1e9:.2f} GB"
+    yield Row(f"`{metrics['best']}` on {clips}", usage.time)
+    yield from usage.rows(metrics)
     verbs = Counter("LIST" if "list-type" in target else verb for verb, target in s3.requests)
     yield Row("its S3 requests", ", ".join(f"{count:,} {verb}" for verb, count in verbs.most_common()))
     moved = ", ".join(f"{count / 1e9:.2f} GB {direction}" for direction, count in s3.bytes.items())
     yield Row("its S3 bytes", f"{moved}; the features take {features / 1e9:.2f} GB")
 
 
-def _upload(s3: S3) -> int:
-    sources = sorted(data_folder().glob("tvhi/clips/*.mp4"))[::2] + sorted(data_folder().glob("ucf11/*/*.mp4"))[::3]
-    shots = [shot for shot in map(_shot, sources) if len(shot) == SHOT]
+def _upload(s3: S3, share: float) -> int:
+    sources = sorted(data_folder().glob("ucf11/*/*.mp4"))
+    shots = [shot for shot in map(_shot, sources[:: round(2 / share)]) if len(shot) == SHOT]
     random, size = np.random.default_rng(0), 0
     for side, count in SETS.items():
-        names = [f"actionclip{side}{number + 1:05}" for number in range(count)]
+        names = [f"actionclip{side}{number + 1:05}" for number in range(round(share * count))]
         for name in names:
             clip = _splice([packet for shot in random.choice(len(shots), SHOTS) for packet in shots[shot]])
             s3.files.pipe_file(f"bucket/data/AVIClips/{name}.avi", clip)

@@ -1,4 +1,7 @@
-"""5,000 and 50,000 tiny clips, where the cost of the job is all in hardist's own bookkeeping."""
+"""The default method on many tiny clips, whose vectors are far larger than their features.
+
+4,000 clips are the most that get an SVM on the whole Gram matrix, and so need the most memory.
+"""
 
 import json
 import tempfile
@@ -14,23 +17,15 @@ SIDE, FRAMES = 32, 10
 MOVES = {"right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0)}
 
 
-def measure(counts: tuple[int, int] = (5_000, 50_000)) -> Iterator[Row]:
-    results = []
+def measure(counts: tuple[int, ...] = (4_000, 40_000)) -> Iterator[Row]:
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
-            manifest, out = _draw(Path(folder), count), Path(folder, "out")
-            usage = on_cluster("run", manifest, "--method", "stip", "--set", "stip.words=200", "--out", out)
-            results.append((usage, json.loads((out / "metrics.json").read_text())))
-    (few, _), (many, metrics) = results
-    what, fewer = f"{counts[1]:,} tiny clips", f"{counts[0]:,} clips"
-    yield Row(f"`stip` on {what}, to a report", f"{many.seconds:.0f} s", f"{fewer}: {few.seconds:.0f} s")
-    yield Row("its stages", ", ".join(f"{name} {time:.0f} s" for name, time in metrics["seconds"].items()))
-    yield Row("its accuracy, by the feature map", f"{100 * metrics['methods']['stip']['accuracy']:.1f}%")
-    yield Row("a worker's peak memory", f"{many.worker_megabytes} MB", f"{fewer}: {few.worker_megabytes} MB")
-    for name in ("client", "scheduler"):
-        yield Row(f"the {name}'s peak memory", f"{many.megabytes[name]} MB", f"{fewer}: {few.megabytes[name]} MB")
-        each = (many.cpu[name] - few.cpu[name]) / (counts[1] - counts[0])
-        yield Row(f"the {name}'s CPU for each further clip", f"{1000 * each:.2f} ms")
+            out = Path(folder, "out")
+            usage = on_cluster("run", _draw(Path(folder), count), "--out", out)
+            metrics = json.loads((out / "metrics.json").read_text())
+        yield Row(f"`motion` on {count:,} tiny clips, to a report", usage.time)
+        yield from usage.rows(metrics)
+        yield Row("its accuracy", f"{100 * metrics['methods']['motion']['accuracy']:.1f}%")
 
 
 def _draw(folder: Path, count: int) -> Path:
