@@ -1,7 +1,7 @@
 """A clip's features, in the one convention that lets any method score any stretch of a recording."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class Features(Arrays):
         return not len(self.time) or self.frames < 2 or bool(self.get("blank", False))
 
     @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.values())
+
+    @property
     def parts(self) -> list[str]:
         """The names of the methods whose features are fused here, if any are."""
         return [] if "time" in self else list(dict.fromkeys(name.partition("/")[0] for name in self))
@@ -75,6 +79,25 @@ class Features(Arrays):
 
 
 class FeatureHandle(Protocol):
-    """A light stand-in for one clip's features. Load it on a worker."""
+    """A light stand-in for one clip's features. Load it on a worker.
+
+    A class of handles may also have a static `load_many(handles)`, which `load_each` then uses.
+    """
 
     def load(self) -> Features: ...
+
+
+class LoadedFeatures(NamedTuple):
+    """A handle on features that are in memory."""
+
+    features: Features
+
+    def load(self) -> Features:
+        return self.features
+
+
+def load_each(handles: Sequence[FeatureHandle]) -> Iterator[Features]:
+    """The clips' features in order, a few at a time. From S3 this is far quicker than one `load` after another."""
+    kinds = set(map(type, handles))
+    load_many = getattr(kinds.pop(), "load_many", None) if len(kinds) == 1 else None
+    return iter(load_many(handles) if load_many else (handle.load() for handle in handles))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hardist.core.clips import Clip
 from hardist.core.digest import digest
+from hardist.core.pool import batches
 from hardist.core.threads import map_ahead
 from hardist.errors import ClipError, StorageError
 from hardist.io import storage
@@ -55,20 +56,12 @@ class ClipFile:
 
 def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
     """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
-    finder = _Finder()
-    remote = {clip.url for clip in clips if not storage.is_local(clip.url)}
-    list(map_ahead(finder.listing, {storage.parent(url) for url in remote if not storage.is_web(url)}, _AT_ONCE))
-    list(map_ahead(finder.ask, [url for url in remote if not finder.listable(url)], _AT_ONCE))
-    found, failures = {}, []
-    for position, clip in enumerate(clips):
-        try:
-            found[position] = finder.file(clip)
-        except (ClipError, storage.RefusedError) as error:
-            failures.append(Failure(clip, str(error).rstrip(".")))
-    return found, failures
+    return Finder().locate(clips)
 
 
-class _Finder:
+class Finder:
+    """`locate` for one batch of clips after another, with each folder listed once."""
+
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, FileInfo | None]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
@@ -78,7 +71,20 @@ class _Finder:
         self._refusals: dict[str, str] = {}
         """Why a file, or all of a web server, cannot be had."""
 
-    def listing(self, folder: str) -> dict[str, FileInfo | None]:
+    def locate(self, clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
+        remote = {clip.url for clip in clips if not storage.is_local(clip.url)}
+        list(map_ahead(self._listing, {storage.parent(url) for url in remote if not storage.is_web(url)}, _AT_ONCE))
+        self._answers.clear()
+        list(map_ahead(self._ask, [url for url in remote if not self._listable(url)], _AT_ONCE))
+        found, failures = {}, []
+        for position, clip in enumerate(clips):
+            try:
+                found[position] = self._file(clip)
+            except (ClipError, storage.RefusedError) as error:
+                failures.append(Failure(clip, str(error).rstrip(".")))
+        return found, failures
+
+    def _listing(self, folder: str) -> dict[str, FileInfo | None]:
         if folder not in self._listings:
             try:
                 self._listings[folder] = storage.list_folder(folder)
@@ -87,10 +93,10 @@ class _Finder:
                 self._listings[folder] = {}
         return self._listings[folder]
 
-    def listable(self, url: str) -> bool:
+    def _listable(self, url: str) -> bool:
         return not storage.is_web(url) and storage.parent(url) not in self._closed
 
-    def ask(self, url: str) -> None:
+    def _ask(self, url: str) -> None:
         """Look for a remote file that no listing shows."""
         server = storage.origin(url)
         try:
@@ -102,7 +108,7 @@ class _Finder:
                 raise
             self._refusals[server] = f"{storage.public(server)} does not answer. Check the address"
 
-    def file(self, clip: Clip) -> ClipFile:
+    def _file(self, clip: Clip) -> ClipFile:
         url = clip.url
         if storage.is_local(url):
             info = storage.file_info(url)
@@ -110,8 +116,8 @@ class _Finder:
             raise ClipError(refusal)
         else:
             info = self._answers.get(url)
-        if not info and self.listable(url) and (spelt := self._spelling(url)):
-            url, info = spelt, self.listing(storage.parent(spelt)).get(posixpath.basename(spelt))
+        if not info and self._listable(url) and (spelt := self._spelling(url)):
+            url, info = spelt, self._listing(storage.parent(spelt)).get(posixpath.basename(spelt))
             if not info and (members := _members(url)):
                 return ClipFile(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
             if not info:
@@ -127,14 +133,14 @@ class _Finder:
         folder, name = posixpath.split(url)
         if not name or folder.endswith(":"):
             return url
-        if not self.listing(folder):
+        if not self._listing(folder):
             spelt = self._spelling(folder)
             return self._spelling(storage.join(spelt, name)) if spelt and spelt != folder else None
-        if name in self.listing(folder):
+        if name in self._listing(folder):
             return url
         if folder not in self._spellings:
             self._spellings[folder] = {}
-            for stored in self.listing(folder):
+            for stored in self._listing(folder):
                 self._spellings[folder].setdefault(tidy(stored).casefold(), []).append(stored)
         matches = self._spellings[folder].get(tidy(name).casefold(), [])
         if len(matches) > 1:
@@ -178,44 +184,49 @@ class _Copies(threading.local):
 _copies = _Copies()
 
 
-def fetch(files: Sequence[ClipFile]) -> None:
-    """Copy remote files side by side, for `local_path`, in place of the copies that this thread had."""
+def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
+    """For each file a path on this machine, good until this thread asks for others, or why there is none.
+
+    Remote files are copied whole, side by side, before any decoding, so an outage can never look like a bad clip.
+    A copy is kept for the next stretch of the same file.
+    """
     wanted = {(file.url, file.version): file for file in files if not storage.is_local(file.url)}
     kept = _copies.by_file = {key: copy for key, copy in _copies.by_file.items() if key in wanted and not copy.fault}
     absent = {key: file for key, file in wanted.items() if key not in kept}
     copies = map_ahead(_Copy, absent.values(), _AT_ONCE) if len(absent) > 1 else map(_Copy, absent.values())
     kept.update(zip(absent, copies, strict=True))
 
+    def path_of(file: ClipFile) -> str | ClipError:
+        if copy := kept.get((file.url, file.version)):
+            return ClipError(copy.fault) if copy.fault else copy.path
+        unreadable = "it cannot be opened. Check that it is still there, and its permissions"
+        return file.url if os.access(file.url, os.R_OK) else ClipError(unreadable)
+
+    return list(map(path_of, files))
+
 
 def local_path(file: ClipFile) -> str:
-    """A path on this machine, good until this thread asks for a file that was not fetched with this one.
-
-    Remote files are copied whole before any decoding, so an outage can never look like a bad clip. The copy is kept
-    for the next stretch of the same file.
-    """
-    if storage.is_local(file.url):
-        if not os.access(file.url, os.R_OK):
-            raise ClipError("it cannot be opened. Check that it is still there, and its permissions")
-        return file.url
-    if (file.url, file.version) not in _copies.by_file:
-        fetch([file])
-    copy = _copies.by_file[file.url, file.version]
-    if copy.fault:
-        del _copies.by_file[file.url, file.version]
-        raise ClipError(copy.fault)
-    return copy.path
+    """`local_paths` for one file, raising its `ClipError`."""
+    (path,) = local_paths([file])
+    if isinstance(path, ClipError):
+        raise path
+    return path
 
 
 def content_digests(files: Sequence[ClipFile]) -> list[str]:
     """A digest of each file's bytes. One that cannot be read is like no other; extraction will say why."""
-    digests = []
-    for file in files:
-        try:
-            path, content = local_path(file), hashlib.sha256()
-            for name in [os.path.join(path, member) for member in _members(path)] if file.folder else [path]:
-                with open(name, "rb") as opened:
-                    content.update(hashlib.file_digest(opened, "sha256").digest())
-            digests.append(content.hexdigest())
-        except (ClipError, OSError):
-            digests.append(file.identity)
-    return digests
+    groups = (zip(group, local_paths(group), strict=True) for group in batches(files, _AT_ONCE))
+    return [_content_digest(file, path) for group in groups for file, path in group]
+
+
+def _content_digest(file: ClipFile, path: str | ClipError) -> str:
+    if isinstance(path, ClipError):
+        return file.identity
+    content = hashlib.sha256()
+    try:
+        for name in [os.path.join(path, member) for member in _members(path)] if file.folder else [path]:
+            with open(name, "rb") as opened:
+                content.update(hashlib.file_digest(opened, "sha256").digest())
+    except OSError:
+        return file.identity
+    return content.hexdigest()

@@ -1,6 +1,6 @@
 """The one way to apply a model: new clips, a batch at a time, to their features and on to predictions."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,10 +10,9 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip, Kind
-from hardist.core.features import FeatureHandle
-from hardist.core.pool import batch_size, batches
+from hardist.core.features import FeatureHandle, LoadedFeatures
 from hardist.core.predictions import Predictions
-from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.files import ClipFile, Failure, Finder, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
 from hardist.errors import InputError
@@ -22,17 +21,18 @@ from hardist.methods.base import Head, Method
 from hardist.methods.registry import create_method, kinds_taken
 from hardist.methods.scores import ClipScores
 from hardist.pipeline.clip_map import attempt, cut_tasks
-from hardist.pipeline.extraction import fill_store
+from hardist.pipeline.extraction import open_store
+from hardist.pipeline.feature_store import StoredFeatures, load_or_extract
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.progress import Progress
-from hardist.pipeline.reading import FreshFeatures
+from hardist.pipeline.reading import FreshFeatures, extract_files
 from hardist.pipeline.session import Cluster, Session, are_few, open_session
 from hardist.store.models import Model, load_model
 
 T = TypeVar("T")
 
-_CLIPS_AT_ONCE = 4096
-"""The client holds the files, handles and results of so many clips."""
+_CLIPS_AT_ONCE = 1024
+"""The client looks for the files and the features of so many clips at a time."""
 _GLANCE = 64
 
 Task = Sequence[tuple[ClipFile, FeatureHandle]]
@@ -43,6 +43,13 @@ class Answers(NamedTuple):
 
     files: list[ClipFile]
     predictions: Predictions
+
+
+class _Done(NamedTuple):
+    failures: list[Failure]
+    result: Any
+    extracted: int
+    reused: int
 
 
 def load_job_model(job: Job, place: str) -> Model:
@@ -108,31 +115,55 @@ def map_features(
     The function gives the failures among its task's clips, and a result for the others. All failures are recorded in
     the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
     """
+    store = open_store(session) if session.keeps else None
+    absent: list[Failure] = []
     failures: list[Failure] = []
     counts.update(total=len(clips), extracted=0, reused=0, failed=0)
-    with session.progress.stage(stage, len(clips), "clips") as progress:
-        for batch in batches(clips, _CLIPS_AT_ONCE):
-            found, missing = locate(batch)
+    under_way = deque[Sequence[ClipFile]]()
+
+    def tasks() -> Iterator[Sequence[StoredFeatures] | Sequence[FreshFeatures]]:
+        finder = Finder()
+        for start in range(0, len(clips), _CLIPS_AT_ONCE):
+            found, missing = finder.locate(clips[start : start + _CLIPS_AT_ONCE])
             files = list(found.values())
-            failures += missing
+            fresh = [FreshFeatures(file, method, session.timeout) for file in files]
+            handles = store.handles(files, method) if store else fresh
+            absent.extend(missing)
+            session.progress.failures += missing
             progress.advance(len(missing))
-            if session.keeps:
-                extraction = fill_store(session, files, [method], progress.advance)
-                failures += extraction.failures
-                files = _without(files, extraction.failures)
-                counts.update(extracted=extraction.counts["extracted"], reused=extraction.counts["reused"])
-                pairs = list(zip(files, extraction.store.handles(files, method), strict=True))
-                tasks: list[Task] = batches(pairs, batch_size(len(pairs)))
-            else:
-                fresh = [(file, FreshFeatures(file, method, session.timeout)) for file in files]
-                tasks = [fresh[task] for task in cut_tasks(files)]
-            for task, (failed, result) in zip(tasks, session.pool.stream(function, tasks, *shared), strict=True):
-                failures += failed
-                progress.advance(0 if session.keeps else len(task))
-                if len(failed) < len(task):
-                    yield _without([file for file, _ in task], failed), result
-            session.record_failures(failures)
-    counts.update(failed=len(failures))
+            for cut in cut_tasks(files, among=len(clips), later=max(len(clips) - start - _CLIPS_AT_ONCE, 0)):
+                under_way.append(files[cut])
+                yield handles[cut]
+
+    session.record_failures(failures)
+    with session.progress.stage(stage, len(clips), "clips") as progress:
+        for done in session.pool.stream(_with_features, tasks(), function, *shared):
+            files = under_way.popleft()
+            failures += done.failures
+            session.progress.failures += done.failures
+            counts.update(extracted=done.extracted, reused=done.reused)
+            progress.resume(done.reused)
+            progress.advance(len(files) - done.reused)
+            if len(done.failures) < len(files):
+                yield _without(files, done.failures), done.result
+    session.record_failures(absent + failures)
+    counts.update(failed=len(absent) + len(failures))
+
+
+def _with_features(handles: Sequence[Any], function: Callable[..., tuple[list[Failure], Any]], *shared: Any) -> _Done:
+    """One task of `map_features`: what is not stored is extracted, and stored, on the way."""
+    first, files = handles[0], [handle.file for handle in handles]
+    if isinstance(first, StoredFeatures):
+        outcomes = load_or_extract(handles)
+    else:
+        results = extract_files(files, first.method.inputs.values(), first.timeout)
+        fused = (r if isinstance(r, Failure) else first.method.fused(one.features for one in r) for r in results)
+        outcomes = [(outcome, True) for outcome in fused]
+    unread = [outcome for outcome, _ in outcomes if isinstance(outcome, Failure)]
+    read = [(file, own, new) for file, (own, new) in zip(files, outcomes, strict=True) if not isinstance(own, Failure)]
+    failed, result = function([(file, LoadedFeatures(own)) for file, own, _ in read], *shared) if read else ([], None)
+    extracted = sum(new for *_, new in read)
+    return _Done(unread + failed, result, extracted, len(read) - extracted)
 
 
 def apply_model(session: Session, model: Model, clips: Sequence[Clip], counts: Counter[str]) -> Iterator[Answers]:

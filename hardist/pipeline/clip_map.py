@@ -1,19 +1,34 @@
 """The one way to do something for every clip: on the workers, in tasks cut by the data, one clip's error its own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from hardist.core.clips import Clip
 from hardist.core.pool import Pool
-from hardist.datasets.files import ClipFile, Failure, local_path
-from hardist.engine.sandbox import isolated
+from hardist.datasets.files import ClipFile, Failure, local_path, local_paths
+from hardist.engine.sandbox import isolated, isolated_each
 from hardist.errors import ClipError, HardistError
 from hardist.io import storage
 from hardist.readers.suffixes import VIDEO_SUFFIXES
 
 T = TypeVar("T")
 
-_TASK_BYTES = 8 << 20
-_VIDEOS_A_TASK, _POSE_FILES_A_TASK = 4, 128
+
+class _Cost(NamedTuple):
+    """A guess at the processor time that a kind of file takes."""
+
+    seconds_a_file: float
+    bytes_a_second: float
+    fewest_tasks: int
+    """The guess can be far too low, so a job is cut into at least so many tasks, if it has the clips."""
+
+
+_VIDEO, _POSES = _Cost(0.005, 2e6, 128), _Cost(0.001, 20e6, 16)
+_SHORTEST, _LONGEST = 0.1, 1.0
+"""A task's seconds: long beside what it costs to hand out, and short beside what a lost worker may cost."""
+_TAPER = 128
+"""A task is at most this fraction of the work that is left, so that the workers finish together."""
+_MOST_CLIPS = 256
 
 
 def map_clips(pool: Pool, function: Callable[..., T], files: Sequence[ClipFile], *shared: Any) -> Iterator[T | Failure]:
@@ -22,28 +37,43 @@ def map_clips(pool: Pool, function: Callable[..., T], files: Sequence[ClipFile],
         yield from outcomes
 
 
-def cut_tasks(files: Sequence[ClipFile]) -> Iterator[slice]:
-    """Runs of files that are each worth about one task."""
+def map_files(
+    pool: Pool, files: Sequence[ClipFile], timeout: float | None, function: Callable[..., T], *arguments: Any
+) -> Iterator[T | Failure]:
+    """`map_clips` with `read_guarded`, at a fraction of its cost for each small file."""
+    for outcomes in pool.stream(_read_task, (files[task] for task in cut_tasks(files)), timeout, function, *arguments):
+        yield from outcomes
+
+
+def cut_tasks(files: Sequence[ClipFile], among: int = 0, later: int = 0) -> Iterator[slice]:
+    """Runs of files that are each worth about one task. They may be `among` more, of which some come `later`."""
+    costs = [_VIDEO if storage.basename(f.url).lower().endswith(tuple(VIDEO_SUFFIXES)) else _POSES for f in files]
+    seconds = [cost.seconds_a_file + file.size / cost.bytes_a_second for file, cost in zip(files, costs, strict=True)]
+    left = sum(seconds) * (1 + later / max(len(files), 1))
     start, load = 0, 0.0
-    for end, file in enumerate(files, 1):
-        is_video = storage.basename(file.url).lower().endswith(tuple(VIDEO_SUFFIXES))
-        load += max(file.size / _TASK_BYTES, 1 / (_VIDEOS_A_TASK if is_video else _POSE_FILES_A_TASK))
-        if load >= 1 or end == len(files):
+    for end, (cost, own) in enumerate(zip(costs, seconds, strict=True), 1):
+        load += own
+        most = min((among or len(files)) // cost.fewest_tasks, _MOST_CLIPS)
+        if load >= min(max(left / _TAPER, _SHORTEST), _LONGEST) or end - start >= most or end == len(files):
             yield slice(start, end)
-            start, load = end, 0.0
+            start, load, left = end, 0.0, left - load
 
 
 def attempt(file: ClipFile, function: Callable[..., T], *arguments: Any) -> T | Failure:
     """`function(*arguments)`, which works on one file. Only an error that says nothing about that file is raised."""
+    return _or_failure(file, caught(function, *arguments))
+
+
+def caught(function: Callable[..., T], *arguments: Any) -> T | ClipError:
+    """`attempt`, where the file is not at hand."""
     try:
         return function(*arguments)
     except ClipError as error:
-        reason = str(error)
+        return ClipError(str(error))  # Without its traceback, which holds the clip's frames.
     except HardistError:
         raise
     except Exception as error:
-        reason = f"it could not be processed ({type(error).__name__}: {error}). Export it again"
-    return Failure(file.clip, storage.public(reason))
+        return ClipError(f"it could not be processed ({type(error).__name__}: {error}). Export it again")
 
 
 def read_guarded(file: ClipFile, timeout: float | None, function: Callable[..., T], *arguments: Any) -> T:
@@ -51,5 +81,30 @@ def read_guarded(file: ClipFile, timeout: float | None, function: Callable[..., 
     return isolated(timeout, function, local_path(file), *arguments)
 
 
+def read_each_guarded(
+    files: Sequence[ClipFile], timeout: float | None, generate: Callable[..., Iterator[T | ClipError]], *arguments: Any
+) -> Iterator[T | Failure]:
+    """`read_guarded` for one task's files. `generate(items, *arguments)` yields for each (local path, clip)."""
+    paths = local_paths(files)
+    items = [(path, file.clip) for path, file in zip(paths, files, strict=True) if isinstance(path, str)]
+    results = isolated_each(timeout, generate, items, *arguments)
+    for file, path in zip(files, paths, strict=True):
+        yield _or_failure(file, next(results) if isinstance(path, str) else path)
+
+
+def _or_failure(file: ClipFile, outcome: T | ClipError) -> T | Failure:
+    return Failure(file.clip, storage.public(str(outcome))) if isinstance(outcome, ClipError) else outcome
+
+
 def _attempt_each(files: Sequence[ClipFile], function: Callable[..., T], *shared: Any) -> list[T | Failure]:
     return [attempt(file, function, file, *shared) for file in files]
+
+
+def _read_task(
+    files: Sequence[ClipFile], timeout: float | None, function: Callable[..., T], *arguments: Any
+) -> list[T | Failure]:
+    return list(read_each_guarded(files, timeout, _on_paths, function, *arguments))
+
+
+def _on_paths(items: Sequence[tuple[str, Clip]], function: Callable[..., T], *more: Any) -> Iterator[T | ClipError]:
+    return (caught(function, path, *more) for path, _ in items)

@@ -1,30 +1,31 @@
-"""The extraction stage: one task for each clip that the store lacks."""
+"""The extraction stage: tasks for the clips that the store lacks."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from hardist.core.pool import doing
+from hardist.core.pool import batch_size, batches, doing
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.groups import DamagedError
-from hardist.methods.base import Input, Method
-from hardist.pipeline.clip_map import attempt
-from hardist.pipeline.reading import FeatureStore
+from hardist.methods.base import Method
+from hardist.pipeline.clip_map import cut_tasks
+from hardist.pipeline.feature_store import FeatureStore, Filler
 from hardist.pipeline.session import Session
-from hardist.store.features import (
-    INDEXES,
-    FeatureIndex,
-    IndexEntry,
-    folder_name,
-    object_name,
-    read_features,
-    read_index,
-    write_index,
-)
+from hardist.store.features import INDEXES, FeatureIndex, Location, folder_name, read_each, read_index, write_index
+
+_SMALL_FILE = 256 << 10
+
+
+class _Earlier(NamedTuple):
+    """What an earlier run's index says of one folder of the store."""
+
+    written: float
+    """When, on the storage's clock. Any later change to one of its objects is suspect."""
+    seconds: Mapping[str, float | None]
+    """By object. A pack's table knows better."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def extract(
 ) -> Extraction:
     """The stage of a job on a data set. It names the features for `open_features`, and stops if too many clips fail."""
     with session.progress.stage("extract", len(files), "clips") as stage:
-        extraction = fill_store(session, files, methods, stage.advance, indexed=True)
+        extraction = fill_store(session, files, methods, stage.advance, indexed=True, resume=stage.resume)
     total = len(files) + len(missing)
     session.leave_out([*missing, *extraction.failures], total)
     counts = extraction.counts | {"total": total, "failed": len(missing) + len(extraction.failures)}
@@ -60,96 +61,105 @@ def fill_store(
     advance: Callable[[int], None],
     *,
     indexed: bool = False,
+    resume: Callable[[int], None] | None = None,
 ) -> Extraction:
-    """Bring the store up to date. A clip that fails for one method is left out for all, until the next run."""
-    store = _open_store(session)
-    by_name = {name: own for method in reversed(methods) for name, own in method.inputs.items()}
-    by_folder = {folder_name(own): own for method in methods for own in method.inputs.values()}
-    seconds, vouched = _recall(session.out, by_name if indexed else ())
-    stored = {
-        f"{folder}/{name}": info
-        for folder in by_folder
-        for name, info in storage.list_files(storage.join(store.url, folder)).items()
-    }
+    """Bring the store up to date. A clip that fails for one method is left out for all, until the next run.
 
-    tasks = []
-    # Largest first, so that no worker is left with a long clip at the end; stretches of a file stay together.
-    for file in sorted(files, key=lambda file: (-file.size, file.url)):
-        names = {folder: object_name(folder, file.identity) for folder in by_folder}
-        absent = [folder for folder, name in names.items() if name not in stored]
-        touched = [
-            f for f, name in names.items() if name in stored and stored[name].modified > vouched.get(name, math.inf)
-        ]
-        if absent or touched:
-            tasks.append((file, absent, touched))
+    `advance` is told of the clips that are done; `resume`, if it is given, of those that were done before.
+    """
+    store, identities = open_store(session), [file.identity for file in files]
+    filler = store.filler(methods)
+    folders = {name: folder_name(own) for method in reversed(methods) for name, own in method.inputs.items()}
+    earlier = _recall(session.out, folders) if indexed else {}
+    lacking = {folder: _lacking(session, store, folder, identities, earlier.get(folder)) for folder in filler.inputs}
+    wanted = [tuple(folder for folder in lacking if position in lacking[folder]) for position in range(len(files))]
 
-    failed, extracted = {}, 0
-    advance(len(files) - len(tasks))
+    # Largest first, so that no worker is left with a long clip at the end. Stretches of a file stay together, and small
+    # files keep their order, in which their packs will be read.
+    sizes = [file.size if file.size > _SMALL_FILE else 0 for file in files]
+    first_row = {file.url: position for position, file in reversed(list(enumerate(files)))}
+    due = sorted((p for p in range(len(files)) if wanted[p]), key=lambda p: (-sizes[p], first_row[files[p].url]))
+    cuts = [due[cut] for cut in cut_tasks([files[position] for position in due])]
+    tasks = (([files[p] for p in cut], [wanted[p] for p in cut]) for cut in cuts)
+    (resume or advance)(len(files) - len(due))
+
+    failed = {}
     with doing("extract"):
-        for position, outcome in session.pool.completed(_extract, tasks, store, by_folder) if tasks else ():
-            file = tasks[position][0]
-            if isinstance(outcome, Failure):
-                failed[file] = outcome
-                session.progress.failures.append(outcome)
-            else:
-                extracted += bool(outcome)
-                seconds |= {object_name(folder, file.identity): spent for folder, spent in outcome.items()}
-            advance(1)
+        for number, outcomes in session.pool.completed(_extract, tasks, filler) if cuts else ():
+            for position, outcome in zip(cuts[number], outcomes, strict=True):
+                if isinstance(outcome, Failure):
+                    failed[position] = outcome
+                    session.progress.failures.append(outcome)
+                else:
+                    store.note(identities[position], outcome)
+            advance(len(outcomes))
 
-    good, failures = [s for s in files if s not in failed], [failed[s] for s in files if s in failed]
-    indexes = {folder: _index(store, folder, good, seconds) for folder in by_folder}
-    for name, own in by_name.items() if indexed else ():
-        write_index(session.out, name, indexes[folder_name(own)])
+    good = [(files[position], identities[position]) for position in range(len(files)) if position not in failed]
+    indexes = {folder: _index(store, folder, good, earlier.get(folder)) for folder in filler.inputs}
+    for name, folder in folders.items() if indexed else ():
+        write_index(session.out, name, indexes[folder])
+    extracted, failures = len(due) - len(failed), [failed[position] for position in sorted(failed)]
     counts = {"total": len(files), "extracted": extracted, "reused": len(good) - extracted, "failed": len(failures)}
     return Extraction(store, failures, counts, {folder: index.seconds for folder, index in indexes.items()})
 
 
-def _open_store(session: Session) -> FeatureStore:
+def open_store(session: Session) -> FeatureStore:
+    """The job's own store in OUT, or the one that it shares."""
     shared = session.settings.features
-    url = storage.absolute(shared) if shared else storage.join(session.out, "features")
-    store = FeatureStore(url, session.timeout)
+    store = FeatureStore(storage.absolute(shared or storage.join(session.out, "features")), session.timeout)
     if shared:
+        storage.check_writable(store.url)
         session.pool.require(**{"the feature store": store.marker()})
     return store
 
 
+def _lacking(
+    session: Session, store: FeatureStore, folder: str, identities: Sequence[str], earlier: _Earlier | None
+) -> set[int]:
+    """The positions of the clips that a folder lacks, or holds in an object that has since been damaged."""
+    locations = store.find(folder, identities)
+    absent = {position for position, location in enumerate(locations) if not location}
+    if not earlier:
+        return absent
+    changed = store.catalog(folder).changed_since(earlier.written, identities)
+    suspects = [(p, own) for p, own in enumerate(locations) if own and changed[p] and own.object in earlier.seconds]
+    damaged = session.pool.map(_damaged, batches(suspects, batch_size(len(suspects))), store.url) if suspects else []
+    return absent.union(*damaged)
+
+
+def _damaged(suspects: Sequence[tuple[int, Location]], store: str) -> list[int]:
+    positions, locations = zip(*suspects, strict=True)
+    return [p for p, features in zip(positions, read_each(store, locations), strict=True) if features is None]
+
+
 def _extract(
-    task: tuple[ClipFile, list[str], list[str]], store: FeatureStore, inputs: dict[str, Input]
-) -> dict[str, float] | Failure:
-    """The seconds spent on each folder that had to be filled, or the reason why the clip cannot be read."""
-    file, absent, touched = task
-    wanted = absent + [folder for folder in touched if not _is_whole(store.object_url(file, folder))]
-    filled = attempt(file, store.fill, file, {folder: inputs[folder] for folder in wanted})
-    return filled if isinstance(filled, Failure) else {folder: one.seconds for folder, one in filled.items()}
+    task: tuple[Sequence[ClipFile], Sequence[tuple[str, ...]]], filler: Filler
+) -> list[dict[str, Location] | Failure]:
+    """For each clip where its new features lie, by folder, or the reason why it cannot be read."""
+    return [outcome if isinstance(outcome, Failure) else outcome.locations for outcome in filler.fill(*task)]
 
 
-def _is_whole(url: str) -> bool:
-    try:
-        read_features(url)
-    except DamagedError:
-        return False
-    return True
-
-
-def _recall(out: str, methods: Iterable[str]) -> tuple[dict[str, float | None], dict[str, float]]:
-    """From earlier indexes, by object: what it cost, and the time after which any change to it is suspect."""
-    seconds, vouched = {}, {}
+def _recall(out: str, folders: Mapping[str, str]) -> dict[str, _Earlier]:
+    """By folder, from the indexes of the methods whose names are the keys of `folders`."""
+    earlier = {}
     # From a listing, like the features' own times: asked about one object, S3 rounds to whole seconds.
     listed = storage.list_folder(storage.join(out, INDEXES))
-    for name in methods:
+    for name, folder in folders.items():
         with suppress(InputError):
             if info := listed.get(f"{name}.json"):
-                for entry in read_index(out, name).entries.values():
-                    seconds[entry.object], vouched[entry.object] = entry.seconds, info.modified
-    return seconds, vouched
+                entries = read_index(out, name).entries.values()
+                earlier[folder] = _Earlier(info.modified, {entry.object: entry.seconds for entry in entries})
+    return earlier
 
 
 def _index(
-    store: FeatureStore, folder: str, files: Sequence[ClipFile], seconds: dict[str, float | None]
+    store: FeatureStore, folder: str, clips: Sequence[tuple[ClipFile, str]], earlier: _Earlier | None
 ) -> FeatureIndex:
-    uses = Counter(file.clip.path for file in files)
+    uses = Counter(file.clip.path for file, _ in clips)
     entries = {}
-    for file in files:
-        clip, name = file.clip, object_name(folder, file.identity)
-        entries[clip.path if uses[clip.path] == 1 else clip.name] = IndexEntry(name, seconds.get(name))
+    for (file, _), location in zip(clips, store.find(folder, [identity for _, identity in clips]), strict=True):
+        assert location
+        if location.seconds is None and earlier:
+            location = location._replace(seconds=earlier.seconds.get(location.object))
+        entries[file.clip.path if uses[file.clip.path] == 1 else file.clip.name] = location
     return FeatureIndex(store.url, entries)

@@ -17,8 +17,8 @@ from hardist.core.pool import doing
 from hardist.datasets.plan import Plan
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import ClipScores, answers_empty, fit_present, score_clips, typical_frames
+from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.job import Entry
-from hardist.pipeline.reading import FeatureStore
 from hardist.pipeline.session import Session
 
 

@@ -1,15 +1,18 @@
 """How far a job has come: bars on a terminal, plain lines in a log, and a snapshot for `hardist status`."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from hardist.datasets.files import Failure
 
-_SECONDS_BETWEEN_LINES = 30
+_FIRST_LINE, _LONGEST_SILENCE = 2.0, 30.0
+"""Seconds. In a log, each pause between a stage's lines is twice the last, up to the longest."""
 _FAILURES_SHOWN = 20
 
 
@@ -33,6 +36,11 @@ class Stage:
         self.done += count
         self.show(detail)
 
+    def resume(self, count: int) -> None:
+        """Count what an earlier run did."""
+        self.resumed += count
+        self.advance(count)
+
 
 class Progress:
     def __init__(self, quiet: bool = False) -> None:
@@ -45,8 +53,8 @@ class Progress:
             print(message, file=sys.stderr, flush=True)
 
     @contextmanager
-    def stage(self, name: str, total: int = 1, unit: str = "steps", resumed: int = 0) -> Iterator[Stage]:
-        stage = Stage(name, total, unit, resumed, resumed)
+    def stage(self, name: str, total: int = 1, unit: str = "steps") -> Iterator[Stage]:
+        stage = Stage(name, total, unit)
         self.stages.append(stage)
         try:
             with self._bar(stage) if sys.stderr.isatty() and not self.quiet else self._lines(stage):
@@ -82,15 +90,23 @@ class Progress:
 
     @contextmanager
     def _lines(self, stage: Stage) -> Iterator[None]:
-        last = time.monotonic()
+        """Lines come from a thread of their own, so that a stage of long tasks is not silent."""
+        ended, details = threading.Event(), [""]
 
-        def show(detail: str, final: bool = False) -> None:
-            nonlocal last
-            if final or time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-                last = time.monotonic()
-                count = f"{stage.done} of {stage.total} {stage.unit}, " if stage.unit != "steps" else ""
-                self.tell(f"{stage.name}: {count}{stage.seconds:.1f} s {detail}".strip())
+        def line(detail: str) -> None:
+            count = f"{stage.done} of {stage.total} {stage.unit}, " if stage.unit != "steps" else ""
+            self.tell(f"{stage.name}: {count}{stage.seconds:.1f} s {detail}".strip())
 
-        stage.show = show
-        yield
-        show("", final=True)
+        def keep_telling() -> None:
+            pause = _FIRST_LINE
+            while not ended.wait(pause):
+                line(details[0])
+                pause = min(2 * pause, _LONGEST_SILENCE)
+
+        stage.show = partial(details.__setitem__, 0)
+        threading.Thread(target=keep_telling, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+        line("")

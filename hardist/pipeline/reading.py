@@ -1,21 +1,21 @@
-"""From one clip's file to its features, for any number of inputs. This runs on workers."""
+"""From clips' files to their features, for any number of inputs. This runs on workers."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.clips import Stretch
+from hardist.core.clips import Clip, Stretch
 from hardist.core.features import Features
-from hardist.datasets.files import ClipFile
+from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError
-from hardist.io import storage
-from hardist.io.groups import DamagedError
 from hardist.methods.base import Input, Method, Source
-from hardist.pipeline.clip_map import read_guarded
-from hardist.store.features import folder_name, object_name, read_features, write_features
+from hardist.pipeline.clip_map import caught, read_each_guarded
+
+_CLIPS_QUEUED = 16
 
 
 class Extracted(NamedTuple):
@@ -24,41 +24,52 @@ class Extracted(NamedTuple):
     """The processor time that this input alone would have needed."""
 
 
+class _Pass:
+    """One input's extractor on its way through one clip.
+
+    An extractor that has an `end` method queues its work there, as for a GPU, and does it in `finish` together with
+    that of the clips that were read in between. Any other is finished at once, and lets go of its frames.
+    """
+
+    def __init__(self, own: Input) -> None:
+        self.extractor, self.seconds = own.extractor(), 0.0
+        self._arrays: dict[str, np.ndarray] = {}
+        self.queued = hasattr(self.extractor, "end")
+
+    def end(self, frames: int, blank: bool) -> None:
+        started = time.process_time()
+        self._arrays = {"frames": np.array(frames)} | ({"blank": np.array(True)} if blank else {})
+        if self.queued:
+            self.extractor.end()  # type: ignore[attr-defined]
+        else:
+            self._arrays |= self.extractor.finish()
+            del self.extractor
+        self.seconds += time.process_time() - started
+
+    def result(self) -> Extracted:
+        started = time.process_time()
+        features = Features(self._arrays | (self.extractor.finish() if self.queued else {}))
+        return Extracted(features, self.seconds + time.process_time() - started)
+
+
 def extract_features(path: str, stretch: Stretch, inputs: Iterable[Input]) -> list[Extracted]:
     """Each input's features of a local file. Inputs with equal sources share one decoding."""
-    inputs = list(inputs)
-    results: dict[Input, Extracted] = {}
-    for source in dict.fromkeys(own.source for own in inputs):
-        sharing = [own for own in inputs if own.source == source]
-        results.update(zip(sharing, _feed(source, path, stretch, sharing), strict=True))
-    return [results[own] for own in inputs]
+    return _results(_read(path, stretch, list(inputs)))
 
 
-def _feed(source: Source, path: str, stretch: Stretch, inputs: Sequence[Input]) -> list[Extracted]:
-    extractors = [own.extractor() for own in inputs]
-    spent, started = np.zeros(len(inputs)), time.process_time()
-    frames, before, blank = 0, None, True
-    for item in source.read(path, stretch):
-        blank = blank and not source.shows_something(item, before)
-        frames, before = frames + 1, item
-        for position, extractor in enumerate(extractors):
-            spent[position] -= time.process_time()
-            extractor.push(item)
-            spent[position] += time.process_time()
-    spent += time.process_time() - started - spent.sum()  # Each would have had to decode.
-
-    whole_clip = {"frames": np.array(frames)} | ({"blank": np.array(True)} if blank else {})
-    results = []
-    for extractor, seconds in zip(extractors, spent.tolist(), strict=True):
-        started = time.process_time()
-        features = Features(whole_clip | extractor.finish())
-        results.append(Extracted(features, seconds + time.process_time() - started))
-    return results
+def extract_files(
+    files: Sequence[ClipFile], inputs: Iterable[Input], timeout: float | None
+) -> Iterator[list[Extracted] | Failure]:
+    """`extract_features` for one task's clips, wherever they lie, each as soon as it is done."""
+    return read_each_guarded(files, timeout, _extract_each, list(inputs))
 
 
 def extract_file(file: ClipFile, inputs: Iterable[Input], timeout: float | None) -> list[Extracted]:
-    """`extract_features` for a clip wherever it lies."""
-    return read_guarded(file, timeout, extract_features, file.clip.stretch, list(inputs))
+    """`extract_files` for one clip, raising its `ClipError`."""
+    (outcome,) = extract_files([file], inputs, timeout)
+    if isinstance(outcome, Failure):
+        raise ClipError(outcome.reason)
+    return outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,50 +85,47 @@ class FreshFeatures:
         return self.method.fused(one.features for one in extracted)
 
 
-@dataclass(frozen=True)
-class FeatureStore:
-    url: str
-    timeout: float | None
+def __getattr__(name: str) -> object:  # Until the estimator imports it from its new home.
+    from hardist.pipeline import feature_store
 
-    def object_url(self, file: ClipFile, folder: str) -> str:
-        return storage.join(self.url, object_name(folder, file.identity))
-
-    def fill(self, file: ClipFile, inputs: Mapping[str, Input]) -> dict[str, Extracted]:
-        """Extract and store one clip's features, for inputs named by their folder in the store."""
-        if not inputs:
-            return {}
-        results = dict(zip(inputs, extract_file(file, inputs.values(), self.timeout), strict=True))
-        for folder, extracted in results.items():
-            write_features(self.object_url(file, folder), extracted.features)
-        return results
-
-    def marker(self) -> str:
-        """The URL of a file by which workers prove that they see the store."""
-        storage.write_bytes(url := storage.join(self.url, "hardist-features.json"), b"{}")
-        return url
-
-    def handles(self, files: Sequence[ClipFile], method: Method) -> list["StoredFeatures"]:
-        folders = [folder_name(own) for own in method.inputs.values()]
-        return [StoredFeatures(self, file, method, folders) for file in files]
+    if name != "StoredFeatures":
+        raise AttributeError(name)
+    return feature_store.StoredFeatures
 
 
-@dataclass(frozen=True, slots=True)
-class StoredFeatures:
-    """A handle on stored features. An object that turns out to be absent or damaged is made on the spot."""
+def _extract_each(items: Sequence[tuple[str, Clip]], inputs: Sequence[Input]) -> Iterator[list[Extracted] | ClipError]:
+    waiting = deque[list[_Pass] | ClipError]()
+    for number, (path, clip) in enumerate(items, 1):
+        waiting.append(passes := caught(_read, path, clip.stretch, inputs))
+        queued = not isinstance(passes, ClipError) and any(one.queued for one in passes)
+        if not queued or len(waiting) == _CLIPS_QUEUED or number == len(items):
+            while waiting:
+                passes = waiting.popleft()
+                yield passes if isinstance(passes, ClipError) else caught(_results, passes)
 
-    store: FeatureStore
-    file: ClipFile
-    method: Method
-    folders: Sequence[str]
 
-    def load(self) -> Features:
-        return self.method.fused(map(self._load_part, self.folders, self.method.inputs.values()))
+def _read(path: str, stretch: Stretch, inputs: Sequence[Input]) -> list[_Pass]:
+    passes, sources = [_Pass(own) for own in inputs], [own.source for own in inputs]
+    for source in dict.fromkeys(sources):
+        _feed(source, path, stretch, [one for one, own in zip(passes, sources, strict=True) if own == source])
+    return passes
 
-    def _load_part(self, folder: str, own: Input) -> Features:
-        try:
-            return read_features(self.store.object_url(self.file, folder))
-        except DamagedError:
-            try:
-                return self.store.fill(self.file, {folder: own})[folder].features
-            except ClipError as error:
-                raise ClipError(f"The features of {self.file.clip.name} must be made again, and {error}") from None
+
+def _feed(source: Source, path: str, stretch: Stretch, passes: Sequence[_Pass]) -> None:
+    started = time.process_time()
+    frames, before, blank = 0, None, True
+    for item in source.read(path, stretch):
+        blank = blank and not source.shows_something(item, before)
+        frames, before = frames + 1, item
+        for one in passes:
+            one.seconds -= time.process_time()
+            one.extractor.push(item)
+            one.seconds += time.process_time()
+    decoding = time.process_time() - started - sum(one.seconds for one in passes)
+    for one in passes:
+        one.seconds += decoding  # Each would have had to decode.
+        one.end(frames, blank)
+
+
+def _results(passes: Sequence[_Pass]) -> list[Extracted]:
+    return [one.result() for one in passes]

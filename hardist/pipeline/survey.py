@@ -16,7 +16,7 @@ from hardist.datasets.folders import kind_of
 from hardist.errors import ClipError, InputError
 from hardist.methods.base import Inspect
 from hardist.methods.registry import settled
-from hardist.pipeline.clip_map import map_clips, read_guarded
+from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, Session, open_session
@@ -83,7 +83,7 @@ def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, chec
     answers: dict[Any, list[Any]] = {}
 
     def compute(function: Callable[[str, Any], Any], settings: Section) -> list[dict[str, Any]]:
-        outcomes = map_clips(pool, read_guarded, distinct, timeout, function, settings)
+        outcomes = map_files(pool, distinct, timeout, function, settings)
         return [{"error": f"{o.clip.path}: {o.reason}"} if isinstance(o, Failure) else {"value": o} for o in outcomes]
 
     def inspect(function: Callable[[str, Any], Any], settings: Section) -> list[Any]:

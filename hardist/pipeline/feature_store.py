@@ -1,0 +1,173 @@
+"""A job's feature store: filling it on the workers, and handles on what it holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from hardist.core.features import Features
+from hardist.datasets.files import ClipFile, Failure
+from hardist.errors import ClipError
+from hardist.io import storage
+from hardist.methods.base import Input, Method
+from hardist.pipeline.reading import extract_files
+from hardist.store import packs
+from hardist.store.catalog import Catalog
+from hardist.store.features import Location, folder_name, object_name, read_each, read_features, write_features
+
+_QUICK, _SMALL = 0.025, 256 << 10
+"""A clip that takes fewer seconds and bytes than these goes in a pack. Any other is stored the moment it is done."""
+_FEWEST_PACKED = 8
+
+
+class Filled(NamedTuple):
+    """One clip's new features and where they now lie, both by folder of the store."""
+
+    features: dict[str, Features]
+    locations: dict[str, Location]
+
+
+@dataclass(frozen=True)
+class Filler:
+    """What a worker needs in order to add to a store."""
+
+    url: str
+    timeout: float | None
+    inputs: Mapping[str, Input]
+    """By their folder in the store."""
+
+    def fill(self, files: Sequence[ClipFile], wanted: Sequence[tuple[str, ...]]) -> list[Filled | Failure]:
+        """Extract and store one task's clips, each for the folders that are `wanted` of it."""
+        outcomes: dict[int, Filled | Failure] = {}
+        for folders in dict.fromkeys(filter(None, wanted)):
+            alike = [position for position, own in enumerate(wanted) if own == folders]
+            outcomes.update(zip(alike, self._fill([files[position] for position in alike], folders), strict=True))
+        return [outcomes.get(position) or Filled({}, {}) for position in range(len(files))]
+
+    def _fill(self, files: Sequence[ClipFile], folders: Sequence[str]) -> list[Filled | Failure]:
+        outcomes: list[Filled | Failure] = []
+        unwritten: dict[str, list[tuple[packs.Record, Filled]]] = {}
+        results = extract_files(files, [self.inputs[folder] for folder in folders], self.timeout)
+        for file, result in zip(files, results, strict=True):
+            if isinstance(result, Failure):
+                outcomes.append(result)
+                continue
+            outcomes.append(filled := Filled({}, {}))
+            for folder, (features, seconds) in zip(folders, result, strict=True):
+                filled.features[folder] = features
+                if len(files) >= _FEWEST_PACKED and seconds < _QUICK and features.nbytes < _SMALL:
+                    record = packs.Record(file.identity, packs.encode_record(features), seconds)
+                    unwritten.setdefault(folder, []).append((record, filled))
+                else:
+                    filled.locations[folder] = Location(name := object_name(folder, file.identity), round(seconds, 6))
+                    write_features(storage.join(self.url, name), features)
+        for folder, waiting in unwritten.items():
+            self._write_pack(folder, waiting)
+        return outcomes
+
+    def _write_pack(self, folder: str, waiting: Sequence[tuple[packs.Record, Filled]]) -> None:
+        name, table = packs.write_pack(storage.join(self.url, folder), [record for record, _ in waiting])
+        pack = f"{folder}/{name}"
+        for (record, filled), span in zip(waiting, pairwise(packs.bounds(table).tolist()), strict=True):
+            filled.locations[folder] = Location(pack, round(record.seconds, 6), span)
+
+
+class FeatureStore:
+    """The client's view of a store. Each folder is listed once."""
+
+    def __init__(self, url: str, timeout: float | None) -> None:
+        self.url, self.timeout = url, timeout
+        self._catalogs: dict[str, Catalog] = {}
+        self._noted: dict[str, dict[str, Location]] = {}
+
+    def catalog(self, folder: str) -> Catalog:
+        if folder not in self._catalogs:
+            self._catalogs[folder] = Catalog(self.url, folder)
+        return self._catalogs[folder]
+
+    def find(self, folder: str, identities: Sequence[str]) -> list[Location | None]:
+        noted, listed = self._noted.get(folder, {}), self.catalog(folder).find(identities)
+        return [noted.get(identity, location) for identity, location in zip(identities, listed, strict=True)]
+
+    def note(self, identity: str, locations: Mapping[str, Location]) -> None:
+        """Remember what a worker has written since the listing."""
+        for folder, location in locations.items():
+            self._noted.setdefault(folder, {})[identity] = location
+
+    def filler(self, methods: Sequence[Method]) -> Filler:
+        inputs = {folder_name(own): own for method in methods for own in method.inputs.values()}
+        return Filler(self.url, self.timeout, inputs)
+
+    def marker(self) -> str:
+        """The URL of a file by which workers prove that they see the store."""
+        storage.write_bytes(url := storage.join(self.url, "hardist-features.json"), b"{}")
+        return url
+
+    def handles(self, files: Sequence[ClipFile], method: Method) -> list["StoredFeatures"]:
+        view = MethodView(self.filler([method]), method, [folder_name(own) for own in method.inputs.values()])
+        identities = [file.identity for file in files]
+        by_file = zip(*(self.find(folder, identities) for folder in view.folders), strict=True)
+        return [StoredFeatures(view, file, locations) for file, locations in zip(files, by_file, strict=True)]
+
+
+class MethodView(NamedTuple):
+    """A store as one method sees it."""
+
+    filler: Filler
+    method: Method
+    folders: Sequence[str]
+    """That of each of its inputs."""
+
+
+class StoredFeatures(NamedTuple):
+    """A handle on stored features. Those that turn out to be absent or damaged are made on the spot."""
+
+    view: MethodView
+    file: ClipFile
+    locations: Sequence[Location | None]
+    """For each input."""
+
+    def load(self) -> Features:
+        return self._mended([read_features(self.view.filler.url, location) for location in self.locations])
+
+    @staticmethod
+    def load_many(handles: Sequence["StoredFeatures"]) -> Iterator[Features]:
+        return map(StoredFeatures._mended, handles, _read_parts(handles))
+
+    def _mended(self, parts: Sequence[Features | None]) -> Features:
+        filler, method, folders = self.view
+        if None not in parts:
+            return method.fused(filter(None, parts))
+        # Another task may have mended them already, in objects of their own.
+        singles = [Location(object_name(folder, self.file.identity)) for folder in folders]
+        parts = [part or read_features(filler.url, single) for part, single in zip(parts, singles, strict=True)]
+        ((outcome, _),) = _completed([self], [parts])
+        if isinstance(outcome, Failure):
+            raise ClipError(f"The features of {self.file.clip.name} must be made again, and {outcome.reason}")
+        return outcome
+
+
+def load_or_extract(handles: Sequence[StoredFeatures]) -> list[tuple[Features | Failure, bool]]:
+    """For each of one task's clips its features, which are stored if they were not, and whether they are new."""
+    return _completed(handles, list(_read_parts(handles)))
+
+
+def _read_parts(handles: Sequence[StoredFeatures]) -> Iterator[tuple[Features | None, ...]]:
+    """What is stored of each clip, for each input. The handles are of one method in one store."""
+    by_input = zip(*(handle.locations for handle in handles), strict=True)
+    return zip(*(read_each(handles[0].view.filler.url, locations) for locations in by_input), strict=True)
+
+
+def _completed(
+    handles: Sequence[StoredFeatures], parts: Sequence[Sequence[Features | None]]
+) -> list[tuple[Features | Failure, bool]]:
+    filler, method, folders = handles[0].view
+    stored = [{folder: part for folder, part in zip(folders, own, strict=True) if part} for own in parts]
+    wanted = [tuple(folder for folder in filler.inputs if folder not in own) for own in stored]
+    outcomes: list[tuple[Features | Failure, bool]] = []
+    for own, new in zip(stored, filler.fill([handle.file for handle in handles], wanted), strict=True):
+        if isinstance(new, Failure):
+            outcomes.append((new, False))
+        else:
+            outcomes.append((method.fused((own | new.features)[folder] for folder in folders), bool(new.features)))
+    return outcomes
