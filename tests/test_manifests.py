@@ -8,6 +8,7 @@ from hardist import InputError
 from hardist.core.clips import Stretch
 from hardist.datasets.files import locate
 from hardist.datasets.loading import find_clips, load_dataset
+from hardist.results import csv_text
 
 CLEAN = "path,label,group,start,end\nrun/é.mp4,走る,ann,1.5,62\nsit/b.mp4,sit down,bo,0,2.25\nsit/c.mp4,sit down,bo,,\n"
 
@@ -60,7 +61,7 @@ def test_merged_spellings_are_told(tmp_path):
     ("text", "message"),
     [
         ("", "no header row.*It is empty"),
-        ("file,class\na.mp4,run\n", "columns 'path' and 'label'. It begins 'file,class'"),
+        ("name,kind\na.mp4,run\n", "columns 'path' and 'label'. It begins 'name,kind'"),
         ("path,label\n", "lists no clips"),
         ("path,label\na.mp4,caf\xe9\n".encode("cp1252"), "line 2: this is not UTF-8"),
         ("path,label\na.mp4,run\nb.mp4,\n", "line 3: the label is empty"),
@@ -71,18 +72,32 @@ def test_merged_spellings_are_told(tmp_path):
         ('path,label,notes\na.mp4,run,"blurry\nb.mp4,sit,\nc.mp4,sit,\n', "line 2: a quote takes in"),
         ("path,label,split,person\na.mp4,run,train,ann\nb.mp4,run,test,Ann\n", "Rename it to 'group'"),
         ("path,label,Label\na.mp4,run,sit\n", "two columns called 'label'"),
-        ("path,label,split\na.mp4,run,val\n", "line 2: the split is 'val'"),
+        ("path,label,split\na.mp4,run,exam\n", "line 2: the split is 'exam'"),
+        ("path,label,split\na.mp4,run,val\nb.mp4,run,test\n", "no clip has the split 'train'"),
+        ("path,label,start\na.mp4,run,1\n", "none that says where each stretch ends.*Add the column 'end'"),
+        ("path,label,start,fin\na.mp4,run,1,2\n", "give that name to one of 'fin'"),
+        ("path,label,start_frame,end\na.mp4,run,1,2\n", "Add the column 'end_frame'"),
+        ("path,label,start_frame,duration\na.mp4,run,1,2\n", "Add the column 'end_frame'"),
+        ("path,label,offset,duration\na.mp4,run,1,2\n", "'offset', but none that surely starts a stretch"),
+        ("path,label,t0,t1\na.mp4,run,1,2\n", "'t0', but none that surely starts a stretch"),
+        ("path,label,start,stop,finish\na.mp4,run,1,2,3\n", "both 'stop' and 'finish' could be the end"),
+        ("path,label,start_frame,end_frame,start,end\na.mp4,run,1,,0.04,2\n", "end is given in seconds only"),
+        ("path,label\na.mp4,sit;drink\nb.mp4,sit;eat\n", "';' may join several labels"),
+        ("path,label\na.mp4,sit+drink\nb.mp4,drink+sit\n", "'\\+' may join several labels"),
+        ("path,class,action\na.mp4,1,run\n", "'class' or 'action' could be the label"),
+        ("path,predicted,method\na.mp4,run,stip\nb.mp4,run,mhi\n", "Keep the rows of one method"),
+        ("a.mp4 0 25 3\nb.mp4 0 50 1\n", "could be labels, times or frames"),
         ("path,label,fold\na.mp4,run,1\nb.mp4,sit,1.0\n", "every clip has the fold '1'"),
         ("path,label,Subject\na.mp4,run,ann\n", "Rename it to 'group'"),
         ("path,label,groups\na.mp4,run,ann\n", "Rename it to 'group'"),
         ("path,label,start,end\na.mp4,run,5,2\n", "line 2: the stretch from 5 to 2 is empty"),
-        ("path,label,start\na.mp4,run,-1\n", "line 2: start is '-1'"),
-        ("path,label,start\na.mp4,run,1:75\n", "line 2: start is '1:75'"),
-        ("path,label,start_frame\na.mp4,run,2.5\n", "line 2: start_frame is '2.5'"),
-        ('path,label,start\na.mp4,run,"1,200"\n', "line 2: '1,200' could be a decimal or thousands"),
+        ("path,label,start,end\na.mp4,run,-1\n", "line 2: start is '-1'"),
+        ("path,label,start,end\na.mp4,run,1:75\n", "line 2: start is '1:75'"),
+        ("path,label,start_frame,end_frame\na.mp4,run,2.5\n", "line 2: start_frame is '2.5'"),
+        ('path,label,start,end\na.mp4,run,"1,200"\n', "line 2: '1,200' could be a decimal or thousands"),
         ("path;label;start;end\na.mp4;run;0,5;1.200\n", "line 2: '1.200' could be"),
         ("path,label\na.mp4,#N/A\n", "line 2: the label is '#N/A'"),
-        ("path;label;start_frame\na.mp4;run;1.000\n", "thousands separator"),
+        ("path;label;start_frame;end_frame\na.mp4;run;1.000\n", "thousands separator"),
         ("path,label\n" + "\n" * 2_100_000, "over 1,000,000 rows"),
     ],
     ids=lambda value: repr(value)[:40],
@@ -144,7 +159,8 @@ def test_train_and_test_folders_are_a_split(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("extra", "message"), [("val/run/d.mp4", "Keep one to train on"), ("test/d.mp4", "test/d.mp4 is in no class")]
+    ("extra", "message"),
+    [("more/run/d.mp4", "Keep only train, val and test"), ("test/d.mp4", "test/d.mp4 is in no class")],
 )
 def test_the_sides_of_a_split_never_become_classes(tmp_path, extra, message):
     touch(tmp_path, "train/run/a.mp4", "train/sit/b.mp4", "test/run/c.mp4", extra)
@@ -170,6 +186,113 @@ def test_inputs_may_be_files_folders_and_manifests(tmp_path, monkeypatch):
     (tmp_path / "pose.csv").write_text("frame,x0,y0\n0,1,2\n")
     found = find_clips(["a.npy", "more", "more/take", "list.csv", "pose.csv"], "skeleton")
     assert [clip.path for clip in found] == ["a.npy", "more/b.npy", "more/take", "more/take", "more/b.npy", "pose.csv"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "expected"),
+    [
+        ("start,Stop (s)", "2,3", Stretch(2, 3, "seconds")),
+        ("time_start,time_end", "2,3", Stretch(2, 3, "seconds")),
+        ("StartTime,EndTime", "0:02,0:03", Stretch(2, 3, "seconds")),
+        ("onset,offset", "2,3", Stretch(2, 3, "seconds")),
+        ("from,to", "2,3", Stretch(2, 3, "seconds")),
+        ("begin,duration", "2,1", Stretch(2, 3, "seconds")),
+        ("start,stop,duration", "2,3,600", Stretch(2, 3, "seconds")),
+        ("start_ms,stop", "2000,3000", Stretch(2, 3, "seconds")),
+        ("start,duration_ms", "2,1000", Stretch(2, 3, "seconds")),
+        ("start,end,start_time", "2,3,14:20", Stretch(2, 3, "seconds")),
+        ("start,end", "2,", Stretch(2, None, "seconds")),
+        ("start_frame,stop_frame", "50,75", Stretch(50, 75)),
+        ("frame_start,frame_end", "50,75", Stretch(50, 75)),
+        ("first_frame,last_frame", "50,74", Stretch(50, 75)),
+        ("start_frame,num_frames", "50,25", Stretch(50, 75)),
+        ("start_frame,end_frame,start,end", "50,75,2,3", Stretch(50, 75, seconds=(2, 3))),
+        ("start_frame,end_frame,start,end", ",,2,3", Stretch(2, 3, "seconds")),
+        ("duration,n_frames,from,start_date", "9,225,YouTube,2026-01-01", Stretch()),
+    ],
+)
+def test_times_are_read_under_the_names_that_people_give_them(tmp_path, columns, cells, expected):
+    assert load(tmp_path, f"path,label,{columns}\na.mp4,run,{cells}\n").clips[0].stretch == expected
+
+
+@pytest.mark.parametrize("both", ["sit;drink", '"drink, sit"', "\"['sit', 'drink']\"", "sit|drink"])
+def test_lists_of_labels_are_not_new_classes(tmp_path, both):
+    dataset = load(tmp_path, f"path,label\na.mp4,sit\nb.mp4,drink\nc.mp4,{both}\n")
+    assert dataset.multilabel and set(dataset.clips[2].labels) == {"sit", "drink"}
+
+
+def test_a_comma_may_be_part_of_a_class(tmp_path):
+    dataset = load(tmp_path, 'path,label\na.mp4,"walk, fast"\nb.mp4,"walk, slow"\nc.mp4,sit down\nd.mp4,sit\n')
+    assert [clip.labels for clip in dataset.clips] == [("walk, fast",), ("walk, slow",), ("sit down",), ("sit",)]
+
+
+def test_a_bare_list_of_paths_and_numbers(tmp_path):
+    clips = load(tmp_path, "clip one.mp4 0\r\nclip two.mp4 1 12\r\n").clips
+    assert [(clip.path, clip.labels) for clip in clips] == [("clip one.mp4", ("0",)), ("clip two.mp4", ("1", "12"))]
+
+
+@pytest.mark.parametrize(("sides", "test"), [("train val val", (1, 2)), ("train val test", (2,))])
+def test_validation_clips_are_scored_unless_there_are_test_clips(tmp_path, sides, test):
+    rows = "".join(f"{number}.mp4,run,{side}\n" for number, side in enumerate(sides.split()))
+    (fold,) = load(tmp_path, f"path,label,split\n{rows}").folds
+    assert fold.test == test and len(fold.train) == 3 - len(test)
+
+
+def test_hardist_s_own_tables_are_manifests(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, "new/-a.mp4", "-b.mp4", "runs/x/y/segments.csv")
+    columns = ["path", "start_frame", "end_frame", "start", "end", "predicted", "score", "probability"]
+    rows = [["new/-a.mp4", 0, 25, 0.0, 1.0, "=sum", 1.0, 0.5], ["-b.mp4", 0, 25, 0.0, 1.0, "-", 1.0, 0.5]]
+    (tmp_path / "runs/x/y/segments.csv").write_text(csv_text(columns, rows))
+    dataset = load_dataset("runs/x/y/segments.csv")
+    assert [(clip.url, *clip.labels) for clip in dataset.clips] == [
+        (f"{tmp_path}/new/-a.mp4", "=sum"),
+        (f"{tmp_path}/-b.mp4", "-"),
+    ]
+    assert (dataset.task, dataset.notes) == ("segment", [])
+    predicted = load(tmp_path, "path,predicted,probability,familiar\na.mp4,run,0.9,true\nblack.mp4,,,\n")
+    assert (predicted.task, [clip.path for clip in predicted.clips]) == ("classify", ["a.mp4"])
+
+
+def test_a_manifest_marks_idle_recordings_and_annotated_parts(tmp_path):
+    rows = "a.mp4,sit|talk,1,2\na.mp4,annotated,0,60\na.mp4,eat,1,2\nb.mp4,,,\nc.mp4,annotated,5,9\n"
+    (tmp_path / "clips.csv").write_text(f"path,label,start,end\n{rows}")
+    dataset = load_dataset(tmp_path / "clips.csv", task="segment")
+    assert [(clip.name, *clip.labels) for clip in dataset.clips] == [
+        *(("a.mp4[1s:2s]", action) for action in ("sit", "talk", "eat")),
+        ("b.mp4",),
+        ("c.mp4",),
+    ]
+    assert list(dataset.annotated.values()) == [[Stretch(0, 60, "seconds")], [Stretch(5, 9, "seconds")]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "people", "groups"),
+    [
+        ("person", "a.mp4,0 a.mp4,1", ["0", "1"], [None, None]),
+        ("person", "a.h5,mouse1 a.h5,mouse2", ["mouse1", "mouse2"], [None, None]),
+        ("person", "a.npy,1 b.npy,0", ["1", "0"], [None, None]),
+        ("person", "a.mp4,ann b.mp4,bo", [None, None], ["ann", "bo"]),
+        ("person,group", "a.npy,7,g7 b.npy,8,g8", [None, None], ["g7", "g8"]),
+        ("person,split", "a.mp4,1,train b.mp4,2,test", [None, None], [None, None]),
+    ],
+)
+def test_a_person_is_a_track_unless_it_says_who_was_filmed(tmp_path, columns, rows, people, groups):
+    clips = load(tmp_path, f"path,{columns},label\n" + "".join(f"{row},run\n" for row in rows.split())).clips
+    assert ([clip.person for clip in clips], [clip.group for clip in clips]) == (people, groups)
+
+
+def test_a_manifest_s_files_are_found_under_media(tmp_path):
+    touch(tmp_path, "moved/day1/a.mp4", "moved/day2/a.mp4")
+    (tmp_path / "clips.csv").write_text("path,label\nD:\\old\\day2\\a.mp4,run\n")
+    assert load_dataset(tmp_path / "clips.csv", media=tmp_path / "moved").clips[0].url == f"{tmp_path}/moved/day2/a.mp4"
+
+
+def test_what_trackers_leave_in_class_folders(tmp_path):
+    tracked = "run/aDLC_resnet50_xMay1shuffle1_5"
+    touch(tmp_path, *(tracked + end for end in (".h5", ".csv", "_meta.pickle", "_labeled.mp4")))
+    touch(tmp_path, "sit/take/cam01.0000.json", "sit/take/cam01.0001.json", "sit/b.npy", "sit/b1.json")
+    assert [clip.path for clip in load_dataset(tmp_path).clips] == [f"{tracked}.h5", "sit/b.npy", "sit/take"]
 
 
 def test_kth_is_cut_into_its_sequences(data):

@@ -150,5 +150,7 @@ class Dataset:
     """What the user asked for or, failing that, what the source is for: an annotation tool's file means timelines."""
     annotated: dict[str, list[Stretch]] = field(default_factory=dict)
     """By `Clip.url`, for recordings annotated only in part: those parts. The rest is neither action nor background."""
+    related: list[list[str]] = field(default_factory=list)
+    """Sets of files, by `Clip.url`, that no fold may part, such as those of one observation."""
     reading: list[str] = field(default_factory=list)
     """How the source was understood, in sentences that `check` prints."""

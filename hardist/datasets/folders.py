@@ -1,24 +1,51 @@
 """Clips found by walking a folder, and labels taken from the names of folders."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 
-from hardist.core.clips import Clip, Dataset, Fold, Kind
-from hardist.datasets.names import SIDES, some, unify
+from hardist.core.clips import Clip, Dataset, Kind
+from hardist.datasets.names import SIDES, some, split_fold, unify
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.readers.suffixes import SKELETON_SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES
+from hardist.readers.suffixes import (
+    PICKLE_SUFFIXES,
+    SKELETON_SUFFIXES,
+    TABLE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    is_openpose_frame,
+)
 
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin"}
+_POSE_SUFFIXES = {*SKELETON_SUFFIXES, *PICKLE_SUFFIXES, ".json"}
+_TRACKERS = re.compile(
+    r"^labels\.v\d+\.\d{3}_"  # SLEAP's analysis files
+    r"|(DLC|DeepCut)_.*shuffle\d.*"  # DeepLabCut's network and project
+    r"|(\.(mp4|avi|mov|mkv|webm|mpg|wmv|mts|m4v))?([._-](predictions|analysis|poses?|keypoints|landmarks|json))*$",
+    re.IGNORECASE,
+)
+_PREFERRED = (".h5", ".hdf5", ".slp")
 
 
 def suffix(path: str) -> str:
-    return posixpath.splitext(storage.public(path))[1].lower()
+    return posixpath.splitext(storage.basename(path))[1].lower()
 
 
 def kind_of(path: str, is_folder: bool = False) -> Kind:
     """What a file holds, going by its name."""
-    return "skeleton" if is_folder or suffix(path) in {*SKELETON_SUFFIXES, ".json"} else "video"
+    return "skeleton" if is_folder or suffix(path) in _POSE_SUFFIXES else "video"
+
+
+def recording_name(file: str) -> str:
+    """The stem of the video that a pose file was made from.
+
+    Examples
+    --------
+    >>> recording_name("m3DLC_resnet50_cageMay1shuffle1_500.h5"), recording_name("m3.mp4.predictions.slp")
+    ('m3', 'm3')
+    """
+    stem = posixpath.splitext(file)[0] if suffix(file) in _POSE_SUFFIXES | VIDEO_SUFFIXES else file
+    return stem if suffix(file) in VIDEO_SUFFIXES else _TRACKERS.sub("", stem) or stem
 
 
 def visible_files(url: str) -> list[str]:
@@ -35,25 +62,58 @@ def visible_files(url: str) -> list[str]:
 
 def clip_paths(files: Iterable[str], kind: Kind | None) -> list[str]:
     """Those of the files that are clips of a kind, or of the likeliest kind. An OpenPose folder is one clip."""
-    by_format: list[list[str]] = [[], [], []]
+    videos, skeletons, tables, frames, pickles = (list[str]() for _ in range(5))
     for name in files:
-        if suffix(name) in VIDEO_SUFFIXES:
-            by_format[0].append(name)
-        elif suffix(name) in SKELETON_SUFFIXES - TABLE_SUFFIXES or name.lower().endswith("_keypoints.json"):
-            by_format[1].append(posixpath.dirname(name) if suffix(name) == ".json" else name)
-        elif suffix(name) in TABLE_SUFFIXES and not posixpath.basename(name).lower().startswith("readme"):
-            by_format[2].append(name)
-    videos, skeletons, tables = (list(dict.fromkeys(names)) for names in by_format)
+        ending = suffix(name)
+        if ending in VIDEO_SUFFIXES:
+            videos.append(name)
+        elif ending in SKELETON_SUFFIXES - TABLE_SUFFIXES:
+            skeletons.append(name)
+        elif ending in TABLE_SUFFIXES and not posixpath.basename(name).lower().startswith("readme"):
+            tables.append(name)
+        elif ending in PICKLE_SUFFIXES:
+            pickles.append(name)
+        elif is_openpose_frame(name):
+            frames.append(name)
+    # JSON files beside other clips describe them, unless they carry OpenPose's own name.
+    taken = set(map(posixpath.dirname, videos + skeletons)) if frames else set()
+    frames = [
+        name for name in frames if name.lower().endswith("_keypoints.json") or posixpath.dirname(name) not in taken
+    ]
+    skeletons = sorted({*skeletons, *map(posixpath.dirname, frames)}) if frames else skeletons
+    tracked = [name for name in tables if "DLC_" in name or "DeepCut_" in name]
+    skeletons, tables = (
+        (sorted(skeletons + tracked), sorted({*tables} - {*tracked})) if tracked else (skeletons, tables)
+    )
     # Text files beside other clips are notes or manifests, unless they are the majority.
     skeletons = sorted(skeletons + tables) if len(tables) > max(len(skeletons), 1) or not skeletons else skeletons
+    skeletons = _one_of_each(skeletons)
     if kind == "video" or (kind is None and len(videos) >= len(skeletons)):
-        return videos or skeletons
-    return skeletons or videos
+        return _unmarked(videos) or skeletons or pickles
+    return skeletons or videos or pickles
 
 
-def read_class_folders(url: str, kind: Kind | None) -> Dataset:
-    """`CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`."""
-    files, notes = visible_files(url), list[str]()
+def _one_of_each(paths: list[str]) -> list[str]:
+    """DeepLabCut and SLEAP write the same poses several times: as HDF5 and CSV, raw and filtered."""
+    if not any("DLC_" in path or "DeepCut_" in path or path.endswith(_PREFERRED) for path in paths):
+        return paths
+    copies: dict[str, list[str]] = {}
+    for path in paths:
+        stem = re.sub(r"(_filtered|\.analysis)$", "", posixpath.splitext(path)[0])
+        copies.setdefault(stem, []).append(path)
+    ranked = (sorted(own, key=lambda p: ("_filtered." not in p, not p.endswith(_PREFERRED))) for own in copies.values())
+    kept = {own[0] for own in ranked}
+    return [path for path in paths if path in kept]
+
+
+def _unmarked(videos: list[str]) -> list[str]:
+    """Less the copies on which DeepLabCut has drawn its joints."""
+    return [path for path in videos if not re.search(r"DLC_.*_(labeled|full)\.\w+$", path)] or videos
+
+
+def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dataset:
+    """`CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
+    notes = list[str]()
     paths = [path for path in clip_paths((name for name in files if "/" in name), kind) if "/" in path]
     manifests = [name for name in files if "/" not in name and suffix(name) == ".csv"]
     if not paths:
@@ -72,8 +132,8 @@ def read_class_folders(url: str, kind: Kind | None) -> Dataset:
         notes.append(f"Labels come from the folders' names. To use {manifests[0]} and its groups, give it as DATA.")
     if not split:
         return Dataset(clips, notes=notes)
-    fold = Fold.holding_out("test", ["train" if SIDES[_top(path)] == "train" else "test" for path in paths])
-    return Dataset(clips, [fold], "the training and test folders", notes=notes)
+    fold, words = split_fold([SIDES[_top(path)] for path in paths])
+    return Dataset(clips, [fold], f"the {words} folders", notes=notes)
 
 
 def _top(path: str) -> str:
@@ -86,9 +146,9 @@ def _is_split(name: str, paths: Sequence[str]) -> bool:
     sides = {SIDES.get(top) for top in tops}
     if "train" not in sides or not sides & {"test", "validation"}:
         return False
-    if len(tops) > 2:
+    if None in sides:
         raise InputError(
-            f"{name} has the folders {some(sorted(tops))}. Keep one to train on and one to test on, or use a manifest."
+            f"{name} has the folders {some(sorted(tops))}. Keep only train, val and test, or use a manifest."
         )
     if loose := [path for path in paths if path.count("/") < 2]:
         raise InputError(f"{name}: {loose[0]} is in no class folder. Move it to {loose[0].partition('/')[0]}/CLASS/.")

@@ -1,88 +1,89 @@
 """A CSV manifest: a row for each clip, with its path, its labels and its place in the protocol."""
 
-import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from hardist.core.clips import WHOLE, Clip, Dataset, Fold, Stretch
-from hardist.datasets.names import SIDES, natural, some, unify
+from hardist.datasets.bouts import as_bouts, is_action
+from hardist.datasets.label_lists import split_labels
+from hardist.datasets.manifest_table import read_manifest_table
+from hardist.datasets.manifest_times import TimeColumns, time_columns
+from hardist.datasets.media import ManifestPaths
+from hardist.datasets.names import SIDES, natural, some, split_fold, unify
+from hardist.datasets.people import settle_people
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.tables import TextTable, read_table
+from hardist.io.tables import TextTable, unguarded
 
-MOST_CLIPS = 1_000_000
-MOST_BYTES = 256 << 20
-COLUMNS = ("path", "label", "group", "split", "fold", "start", "end", "start_frame", "end_frame")
+COLUMNS = ("path", "label", "group", "split", "fold", "person")
+_OWN_OUTPUT = {"score", "probability", "familiar", "x", "y", "width", "height", "method"}
+_SLIP = re.compile(r"[\r\n\0\x1b]|^#(N/A|[A-Z/0]+[!?])$")
+_MOST_PROBLEMS = 20
 
 # Columns that would change the protocol under their right name. Passing over one would be a silent leak.
 _MEANT = {
-    **dict.fromkeys(("subject", "subject_id", "person", "person_id", "actor", "participant", "group_id"), "group"),
+    **dict.fromkeys(("subject", "subject_id", "person_id", "actor", "participant", "group_id"), "group"),
     **dict.fromkeys(("patient", "patient_id", "participant_id", "athlete", "performer", "user", "user_id"), "group"),
-    **dict.fromkeys(("start_time", "start_s", "start_(s)", "start_sec", "start_seconds", "begin"), "start"),
-    **dict.fromkeys(("end_time", "end_s", "end_(s)", "end_sec", "end_seconds", "stop"), "end"),
     **dict.fromkeys(("subset", "partition"), "split"),
 }
 
 
-def read_manifest(url: str, labelled: bool = True) -> Dataset:
-    """The clips, and the folds if the columns fix them. Without `labelled`, only paths and stretches are read."""
-    table, notes = _read(url, labelled), list[str]()
-    cells = {name: [row[i] for row in table.rows] for i, name in enumerate(table.header) if name in COLUMNS}
+class _Row(NamedTuple):
+    line: int
+    clip: Clip
+    side: str
+    """Its split, or else its fold."""
+
+
+def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, task: str | None = None) -> Dataset:
+    """The clips, and the folds if the columns fix them.
+
+    Parameters
+    ----------
+    url : str
+    labelled : bool
+        If not, only paths, stretches and people are read.
+    media : str, optional
+        The URL of a folder in which the files are found by name.
+    task : {"classify", "segment"}, optional
+        Left out, it is "segment" for the output of `hardist segment`.
+    """
+    dataset = Dataset([])
+    table = read_manifest_table(url, labelled, dataset.reading)
+    times = time_columns(table)
+    dataset.reading += times.reading
+    is_guessed = "predicted" in table.spelt and "predicted" not in table.header
+    is_timeline = is_guessed and len(times.names) == 4
+    dataset.task = "segment" if task == "segment" or (task is None and is_timeline) else "classify"
+
+    wanted = COLUMNS if labelled else ("path", "person")
+    cells = {name: list(map(unguarded, table.column(name))) for name in wanted if name in table.header}
     cells = {name: column for name, column in cells.items() if any(column) or name in ("path", "label")}
     if labelled:
-        _check_columns(table, notes)
-    else:
-        cells = {name: column for name, column in cells.items() if name not in ("label", "group", "split", "fold")}
-    _check_decimals(table, [cells[name] for name in ("start", "end") if name in cells])
-    for name in sorted(cells.keys() & {"group", "fold"}):
-        cells[name] = list(map(unify(cells[name], name, notes).__getitem__, cells[name]))
-    labels = unify((label for cell in cells.get("label", []) for label in _split(cell)), "label", notes)
-    multilabel = any(len(_split(cell)) > 1 for cell in cells.get("label", []))
+        _check_columns(table, times, is_guessed, dataset.notes)
+    for name in sorted(cells.keys() & {"group", "fold", "person"}):
+        cells[name] = list(map(unify(cells[name], name, dataset.notes).__getitem__, cells[name]))
+    settle_people(cells, table, dataset.reading)
+    is_output = bool({"predicted", "probability", "query"} & {*table.spelt})
+    paths = ManifestPaths(url, cells["path"], media, is_output)
 
-    problems, kept, seen = [], list[tuple[Clip, dict[str, str]]](), dict[tuple[str, Stretch], tuple[int, Clip, dict]]()
-    for line, values in zip(table.lines, zip(*cells.values(), strict=True), strict=True):
-        row = dict(zip(cells, values, strict=True))
-        try:
-            clip = _clip(row, storage.parent(url), labels, multilabel, table)
-            first, twin, twin_row = seen.setdefault((clip.url, clip.stretch), (line, clip, row))
-            if first == line or not labelled:
-                kept.append((clip, row))
-            elif replace(twin, path=clip.path) == clip and all(
-                twin_row.get(c) == row.get(c) for c in ("split", "fold")
-            ):
-                notes.append(f"Line {line} repeats line {first}, and counts once.")
-            else:
-                raise ValueError(f"{clip.path} is also on line {first}. Keep one row, and join its labels with '|'")
-        except ValueError as error:
-            problems.append(f"{table.name}, line {line}: {error}.")
-    if problems:
-        more = [f"... and {len(problems) - 20} more."] if len(problems) > 20 else []
-        raise InputError("\n".join(problems[:20] + more))
-    folds, protocol = _folds([row for _, row in kept], table.name)
-    return Dataset([clip for clip, _ in kept], folds, protocol, multilabel=multilabel, notes=notes)
+    labels = _labels(cells.get("label", []), table.name, dataset.notes)
+    dataset.multilabel = dataset.task != "segment" and any(len(own) > 1 for own in labels.values())
+    may_be_empty = not labelled or dataset.multilabel or is_guessed
+    rows = _rows(table, cells, times, paths, labels, may_be_empty, dataset)
+    if labelled:
+        rows = _for_task(rows, dataset, is_guessed, table.name)
+        dataset.folds, dataset.protocol = _folds([row.side for row in rows], cells, table.name)
+    dataset.clips = [row.clip for row in rows]
+    return dataset
 
 
-def _read(url: str, labelled: bool) -> TextTable:
-    name, info = storage.public(url), storage.file_info(url)
-    if info and info.size > MOST_BYTES:
-        raise InputError(f"{name} is over {MOST_BYTES >> 20} MB, the limit for a manifest. Is it the right file?")
-    content = storage.read_bytes(url)
-    if content.count(b"\n") > 2 * MOST_CLIPS + 100:
-        raise InputError(f"{name} has over {MOST_CLIPS:,} rows, the limit for one job. Split it.")
-    needed = ["path", "label"] if labelled else ["path"]
-    wanted = "the columns 'path' and 'label'" if labelled else "the column 'path'"
-    table = read_table(content, name, lambda header: all(column in header for column in needed), wanted)
-    if len(table.rows) > MOST_CLIPS:
-        raise InputError(f"{name} has over {MOST_CLIPS:,} rows, the limit for one job. Split it.")
-    if not table.rows:
-        raise InputError(f"{name} lists no clips. Add a row for each under the header.")
-    return table
-
-
-def _check_columns(table: TextTable, notes: list[str]) -> None:
-    absent = [column for column in COLUMNS if column not in table.header]
-    unknown = [column for column in table.header if column and column not in COLUMNS]
+def _check_columns(table: TextTable, times: TimeColumns, is_guessed: bool, notes: list[str]) -> None:
+    absent = [column for column in COLUMNS if column not in table.header and column != "person"]
+    unknown = [column for column in table.header if column and column not in (*COLUMNS, *times.names)]
     for column in unknown:
         meant = _MEANT.get(column) or next(iter(get_close_matches(column, absent, n=1, cutoff=0.86)), None)
         if meant in absent and _would_matter(table, column, meant):
@@ -90,110 +91,102 @@ def _check_columns(table: TextTable, notes: list[str]) -> None:
                 f"{table.name} has a column {column!r} but none called {meant!r}. "
                 f"Rename it to {meant!r} to use it, or to {'note_' + column!r} to have it ignored."
             )
-    if unknown:
-        notes.append(f"The manifest's other columns are ignored: {some(unknown)}.")
+    if is_guessed and len(methods := set(table.column("method"))) > 1:
+        raise InputError(f"{table.name} holds the answers of {some(sorted(methods))}. Keep the rows of one method.")
+    if ignored := [column for column in unknown if not (is_guessed and column in _OWN_OUTPUT)]:
+        notes.append(f"The manifest's other columns are ignored: {some(ignored)}.")
 
 
 def _would_matter(table: TextTable, column: str, meant: str) -> bool:
-    if meant in ("start", "end"):
-        return f"{meant}_frame" not in table.header
-    protocol = next((table.header.index(name) for name in ("split", "fold") if name in table.header), None)
-    if protocol is None or meant != "group":
-        return protocol is None or meant.endswith("_frame")
-    sides = {(row[table.header.index(column)].casefold(), row[protocol].casefold()) for row in table.rows}
-    return len(sides) > len({person for person, _ in sides})
+    if not {"split", "fold"} & {*table.header}:
+        return True
+    people, sides = (map(str.casefold, cells) for cells in (table.column(column), table.column("split", "fold")))
+    places = set(zip(people, sides, strict=True))
+    return meant == "group" and len(places) > len({person for person, _ in places})
 
 
-def _check_decimals(table: TextTable, columns: list[list[str]]) -> None:
-    """A time such as 1,200 is taken for a decimal only where the file gives no reason to read it as thousands."""
-    text = "".join(cell for column in columns for cell in column)
-    doubtful = ("," if "." in text or table.separator == "," else "") + ("." if "," in text else "")
-    for column in columns if doubtful else ():
-        for line, cell in zip(table.lines, column, strict=True):
-            if re.fullmatch(rf"[1-9]\d{{0,2}}[{doubtful}]\d{{3}}", cell):
-                raise InputError(
-                    f"{table.name}, line {line}: {cell!r} could be a decimal or thousands. "
-                    "Write all times with a decimal point and no thousands separator."
-                )
+def _labels(cells: Sequence[str], name: str, notes: list[str]) -> dict[str, tuple[str, ...]]:
+    """For each distinct cell, its labels in their commonest spelling."""
+    lists = split_labels(cells, name, notes)
+    spelling = unify((label for cell in cells for label in lists[cell]), "label", notes)
+    return {cell: tuple(dict.fromkeys(spelling[label] for label in own)) for cell, own in lists.items()}
 
 
-def _split(cell: str) -> list[str]:
-    return [label.strip() for label in cell.split("|") if label.strip()]
+def _rows(
+    table: TextTable,
+    cells: dict[str, list[str]],
+    times: TimeColumns,
+    paths: ManifestPaths,
+    labels: dict[str, tuple[str, ...]],
+    may_be_empty: bool,
+    dataset: Dataset,
+) -> list[_Row]:
+    problems, rows, seen = [], list[_Row](), dict[object, _Row]()
+    is_timed = bool(times.names)
+    for line, whole_row, values in zip(table.lines, table.rows, zip(*cells.values(), strict=True), strict=True):
+        own = dict(zip(cells, values, strict=True))
+        try:
+            _check_cells(own)
+            stretch: Stretch = times(whole_row) if is_timed else WHOLE
+            names = labels.get(own.get("label", ""), ())
+            if not names and not may_be_empty and not (dataset.task == "segment" and is_timed and stretch == WHOLE):
+                raise ValueError("the label is empty. Fill it in, or remove the row")
+            person = own.get("person") or None
+            clip = Clip(storage.public(own["path"]), paths.url(own["path"]), names, own.get("group"), stretch, person)
+            row = _Row(line, clip, SIDES[own["split"].casefold()] if "split" in own else own.get("fold", ""))
+            # On a timeline two actions may take up the very same stretch.
+            key = storage.unsigned(clip.url), stretch, person, names if dataset.task == "segment" else ()
+            twin = seen.setdefault(key, row) if "label" in own else row
+            if twin is row:
+                rows.append(row)
+            elif replace(twin.clip, path=clip.path, url=clip.url) == clip and twin.side == row.side:
+                dataset.notes.append(f"Line {line} repeats line {twin.line}, and counts once.")
+            else:
+                raise ValueError(f"{clip.path} is also on line {twin.line}. Keep one row, and join its labels with '|'")
+        except ValueError as error:
+            problems.append(f"{table.name}, line {line}: {error}.")
+    if problems:
+        more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] if len(problems) > _MOST_PROBLEMS else []
+        raise InputError("\n".join(problems[:_MOST_PROBLEMS] + more))
+    return rows
 
 
-def _clip(row: dict[str, str], folder: str, labels: dict[str, str], multilabel: bool, table: TextTable) -> Clip:
+def _check_cells(row: dict[str, str]) -> None:
     for column, cell in row.items():
-        if re.search(r"[\r\n]", cell):
-            raise ValueError(f"the {column} runs over several lines. Look for a quote that is not closed")
-        if re.search(r"[\0\x1b]|^#(N/A|[A-Z/0]+[!?])$", cell):
-            raise ValueError(f"the {column} is {cell!r}, which a program left there by mistake. Type it again")
-    for column in ("path", "group", "split", "fold"):
-        if row.get(column) == "":
+        if not cell and column not in ("label", "person"):
             raise ValueError(f"the {column} is empty. Fill it in, or remove the row")
-    names = tuple(dict.fromkeys(labels[label] for label in _split(row.get("label", ""))))
-    if "label" in row and not names and not multilabel:
-        raise ValueError("the label is empty. Fill it in, or remove the row")
-    if "split" in row:
-        if SIDES.get(row["split"].casefold()) not in ("train", "test"):
-            raise ValueError(f"the split is {row['split']!r}. Write 'train' or 'test'")
-        row["split"] = SIDES[row["split"].casefold()]
-    path = row["path"].replace("\\", "/")
-    outside = not storage.is_local(path) or re.match(r"/|~/|[A-Za-z]:/", path)
-    url = storage.absolute(path if outside else storage.join(folder, path))
-    return Clip(storage.public(row["path"]), url, names, row.get("group"), _stretch(row, table))
+        if _SLIP.search(cell):
+            if re.search(r"[\r\n]", cell):
+                raise ValueError(f"the {column} runs over several lines. Look for a quote that is not closed")
+            raise ValueError(f"the {column} is {cell!r}, which a program left there by mistake. Type it again")
+    if "split" in row and row["split"].casefold() not in SIDES:
+        raise ValueError(f"the split is {row['split']!r}. Write 'train', 'val' or 'test'")
 
 
-def _stretch(row: dict[str, str], table: TextTable) -> Stretch:
-    if row.get("start_frame") or row.get("end_frame"):
-        start, end = (_frame(row.get(column, ""), column, table) for column in ("start_frame", "end_frame"))
-        stretch = Stretch(start or 0, end, "frames")
-    elif row.get("start") or row.get("end"):
-        since, until = (_seconds(row.get(column, ""), column, table) for column in ("start", "end"))
-        stretch = Stretch(since or 0, until, "seconds")
-    else:
-        return WHOLE
-    if stretch.end is not None and stretch.end <= stretch.start:
-        raise ValueError(
-            f"the stretch from {stretch.start:g} to {stretch.end:g} is empty. Its end must follow its start"
-        )
-    return stretch
+def _for_task(rows: list[_Row], dataset: Dataset, is_guessed: bool, name: str) -> list[_Row]:
+    if dataset.task == "segment":
+        bouts, dataset.annotated = as_bouts([row.clip for row in rows])
+        return [rows[position]._replace(clip=clip) for position, clip in bouts]
+    if dataset.multilabel or not is_guessed:
+        return rows
+    kept = [row for row in rows if is_action(row.clip)]
+    if not kept:
+        raise InputError(f"{name}: no clip has a label. Fill in the column 'predicted'.")
+    if len(kept) < len(rows):
+        dataset.notes.append(f"{len(rows) - len(kept)} clips for which nothing was predicted are left out.")
+    return kept
 
 
-def _frame(text: str, column: str, table: TextTable) -> int | None:
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
-        raise ValueError(f"{column} is {text!r}, which may hold a thousands separator. Write it with digits only")
-    value = _amount(text, table) if text else None
-    if value is not None and not value.is_integer():
-        raise ValueError(f"{column} is {text!r}. Give a whole number of frames from 0, or use 'start' and 'end'")
-    return None if value is None else int(value)
-
-
-def _seconds(text: str, column: str, table: TextTable) -> float | None:
-    if not text:
-        return None
-    fields = [_amount(field, table) for field in re.sub(r"\s*(s|sec)$", "", text).split(":")]
-    if len(fields) > 3 or math.isnan(sum(fields)) or any(field >= 60 for field in fields[1:]):
-        raise ValueError(f"{column} is {text!r}. Give seconds from 0, or hh:mm:ss.s")
-    return round(sum(field * 60**power for power, field in enumerate(reversed(fields))), 9)
-
-
-def _amount(text: str, table: TextTable) -> float:
-    """A finite number from 0, or else NaN."""
-    try:
-        value = table.number(text)
-    except ValueError:
-        return math.nan
-    return value if 0 <= value < 1e12 else math.nan
-
-
-def _folds(rows: list[dict[str, str]], name: str) -> tuple[list[Fold], str]:
-    column = next((column for column in ("split", "fold") if column in rows[0]), None)
+def _folds(sides: list[str], cells: dict[str, list[str]], name: str) -> tuple[list[Fold], str]:
+    column = next((column for column in ("split", "fold") if column in cells), None)
     if column is None:
         return [], ""
-    values = [row[column] for row in rows]
-    distinct = sorted(set(values), key=natural)
+    distinct = sorted(set(sides), key=natural)
     if len(distinct) == 1:
         raise InputError(f"{name}: every clip has the {column} {distinct[0]!r}. Vary it, or remove the column.")
-    if column == "split":
-        return [Fold.holding_out("test", values)], "the manifest's training and test clips"
-    return [Fold.holding_out(value, values) for value in distinct], f"the manifest's {len(distinct)} folds"
+    if column == "fold":
+        return [Fold.holding_out(value, sides) for value in distinct], f"the manifest's {len(distinct)} folds"
+    if "train" not in distinct:
+        raise InputError(f"{name}: no clip has the split 'train'. Mark those to train on, or remove the column.")
+    fold, words = split_fold(sides)
+    return [fold], f"the manifest's {words} clips"

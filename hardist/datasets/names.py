@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from hardist.core.clips import Fold
 from hardist.io.tables import tidy
 
 SIDES = {
@@ -12,6 +13,16 @@ SIDES = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "validation"),
 }
+
+
+def split_fold(sides: Sequence[str]) -> tuple[Fold, str]:
+    """The fold that the values of `SIDES` give, and its words. Beside test clips, validation clips are trained on."""
+    if "test" not in sides:
+        return Fold.holding_out(
+            "test", [side.replace("validation", "test") for side in sides]
+        ), "training and validation"
+    words = "training and validation against test" if "validation" in sides else "training and test"
+    return Fold.holding_out("test", sides), words
 
 
 def unify(names: Iterable[str], what: str, notes: list[str]) -> dict[str, str]:

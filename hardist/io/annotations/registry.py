@@ -55,7 +55,7 @@ def format_of(url: str) -> Format | None:
     possible = candidates(url)
     if not possible or possible[0].recognises is None:
         return next(iter(possible), None)
-    head = _head(url).decode("utf-8-sig", errors="replace")
+    head = first_bytes(url).decode("utf-8-sig", errors="replace")
     if re.search(r'(?im)^([^\n{]*[,;\t|])?[ "]*path[ "]*([,;\t|]|\r?$)', head[:2048]):
         return None  # A manifest, whatever other columns it has kept.
     return next((known for known in possible if known.recognises and known.recognises(head)), None)
@@ -119,7 +119,8 @@ def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: b
     return list(files)
 
 
-def _head(url: str) -> bytes:
+def first_bytes(url: str) -> bytes:
+    """Enough of a file to tell its format."""
     if not storage.is_local(url):
         info = storage.file_info(url)
         return storage.read_bytes(url)[:_HEAD] if info and info.size <= MOST_BYTES else b""

@@ -1,0 +1,159 @@
+"""Annotation files as a data set: a clip for each bout, and sentences on how they were read."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardist.core.clips import Clip, Dataset, Kind, Stretch
+from hardist.datasets.bouts import as_bouts, is_action
+from hardist.datasets.events import POINT_SECONDS, name_actions, settle_subjects, spans_by_action
+from hardist.datasets.matching import Matched, match_recordings, on_own_clocks
+from hardist.datasets.media import MediaFolder
+from hardist.datasets.names import natural, some, unify
+from hardist.errors import InputError
+from hardist.io import storage
+from hardist.io.annotations.observation import ANNOTATED, Event
+from hardist.io.annotations.registry import Format, read_annotations
+
+
+def read_annotated(
+    sources: dict[str, Format], folder: str, kind: Kind | None, *, media: str | None, task: str | None
+) -> Dataset:
+    """The clips that annotation files describe.
+
+    Parameters
+    ----------
+    sources : dict
+        The format of each annotation file, by URL.
+    folder : str
+        Where the files lie, and where their recordings are looked for without `media`.
+    kind : {"video", "skeleton"} or None
+        Without one, videos are taken if they are there, and else pose files.
+    media : str or None
+        The URL of the folder with the recordings.
+    task : {"classify", "segment"} or None
+        Without one it is "segment", unless each recording is labelled as a whole.
+    """
+    dataset, observed = Dataset([]), []
+    for url, known in sources.items():
+        annotations = read_annotations(url, known)
+        observed += [(url, observation) for observation in annotations.observations]
+        dataset.reading += annotations.reading
+    if live := [observation.name for _, observation in observed if not observation.views]:
+        dataset.notes.append(f"Observations without a recording are left out: {some(live)}.")
+    observed = [(url, observation) for url, observation in observed if observation.views]
+    name_actions([observation for _, observation in observed], dataset.reading)
+    if not any(observation.events for _, observation in observed):
+        raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
+
+    found, kind = match_recordings(observed, MediaFolder(media or folder, sources), kind, media is None, dataset)
+    formats = Counter(known.title for known in sources.values())
+    counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
+    pairs = (f"{file.name} is {_shown(url, media or folder)}" for own in found for file, url in own.pairs())
+    dataset.reading[:0] = [f"{counts}, with {len(found)} observations. {some(dict.fromkeys(pairs), 3)}."]
+
+    is_whole = all(own.observation.whole for own in found)
+    dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"
+    clips = _clips(found, kind, media or folder, dataset)
+    if dataset.task == "segment":
+        bouts, dataset.annotated = as_bouts(clips)
+        dataset.clips = [clip for _, clip in bouts]
+    else:
+        dataset.clips = _joined([clip for clip in clips if is_action(clip)])
+        dataset.multilabel = any(len(clip.labels) > 1 for clip in dataset.clips)
+    dataset.related = [own.urls for own in found if len(own.urls) > 1]
+    dataset.reading = list(dict.fromkeys(dataset.reading))
+    return dataset
+
+
+def _shown(url: str, folder: str) -> str:
+    return storage.public(url.removeprefix(f"{folder}/"))
+
+
+def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) -> list[Clip]:
+    """A clip for each bout, and one without labels for each recording."""
+    events: dict[str, list[Event]] = {url: [] for own in found for url in own.urls}
+    for own in found:
+        for url, event in on_own_clocks(own, dataset):
+            events[url].append(event)
+    _tell(found, events, dataset)
+    units = {url: own.observation.unit for own in found for url in own.urls}
+    if mixed := [own for own in found if units[own.urls[0]] != own.observation.unit and own.observation.events]:
+        raise InputError(f"{mixed[0].title} is annotated in frames and in seconds, by two tools. Keep one of them.")
+    rates = _pose_rates(found, dataset) if kind == "skeleton" else {}
+    groups = settle_subjects(events, kind, dataset.reading)
+    spelling = unify((event.action for own in events.values() for event in own), "action", dataset.notes)
+    clips = []
+    for url, own_events in events.items():
+        whole = Clip(_shown(url, folder), url, group=groups.get(url))
+        spelt = [event._replace(action=spelling[event.action]) for event in own_events]
+        for start, end, action, subject in spans_by_action(spelt):
+            stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), units[url])
+            if url in rates and stretch.unit == "seconds":
+                first, last = (at and math.ceil((at - 0.001) * rates[url]) for at in (stretch.start, stretch.end))
+                stretch = Stretch(first or 0, last and max(last, (first or 0) + 1))
+            stretch = Stretch() if not stretch.start and stretch.end is None else stretch
+            clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
+        clips += [] if own_events else [whole]
+    return clips
+
+
+def _pose_rates(found: Sequence[Matched], dataset: Dataset) -> dict[str, float]:
+    """Most pose files have no clock, so the videos' rate becomes `skeleton.fps`. Returns the files at other rates."""
+    rates = {url: file.fps for own in found for file, url in own.pairs() if file.fps}
+    if not rates:
+        if any(own.observation.unit == "seconds" and not own.observation.whole for own in found):
+            dataset.notes.append(
+                "The annotations are in seconds and do not give the frame rate. Unless the pose files have a clock of "
+                "their own, set skeleton.fps to the rate of the videos."
+            )
+        return {}
+    usual = dataset.settings["skeleton.fps"] = statistics.mode(rates.values())
+    dataset.reading.append(f"Pose files without a clock run at {usual:g} frames a second, as the annotations state.")
+    return {url: rate for url, rate in rates.items() if rate != usual}
+
+
+def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dataset) -> None:
+    """Say how each awkward thing was read."""
+    everything = [event for own in events.values() for event in own]
+    timed = [event for own in found if not own.observation.whole for event in own.observation.events]
+    seen = Counter(url for own in found for url in own.urls)
+    marked = [url for url, own in events.items() if any(event.action.casefold() == ANNOTATED for event in own)]
+    readings = {
+        f"Point events become bouts of up to {POINT_SECONDS:g} s around their time": [
+            event.action for event in everything if event.start == event.end
+        ],
+        "Time offsets are taken off, so that times are each file's own": [
+            f"{own.view.start:g} s in {own.observation.name}" for own in found if own.view.start
+        ],
+        "Files that play in turn are separate recordings in one fold, and a bout across two is cut": [
+            own.observation.name for own in found if len(own.urls) > 1
+        ],
+        "Of several cameras, only the first that is there is used": [
+            own.observation.name for own in found if len(own.observation.views) > 1
+        ],
+        f"Only the parts marked {ANNOTATED!r} count": list(map(storage.basename, marked)),
+    }
+    notes = {
+        "States that were never stopped last to the end of the recording": [
+            event.action for event in timed if event.end == math.inf and event.action != ANNOTATED
+        ],
+        "Recordings that were observed more than once have the events of all their observations": [
+            storage.basename(url) for url, count in seen.items() if count > 1
+        ],
+        "Recordings without events are read as having no action": [
+            storage.basename(url) for url, own in events.items() if not own
+        ],
+    }
+    for sentences, target in ((readings, dataset.reading), (notes, dataset.notes)):
+        target += [f"{text}: {some(sorted(set(names), key=natural))}." for text, names in sentences.items() if names]
+
+
+def _joined(clips: Sequence[Clip]) -> list[Clip]:
+    """Clips of the very same stretch as one with all their labels."""
+    labels: dict[Clip, list[str]] = {}
+    for clip in clips:
+        labels.setdefault(replace(clip, labels=()), []).extend(clip.labels)
+    return [replace(clip, labels=tuple(own)) for clip, own in labels.items()]

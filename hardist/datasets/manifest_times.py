@@ -1,0 +1,210 @@
+"""The columns of a manifest that say when a clip starts and ends, under the names that people give them."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from hardist.core.clips import WHOLE, Stretch
+from hardist.errors import InputError
+from hardist.io.tables import TextTable, check_decimals, number, seconds
+
+_OWN_NAMES = {"start", "end", "start_frame", "end_frame"}
+_ROLES = {
+    **dict.fromkeys(("start", "starting", "begin", "beginning", "onset", "first", "from", "in"), "start"),
+    **dict.fromkeys(("end", "ending", "stop", "finish", "offset", "until", "last", "to", "out"), "end"),
+    **dict.fromkeys(("duration", "dur", "length", "len", "num", "n", "count"), "duration"),
+}
+_UNITS = {
+    **dict.fromkeys(("frames", "frame", "f"), "frames"),
+    **dict.fromkeys(("seconds", "second", "secs", "sec", "s", "hhmmss"), "seconds"),
+    **dict.fromkeys(("milliseconds", "millis", "msec", "ms"), "ms"),
+    **dict.fromkeys(("minutes", "mins", "min"), "minutes"),
+    **dict.fromkeys(("timestamp", "timecode", "time", "ts", "t"), "time"),
+}
+_IN_SECONDS = {"seconds": 1, "ms": 0.001, "minutes": 60}
+_WEAK = {"first", "from", "in", "last", "to", "out", "num", "n", "count"}
+"""Words that are about time only beside a unit, or as one of a pair."""
+_UNIT = f"(?:in)?({'|'.join(_UNITS)})?"
+_NAME = re.compile(
+    rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}({'|'.join(_ROLES)}){_UNIT}{_UNIT}(?:index|idx|number|no)?"
+)
+_SOUNDS_TIMED = re.compile(r"(?<![a-z])(start|begin|onset|t0|t1)(?![a-z])")
+
+
+class _Column(NamedTuple):
+    name: str
+    position: int
+    word: str
+    unit: str
+    """Empty if the name does not say."""
+
+    @property
+    def role(self) -> str:
+        return _ROLES[self.word]
+
+
+class _Pair(NamedTuple):
+    """The columns that give a stretch in one unit."""
+
+    start: _Column | None
+    end: _Column | None
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """How each row's stretch is read. Call it with a row's cells; it raises `ValueError` for one that is wrong."""
+
+    frames: _Pair
+    seconds: _Pair
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in (*self.frames, *self.seconds) if column]
+
+    @property
+    def reading(self) -> list[str]:
+        """What was made of the columns that are not under hardist's own names."""
+        return [
+            f"The column {c.name!r} is read as each stretch's {c.role}, in {c.unit}"
+            + (", that frame included." if c.word == "last" and c.unit == "frames" else ".")
+            for c in (*self.frames, *self.seconds)
+            if c and c.name not in _OWN_NAMES
+        ]
+
+    def __call__(self, cells: list[str]) -> Stretch:
+        frames, times = _edges(self.frames, cells, _frame), _edges(self.seconds, cells, _seconds)
+        if frames == (None, None):
+            return WHOLE if times == (None, None) else _stretch(*times, "seconds")
+        for edge, frame, time in zip(("start", "end"), frames, times, strict=True):
+            if frame is None and time:
+                raise ValueError(f"the {edge} is given in seconds only, and the rest in frames. Use one unit for both")
+        return _stretch(*frames, "frames", None if times == (None, None) else times)
+
+
+def time_columns(table: TextTable) -> TimeColumns:
+    """Find the columns. A start without an end that can be told is an error, and never "to the end of the file"."""
+    columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
+    own = [column for column in columns if column.name in _OWN_NAMES]
+    if any(_role(own, "start", unit) and _role(own, "end", unit) for unit in ("frames", "seconds")):
+        columns = own
+    starts = [column for column in columns if column.role == "start"]
+    if not starts:
+        _check_no_start(table, columns)
+        columns = own
+    columns = [_with_unit(column, starts) for column in columns]
+    pairs = [_pair([c for c in columns if (c.unit == "frames") == in_frames], table) for in_frames in (True, False)]
+    complete = [pair for pair in pairs if pair.start and pair.end]
+    for start, end in pairs:
+        if start and not end and not complete and any(table.column(start.name)):
+            wanted = "end_frame" if start.unit == "frames" else "end"
+            others = ", ".join(repr(name) for name in table.header if name not in ("", "path", "label", start.name))
+            raise InputError(
+                f"{table.name} has the column {start.name!r}, but none that says where each stretch ends, in the same "
+                f"unit. Add the column {wanted!r}{others and f', or give that name to one of {others}'}. "
+                "An empty cell in it stands for the end of the file."
+            )
+    check_decimals(table, [table.column(column.name) for column in pairs[1] if column])
+    return TimeColumns(*pairs)
+
+
+def _understood(name: str, position: int, header: list[str]) -> _Column | None:
+    if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", name))):
+        return None
+    word, units = match[2], {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
+    is_paired = any(name in pair and pair <= {*header} for pair in ({"from", "to"}, {"in", "out"}))
+    has_unit = bool(units) and (len(match[0]) > len(word) + 3 or "_" in name)
+    if word in _WEAK and not is_paired and not has_unit:
+        return None
+    unit = min(units - {"time"}, default="seconds" if units or name in _OWN_NAMES else "")
+    return _Column(name, position, word, unit)
+
+
+def _role(columns: list[_Column], role: str, unit: str) -> bool:
+    return any(column.role == role and column.unit == unit for column in columns)
+
+
+def _check_no_start(table: TextTable, columns: list[_Column]) -> None:
+    """Without a start, a duration is only a fact about the file. Anything else would be a stretch passed over."""
+    ends = [column.name for column in columns if column.role == "end" and column.name not in _OWN_NAMES]
+    unknown = [name for name in table.header if _SOUNDS_TIMED.search(name) and not re.search("date|^note_", name)]
+    if doubtful := [name for name in unknown + ends if any(re.match(r"\d", cell) for cell in table.column(name))]:
+        raise InputError(
+            f"{table.name} has a column {doubtful[0]!r}, but none that surely starts a stretch. Name the columns "
+            f"'start' and 'end' (seconds) or 'start_frame' and 'end_frame', or {'note_' + doubtful[0]!r} to ignore it."
+        )
+
+
+def _with_unit(column: _Column, starts: list[_Column]) -> _Column:
+    """An end that names no unit has that of the start. A bare duration is in seconds, so it ends no frames."""
+    if column.unit or column.role == "start":
+        return column._replace(unit=column.unit or "seconds")
+    units = {start.unit or "seconds" for start in starts}
+    if len(units) > 1 or (column.role == "duration" and "frames" in units):
+        return column._replace(unit="seconds")
+    return column._replace(unit=units.pop())
+
+
+def _pair(columns: list[_Column], table: TextTable) -> _Pair:
+    def only(role: str) -> _Column | None:
+        found = [column for column in columns if column.role == role]
+        found = [column for column in found if any(table.column(column.name))] or found[:1]
+        found = [column for column in found if column.name in _OWN_NAMES] or found
+        found = [column for column in found if column.word != "offset"] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{table.name}: both {found[0].name!r} and {found[1].name!r} could be the {role} of a stretch. "
+                f"Remove one, or rename it to {'note_' + found[1].name!r}."
+            )
+        return next(iter(found), None)
+
+    start, end = only("start"), only("end")
+    if start and (not end or not any(table.column(end.name))):
+        end = only("duration") or end
+    return _Pair(start, end)
+
+
+def _edges(pair: _Pair, cells: list[str], read: Callable[[str, _Column], float]) -> tuple[float | None, float | None]:
+    start = read(cells[pair.start.position], pair.start) if pair.start and cells[pair.start.position] else None
+    if not pair.end or not cells[pair.end.position]:
+        return start, None
+    end = read(cells[pair.end.position], pair.end)
+    if pair.end.role == "duration":
+        return start, None if start is None else round(start + end, 9)
+    return start, end + (pair.end.word == "last" and pair.end.unit == "frames")
+
+
+def _stretch(
+    start: float | None,
+    end: float | None,
+    unit: Literal["seconds", "frames"],
+    times: tuple[float | None, float | None] | None = None,
+) -> Stretch:
+    if end is not None and end <= (start or 0):
+        raise ValueError(f"the stretch from {start or 0:g} to {end:g} is empty. Its end must follow its start")
+    return Stretch(start or 0, end, unit, times)
+
+
+def _frame(text: str, column: _Column) -> int:
+    if text.isdecimal() and len(text) < 13:
+        return int(text)
+    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
+        raise ValueError(f"{column.name} is {text!r}, which may hold a thousands separator. Write it with digits only")
+    try:
+        value = number(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < 1e12 or not value.is_integer():
+        raise ValueError(f"{column.name} is {text!r}. Give a whole number of frames from 0, or use 'start' and 'end'")
+    return int(value)
+
+
+def _seconds(text: str, column: _Column) -> float:
+    try:
+        value = seconds(text) * (1 if ":" in text else _IN_SECONDS[column.unit])
+    except ValueError:
+        value = -1
+    if value < 0:
+        raise ValueError(f"{column.name} is {text!r}. Give {column.unit} from 0, or hh:mm:ss.s")
+    return round(value, 9)

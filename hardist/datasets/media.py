@@ -1,0 +1,136 @@
+"""Recordings found by name: those that an annotation file speaks of, and those of a manifest under `--media`."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import takewhile
+from urllib.parse import unquote
+
+from hardist.core.clips import Kind
+from hardist.datasets.folders import clip_paths, kind_of, recording_name, suffix, visible_files
+from hardist.datasets.names import some
+from hardist.io import storage
+from hardist.io.tables import tidy
+from hardist.readers.suffixes import VIDEO_SUFFIXES, is_openpose_frame
+
+_UPLOADED = re.compile(r"^[0-9a-f]{8}-(?=.)")
+"""What Label Studio puts before the name of an uploaded file."""
+_ELSEWHERE = re.compile(r"/|~/|[A-Za-z]:/")
+_SAMPLE = 5
+
+
+class MediaFolder:
+    """The recordings at any depth of a folder, which is listed only when a name is first looked up."""
+
+    def __init__(self, url: str, others: Iterable[str] = ()) -> None:
+        """`others` are the URLs of files that are no recordings, whatever they are called."""
+        self.url, self._others = url, set(others)
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[Kind, str], list[str]]:
+        files = [name for name in visible_files(self.url) if storage.join(self.url, name) not in self._others]
+        frames = {posixpath.dirname(name) for name in files if is_openpose_frame(name)}
+        index: dict[tuple[Kind, str], list[str]] = {}
+        for path in dict.fromkeys(clip_paths(files, "video") + clip_paths(files, "skeleton")):
+            kind = kind_of(path, path in frames)
+            for name in {_stem(path), recording_name(posixpath.basename(path))}:
+                index.setdefault((kind, _plain(name)), []).append(path)
+        return index
+
+    def holds(self, kind: Kind) -> bool:
+        return any(own == kind for own, _ in self._by_name)
+
+    def find(self, written: str, kind: Kind, near: str = "") -> str:
+        """The URL of the one recording that goes by this name. Raises `ValueError` with the reason if there is none.
+
+        Among several, the one whose folders are named as written wins, and then the one in the folder `near`.
+        """
+        written = written.replace("\\", "/")
+        own_name = storage.basename(written)
+        names = [own_name, unquote(own_name), _UPLOADED.sub("", own_name)]
+        keys = [(kind, _plain(key)) for name in names for key in (_stem(name), name, recording_name(name))]
+        found = next((list(dict.fromkeys(self._by_name[key])) for key in keys if key in self._by_name), [])
+        if not found:
+            known = {key: paths[0] for (own, key), paths in self._by_name.items() if own == kind}
+            nearest = [known[key] for key in get_close_matches(keys[0][1], list(known)[:2000], n=1, cutoff=0.5)]
+            has = (
+                f"The nearest name there is {nearest[0]}" if nearest else f"It has {some(known.values(), 3) or 'none'}"
+            )
+            what = "video" if kind == "video" else "pose file"
+            raise ValueError(f"no {what} under {storage.public(self.url)} has that name. {has}")
+        ranks = [_likeness(written, names, storage.join(self.url, path), near) for path in found]
+        if len(best := [path for path, rank in zip(found, ranks, strict=True) if rank == max(ranks)]) > 1:
+            raise ValueError(f"it could be {best[0]} or {best[1]} under {storage.public(self.url)}")
+        return storage.join(self.url, best[0])
+
+
+def _stem(path: str) -> str:
+    """Less its ending, if it has one: `take 1.2` is a whole name."""
+    return re.sub(r"\.[A-Za-z]\w{1,7}$|\.3g[p2]$", "", posixpath.basename(path))
+
+
+def _plain(name: str) -> str:
+    """What survives an upload, which turns spaces into underscores and drops punctuation."""
+    return re.sub(r"[^\w.-]", "", tidy(name).casefold().replace(" ", "_"))
+
+
+def _likeness(written: str, names: Sequence[str], url: str, near: str) -> tuple[int, bool, bool, bool]:
+    """How many folders at the end of the paths agree, whether the file is near, and how well its name agrees."""
+    ours, theirs = ([*reversed(tidy(path).casefold().split("/")[:-1])] for path in (written, url))
+    own_name = storage.basename(url)
+    shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
+    return shared, storage.parent(url) == near, _plain(own_name) in map(_plain, names), own_name in names
+
+
+def as_written(written: str, folder: str, kind: Kind) -> str | None:
+    """The URL of a recording that is still where an annotation file in `folder` says."""
+    path = written.replace("\\", "/")
+    if not storage.is_local(path) or kind_of(path) != kind or (kind == "video" and suffix(path) not in VIDEO_SUFFIXES):
+        return None
+    url = storage.absolute(path if _ELSEWHERE.match(path) else storage.join(folder, path))
+    return url if storage.is_local(url) == storage.is_local(folder) and storage.file_info(url) else None
+
+
+class ManifestPaths:
+    """Where the paths of one manifest lead.
+
+    They are relative to the manifest. hardist's own tables repeat paths as they were typed, so for those the working
+    directory and the folders above the table are tried too.
+    """
+
+    def __init__(self, manifest: str, paths: Sequence[str], media: str | None, is_output: bool) -> None:
+        self._folder = storage.parent(manifest)
+        self._media = MediaFolder(media, [manifest]) if media else None
+        self._found: dict[str, str] = {}
+        if is_output and not media:
+            sample = [path for path in map(_slashed, paths[:: max(len(paths) // _SAMPLE, 1)]) if not _is_outside(path)]
+            above = [storage.parent(self._folder), storage.parent(storage.parent(self._folder))]
+            bases = [self._folder, storage.absolute("."), *(above if storage.is_local(manifest) else [])]
+            holds = (base for base in bases if any(_exists(storage.join(base, path)) for path in sample))
+            self._folder = next(holds, self._folder)
+
+    def url(self, written: str) -> str:
+        """Raises `ValueError` if `--media` holds no such file, or several."""
+        path = _slashed(written)
+        if not self._media:
+            return storage.absolute(path if _is_outside(path) else storage.join(self._folder, path))
+        if path not in self._found:
+            try:
+                self._found[path] = self._media.find(path, kind_of(path, not suffix(path)))
+            except ValueError as error:
+                raise ValueError(f"{storage.public(written)} is not found: {error}") from None
+        return self._found[path]
+
+
+def _slashed(path: str) -> str:
+    return path if path.startswith(("http://", "https://")) else path.replace("\\", "/")
+
+
+def _is_outside(path: str) -> bool:
+    return not storage.is_local(path) or bool(_ELSEWHERE.match(path))
+
+
+def _exists(url: str) -> bool:
+    return bool(storage.file_info(url) or storage.list_folder(url))
