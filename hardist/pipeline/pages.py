@@ -81,7 +81,10 @@ def write_segment_page(session: Session, timelines: Sequence[Timeline], settings
     cards = nsmallest(_MOST_BOUTS, doubts, key=lambda card: card["probability"])
     with session.progress.stage("report"):
         players = _played(session, timelines, cards, settings)
+    lengths = {timeline.url or timeline.path: timeline.duration for timeline in timelines}
     content = {
+        "recordings": len(lengths),
+        "seconds": sum(lengths.values()),
         "model": storage.public(model),
         "classes": list(timelines[0].classes) if timelines else [],
         "ethograms": list(map(ethogram, timelines, players)),
@@ -151,7 +154,7 @@ def _compared(session: Session, pairs: Sequence[Pair], settings: Settings) -> di
 def _card(recording: int, timeline: Timeline, label: int, start: float, end: float) -> dict[str, Any]:
     """A bout in a gallery. `recording` is its position in the viewer."""
     where = {"recording": recording, "name": recording_name(timeline), "start": float(start), "end": float(end)}
-    return where | {"action": timeline.classes[label]}
+    return where | {"label": label, "action": timeline.classes[label]}
 
 
 def _played(

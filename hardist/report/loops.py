@@ -15,7 +15,7 @@ from hardist.report.stick_figures import StickFigures
 
 MOST_SECONDS = 6
 """Of anything longer only the start is shown."""
-_FPS, _HEIGHT, _WIDTH, _QUALITY = 15, 180, 288, 27
+_FPS, _HEIGHT, _WIDTH, _QUALITY = 15, 180, 240, 27
 
 
 def video_loop(path: str, stretch: Stretch) -> str:

@@ -18,7 +18,7 @@ GRID = 0.2
 _GRID_COLOUR = (222, 227, 234)
 _TILT = np.radians(20)
 """3D poses are seen a little from above, or whatever moves on the floor would be a line."""
-_FILL = 0.7
+_FILL = 0.78
 _CAMERA_SECONDS = 1.0
 _SHIFT = 4
 """OpenCV draws between pixels if coordinates carry so many binary places."""

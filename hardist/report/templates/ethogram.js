@@ -102,7 +102,8 @@ class Ethogram {
   /** Mark a bout, and bring it into view if it is out of sight or too small to see. */
   choose(bout) {
     this.chosen = bout;
-    const length = bout.end - bout.start, span = length < 4 * this.secondsPerPixel ? 30 * length : this.span;
+    const length = bout.end - bout.start, tiny = length < 4 * this.secondsPerPixel;
+    const span = tiny ? Math.min(Math.max(30 * length, 20), this.span) : this.span;
     if (span !== this.span || !this.visible(bout.start)) this.look(bout.start - span / 3, span);
     else this.draw();
   }

@@ -83,6 +83,9 @@ class Player {
     this.video.addEventListener("error", () => this.tryNextLink());
     this.video.addEventListener("play", () => this.run());
     this.video.addEventListener("seeked", () => this.report());
+    // The browser's own controls would cover the picture whenever it is paused.
+    this.video.addEventListener("pointerenter", () => (this.video.controls = true));
+    this.video.addEventListener("mouseleave", () => (this.video.controls = false));
     this.speed.addEventListener("change", () => (this.screen.playbackRate = Number(this.speed.value)));
     find("input").addEventListener("change", (event) => {
       if (!event.target.files.length) return;

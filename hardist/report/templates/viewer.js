@@ -87,10 +87,9 @@ class Viewer {
   }
 
   /** Play the bout that a card elsewhere on the page stands for. */
-  jump({ recording, start, end }) {
+  jump({ recording, side, label, start }) {
     this.open(Number(recording));
-    const { found, labelled } = this.ethogram.recording, gap = (bout) => Math.abs(bout.start - start) + Math.abs(bout.end - end);
-    this.play([...found, ...(labelled ?? [])].reduce((best, bout) => (gap(bout) < gap(best) ? bout : best)));
+    this.play(this.ethogram.recording[side].find((bout) => bout.label === Number(label) && Math.abs(bout.start - start) < 0.001));
     this.root.scrollIntoView();
   }
 
@@ -101,7 +100,7 @@ class Viewer {
       for (const { target, isIntersecting } of entries) {
         if (isIntersecting) drawSummary(freshContext(target), this.recording(numbers.get(target)), [0, target.clientWidth], 0, target.clientHeight, this.colours);
       }
-    });
+    }, { rootMargin: "200%" });
     for (const canvas of numbers.keys()) observer.observe(canvas);
   }
 }
