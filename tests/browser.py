@@ -49,7 +49,8 @@ def too_wide(page):
     """The elements that scroll sideways, or reach past the window, once everything is unfolded."""
     return page.evaluate("""() => {
         for (const details of document.querySelectorAll("details")) details.open = true;
-        const scrolls = (e) => ["auto", "scroll"].includes(getComputedStyle(e).overflowX) && e.scrollWidth > e.clientWidth;
+        const scrolls = (e) => /auto|scroll/.test(getComputedStyle(e).overflowX) && e.scrollWidth > e.clientWidth;
         const sticksOut = (e) => e.getBoundingClientRect().right > document.documentElement.clientWidth;
-        return [...document.querySelectorAll("body *")].filter((e) => scrolls(e) || sticksOut(e)).map((e) => e.outerHTML.slice(0, 80));
+        const found = [...document.querySelectorAll("body *")].filter((e) => scrolls(e) || sticksOut(e));
+        return found.map((e) => e.outerHTML.slice(0, 80));
     }""")

@@ -177,7 +177,11 @@ def test_a_moved_page_still_plays_and_says_what_is_missing(browser, segmented, r
 def test_the_scored_page_explains_itself_and_a_miss_leads_to_its_place(browser, scored):
     with opened(browser, scored) as page:
         text = page.inner_text("body")
-        assert "There is no interval" in text and "Edit score How well the order" in text and "F1@0.5 Whole" in text
+        assert (
+            "There is no interval" in text
+            and "Edit score How well the order" in text
+            and "F1@0.5 Bouts found right" in text
+        )
         assert page.locator(".totals tr").nth(1).inner_text().split() == [
             "walk",
             "4",

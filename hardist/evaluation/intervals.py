@@ -109,9 +109,7 @@ class Estimate:
 
     @cached_property
     def _blocks(self) -> np.ndarray:
-        """(rows,) the groups numbered from 0. Very many are dealt into fewer blocks, which are as independent."""
-        members = np.unique(self.groups, return_inverse=True)[1]
-        return np.asarray(np.random.default_rng(0).permutation(members.max() + 1)[members] % _MOST_BLOCKS)
+        return _dealt(self.groups)
 
     @cached_property
     def _left_out(self) -> np.ndarray:
@@ -145,8 +143,8 @@ def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None
     True
     """
     scores = [estimate.score for estimate in estimates]
-    members = np.unique(estimates[0].groups, return_inverse=True)[1]
-    members = members if members.any() else np.arange(len(members))
+    members = _dealt(estimates[0].groups)
+    members = members if members.any() else _dealt(np.arange(len(members)))
     count = members.max() + 1
     counts = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _DRAWS)
     drawn = np.nan_to_num([estimate.weighted(counts, members) for estimate in estimates])
@@ -156,6 +154,12 @@ def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None
     if np.isnan(shortfalls).all():
         return None
     return float(np.clip(max(scores) - np.nanmean(shortfalls), 0, max(scores)))
+
+
+def _dealt(groups: np.ndarray) -> np.ndarray:
+    """(rows,) a block for each group, from 0. Very many groups share blocks, which are then just as independent."""
+    members = np.unique(groups, return_inverse=True)[1]
+    return np.asarray(np.random.default_rng(0).permutation(members.max() + 1)[members] % _MOST_BLOCKS)
 
 
 def _jackknife_variance(shifts: np.ndarray) -> float | None:

@@ -4,13 +4,11 @@ A page never links to remote storage. A link that works there would carry a cred
 """
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
-
-import numpy as np
 
 from hardist.core.clips import Clip, Stretch
 from hardist.core.digest import digest
@@ -42,10 +40,9 @@ class Playback(NamedTuple):
 
 
 class Recording(NamedTuple):
-    """A file to play, the times of its frames if it holds poses, and the seconds to make loops of."""
+    """A file to play, and the seconds to make loops of."""
 
     file: ClipFile
-    times: np.ndarray | None
     spans: Sequence[Span]
 
 
@@ -60,29 +57,33 @@ def recordings_playback(
 ) -> list[Playback]:
     """For each timeline, a player, and a loop for each of its `spans`. A file that several share is read once."""
     files = recording_files(timelines)
-    wanted: dict[str, dict[Span, None]] = {}
-    for timeline, own in zip(timelines, spans, strict=True):
-        wanted.setdefault(timeline.url, {}).update(dict.fromkeys(own))
-    times = {timeline.url: timeline.times for timeline in timelines}
-    work = [
-        Recording(file, times[url] if holds_poses(file) else None, list(wanted[url])) for url, file in files.items()
-    ]
-    made = dict(zip(files, session.pool.map(_playback, work, _Maker.of(session, settings)), strict=True))
+    wanted: dict[ClipFile, dict[Span, None]] = {}
+    for file, own in zip(files, spans, strict=True):
+        if file:
+            wanted.setdefault(file, {}).update(dict.fromkeys(own))
+    work = [Recording(file, list(own)) for file, own in wanted.items()]
+    made = dict(zip(wanted, session.pool.map(_playback, work, _Maker.of(session, settings)), strict=True))
 
-    def playback(url: str, own: Sequence[Span]) -> Playback:
-        if url not in made:
-            reason = "The file is no longer there." if url else "These clips were joined in memory: there is no file."
+    def playback(timeline: Timeline, file: ClipFile | None, own: Sequence[Span]) -> Playback:
+        if file is None:
+            reason = "The file has gone." if timeline.url else "These clips were joined in memory: there is no file."
             return Playback(Player(reason=reason), [None] * len(own))
-        loops = dict(zip(wanted[url], made[url].loops, strict=True))
-        return Playback(made[url].player, [loops[span] for span in own])
+        loops = dict(zip(wanted[file], made[file].loops, strict=True))
+        return Playback(made[file].player, [loops[span] for span in own])
 
-    return [playback(timeline.url, own) for timeline, own in zip(timelines, spans, strict=True)]
+    return list(map(playback, timelines, files, spans))
 
 
-def recording_files(timelines: Iterable[Timeline]) -> dict[str, ClipFile]:
-    """By URL, the files of these timelines that are there."""
+def recording_files(timelines: Sequence[Timeline]) -> list[ClipFile | None]:
+    """Each timeline's file, if it is there. The people of a video share one; in a pose file each is a clip."""
     clips = list({timeline.url: Clip(timeline.path, timeline.url) for timeline in timelines if timeline.url}.values())
-    return {file.clip.url: file for file in locate(clips)[0].values()}
+    by_url = {clips[position].url: file for position, file in locate(clips)[0].items()}
+
+    def own(timeline: Timeline) -> ClipFile | None:
+        file = by_url.get(timeline.url)
+        return replace(file, clip=replace(file.clip, person=timeline.person)) if file and holds_poses(file) else file
+
+    return list(map(own, timelines))
 
 
 def holds_poses(file: ClipFile) -> bool:
@@ -134,7 +135,7 @@ class _Maker:
 
 def _clip_loop(file: ClipFile, maker: _Maker) -> str:
     if holds_poses(file):
-        return read_guarded(file, maker.timeout, _pose_loop, maker.skeleton, file.clip.stretch)
+        return read_guarded(file, maker.timeout, _pose_loop, maker.skeleton, file.clip)
     return read_guarded(file, maker.timeout, video_loop, file.clip.stretch)
 
 
@@ -147,16 +148,16 @@ def _playback(recording: Recording, maker: _Maker) -> Playback:
     return made
 
 
-def _pose_loop(path: str, settings: SkeletonSettings, stretch: Stretch) -> str:
-    return figure_loop(StickFigures.read(path, settings, stretch))
+def _pose_loop(path: str, settings: SkeletonSettings, clip: Clip) -> str:
+    return figure_loop(StickFigures.read(path, settings, clip.stretch, clip.person))
 
 
 def _figures(
     path: str, settings: SkeletonSettings, recording: Recording, key: str | None
 ) -> tuple[bytes | None, list[str]]:
     """The script for the player if a `key` is given, and the loops."""
-    figures = StickFigures.read(path, settings, times=recording.times)
-    loops = [figure_loop(figures, max(start - _MARGIN, 0), end + _MARGIN) for start, end in recording.spans]
+    figures = StickFigures.read(path, settings, person=recording.file.clip.person)
+    loops = [figure_loop(figures, start - _MARGIN, end + _MARGIN) for start, end in recording.spans]
     return figure_script(figures, key) if key else None, loops
 
 

@@ -40,12 +40,12 @@ def write_videos(session: Session, timelines: Sequence[Timeline], settings: Sett
     list of (path, reason)
         The recordings that could not be drawn. The user has been told of them.
     """
-    by_url: dict[str, list[Timeline]] = {}
-    for timeline in timelines:
-        by_url.setdefault(timeline.url, []).append(timeline)
-    files = recording_files(timelines)
-    urls = video_urls(session.out, [file.clip.path for file in files.values()])
-    copies = [Copy(file, Overlay(by_url[key]), url) for (key, file), url in zip(files.items(), urls, strict=True)]
+    by_file: dict[ClipFile, list[Timeline]] = {}
+    for timeline, file in zip(timelines, recording_files(timelines), strict=True):
+        if file:
+            by_file.setdefault(file, []).append(timeline)
+    urls = video_urls(session.out, [file.clip.path for file in by_file])
+    copies = [Copy(file, Overlay(own), url) for (file, own), url in zip(by_file.items(), urls, strict=True)]
     return write_copies(session, copies, settings)
 
 
@@ -91,7 +91,7 @@ def _write_copy(copy: Copy, skeleton: SkeletonSettings, timeout: float | None, d
     def write() -> None:
         with draft_of(copy.url) as draft:
             if holds_poses(copy.file):
-                read_guarded(copy.file, timeout, _draw_poses, draft, copy.overlay, skeleton)
+                read_guarded(copy.file, timeout, _draw_poses, draft, copy, skeleton)
             else:
                 read_guarded(copy.file, timeout, draw_on_video, draft, copy.overlay)
         done.put(receipt(), {})
@@ -105,6 +105,5 @@ def _content(overlay: Overlay) -> list[object]:
     return [timelines, overlay.tracks and vars(overlay.tracks), overlay.bones, dict(overlay.labels)]
 
 
-def _draw_poses(path: str, target: str, overlay: Overlay, skeleton: SkeletonSettings) -> None:
-    times = overlay.timelines[0].times if overlay.timelines else None
-    draw_on_figures(StickFigures.read(path, skeleton, times=times), target, overlay)
+def _draw_poses(path: str, target: str, copy: Copy, skeleton: SkeletonSettings) -> None:
+    draw_on_figures(StickFigures.read(path, skeleton, person=copy.file.clip.person), target, copy.overlay)

@@ -24,9 +24,9 @@ def video_loop(path: str, stretch: Stretch) -> str:
     return _data_uri((number / _FPS, frame.rgb(_HEIGHT)) for number, frame in enumerate(frames))
 
 
-def figure_loop(figures: StickFigures, start: float = 0, end: float | None = None) -> str:
+def figure_loop(figures: StickFigures, start: float = 0, end: float = np.inf) -> str:
     """A data URI for the poses between two moments, in seconds."""
-    end = figures.times[-1] if end is None else end
+    start, end = max(start, figures.times[0]), min(end, figures.times[-1])
     moments = np.arange(0, np.clip(end - start, 1 / _FPS, MOST_SECONDS), 1 / _FPS)
     frames = np.searchsorted(figures.times, start + moments - 1e-6).clip(max=len(figures.times) - 1)
     return _data_uri((at, figures.picture(frame, _WIDTH, _HEIGHT)) for at, frame in zip(moments, frames, strict=True))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hardist.core.clips import WHOLE, Stretch
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
 from hardist.report.colours import PAPER, colour, rgb
 
 Bones = Sequence[tuple[int, int]]
@@ -54,14 +54,11 @@ class StickFigures:
         return cls(np.where(seen[..., None, None], points, np.nan), -scale * camera % GRID, bones, times)
 
     @classmethod
-    def read(
-        cls, path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, times: np.ndarray | None = None
-    ) -> Self:
-        """From a local pose file, as the model saw it. `times` are those of its frames, where they are known."""
-        poses = read_skeleton(path, settings, stretch)
-        frames = len(poses["joints"])
-        times = np.arange(frames) / settings.fps if times is None else times[:frames]
-        return cls.of(poses["joints"], poses["seen"], settings.layout.bones if settings.layout else (), times)
+    def read(cls, path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Self:
+        """From a local pose file, as a model sees it, on the file's clock."""
+        poses, edges = read_skeleton(path, settings, stretch, person), read_tracks(path, settings).edges(settings.fps)
+        bones = settings.layout.bones if settings.layout else ()
+        return cls.of(poses["joints"], poses["seen"], bones, edges[slice(*stretch.frames(edges))])
 
     def picture(self, frame: int, width: int, height: int) -> np.ndarray:
         """(height, width, 3) uint8 RGB, with the square in its middle."""
