@@ -48,6 +48,8 @@ def measure() -> Iterator[Row]:
                 figures = tools.send("Performance.getMetrics")["metrics"]
                 return 1000 * next(figure["value"] for figure in figures if figure["name"] == "ThreadTime")
 
+            page.reload()
+            page.screenshot()
             yield Row("Opening it", f"{milliseconds():.0f} CPU ms")
             before = milliseconds()
             page.evaluate(_REDRAWS)

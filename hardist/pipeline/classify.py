@@ -17,6 +17,7 @@ from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.planning import prepare
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
+from hardist.readers.video import Frame, VideoSettings, read_video
 from hardist.report.view import Scored, View
 from hardist.results import RunResult
 
@@ -86,9 +87,9 @@ def _state(fit: Fit) -> Arrays:
 def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan: Plan) -> View:
     assert final, "Only honest entries are illustrated."
 
-    def read(position: int) -> Iterator[Any]:
+    def read(position: int) -> Iterator[Frame]:
         file = plan.files[position]
-        yield from scored.method.source.read(local_path(file), file.clip.stretch)
+        yield from read_video(local_path(file), scored.method.settings[VideoSettings], file.clip.stretch)
 
     features = final.examples.features(scored.method)
     return View(scored, everything, _state(final), plan.classes, plan.clips, plan.targets, features, read)

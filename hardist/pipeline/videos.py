@@ -1,7 +1,8 @@
 """`--video`: a copy of each recording in OUT/videos, with what was found drawn on it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
 from hardist.core.segments import Timeline
 from hardist.core.settings import Settings
+from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, read_guarded
@@ -30,6 +32,8 @@ class Copy(NamedTuple):
     file: ClipFile
     overlay: Overlay
     url: str
+    tracks: Callable[[], Tracks] | None = None
+    """Gives the overlay's tracks on the worker, so that the client need not hold them."""
 
 
 def write_videos(session: Session, timelines: Sequence[Timeline], settings: Settings) -> list[tuple[str, str]]:
@@ -83,6 +87,8 @@ def video_urls(out: str, paths: Iterable[str]) -> list[str]:
 
 def _write_copy(copy: Copy, skeleton: SkeletonSettings, timeout: float | None, done: Checkpoints) -> Failure | None:
     """An earlier job's copy stands if it is still there, and nothing that it shows has changed."""
+    if copy.tracks:
+        copy = Copy(copy.file, replace(copy.overlay, tracks=copy.tracks()), copy.url)
     drawn = copy.file.identity, _content(copy.overlay), skeleton.model_dump(mode="json"), copy.url
 
     def receipt() -> str:
@@ -106,4 +112,9 @@ def _content(overlay: Overlay) -> list[object]:
 
 
 def _draw_poses(path: str, target: str, copy: Copy, skeleton: SkeletonSettings) -> None:
-    draw_on_figures(StickFigures.read(path, skeleton, person=copy.file.clip.person), target, copy.overlay)
+    """Tracks in the overlay take the place of the file's own figure. They are in pixels of a 640 by 400 picture."""
+    if tracks := copy.overlay.tracks:
+        figures = StickFigures.nobody(tracks.edges(skeleton.fps)[:-1])
+    else:
+        figures = StickFigures.read(path, skeleton, person=copy.file.clip.person)
+    draw_on_figures(figures, target, copy.overlay)

@@ -60,6 +60,11 @@ class StickFigures:
         bones = settings.layout.bones if settings.layout else ()
         return cls.of(poses["joints"], poses["seen"], bones, edges[slice(*stretch.frames(edges))])
 
+    @classmethod
+    def nobody(cls, times: np.ndarray) -> Self:
+        """A still grid, to draw on."""
+        return cls(np.empty((len(times), 0, 0, 2)), np.zeros((len(times), 2)), (), times)
+
     def picture(self, frame: int, width: int, height: int) -> np.ndarray:
         """(height, width, 3) uint8 RGB, with the square in its middle."""
         image = np.empty((height, width, 3), np.uint8)

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from hardist.methods.base import Method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from hardist.readers.video import Frame
 
 
 class Panel(NamedTuple):
@@ -57,8 +59,8 @@ class View:
     targets: np.ndarray
     """(clips, classes) bool"""
     features: Sequence[FeatureHandle]
-    read: Callable[[int], Iterable[Any]]
-    """What the extractor was fed for the clip at a position: for video, its `Frame`s."""
+    read: Callable[[int], Iterable["Frame"]]
+    """The frames of the video clip at a position, under the method's `video` settings."""
 
     @property
     def method(self) -> Method:
