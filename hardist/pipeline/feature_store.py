@@ -13,7 +13,7 @@ from hardist.methods.base import Input, Method
 from hardist.pipeline.reading import extract_files
 from hardist.store import packs
 from hardist.store.catalog import Catalog
-from hardist.store.features import Location, folder_name, object_name, read_each, read_features, write_features
+from hardist.store.features import Location, folder_name, object_name, read_at, read_each, write_features
 
 _QUICK, _SMALL = 0.025, 256 << 10
 """A clip that takes fewer seconds and bytes than these goes in a pack. Any other is stored the moment it is done."""
@@ -128,7 +128,7 @@ class StoredFeatures(NamedTuple):
     """For each input."""
 
     def load(self) -> Features:
-        return self._mended([read_features(self.view.filler.url, location) for location in self.locations])
+        return self._mended([read_at(self.view.filler.url, location) for location in self.locations])
 
     @staticmethod
     def load_many(handles: Sequence["StoredFeatures"]) -> Iterator[Features]:
@@ -140,7 +140,7 @@ class StoredFeatures(NamedTuple):
             return method.fused(filter(None, parts))
         # Another task may have mended them already, in objects of their own.
         singles = [Location(object_name(folder, self.file.identity)) for folder in folders]
-        parts = [part or read_features(filler.url, single) for part, single in zip(parts, singles, strict=True)]
+        parts = [part or read_at(filler.url, single) for part, single in zip(parts, singles, strict=True)]
         ((outcome, _),) = _completed([self], [parts])
         if isinstance(outcome, Failure):
             raise ClipError(f"The features of {self.file.clip.name} must be made again, and {outcome.reason}")

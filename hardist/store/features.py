@@ -43,6 +43,14 @@ def write_features(url: str, arrays: Arrays) -> None:
     storage.write_bytes(url, pack(arrays, format="hardist features", format_version=FORMAT_VERSION))
 
 
+def read_features(url: str) -> Features:
+    """What `write_features` wrote. Raises `DamagedError` if the object is missing or altered."""
+    try:
+        return Features(unpack(storage.read_bytes(url)))
+    except FileNotFoundError:
+        raise DamagedError("it is missing") from None
+
+
 class Location(NamedTuple):
     """Where in a store one clip's features lie."""
 
@@ -53,13 +61,13 @@ class Location(NamedTuple):
     """The clip's bytes, if the object is a pack."""
 
 
-def read_features(store: str, location: Location | None) -> Features | None:
+def read_at(store: str, location: Location | None) -> Features | None:
     """None if they are missing or altered."""
     return _read_together(store, [location])[0] if location else None
 
 
 def read_each(store: str, locations: Sequence[Location | None]) -> Iterator[Features | None]:
-    """`read_features` for each. Neighbours in a pack take one request, and remote requests are made ahead."""
+    """`read_at` for each. Neighbours in a pack take one request, and remote requests are made ahead."""
     read, requests = partial(_read_together, store), _neighbours(filter(None, locations))
     found = chain.from_iterable(map(read, requests) if storage.is_local(store) else map_ahead(read, requests, _AHEAD))
     return (next(found) if location else None for location in locations)
@@ -119,7 +127,7 @@ class FeatureIndex(Mapping[str, Arrays]):
     def __getitem__(self, path: str) -> Arrays:
         location = self.entries[path]
         with storage.using(self.access):
-            features = read_features(self.store, location)
+            features = read_at(self.store, location)
         if features is None:
             url = storage.public(storage.join(self.store, location.object))
             raise InputError(f"The features of {path} in {url} are missing or altered. Extract again.")
