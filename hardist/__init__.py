@@ -7,6 +7,7 @@ from hardist.errors import HardistError, InputError
 
 if TYPE_CHECKING:
     from hardist.api.applying import predict
+    from hardist.api.evaluating import evaluate
     from hardist.api.timelines import segment
     from hardist.api.training import check, demo, extract, learn_filters, open_features, run, status
     from hardist.estimator import ActionClassifier
@@ -21,6 +22,7 @@ __all__ = [
     "Predictor",
     "check",
     "demo",
+    "evaluate",
     "extract",
     "learn_filters",
     "load",
@@ -32,7 +34,8 @@ __all__ = [
     "status",
 ]
 _HOMES = {
-    "api.applying": ("evaluate", "predict"),
+    "api.applying": ("predict",),
+    "api.evaluating": ("evaluate",),
     "api.footage": ("search", "suggest", "zero_shot"),
     "api.people": ("fetch_weights", "poses"),
     "api.timelines": ("segment",),

@@ -3,7 +3,8 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from hardist.io import storage
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import fit_present, inner_scores, score_clips
 from hardist.pipeline.extraction import fill_store
-from hardist.pipeline.job import RunSettings, read_job
+from hardist.pipeline.job import Job, RunSettings, read_job
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import StoredFeatures
 from hardist.pipeline.session import Cluster, Session, open_session
@@ -86,9 +87,8 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
             ties = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
             train = Training(_features(session, found, method), np.eye(len(classes), dtype=bool)[labels], ties)
             self.state_, _ = fit_present(session.pool, method.head, train)
-            held_out = inner_scores(session.pool, method.head, train, _CALIBRATION_FOLDS)
         self.classes_, self.method_ = classes, method
-        self.calibration_ = calibrate(held_out, train.targets, multilabel=False)
+        self._calibration = _Calibration(session.job, Cluster(self.workers, self.scheduler), method, train)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -97,8 +97,8 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(clips, classes), calibrated on folds within the training clips."""
-        return probabilities(self._scores(X), self.calibration_, multilabel=False)
+        """(clips, classes), calibrated on folds within the training clips. The first call fits those."""
+        return probabilities(self._scores(X), self._calibration.value, multilabel=False)
 
     def predict(self, X: Any) -> np.ndarray:
         best = self._scores(X).argmax(axis=1)
@@ -122,6 +122,29 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
             found = survey(job, Dataset(as_clips(X, storage.join(store, "arrays"), job.settings)))
             with open_session(job, None, cluster, Progress(quiet=True), found.files, brief=True) as session:
                 yield session, found
+
+
+@dataclass(eq=False, repr=False)
+class _Calibration:
+    """It costs several more fits, which a search over settings never needs, so it waits to be asked or pickled."""
+
+    job: Job
+    cluster: Cluster
+    method: Method
+    train: Training
+
+    @cached_property
+    def value(self) -> tuple[float, float]:
+        progress = Progress(quiet=True)
+        with (
+            storage.using(self.job.access),
+            open_session(self.job, None, self.cluster, progress, [], brief=True) as own,
+        ):
+            held_out = inner_scores(own.pool, self.method.head, self.train, _CALIBRATION_FOLDS)
+        return calibrate(held_out, self.train.targets, multilabel=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"value": self.value}
 
 
 def _features(session: Session, found: Survey, method: Method) -> Sequence[StoredFeatures]:

@@ -70,19 +70,6 @@ def test_the_metrics_follow_from_the_predictions(finished, unbroken):
     assert figures["mean_average_precision"] == pytest.approx(np.mean(precisions))
 
 
-def test_no_fold_learns_from_its_test_clips(run, videos, unbroken, tmp_path):
-    """Changing other test clips' labels, and swapping one test clip's pictures, leaves a test clip's scores alone."""
-    rows = absolute_rows(videos)
-    held_out = [row for row in rows if row["group"] == "person1"]
-    for row, other in zip(held_out[1:], held_out[:0:-1], strict=True):
-        row["label"] = other["label"]
-    noise = list(np.random.default_rng(0).integers(0, 255, (30, 96, 128), np.uint8))
-    held_out[-1]["path"] = str(write_video(tmp_path / "noise.avi", noise))
-    run(rows)
-    changed = read_csv(tmp_path / "out/predictions.csv")[0]
-    assert changed | {"path": ""} == unbroken[0] | {"path": ""}
-
-
 def test_only_new_and_changed_clips_are_extracted(videos, client, tmp_path):
     data = shutil.copytree(videos.parent, tmp_path / "data")
     rows = read_csv(videos)

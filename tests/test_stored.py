@@ -1,6 +1,7 @@
 """Models and features from released format versions must keep opening, and keep giving the same answers.
 
-`python -m tests.test_stored version-N` writes the samples of a new format version. Old ones are never written again.
+The answers are for clips that the models never saw, whose scores move with any change to the features.
+`python -m tests.test_stored version-N` writes the samples of a new format version, with the code of that release.
 """
 
 import json
@@ -26,58 +27,88 @@ SMALL = {
     "pose": {"components": 6},
     "dbn": {"units": 8, "epochs": 5},
 }
+ON_PICTURES = {"motion", "stip", "isa", "mhi", "stip+mhi"}
+"""Processors round differently, which can move a pixel, a tube or a word. Poses are only arithmetic."""
 
 
-@pytest.fixture(params=sorted(STORED.glob("*.zip")), ids=lambda archive: archive.stem)
-def samples(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path)
-    return tmp_path
+@pytest.fixture(scope="module", params=sorted(STORED.glob("*.zip")), ids=lambda archive: archive.stem)
+def samples(request, tmp_path_factory):
+    shutil.unpack_archive(request.param, folder := tmp_path_factory.mktemp("stored"))
+    return folder
 
 
-def test_stored_models_give_their_stored_answers(samples):
-    answers = json.loads((samples / "answers.json").read_text())
+def stored(samples, name):
+    return json.loads((samples / f"{name}.json").read_text())
+
+
+def test_stored_models_give_their_stored_scores(samples):
+    answers = stored(samples, "answers")
     assert len(answers) >= 10
     for method, expected in answers.items():
-        (row,) = hardist.predict(samples / f"models/{method}.zarr", samples / expected.pop("path"), quiet=True)
-        assert row["predicted"] == expected.pop("predicted"), method
-        # Processors round differently, which can move a few descriptors to other words.
-        assert {name: row[name] for name in expected} == pytest.approx(expected, rel=0.05, abs=0.1), method
+        rows = hardist.load(samples / f"models/{method}.zarr").predict([samples / row["path"] for row in expected])
+        assert [row["predicted"] for row in rows] == [row["predicted"] for row in expected], method
+        names = [name for name in expected[0] if name.startswith("score:")]
+        then, now = (np.array([[row[name] for name in names] for row in table]) for table in (expected, rows))
+        share = 0.01 if method in ON_PICTURES else 0.001
+        np.testing.assert_allclose(now, then, atol=share * np.ptp(then), rtol=0, err_msg=method)
+        assert [row["probability"] for row in rows] == pytest.approx([r["probability"] for r in expected], abs=0.02)
+
+
+def test_stored_timeline_models_give_their_stored_segments(samples):
+    timelines = stored(samples, "timelines")
+    assert len(timelines) >= 2
+    for method, expected in timelines.items():
+        rows = hardist.segment(samples / f"timelines/{method}.zarr", samples / "recording.npy", quiet=True)
+        assert len(expected) >= 2
+        assert [[row["start_frame"], row["end_frame"], row["predicted"]] for row in rows] == expected, method
 
 
 def test_stored_features_open_whole(samples):
     found = {index.stem: hardist.open_features(samples, index.stem) for index in samples.glob("index/*.json")}
     summaries = {method: _summary(*features.values()) for method, features in found.items()}
-    assert summaries == json.loads((samples / "features.json").read_text())
+    assert summaries == stored(samples, "features")
 
 
 def _summary(arrays):
     return {name: [list(a.shape), a.dtype.name, round(float(np.sum(a, dtype=float)), 2)] for name, a in arrays.items()}
 
 
+def _write_clip_samples(folder, scratch, draw, methods, **shape):
+    """Returns each model's rows for three new clips, one of them of an action that it does not know."""
+    manifest = draw(scratch / "known", people=2, takes=1, actions=2, **shape)
+    hardist.run(manifest, method=methods, out=scratch / "out", settings=SMALL)
+    shutil.copytree(scratch / "out/models", folder / "models", dirs_exist_ok=True)
+
+    unseen = sorted(draw(scratch / "new", people=1, takes=1, actions=3, seed=7, **shape).parent.glob("*/*"))
+    names = [shutil.copy(clip, folder / f"{clip.parent.name}{clip.suffix}").name for clip in unseen]
+    (scratch / "one.csv").write_text(f"path,label\n{unseen[0].relative_to(scratch)},any\n")
+    hardist.extract(scratch / "one.csv", method=methods, out=scratch / "one", settings=SMALL)
+    for part in ("features", "index"):
+        shutil.copytree(scratch / "one" / part, folder / part, dirs_exist_ok=True)
+    tables = {method: hardist.predict(folder / f"models/{method}.zarr", unseen) for method in methods.split(",")}
+    return {m: [row | {"path": name} for row, name in zip(rows, names, strict=True)] for m, rows in tables.items()}
+
+
+def _write_timeline_samples(folder, scratch):
+    shape = {"takes": 1, "actions": 3, "frames": 20, "untrimmed": True}
+    manifest = draw_skeletons(scratch / "known", people=3, **shape)
+    hardist.run(manifest, method="pose,dbn-hmm", task="segment", out=scratch / "out", settings=SMALL)
+    shutil.copytree(scratch / "out/models", folder / "timelines")
+    unseen = draw_skeletons(scratch / "new", people=1, seed=7, **shape).parent
+    recording = shutil.copy(min(unseen.rglob("*.npy")), folder / "recording.npy")
+    tables = {model.stem: hardist.segment(model, recording) for model in folder.glob("timelines/*")}
+    return {m: [[row["start_frame"], row["end_frame"], row["predicted"]] for row in rows] for m, rows in tables.items()}
+
+
 def write_samples(folder):
-    small = {"people": 2, "takes": 1, "actions": 2}
-    answers, summaries = {}, {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for manifest, methods in (
-            (draw_videos(Path(scratch, "videos"), frames=24, size=(96, 72), **small), "motion,stip,isa,mhi,stip+mhi"),
-            (draw_skeletons(Path(scratch, "poses"), frames=20, **small), "pose,jp,lie,jp-cso,dbn-hmm"),
-        ):
-            out = manifest.parent.with_suffix(".out")
-            hardist.run(manifest, method=methods, out=out, settings=SMALL)
-            clip = min(manifest.parent.glob("*/*"))
-            (manifest.parent / "one.csv").write_text(f"path,label\n{clip.parent.name}/{clip.name},any\n")
-            hardist.extract(manifest.parent / "one.csv", method=methods, out=out.with_suffix(".one"), settings=SMALL)
-            for source in (out / "models", out.with_suffix(".one") / "features", out.with_suffix(".one") / "index"):
-                shutil.copytree(source, folder / source.name, dirs_exist_ok=True)
-            shutil.copy(clip, folder / f"clip{clip.suffix}")
-            for method in methods.split(","):
-                (row,) = hardist.predict(folder / f"models/{method}.zarr", clip)
-                answers[method] = row | {"path": f"clip{clip.suffix}"}
-    for index in folder.glob("index/*.json"):
-        (arrays,) = hardist.open_features(folder, index.stem).values()
-        summaries[index.stem] = _summary(arrays)
-    (folder / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
-    (folder / "features.json").write_text(json.dumps(summaries, sort_keys=True) + "\n")
+    with tempfile.TemporaryDirectory() as name:
+        scratch, on_video, on_poses = Path(name), "motion,stip,isa,mhi,stip+mhi", "pose,jp,lie,jp-cso,dbn-hmm"
+        answers = _write_clip_samples(folder, scratch / "videos", draw_videos, on_video, frames=24, size=(96, 72))
+        answers |= _write_clip_samples(folder, scratch / "poses", draw_skeletons, on_poses, frames=20)
+        timelines = _write_timeline_samples(folder, scratch / "recordings")
+    features = {i.stem: _summary(*hardist.open_features(folder, i.stem).values()) for i in folder.glob("index/*.json")}
+    for name, content in (("answers", answers), ("timelines", timelines), ("features", features)):
+        (folder / f"{name}.json").write_text(json.dumps(content, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import hardist
-from hardist.cli import applying, footage, people, timelines, training
+from hardist.cli import applying, evaluating, footage, people, timelines, training
 from hardist.errors import RESUME, HardistError
 
 _INTERRUPTED = 130
@@ -30,7 +30,9 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[command for topic in (training, applying, timelines, people, footage) for command in topic.COMMANDS],
+    commands=[
+        command for topic in (training, applying, timelines, evaluating, people, footage) for command in topic.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(hardist.__version__, message="hardist %(version)s")

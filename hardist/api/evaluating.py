@@ -1,0 +1,56 @@
+"""A saved model on new labelled data."""
+
+import os
+from dataclasses import replace
+from typing import Unpack
+
+from hardist.api.options import Options, Place, path_of, requested
+from hardist.api.training import Task
+from hardist.datasets.loading import load_dataset
+from hardist.methods.registry import kinds_taken
+from hardist.pipeline.apply import load_job_model, open_model_session
+from hardist.results import RunResult
+
+
+def evaluate(
+    model: Place,
+    data: Place,
+    *,
+    out: Place,
+    dataset: str | None = None,
+    task: Task | None = None,
+    media: Place | None = None,
+    **options: Unpack[Options],
+) -> RunResult:
+    """Score a saved model on labelled data, with the measures and the report of a run. A repeated call resumes.
+
+    Parameters
+    ----------
+    model : a saved model, or a run's `out` for its best one.
+    data, dataset, media : as for `run`. Every clip is scored, whatever its split or fold.
+    out : a new folder, or that of an earlier job.
+    task : whether clips or timelines are scored. By default timelines for a model of timelines and for annotation
+        files, and otherwise clips.
+
+    Returns
+    -------
+    The figures. Their headline says if the model was trained on any of these files or groups.
+
+    Examples
+    --------
+    >>> hardist.evaluate("runs/first", "other-clips/clips.csv", out="runs/other").score
+    """
+    with requested(options, dataset=dataset, task=task) as (job, cluster, progress):
+        saved = load_job_model(job, os.fspath(model))
+        kind = saved.method.kind if len(kinds_taken(saved.method.name)) == 1 else None
+        asked = job.task or ("segment" if saved.card.task == "segment" else None)
+        labelled = load_dataset(os.fspath(data), job.dataset, kind, media=path_of(media), task=asked)
+        job = replace(job, task=asked or labelled.task or "classify")
+        with open_model_session(job, saved, labelled.clips, os.fspath(out), cluster, progress) as (session, loaded):
+            if job.task == "segment":
+                from hardist.pipeline.timelines.evaluate import evaluate_timelines
+
+                return evaluate_timelines(session, loaded, labelled, os.fspath(data))
+            from hardist.pipeline.evaluate import evaluate as evaluate_clips
+
+            return evaluate_clips(session, loaded, labelled, os.fspath(data))
