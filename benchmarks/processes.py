@@ -41,7 +41,9 @@ class Usage:
         """Where a job's time and memory went."""
         for what, key in (("its stages", "seconds"), ("its workers' processor time", "worker_seconds")):
             yield Row(what, ", ".join(f"{name} {seconds:.0f} s" for name, seconds in metrics[key].items()))
-        yield Row("other processor time", "the client {client:.0f} s, the scheduler {scheduler:.0f} s".format(**self.cpu))
+        yield Row(
+            "other processor time", "the client {client:.0f} s, the scheduler {scheduler:.0f} s".format(**self.cpu)
+        )
         sizes = self.worker_megabytes, self.megabytes["client"], self.megabytes["scheduler"]
         yield Row("its peak memory", "a worker {} MB, the client {} MB, the scheduler {} MB".format(*sizes))
 

@@ -21,9 +21,9 @@ from hardist.io import storage
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import fit_present, inner_scores, score_clips
 from hardist.pipeline.extraction import fill_store
+from hardist.pipeline.feature_store import StoredFeatures
 from hardist.pipeline.job import Job, RunSettings, read_job
 from hardist.pipeline.progress import Progress
-from hardist.pipeline.reading import StoredFeatures
 from hardist.pipeline.session import Cluster, Session, open_session
 from hardist.pipeline.survey import Survey, inspector, survey
 

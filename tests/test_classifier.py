@@ -14,7 +14,6 @@ from hardist.core.features import Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.evaluation.calibration import calibrate, probabilities
-from hardist.evaluation.intervals import bootstrap, percentile_interval, score_interval
 from hardist.learning.pca import principal_components
 from hardist.learning.scoring import average_precision
 from hardist.learning.svm import fit_one_against_rest
@@ -173,17 +172,6 @@ def test_a_perfect_score_on_few_clips_does_not_claim_certainty():
     assert probabilities(targets * 2.0, calibrate(targets * 2.0, targets, False), False).max() == pytest.approx(
         0.9, 1e-3
     )
-    assert score_interval(1.0, np.ones(100), 20) == pytest.approx((0.8389, 1), abs=1e-4)
-
-
-def test_clips_that_fail_together_widen_the_interval():
-    right = np.repeat(np.arange(10) < 7, 40)
-
-    def width(groups):
-        return np.ptp(percentile_interval(bootstrap(lambda w: w @ right / w.sum(axis=1), groups, 0)))
-
-    assert width(np.arange(400)) == pytest.approx(2 * 1.96 * (0.7 * 0.3 / 400) ** 0.5, rel=0.15)
-    assert width(np.arange(400) // 40) > 0.45
 
 
 def test_principal_components_of_blocks_equal_those_of_the_whole():

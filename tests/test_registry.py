@@ -11,6 +11,7 @@ from tests.support import absolute_rows, read_csv, write_csv, write_video
 from tests.test_stored import SMALL
 
 FUSIONS = ["motion+stip", "stip+mhi", "pose+jp"]
+NEED_A_NETWORK = {"embed", "zero-shot"}
 PANELS = {
     "stip": "Interest points",
     "isa": "Learnt filters",
@@ -24,7 +25,7 @@ PANELS = {
 def runs(request, client, tmp_path_factory):
     """A run of all the methods of one kind, and one in which all test clips but the first are changed."""
     folder, kind = tmp_path_factory.mktemp("registry"), request.param
-    names = [name for name in [*BUILT_IN, *FUSIONS] if kinds_taken(name)[0] == kind and name != "embed"]
+    names = [name for name in [*BUILT_IN, *FUSIONS] if kinds_taken(name)[0] == kind and name not in NEED_A_NETWORK]
     shape = {"people": 3, "takes": 1, "actions": 3, "frames": 20}
     manifest = draw_videos(folder, size=(96, 72), **shape) if kind == "video" else draw_skeletons(folder, **shape)
     rows = [row | {"split": "test" if row["group"] == "person1" else "train"} for row in absolute_rows(manifest)]

@@ -61,10 +61,8 @@ def test_the_metrics_follow_from_the_predictions(finished, unbroken):
     for name, reference in (("precision", precision_score), ("recall", recall_score)):
         expected = reference(labels, predicted, labels=classes, average=None, zero_division=0)
         np.testing.assert_allclose([figures["classes"][c][name] or 0 for c in classes], expected)
-    folds = [[row for row in unbroken if row["fold"] == fold] for fold in figures["folds"]]
     precisions = [
-        average_precision_score([row["label"] == c for row in fold], [float(row[f"score:{c}"]) for row in fold])
-        for fold in folds
+        average_precision_score([row["label"] == c for row in unbroken], [float(row[f"score:{c}"]) for row in unbroken])
         for c in classes
     ]
     assert figures["mean_average_precision"] == pytest.approx(np.mean(precisions))

@@ -21,9 +21,11 @@ from hardist.core.clips import Kind, Stretch
 from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Section, Settings
+from hardist.core.subjects import Subject
 from hardist.errors import ClipError
 
 if TYPE_CHECKING:
+    from hardist.networks.people.settings import TrackingSettings
     from hardist.report.view import Panel, View
 
 
@@ -42,6 +44,14 @@ class Source(ABC):
     @abstractmethod
     def read(self, path: str, stretch: Stretch) -> Iterable[Any]:
         """What extractors are pushed from a local file. Raises `ClipError` if the file is at fault."""
+
+    def tracking(self, person: str | None) -> "TrackingSettings | None":
+        """How the people in a video must be tracked before a clip of this person, or of anybody, is read, if at all."""
+        return None
+
+    def read_subject(self, path: str, subject: Subject) -> Iterable[Any]:
+        """`read`, for a clip that may be of one person. The subject has the tracks that `tracking` asked for."""
+        return self.read(path, subject.stretch)
 
     def shows_something(self, item: Any, before: Any) -> bool:
         """Whether an item, with the one before it or None, proves that the clip is not blank."""

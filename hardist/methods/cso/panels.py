@@ -58,7 +58,9 @@ def _joints(view: View, head: SwarmChoice, folds: Sequence[Arrays]) -> Panel:
         kept = np.mean([state["mask"].reshape(len(touches), -1) for state in states], axis=(0, 2))
         shown = touches.any(axis=0)
         shares = 100 * kept @ touches[:, shown] / touches[:, shown].sum(axis=0)
-        axes.add_collection(LineCollection(list(points[np.array(head.layout.bones)]), color=MUTED, zorder=1))
+        axes.add_collection(
+            LineCollection(list(points[np.array(head.layout.bones, int).reshape(-1, 2)]), color=MUTED, zorder=1)
+        )
         dots = axes.scatter(*points[shown].T, c=shares, s=110, cmap="Blues", vmin=0, vmax=100, edgecolors=INK, zorder=2)
         axes.set(title=title, aspect="equal")
         axes.margins(0.4, 0.06)

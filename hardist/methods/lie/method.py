@@ -124,10 +124,10 @@ class LieHead(CurveHead):
     name = "lie"
 
     def curve(self, poses: np.ndarray) -> np.ndarray:
-        return lie_curve(poses, np.array(self.layout.bones), frames=self.settings[LieSettings].frames)
+        return lie_curve(poses, np.array(self.bones), frames=self.settings[LieSettings].frames)
 
     def part_joints(self) -> np.ndarray:
-        bones = np.array(self.layout.bones)
+        bones = np.array(self.bones)
         if len(bones) < 2:
             raise InputError(f"The layout has one bone, and {self.name} compares pairs of bones. Use --method jp.")
         return bones[bone_pairs(len(bones)), 1]
