@@ -9,13 +9,12 @@ from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.errors import InputError
 from hardist.methods.base import Training
+from hardist.methods.embed.exposure import lift_exposure
 from hardist.methods.embed.method import EmbedHead, EmbedInput
 from hardist.methods.embed.shots import shot_samples
 from tests.scenes import Stored, extract, gliding, texture
 from tests.support import window
-
-TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-TINY |= {"image_size": 32, "patch_size": 16}
+from tests.tiny_networks import save_tiny
 
 
 def embed(model, **settings):
@@ -34,20 +33,18 @@ def transformers():
 
 
 @pytest.fixture(scope="module")
-def models(transformers, tmp_path_factory):
+def models(tmp_path_factory):
     """Folders of small untrained models: an image classifier, a convolutional network and a video model."""
-    t, root, size = transformers, tmp_path_factory.mktemp("models"), {"height": 32, "width": 32}
-    t.set_seed(0)
-    image, video = t.ViTImageProcessorPil(size=size), t.VideoMAEImageProcessorPil(size=32, crop_size=size)
-    made = {
-        "vit": (t.ViTForImageClassification(t.ViTConfig(**TINY)), image),
-        "resnet": (t.ResNetModel(t.ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1])), image),
-        "videomae": (t.VideoMAEModel(t.VideoMAEConfig(num_frames=6, **TINY)), video),
-    }
-    for name, parts in made.items():
-        for part in parts:
-            part.save_pretrained(root / name)
+    root = tmp_path_factory.mktemp("models")
+    for family in "vit", "resnet", "videomae":
+        save_tiny(family, root / family)
     return root
+
+
+@pytest.fixture(autouse=True)
+def own_cache(request, monkeypatch):
+    if "models" in request.fixturenames:
+        monkeypatch.setenv("HARDIST_CACHE", str(request.getfixturevalue("models") / "cache"))
 
 
 @pytest.fixture
@@ -88,12 +85,28 @@ def test_image_and_video_models_embed_any_clip(models, name, shape, times):
     assert np.isfinite(arrays["embeddings"]).all()
 
 
-def test_a_classifier_gives_its_class_token_and_not_an_untrained_pooling(transformers, models):
-    frame, folder = texture(0, 40, 50), models / "vit"
-    pixels = transformers.ViTImageProcessorPil.from_pretrained(folder)(colour(frame), return_tensors="pt")
-    expected = transformers.ViTForImageClassification.from_pretrained(folder).vit(**pixels).last_hidden_state[0, 0]
-    found = extract(embed(folder, precision="float32", squeeze=1), [frame])["embeddings"][0]
-    np.testing.assert_allclose(found, expected.detach().numpy(), atol=1e-5)
+def test_a_dark_shot_is_lifted_though_a_lamp_is_in_view_and_a_lit_one_is_left_alone():
+    lit = colour(texture(0, 60, 80))
+    dark = lit // 16
+    dark[:8, :8] = 250
+    (*_, [lifted]), (*_, [old]) = (
+        next(shot_samples([dark], count=1, shortest=0, low_light=on)) for on in (True, False)
+    )
+    assert lifted.shape == dark.shape
+    assert old.mean() < 15 and 70 < lifted.mean() < 90
+    assert np.corrcoef(lifted[12:].ravel(), lit[12:].ravel())[0, 1] > 0.97
+    assert lift_exposure([lit])[0] is lit
+    assert not lift_exposure([0 * lit])[0].any()
+
+
+def test_only_the_drift_tells_a_clip_from_its_reverse(models):
+    frames = np.repeat(gliding((3, 0), frames=4), 12, axis=0)
+    there, back = (extract(embed(models / "vit", precision="float32"), clip) for clip in (frames, frames[::-1]))
+    np.testing.assert_allclose(there["embeddings"], back["embeddings"], atol=1e-5)
+    np.testing.assert_allclose(there["drift"], -back["drift"], atol=1e-3)
+    for dynamics in True, False:
+        head = EmbedHead(Settings().updated({"embed.dynamics": dynamics}))
+        assert np.allclose(head.encode({}, there), head.encode({}, back), atol=1e-3) != dynamics
 
 
 @pytest.mark.parametrize(("squeeze", "seen"), [(1, False), (1.333, False), (2, True), (9, True)])
@@ -117,7 +130,10 @@ def test_a_piece_of_a_recording_has_the_same_rows(models):
 def test_it_learns_and_scores_an_empty_window():
     random, method, labels = np.random.default_rng(0), EmbedHead(Settings()), np.arange(12) % 2
     rows = [10 + label * np.arange(8) + random.normal(size=(3, 8)) for label in labels]
-    clips = [{"time": np.arange(3), "embeddings": r, "frames": np.array(3)} for r in rows]
+    clips = [
+        {"time": np.arange(3), "embeddings": r, "drift": r[:, :0], "spread": r[:, :0], "frames": np.array(3)}
+        for r in rows
+    ]
     state = method.fit(
         Pool(), Training([Stored(c) for c in clips[:8]], np.eye(2, dtype=bool)[labels[:8]], np.arange(8))
     )
@@ -131,7 +147,7 @@ def test_a_folder_is_pinned_by_its_files_wherever_it_lies(models, copy):
     assert pinned.feature_key() == embed(models / "vit").feature_key() != embed(models / "resnet").feature_key()
     shutil.copy(models / "resnet/model.safetensors", copy)
     with pytest.raises(InputError, match="not those of revision files-"):
-        EmbedInput(pinned.settings).extractor()
+        EmbedInput(pinned.settings).settle(None)
 
 
 def test_pickled_weights_are_refused(copy):
@@ -172,4 +188,4 @@ def test_the_default_model_agrees_with_plain_transformers(transformers):
     pixels = processor([colour(frame) for frame in frames[2::6]], return_tensors="pt")["pixel_values"][0]
     tower = transformers.XCLIPModel.from_pretrained(name, revision=revision).vision_model.requires_grad_(False)
     expected = tower(pixel_values=pixels).pooler_output.mean(dim=0).numpy()
-    assert np.corrcoef(extract(method, frames)["embeddings"][0], expected)[0, 1] > 0.999
+    assert np.corrcoef(extract(method, frames)["embeddings"][0], expected)[0, 1] > 0.99

@@ -1,90 +1,169 @@
-"""A frozen image or video network from transformers. This is the only module that imports PyTorch."""
+"""A frozen image or video network from transformers. Once a machine has converted it, no PyTorch is imported."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import ctypes
+import json
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
-import torch
-import transformers
-from safetensors import SafetensorError
 
 from hardist.core import pulse
+from hardist.core.digest import digest
 from hardist.errors import InputError
+from hardist.networks import runtime
+from hardist.networks.preprocessing import Preprocessing
 from hardist.networks.weights import find_weights
 
-_IMAGE_FRAMES = 4
-"""Frames of a window that a model of single images is shown."""
+Window = Sequence[np.ndarray]
+"""(H, W, 3) uint8 RGB pictures of one size."""
+LeastPrecision = Literal["int8", "bfloat16", "float32"]
+
+_VERSION = 1
+"""Of the conversion. Raise it when the files that it writes change."""
 
 
-class Network:
-    """Turns `frames` RGB pictures, best given with a short side of `side` pixels, into one vector."""
+class Embedding(NamedTuple):
+    """What a network makes of one window, in float32."""
 
-    def __init__(self, folder: Path, device: str, dtype: torch.dtype) -> None:
-        # Naming the attention keeps a model's configuration from asking for a kernel from the hub.
-        model, loading = transformers.AutoModel.from_pretrained(
-            folder,
-            use_safetensors=True,
-            trust_remote_code=False,
-            attn_implementation="eager",
-            dtype=dtype,
-            output_loading_info=True,
-        )
-        # Classifiers are saved without the pooling layer, which would be left with random weights.
-        missing = loading["missing_keys"]
-        self._pooled = not any("pooler" in key for key in missing)
-        if lost := sorted(key for key in missing if "pooler" not in key):
-            raise ValueError(f"its weights lack {lost[0]}")
-        # Of a model of pictures and text, only the tower that sees is kept. It takes a flat batch of frames.
-        self._flat = hasattr(model, "vision_model")
-        self._model = (model.vision_model if self._flat else model).to(device).eval()
-        self._processor = transformers.AutoImageProcessor.from_pretrained(
-            folder, trust_remote_code=False, backend="pil"
-        )
-        size = self._processor.size
-        self.side: int = size.get("shortest_edge") or size.get("height") or 0
-        self.frames: int = getattr(self._model.config, "num_frames", _IMAGE_FRAMES)
-        self._device, self._dtype = device, dtype
+    steps: np.ndarray
+    """(steps, d): a vector for each frame, or from a video model one for all."""
+    joint: np.ndarray = np.zeros(0, np.float32)
+    """(p,) of length 1, in the space that the model shares with text. Empty if it reads no text."""
 
-    def __call__(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
-        """(d,) float32 for (H, W, 3) uint8 pictures, after the model's own resizing, cropping and normalising."""
-        pixels = self._processor(list(pictures), return_tensors="pt", input_data_format="channels_last")["pixel_values"]
-        pixels = pixels.flatten(end_dim=-4) if self._flat else pixels
-        with torch.inference_mode():
-            vectors = self._summary(self._model(pixel_values=pixels.to(self._device, self._dtype)))
-            return vectors.flatten(1).float().mean(dim=0).cpu().numpy()
 
-    def _summary(self, output: Any) -> torch.Tensor:
-        if not self._pooled:
-            return output.last_hidden_state[:, 0]
-        pooled = output.get("pooler_output")
-        return output.last_hidden_state.mean(dim=1) if pooled is None else pooled
+class Network(Protocol):
+    """Embeds windows of `frames` pictures, best given with a short side of `side` pixels and `batch` at a time."""
+
+    frames: int
+    side: int
+    batch: int
+    precision: str
+
+    def __call__(self, windows: Sequence[Window]) -> list[Embedding]: ...
+
+
+class _ConvertedNetwork:
+    batch = 1
+
+    def __init__(self, folder: Path, description: dict[str, Any], *, float32: bool) -> None:
+        self.frames, self.side = description["frames"], description["side"]
+        floating = "bfloat16" if runtime.has_bfloat16() and not float32 else "float32"
+        self.precision = "int8" if description["int8"] else floating
+        self._preprocessing = Preprocessing(**description["preprocessing"])
+        self._network = runtime.CompiledNetwork(folder / "vision.xml", "float32" if float32 else "auto")
+
+    def __call__(self, windows: Sequence[Window]) -> list[Embedding]:
+        outputs = (self._network(self._preprocessing.cropped(window)) for window in windows)
+        return [Embedding(*(array[0] for array in arrays)) for arrays in outputs]
+
+
+class Embedder:
+    """Gathers windows, from one clip or from several, into the batches that a network runs best on."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._waiting: list[tuple[Window, list[Embedding]]] = []
+        self._lock = threading.RLock()
+
+    def submit(self, window: Window) -> Callable[[], Embedding]:
+        """Queue a window. The function returned gives its embedding, and runs the queue if it must."""
+        answer: list[Embedding] = []
+        with self._lock:
+            self._waiting.append((window, answer))
+            if len(self._waiting) >= self.network.batch:
+                self._run()
+        return partial(self._collect, answer)
+
+    def _collect(self, answer: list[Embedding]) -> Embedding:
+        with self._lock:
+            if not answer:
+                self._run()
+        return answer[0]
+
+    def _run(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        with pulse.excused():
+            embeddings = self.network([window for window, _ in waiting])
+        for (_, answer), embedding in zip(waiting, embeddings, strict=True):
+            answer.append(embedding)
 
 
 @lru_cache(maxsize=4)
-def load_network(model: str, revision: str, device: str, precision: str) -> Network:
-    """The network, loaded once in a process. `device` and `precision` may be "auto"."""
+def load_embedder(model: str, revision: str, device: str, precision: LeastPrecision) -> Embedder:
+    """The network, loaded once in a process.
+
+    Parameters
+    ----------
+    model, revision : str
+        As `find_weights` takes them. With an exact revision that this machine has converted, neither is looked up.
+    device : {"auto", "cpu", "cuda"}
+    precision : {"int8", "bfloat16", "float32"}
+        The least that may be used. The next higher one is, where the hardware or the network does not suit it.
+
+    Returns
+    -------
+    Embedder
+
+    Examples
+    --------
+    >>> embedder = load_embedder("facebook/dinov2-small", "", "cpu", "int8")  # doctest: +SKIP
+    >>> embedder.submit(four_pictures)().steps.shape  # doctest: +SKIP
+    (4, 384)
+    """
     with pulse.excused():
-        folder, _ = find_weights(model, revision)
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("embed.device is 'cuda', but PyTorch finds no GPU on a worker. Set it to 'auto' or 'cpu'.")
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    dtype = torch.bfloat16 if precision == "auto" and has_bfloat16(device) else torch.float32
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+        revision = revision or find_weights(model, revision)[1]
+        gpu, float32, int8 = device != "cpu" and has_gpu(), precision == "float32", precision == "int8"
+        if device == "cuda" and not gpu:
+            raise InputError("embed.device is 'cuda', but PyTorch finds no GPU on a worker. Set it to 'auto' or 'cpu'.")
+        if not gpu:
+            # Whether int8 holds its accuracy depends on the processor, and machines may share a home folder.
+            processor = int8 and runtime.core().get_property("CPU", "FULL_DEVICE_NAME")
+            name = f"vision-{digest(_VERSION, revision, processor, runtime.openvino().__version__)}"
+            folder = runtime.cached(name, partial(_convert, model, revision, int8))
+            if description := json.loads((folder / "network.json").read_bytes()):
+                return Embedder(_ConvertedNetwork(folder, description, float32=float32))
+        return Embedder(_in_pytorch(model, revision, gpu=gpu, float32=float32))
+
+
+def has_gpu() -> bool:
+    """Whether PyTorch can use a CUDA GPU. Without NVIDIA's driver, it is not even imported."""
     try:
-        return Network(folder, device, dtype)
-    except (ImportError, OSError, RuntimeError, SafetensorError, ValueError) as error:
-        raise InputError(
-            f"{model} cannot be loaded: {str(error).strip().splitlines()[0]} "
-            "Set embed.model to an image or video model that transformers runs without code of the model's own."
-        ) from None
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
 
 
-def has_bfloat16(device: str) -> bool:
-    """Whether the hardware multiplies in bfloat16. Where that is emulated, it is slower than float32."""
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+def _in_pytorch(model: str, revision: str, *, gpu: bool, float32: bool) -> Network:
+    from hardist.networks.torch_network import TorchNetwork
+    from hardist.networks.towers import VisionTower, loading
+
+    weights, _ = find_weights(model, revision)
+    with loading(model):
+        tower = VisionTower(weights)
+    return TorchNetwork(tower, gpu=gpu, float32=float32)
+
+
+def _convert(model: str, revision: str, int8: bool, folder: Path) -> None:
+    """Write the network and its description, which is null if it has to stay in PyTorch."""
+    from hardist.networks import conversion
+    from hardist.networks.towers import VisionTower, loading
+
+    weights, _ = find_weights(model, revision)
+    with loading(model):
+        tower = VisionTower(weights)
+        converted = conversion.converted_tower(tower)
+    description = None
+    if converted and tower.preprocessing:
+        quantised = conversion.quantised_tower(converted, tower) if int8 else None
+        conversion.save(quantised or converted, folder / "vision.xml")
+        description = {"frames": tower.frames, "side": tower.side, "int8": bool(quantised)}
+        description["preprocessing"] = asdict(tower.preprocessing)
+    (folder / "network.json").write_text(json.dumps(description))

@@ -6,6 +6,7 @@ This module imports no PyTorch, and imports OpenVINO only when it is used.
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -23,10 +24,10 @@ Precision = Literal["auto", "float32"]
 
 @cache
 def openvino() -> ModuleType:
-    """The `openvino` module, unable to send telemetry. Import it, and NNCF, only after this call.
+    """The `openvino` module, unable to send telemetry. Get it here, and never by an import.
 
-    Importing `openvino` is itself reported, unless `openvino_telemetry` cannot be imported: then OpenVINO and NNCF
-    both fall back on stubs. The variable also silences a copy that the calling program has imported already.
+    Importing `openvino` is itself reported, unless `openvino_telemetry` cannot be imported: then OpenVINO falls
+    back on a stub. The variable also silences a copy that the calling program has imported already.
     """
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -47,7 +48,7 @@ def has_bfloat16() -> bool:
 
 
 class CompiledNetwork:
-    """A network that runs on the calling thread alone. Two threads must not call one at the same time.
+    """A network that runs on the calling thread alone.
 
     Parameters
     ----------
@@ -71,10 +72,12 @@ class CompiledNetwork:
         }
         with pulse.excused():
             self._request = core().compile_model(model, "CPU", options).create_infer_request()
+        self._lock = threading.Lock()
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
         """The network's outputs, in its own order, as arrays that the next call leaves alone."""
-        return tuple(self._request.infer(inputs, share_inputs=True).to_tuple())
+        with self._lock:
+            return tuple(self._request.infer(inputs, share_inputs=True).to_tuple())
 
 
 def cache_folder() -> Path:

@@ -2,19 +2,24 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from hardist.core.digest import digest
 from hardist.errors import InputError
 
-_FILES = ("config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json")
+PREPROCESSING_FILES = ("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json")
+_NETWORK_FILES = ("config.json", "model*.safetensors", "model.safetensors.index.json")
+_FILES = (*_NETWORK_FILES, *PREPROCESSING_FILES, "tokenizer.json", "tokenizer_config.json")
 """All that is ever fetched: no code and no pickles."""
+_VERSION_1_FILES = (*_NETWORK_FILES, "preprocessor_config.json")
+"""What the digest covers in models of format version 1."""
 
 
 def require_extra() -> None:
-    """Explain how to install PyTorch and transformers if they are absent, without the seconds that an import takes."""
-    if not all(map(find_spec, ("torch", "transformers", "PIL"))):
+    """Explain how to install the networks' libraries if they are absent, without the seconds that an import takes."""
+    if not all(map(find_spec, ("torch", "transformers", "PIL", "openvino"))):
         raise InputError('The method "embed" needs an extra. In your clone of hardist, run: pip install ".[embed]"')
 
 
@@ -23,10 +28,10 @@ def find_weights(model: str, revision: str) -> tuple[Path, str]:
     folder = Path(model).expanduser()
     if folder.is_dir():
         _check(folder, model)
-        found = _folder_digest(folder)
-        if revision not in ("", found):
+        found = _folder_digest(folder, _FILES)
+        if revision not in ("", found) and revision != _folder_digest(folder, _VERSION_1_FILES):
             raise InputError(f"The files in {model} are not those of revision {revision}. Restore them, or train anew.")
-        return folder, found
+        return folder, revision or found
     folder = _download(model, revision)
     _check(folder, model)
     return folder, folder.name
@@ -51,11 +56,11 @@ def _download(model: str, revision: str) -> Path:
 
 
 def _check(folder: Path, model: str) -> None:
-    for pattern in _FILES[:3]:
-        if not any(folder.glob(pattern)):
+    for patterns in ["config.json"], PREPROCESSING_FILES, ["model*.safetensors"]:
+        if not any(path for pattern in patterns for path in folder.glob(pattern)):
             raise InputError(
-                f"{model} has no {pattern}. Set embed.model to an image or video model for transformers, "
-                "with its weights as safetensors."
+                f"{model} has no {' or '.join(patterns)}. "
+                "Set embed.model to an image or video model for transformers, with its weights as safetensors."
             )
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
@@ -66,9 +71,9 @@ def _check(folder: Path, model: str) -> None:
         raise InputError(f"{model} is quantised. Set embed.model to the model that it was made from.")
 
 
-def _folder_digest(folder: Path) -> str:
+def _folder_digest(folder: Path, patterns: Sequence[str]) -> str:
     hashes = {}
-    for path in (path for pattern in _FILES for path in folder.glob(pattern)):
+    for path in (path for pattern in patterns for path in folder.glob(pattern)):
         with path.open("rb") as file:
             hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
     return f"files-{digest(hashes)}"

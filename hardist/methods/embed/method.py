@@ -2,32 +2,30 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from hardist.core.arrays import Arrays
-from hardist.core.settings import Section
+from hardist.core.settings import Section, Settings
 from hardist.learning.cosine import cosines
 from hardist.methods.base import Inspect, Recipe
-from hardist.methods.embed.shots import shot_samples, squeezed
+from hardist.methods.embed.extractor import EmbedExtractor, mean_row
 from hardist.methods.kernel import KernelHead, SvmSettings
 from hardist.methods.video_input import VideoInput
 from hardist.networks.weights import find_weights, require_extra
-from hardist.readers.video import Frame, VideoSettings
-
-if TYPE_CHECKING:
-    from hardist.networks.embedder import Network
+from hardist.readers.video import VideoSettings
 
 _PICTURES = 24
 """About so many frames of a window are kept, to find its cuts and to choose the network's frames from."""
-_PICTURES_A_ROW = 3
+_SPREAD_WEIGHT = 2
 
 
 class EmbedSettings(Section):
     section: ClassVar[str] = "embed"
     adjustable: ClassVar[frozenset[str]] = frozenset({"model", "device"})
+    in_version_1: ClassVar[Mapping[str, Any]] = {"low_light": False, "dynamics": False}
 
     model: str = Field(
         "microsoft/xclip-base-patch32", min_length=1, description="A model's name on huggingface.co, or its folder."
@@ -38,9 +36,19 @@ class EmbedSettings(Section):
         1.333, ge=1, description="The most that a frame is squeezed towards a square before the model's centre crop."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` uses a CUDA GPU where a worker has one.")
-    precision: Literal["auto", "float32"] = Field(
-        "auto", description="`auto` uses bfloat16 on workers whose hardware has it."
+    precision: Literal["int8", "bfloat16", "float32"] = Field(
+        "int8", description="The least that may be used. Where it does not suit the hardware or the model, the next is."
     )
+    low_light: bool = Field(True, description="Whether very dark shots are lifted to a normal exposure and denoised.")
+    dynamics: bool = Field(
+        True, description="Whether the classifier also sees how the frames' vectors drift and vary within a window."
+    )
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _named(cls, precision: Any) -> Any:
+        """Models of format version 1 call bfloat16 "auto"."""
+        return "bfloat16" if precision == "auto" else precision
 
 
 class EmbedInput(VideoInput):
@@ -62,19 +70,19 @@ class EmbedInput(VideoInput):
         frames = max(round(self.embed.window * self.source.fps), 1)
         return max(round(frames / _PICTURES), 1), min(frames, _PICTURES)
 
-    def extractor(self) -> "_Extractor":
+    def extractor(self) -> EmbedExtractor:
         require_extra()
-        from hardist.networks.embedder import load_network
+        from hardist.networks.embedder import load_embedder
 
         embed = self.embed
-        network = load_network(embed.model, embed.revision, embed.device, embed.precision)
-        return _Extractor(network, *self._window(), embed.squeeze)
+        embedder = load_embedder(embed.model, embed.revision, embed.device, embed.precision)
+        return EmbedExtractor(embedder, *self._window(), squeeze=embed.squeeze, low_light=embed.low_light)
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
         # The revision alone tells the weights, so a model's folder may move.
         embed = self.embed
-        key = {"version": 1, "weights": embed.revision or embed.model, "window": list(self._window())}
-        return "embed", key | embed.model_dump(include={"squeeze", "precision"})
+        key = {"version": 2, "weights": embed.revision or embed.model, "window": list(self._window())}
+        return "embed", key | embed.model_dump(include={"squeeze", "precision", "low_light"})
 
     def reach(self) -> tuple[int, int]:
         stride, pictures = self._window()
@@ -83,14 +91,23 @@ class EmbedInput(VideoInput):
 
 class EmbedHead(KernelHead):
     name = "embed"
-    sections = (SvmSettings,)
+    sections = (EmbedSettings, SvmSettings)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._dynamics = settings[EmbedSettings].dynamics
+
+    def fit_key(self) -> Any:
+        return [self.settings.dump([SvmSettings]), self._dynamics]
 
     def encoder_key(self) -> Any:
-        return None
+        return self._dynamics
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        rows = described["embeddings"]
-        return rows.sum(axis=0, dtype=np.float32) / max(len(rows), 1)
+        look = mean_row(described["embeddings"])
+        if not self._dynamics:
+            return look
+        return np.concatenate([look, mean_row(described["drift"]), _SPREAD_WEIGHT * mean_row(described["spread"])])
 
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: None) -> Arrays:
         return {"mean": vectors.mean(axis=0)}
@@ -101,34 +118,3 @@ class EmbedHead(KernelHead):
 
 
 EMBED = Recipe({"video": EmbedInput}, EmbedHead)
-
-
-class _Extractor:
-    """Embeds each shot of each window. Its vector fills a row every few frames, so longer shots weigh more."""
-
-    def __init__(self, network: "Network", stride: int, pictures: int, squeeze: float) -> None:
-        self._network, self._stride, self._full, self._squeeze = network, stride, pictures, squeeze
-        self._frames = self._done = 0
-        self._pictures: list[np.ndarray] = []
-        self._times: list[int] = []
-        self._rows: list[np.ndarray] = []
-
-    def push(self, frame: Frame) -> None:
-        if self._frames % self._stride == 0:
-            self._pictures.append(frame.rgb(self._network.side))
-            if len(self._pictures) == self._full:
-                self._embed()
-        self._frames += 1
-
-    def finish(self) -> Arrays:
-        if len(self._pictures) >= self._full / 4 or not self._rows:
-            self._embed()
-        return {"time": np.array(self._times), "embeddings": np.stack(self._rows), "frames": np.array(self._frames)}
-
-    def _embed(self) -> None:
-        for start, end, pictures in shot_samples(self._pictures, count=self._network.frames, shortest=self._full // 4):
-            times = [self._stride * (self._done + number) for number in range(start, end, _PICTURES_A_ROW)]
-            self._times += times
-            self._rows += [self._network(squeezed(pictures, most=self._squeeze))] * len(times)
-        self._done += len(self._pictures)
-        self._pictures = []

@@ -1,0 +1,1 @@
+"""`zero-shot`: classes told apart by their names alone."""
