@@ -17,6 +17,7 @@ from hardist.evaluation.calibration import calibrate, probabilities
 from hardist.learning.pca import principal_components
 from hardist.learning.scoring import average_precision
 from hardist.learning.svm import fit_one_against_rest
+from hardist.learning.vectors import Support
 from hardist.methods.base import Head, Training
 from hardist.methods.fusion import FusionHead
 from hardist.methods.kernel import KernelHead, SvmSettings
@@ -107,6 +108,24 @@ def test_many_clips_move_to_a_feature_map_that_does_as_well():
     best_possible = ((new > 1) @ [1, 2] == truth).mean()
     assert len(state["svm/vectors"]) == 60
     assert (mapped.argmax(axis=1) == truth).mean() > best_possible - 0.01
+
+
+def test_tiles_and_condensed_vectors_change_no_score(monkeypatch):
+    class Linear(Points):
+        def kernel(self, parameters, a, b):
+            return a @ b.T
+
+    class Condensed(Linear):
+        def condensed(self, parameters, support):
+            return Support(support.coefficients.T @ support.vectors, np.eye(4))
+
+    (x, labels), (new, _) = blobs(300), blobs(20, seed=1)
+    settings = Settings().updated({"svm.c": [1, 0.1]})
+    _, whole = fit_and_score(Linear(settings), plain(x), labels, plain(new))
+    monkeypatch.setattr("hardist.learning.vectors._TILE_ROWS", 110)
+    state, tiled = fit_and_score(Condensed(settings), plain(x), labels, plain(new))
+    assert len(state["svm/vectors"]) == 3 * 4
+    np.testing.assert_allclose(tiled, whole, atol=1e-2)
 
 
 def test_a_rare_class_is_not_drowned():

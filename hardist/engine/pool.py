@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import cloudpickle
 
 from hardist.core.pool import Held, Pool, activity
+from hardist.core.threads import map_ahead
 from hardist.core.versions import versions
 from hardist.engine.stalls import StallWatch
 from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task
@@ -130,14 +131,19 @@ class ClusterPool(Pool):
         # As a task and not by `scatter`, so that the scheduler can make it again when its worker dies.
         return self.hold(_shared, [value])[0]
 
+    def side_by_side(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        return list(map_ahead(function, items, min(self.workers, len(items)) or 1))
+
     def _submit(self, function: Callable[..., Any], item: Any, shared: tuple[Any, ...], report: bool) -> "Future":
         client, content = self.client, io.BytesIO()
         pickler = _Pickler(content)
-        pickler.dump((activity.get(), function, item, shared))
+        pickler.dump(item)
+        has_own_data = bool(pickler.held)
+        pickler.dump((activity.get(), function, shared))
         held = list(pickler.held)
         # Dask runs a task where its inputs are. That is right for an item's own data, but would pile every task that
         # needs only a shared input on one worker.
-        worker = self._least_busy() if held and not _holds_futures(item) else None
+        worker = self._least_busy() if held and not has_own_data else None
         future = client.submit(
             run_task,
             self._requirements,
@@ -201,12 +207,6 @@ class _Pickler(cloudpickle.Pickler):
 
     def persistent_id(self, value: Any) -> int | None:
         return self.held.setdefault(value, len(self.held)) if type(value) is self._future else None
-
-
-def _holds_futures(item: Any) -> bool:
-    from distributed import Future
-
-    return any(map(_holds_futures, item)) if isinstance(item, list | tuple) else isinstance(item, Future)
 
 
 def _shared(value: T) -> T:

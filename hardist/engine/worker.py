@@ -51,7 +51,7 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
     unpickler = _Unpickler(io.BytesIO(call.content))
     unpickler.held = held
     started, _elsewhere.seconds = time.thread_time(), 0.0
-    activity, function, item, shared = unpickler.load()
+    item, (activity, function, shared) = unpickler.load(), unpickler.load()
     with storage.using(requirements.access):
         result = function(item, *shared)
     with _lock:

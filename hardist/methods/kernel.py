@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,11 +11,16 @@ from pydantic import Field, PositiveFloat
 
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.features import FeatureHandle
-from hardist.core.pool import Pool, batch_size, batches, doing
+from hardist.core.digest import digest
+from hardist.core.features import FeatureHandle, load_each
+from hardist.core.pool import Pool, doing
 from hardist.core.settings import ONE_OR_SEVERAL, Section
-from hardist.learning.kernel_svm import Channel, fit_kernel_svm
+from hardist.learning.kernel_svm import fit_kernel_svm
+from hardist.learning.vectors import Channel, Support
 from hardist.methods.base import Head, Training
+
+_WORTH_KEEPING = 1 / 20
+"""Vectors are kept in OUT only if they are so small beside the features. Others are as quickly made again."""
 
 
 class SvmSettings(Section):
@@ -68,6 +74,10 @@ class KernelHead(Head):
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The (len(a), len(b)) Gram matrix, near 1 for a vector with itself."""
 
+    def condensed(self, parameters: Arrays, support: Support) -> Support:
+        """Fewer vectors that give the same scores, if there are any: a linear kernel needs one for each class."""
+        return support
+
     def fit(self, pool: Pool, train: Training) -> Arrays:
         return fit_together(pool, [self], [train])[0]
 
@@ -79,34 +89,36 @@ class KernelHead(Head):
 
 def fit_together(pool: Pool, heads: Sequence[KernelHead], trainings: Sequence[Training]) -> list[Arrays]:
     """One SVM on a weighted sum of the heads' kernels, as a state for each. Their scores add up to its own."""
-    encoders, channels = zip(*map(_encode_training, [pool] * len(heads), heads, trainings), strict=True)
-    settings, train = heads[0].settings[SvmSettings], trainings[0]
-    with doing("classifier"):
-        svm = fit_kernel_svm(
-            pool, channels, train.targets, train.groups, seed=heads[0].settings.seed, **settings.model_dump()
-        )
-    return [encoder | nest(kernel=kernel, svm=svm) for encoder, (kernel, svm) in zip(encoders, svm, strict=True)]
+    encoders, channels = zip(*map(partial(_channel, pool), heads, trainings), strict=True)
+    settings, train = heads[0].settings[SvmSettings].model_dump(), trainings[0]
+    shares = fit_kernel_svm(pool, channels, train.targets, train.groups, seed=heads[0].settings.seed, **settings)
+    return [encoder | nest(kernel=own.kernel, svm=own.svm) for encoder, own in zip(encoders, shares, strict=True)]
 
 
-def _encode_training(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
+def _channel(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
+    """The fitted encoder, and the training clips as it sees them."""
     features = train.cache_keys.get(head.name)
     checkpoints = train.checkpoints.within(head.name, features, head.settings.seed, head.encoder_key())
     with doing("encoder"):
         own = replace(train, checkpoints=checkpoints)
         encoder = checkpoints.cached("encoder", lambda: head.fit_encoder(pool, own))
-    with doing("encoding"):
-        size = batch_size(len(train.clips))
-        items = list(enumerate(batches(train.clips, size)))
-        blocks = pool.hold(_encode_block, items, head, pool.share(encoder), checkpoints)
-    return encoder, Channel(head, blocks, size)
+        encode = partial(_encode_block, head, pool.share(encoder), checkpoints)
+    return encoder, Channel(head, list(enumerate(train.clips)), encode)
 
 
 def _encode_block(
-    item: tuple[int, Sequence[FeatureHandle]], head: KernelHead, encoder: Arrays, checkpoints: Checkpoints
+    head: KernelHead, encoder: Arrays, checkpoints: Checkpoints, clips: Sequence[tuple[int, FeatureHandle]]
 ) -> np.ndarray:
-    number, clips = item
-
-    def encode() -> Arrays:
-        return {"vectors": np.stack([head.encode(encoder, head.describe(encoder, c.load())) for c in clips])}
-
-    return checkpoints.cached(f"vectors-{number}", encode)["vectors"]
+    """The vectors of some training clips, each given with its position."""
+    rows, handles = zip(*clips, strict=True)
+    name = f"vectors-{digest(rows)}"
+    if kept := checkpoints.get(name):
+        return kept["vectors"]
+    encoded, read = [], 0
+    for features in load_each(handles):
+        encoded.append(head.encode(encoder, head.describe(encoder, features)))
+        read += sum(array.nbytes for array in features.values())
+    vectors = np.stack(encoded)
+    if vectors.nbytes <= _WORTH_KEEPING * read:
+        checkpoints.put(name, {"vectors": vectors})
+    return vectors

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.features import FeatureHandle
+from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.learning.splits import inner_folds
 from hardist.methods.base import Head, Training
 
 _CLIPS_MEASURED, _FEWEST_MEASURED = 96, 5
 _OFTEN_EMPTY = 0.3
+_BULKY = 1 << 20
 
 
 class ClipScores(NamedTuple):
@@ -27,14 +28,28 @@ class ClipScores(NamedTuple):
         return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
 
-def fit_present(pool: Pool, head: Head, train: Training) -> tuple[Arrays, np.ndarray]:
-    """The state, fitted on the classes that have a training clip, and which classes those are."""
+class Glance(NamedTuple):
+    clip_frames: np.ndarray
+    """The median frames of a training clip, for each class that has one. Background is left out."""
+    answers_empty: bool
+    """Whether an empty clip is evidence of a class, because so many of that class's training clips are empty."""
+
+
+def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = True) -> tuple[Arrays, np.ndarray]:
+    """The state, fitted on the classes that have a training clip, and which classes those are.
+
+    It is kept among the checkpoints. Without `keep_bulky` that is not so if it holds many training clips' vectors.
+    """
     present = train.targets.sum(axis=0) > 0
     held_out = train.held_out and replace(train.held_out, targets=train.held_out.targets[:, present])
     narrowed = replace(
         train, targets=train.targets[:, present], held_out=held_out, background=train.background and bool(present[-1])
     )
-    return train.checkpoints.cached("state", lambda: head.fit(pool, narrowed)), present
+    if (state := train.checkpoints.get("state")) is None:
+        state = head.fit(pool, narrowed)
+        if keep_bulky or sum(array.nbytes for name, array in state.items() if name.endswith("svm/vectors")) < _BULKY:
+            train.checkpoints.put("state", state)
+    return state, present
 
 
 def score_clips(
@@ -50,10 +65,9 @@ def score_clips(
 
 
 def score_batch(clips: Sequence[FeatureHandle], head: Head, state: Arrays) -> ClipScores:
-    """Only one clip's features are in memory at a time."""
+    """Only a few clips' features are in memory at a time."""
     described, empty = [], []
-    for clip in clips:
-        features = clip.load()
+    for features in load_each(clips):
         described.append(head.describe(state, features))
         empty.append(features.empty)
     return ClipScores(head.score(state, described), np.array(empty))
@@ -69,14 +83,11 @@ def inner_scores(pool: Pool, head: Head, train: Training, folds: int) -> np.ndar
     return scores
 
 
-def typical_frames(pool: Pool, train: Training) -> np.ndarray:
-    """The median frames of a training clip, for each class that has one. Background is left out."""
-    return np.array([round(np.median(frames)) for frames, _ in pool.call(_measure, _samples(train))])
-
-
-def answers_empty(pool: Pool, train: Training) -> bool:
-    """Whether an empty clip is evidence of a class, because so many of that class's training clips are empty."""
-    return any(np.mean(empty) >= _OFTEN_EMPTY for _, empty in pool.call(_measure, _samples(train)))
+def glance(pool: Pool, train: Training) -> Glance:
+    """What a few training clips of each action show."""
+    measured = pool.map(_measure, _samples(train))
+    frames = np.array([round(np.median(frames)) for frames, _ in measured])
+    return Glance(frames, any(np.mean(empty) >= _OFTEN_EMPTY for _, empty in measured))
 
 
 def _samples(train: Training) -> list[Sequence[FeatureHandle]]:
@@ -87,6 +98,6 @@ def _samples(train: Training) -> list[Sequence[FeatureHandle]]:
     return [train.subset(random.permutation(np.flatnonzero(own))[:each]).clips for own in actions]
 
 
-def _measure(samples: Sequence[Sequence[FeatureHandle]]) -> list[np.ndarray]:
-    """For each sample, (2, clips): their frames, and whether they are empty."""
-    return [np.transpose([(f.frames, f.empty) for f in (clip.load() for clip in clips)]) for clips in samples]
+def _measure(clips: Sequence[FeatureHandle]) -> np.ndarray:
+    """(2, clips): their frames, and whether they are empty."""
+    return np.transpose([(features.frames, features.empty) for features in load_each(clips)])

@@ -16,7 +16,7 @@ from hardist.core.features import FeatureHandle
 from hardist.core.pool import doing
 from hardist.datasets.plan import Plan
 from hardist.methods.base import Method, Training
-from hardist.methods.scores import ClipScores, answers_empty, fit_present, score_clips, typical_frames
+from hardist.methods.scores import ClipScores, Glance, fit_present, glance, score_clips
 from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
@@ -78,17 +78,19 @@ class Fit:
         """The fitted state, and which classes it knows."""
         held_out = self.training(self.test) if self.entry.optimistic else None
         train = replace(self.training(self.train), checkpoints=self.checkpoints, held_out=held_out)
-        return fit_present(self.session.pool, self.entry.method.head, train)
+        # A fold's scores are kept, and are all that is asked of it again. Timelines are scored anew for each setting.
+        needed_again = not len(self.test) or self.examples.background
+        return fit_present(self.session.pool, self.entry.method.head, train, keep_bulky=needed_again)
 
     def scores(self, state: Arrays, present: np.ndarray) -> ClipScores:
         """Those of the held-out examples."""
         return score_clips(self.session.pool, self.entry.method.head, state, present, self.training(self.test).clips)
 
     def clip_frames(self) -> np.ndarray:
-        return typical_frames(self.session.pool, self.training(self.train))
+        return self._glance.clip_frames
 
     def answers_empty(self) -> bool:
-        return answers_empty(self.session.pool, self.training(self.train))
+        return self._glance.answers_empty
 
     def outcome(self, compute: Callable[[Arrays, np.ndarray], Arrays], *key: object) -> Arrays:
         """`compute(state, present)`, kept, with the workers' `seconds` for the fit and for it."""
@@ -101,6 +103,10 @@ class Fit:
             return arrays | {"seconds": np.array(seconds)}
 
         return self.checkpoints.cached(f"outcome-{digest(self.examples.digest(self.test), key)}", measured)
+
+    @cached_property
+    def _glance(self) -> Glance:
+        return glance(self.session.pool, self.training(self.train))
 
     @cached_property
     def _clips_key(self) -> str:
