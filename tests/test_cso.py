@@ -10,6 +10,7 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Pool
 from hardist.engine.cluster import connect
 from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, good_point_set, search
+from hardist.methods.cso.joints import bones_between, greedy_order, joints_of, swarm_search
 from hardist.methods.cso.mask_search import nested_folds
 from hardist.methods.cso.masks import held_out_scores, make_problem, margins
 from hardist.methods.cso.method import JpCsoHead, LieCsoHead
@@ -196,6 +197,41 @@ def test_workers_give_the_same_state_as_one_process(client):
         pooled = method.fit(pool, train)
     for name, array in method.fit(Pool(), train).items():
         np.testing.assert_allclose(pooled[name], array, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("kind", [JpCsoHead, LieCsoHead])
+def test_a_model_of_a_few_joints_finds_those_that_move_and_needs_no_others(kind):
+    head, test = make(kind, joints=3, iterations=10), swings(10, seed=1)
+    state = head.fit(Pool(), swings(5, shaky=0.5))
+    assert {2, 3} <= set(state["joints"]) <= {0, 1, 2, 3} and accuracy(head, state, test) > 0.9
+    clips = [clip.load() for clip in test.clips]
+    others = ~np.isin(np.arange(5), state["joints"])[:, None]
+    without = [clip | {"joints": np.where(others, np.nan, clip["joints"])} for clip in clips]
+    np.testing.assert_array_equal(head.score(state, without), head.score(state, clips))
+
+
+def test_greedy_and_swarm_find_the_best_joints_of_a_known_loss():
+    costs = np.random.default_rng(0).permutation(12)
+
+    def loss(joints):
+        return float(costs[list(joints)].sum())
+
+    swarm = swarm_search(loss, 12, 4, iterations=30, population=20, improved=True, seed=0)
+    assert list(joints_of(swarm.best, 4)) == sorted(greedy_order(loss, 12, 4)) == np.flatnonzero(costs < 4).tolist()
+
+
+def test_chosen_joints_hang_from_their_nearest_chosen_ancestor():
+    bones = [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5)]
+    assert bones_between([1, 3, 4, 5], bones).tolist() == [[0, 1], [0, 2], [2, 3]]
+
+
+def test_the_report_draws_accuracy_against_the_number_of_joints(skeletons, client, tmp_path):
+    settings = {"lie.frames": 8, "cso": {"iterations": 1, "population": 5, "joints": 3}}
+    result = hardist.run(skeletons, method="jp-cso", out=tmp_path, settings=settings, client=client, quiet=True)
+    page = (tmp_path / "report.html").read_text()
+    assert result.score > 0.8 and "Accuracy by number of joints" in page and "The model needs only these" in page
+    with pytest.raises(hardist.InputError, match="the files have 15"):
+        hardist.run(skeletons, method="jp-cso", out=tmp_path, settings={"cso.joints": 16}, client=client, quiet=True)
 
 
 @pytest.mark.parametrize("methods", ["lie-cso", "jp,jp-cso"])

@@ -190,3 +190,12 @@ def test_on_real_clips_subspaces_vary_less_with_phase_than_filters_or_chance_pai
         return np.mean([tuning_curves(np.stack(group))["phase"].variation for group in zip(*filters, strict=True)])
 
     assert variation(first, second) < 0.9 * min(variation(first), variation(first, np.roll(second, 1, axis=0)))
+
+
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_the_second_layer_has_the_share_of_the_variance_that_it_is_given(train, share):
+    head, random = small(top_share=share), np.random.default_rng(1)
+    state = head.fit_encoder(Pool(), train)
+    variances = np.concatenate([head.draw(state, clip.load(), 200, random) for clip in train.clips]).var(axis=0)
+    assert len(variances) == (4 if share == 1 else 12)
+    assert variances[:4].sum() / variances.sum() == pytest.approx(share, abs=0.05)

@@ -190,7 +190,16 @@ def test_one_clip_a_class_and_clips_with_no_motion_or_no_frames(kind, still):
 
 
 def test_limits_follow_the_layout():
-    assert make(JpHead).most_clips * 15 == pytest.approx(make(LieHead).most_clips * 72, rel=1e-4)
+    assert make(JpCsoHead).most_clips * 15 == pytest.approx(make(LieCsoHead).most_clips * 72, rel=1e-4)
+    assert make(LieHead).most_clips > 1_000_000
     stick = Layout(name="stick", joints=("a", "b"), bones=[(0, 1)], root=0, hips=None, mirror=(0, 1))
     with pytest.raises(InputError, match="one bone"):
         LieHead(Settings(sections={"skeleton": {"layout": stick}})).columns()
+
+
+def test_curves_that_would_not_fit_in_memory_are_projected_and_still_learnt(monkeypatch):
+    monkeypatch.setattr("hardist.methods.lie.method._CURVE_BYTES", 40_000)
+    monkeypatch.setattr("hardist.methods.lie.method._PROJECTED_BYTES", 30_000)
+    head, train, test = make(LieHead), swings(5), swings(10, seed=1)
+    state = head.fit(Pool(), train)
+    assert state["nominals"].shape == (3, 12, 20) and accuracy(head, state, test) > 0.9

@@ -16,10 +16,8 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Held, Pool
 from hardist.learning.splits import inner_folds
 from hardist.methods.cso.chicken_swarm import PooledFitness, Swarm, search
-from hardist.methods.cso.masks import Problem, held_out_scores, margins
+from hardist.methods.cso.masks import Problem, held_out_scores, margins, soft_errors
 
-_SOFTNESS = 0.25
-"""The margin that turns a near miss into a near hit. A clean hit has a margin of 2."""
 _DROP_COST = 0.1
 """What dropping every feature adds to the loss, so that a feature goes only if that helps."""
 _SAVE_EVERY = 10
@@ -71,7 +69,7 @@ class MaskSearch:
             judged = self.plans[plan].judged
             found = margins(np.concatenate(scores, axis=-1)[:, judged], self.targets[judged])
             extra = (found <= 0).mean(axis=1) if self.optimistic else _DROP_COST * (~mask_of(positions)).mean(axis=1)
-            return _soft_errors(found).mean(axis=1) + extra
+            return soft_errors(found).mean(axis=1) + extra
 
         return PooledFitness(self.pool, partial(_scores, plan=plan), self.shards, loss)
 
@@ -119,13 +117,8 @@ def _kind(improved: bool) -> str:
 def _gains(plan: int, mask_search: MaskSearch, improved: bool) -> np.ndarray:
     """For each clip that a plan leaves out, how much the plan's best mask lowers its loss."""
     scores = mask_search.before_and_after(mask_of(mask_search.run(plan, improved, Checkpoints()).best))
-    before, after = _soft_errors(margins(scores, mask_search.targets))[:, ~mask_search.plans[plan].judged]
+    before, after = soft_errors(margins(scores, mask_search.targets))[:, ~mask_search.plans[plan].judged]
     return before - after
-
-
-def _soft_errors(found: np.ndarray) -> np.ndarray:
-    """For each margin, from 1 for a clear miss to 0 for a clear hit."""
-    return (1 - np.tanh(found / (2 * _SOFTNESS), dtype=float)) / 2
 
 
 def _scores(positions: np.ndarray, problems: Sequence[Problem], plan: int) -> np.ndarray:

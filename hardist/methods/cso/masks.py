@@ -17,6 +17,8 @@ MOST_CLIPS = 1024
 """The most clips in a problem."""
 
 _TINY = 1e-12
+_SOFTNESS = 0.25
+"""The margin that turns a near miss into a near hit. A clean hit has a margin of 2."""
 
 
 class Problem(NamedTuple):
@@ -72,6 +74,11 @@ def margins(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """(..., n): by how much each clip's worst own class beats its best other one. A side with no class counts as 0."""
     own, other = np.where(targets, scores, np.inf).min(axis=-1), np.where(targets, -np.inf, scores).max(axis=-1)
     return np.where(targets.any(axis=1), own, 0) - np.where(targets.all(axis=1), 0, other)
+
+
+def soft_errors(found: np.ndarray) -> np.ndarray:
+    """For each of the `margins`, from 1 for a clear miss to 0 for a clear hit."""
+    return (1 - np.tanh(found / (2 * _SOFTNESS), dtype=float)) / 2
 
 
 def _balanced(trains: np.ndarray, positive: np.ndarray, c: float) -> np.ndarray:

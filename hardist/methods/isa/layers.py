@@ -56,6 +56,14 @@ def descriptors(parts: np.ndarray, layers: Sequence[Arrays]) -> np.ndarray:
     return np.hstack([pooled, rows @ axes.T - axes @ mean])
 
 
+def layer_weights(variances: np.ndarray, top_columns: int, top_share: float) -> np.ndarray:
+    """(d,) factors that give the top layer its share of the (d,) variances of two-layer `descriptors`."""
+    top = np.arange(len(variances)) < top_columns
+    wanted = np.where(top, top_share, 1 - top_share) * variances.sum()
+    found = np.where(top, variances[top].sum(), variances[~top].sum())
+    return np.sqrt(wanted / (found + EPSILON)).astype(np.float32)
+
+
 def convolve(parts: np.ndarray, layer: Arrays) -> np.ndarray:
     """(n, parts * subspaces) float32: the first layer's activations on each part of (n, parts, pixels) blocks."""
     filters, rows = layer["filters"], parts.reshape(-1, parts.shape[2])

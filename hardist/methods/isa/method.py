@@ -32,6 +32,7 @@ FRAMES, FRAME_SHIFT = 10, 4
 """The length of a first-layer block, and how much longer a second-layer block is."""
 ROWS_A_TASK = 25_000
 """So many that a gradient step on an eighth of them outweighs the cost of a task."""
+_CLIPS_WEIGHED, _BLOCKS_WEIGHED = 100, 4000
 
 Scale = tuple[Annotated[float, Field(ge=1)], PositiveInt]
 
@@ -51,6 +52,9 @@ class IsaSettings(WordSettings):
         0.5, ge=0, description="Blocks that change by fewer grey levels from frame to frame are passed over."
     )
     layers: Literal[1, 2] = Field(2, description="Layers in the stack.")
+    top_share: float = Field(
+        0.5, gt=0, le=1, description="The second layer's share of a descriptor's variance; 1 is the paper's, alone."
+    )
     components: tuple[PositiveInt, PositiveInt] = Field((300, 200), description="Each layer's number of filters.")
     subspace: tuple[PositiveInt, PositiveInt] = Field((2, 4), description="Each layer's subspace size; 1 is ICA.")
     blocks: int = Field(50_000, ge=1, description="Random blocks that each layer is trained on.")
@@ -134,7 +138,7 @@ class IsaHead(BagOfWords):
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         saved = self.saved_filters
         filters = self._checked(saved) if saved else self.learn_filters(pool, train.clips, train.checkpoints)
-        return self.fit_codebook(pool, train, filters)
+        return self.fit_codebook(pool, train, filters | self._layer_weights(pool, train, filters))
 
     def draw(self, state: Arrays, arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
         parts = self.sampler(self.isa.layers).random(arrays["grey"], count, random)
@@ -154,7 +158,10 @@ class IsaHead(BagOfWords):
     def descriptors(self, state: Arrays, arrays: Arrays) -> Arrays:
         """Those of some blocks' `parts`, and not of a whole clip."""
         layers = [part(state, name) for name in self._layer_names()]
-        return {"descriptors": stacked_isa.descriptors(arrays["parts"], layers)}
+        rows = stacked_isa.descriptors(arrays["parts"], layers)
+        if (weights := state.get("layer_weights")) is not None:
+            rows = rows[:, : len(weights)] * weights
+        return {"descriptors": rows}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
         """A histogram for each strip, side by side."""
@@ -162,6 +169,21 @@ class IsaHead(BagOfWords):
         bins = described["strips"] * count + described["words"]
         votes = np.bincount(bins, described["weights"], self.isa.strips * count) ** self.isa.power
         return (votes / max(votes.sum(), 1e-30)).astype(np.float32)
+
+    def _layer_weights(self, pool: Pool, train: Training, filters: Arrays) -> Arrays:
+        """Left as they come, the first layer's 100 whitened axes would drown the second layer's activations."""
+        if self.isa.layers == 1:
+            return {}
+        sample = sample_rows(
+            pool,
+            train.clips[:: -(-len(train.clips) // _CLIPS_WEIGHED)],
+            partial(self.draw, filters),
+            _BLOCKS_WEIGHED,
+            self.settings.seed,
+        )
+        variances = pool.call(_variances, sample)
+        weights = stacked_isa.layer_weights(variances, filters["layer2/filters"].shape[1], self.isa.top_share)
+        return {"layer_weights": np.trim_zeros(weights, "b") if weights.any() else np.ones_like(weights)}
 
     def _layer_names(self) -> list[str]:
         return ["layer1", "layer2"][: self.isa.layers]
@@ -195,6 +217,11 @@ class IsaHead(BagOfWords):
 
 
 ISA = Recipe({"video": IsaInput}, IsaHead)
+
+
+def _variances(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    rows = np.concatenate(blocks)
+    return rows.var(axis=0) if len(rows) else np.zeros(rows.shape[1])
 
 
 def _draw_rows(

@@ -12,16 +12,19 @@ from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool, batch_size, batches, doing
 from hardist.core.settings import Section
 from hardist.errors import InputError
+from hardist.learning.pca import principal_components
 from hardist.methods.base import Training
 from hardist.methods.lie.algebra import bone_pairs, lie_curve
 from hardist.methods.lie.dtw import nominal_curve
 from hardist.methods.lie.warped_svm import decision_values, fit_class
-from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe
+from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe, typical_clips
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.vision.pyramid import resample
 
 _CURVE_BYTES = 2**30
 """The most that the curves of one training set may take. Every worker may hold a copy."""
+_PROJECTED_BYTES, _FEWEST_AXES = 3 << 27, 16
+"""Curves that would take more are projected on as many of their principal axes as fit in these bytes."""
 _NOMINAL_CLIPS = 200
 """More clips than this do not change a class's nominal curve."""
 
@@ -47,8 +50,8 @@ class CurveHead(SkeletonHead):
     sections: tuple[type[Section], ...] = (SkeletonSettings, LieSettings)
 
     @abstractmethod
-    def curve(self, poses: np.ndarray) -> np.ndarray:
-        """(T, parts * part_width) float32 from (frames, J, 2 or 3) normalised poses."""
+    def curve(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
+        """(T, parts * part_width) float32 from (frames, J, 2 or 3) normalised poses and their (B, 2) bones."""
 
     @abstractmethod
     def part_joints(self) -> np.ndarray:
@@ -60,19 +63,19 @@ class CurveHead(SkeletonHead):
 
     @property
     def most_clips(self) -> int | None:
-        if self.skeleton.layout is None:
-            return None
-        return _CURVE_BYTES // (4 * self.settings[LieSettings].frames * self.columns())
+        return self._clips_that_fit(min(self.columns(), _FEWEST_AXES)) if self.skeleton.layout else None
 
     def columns(self) -> int:
         return len(self.part_joints()) * self.part_width()
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
         with doing("encoding"):
-            lengths = self.reference_lengths(pool, train)
-            curves = self.hold_curves(pool, train.clips, lengths)
+            state = self.fit_curves(pool, train)
+            if len(train.clips) > self._clips_that_fit(self.columns()):
+                state |= self._principal_axes(pool, train, state)
+            curves = self.hold_curves(pool, train.clips, state)
             nominals = pool.map(_nominal, train.targets.T, curves)
-        state = {"lengths": lengths, "nominals": np.stack(nominals)}
+        state["nominals"] = np.stack(nominals)
         state |= self.choose_columns(pool, train, state)
         with doing("training"):
             items = zip(nominals, train.targets.T, strict=True)
@@ -80,27 +83,49 @@ class CurveHead(SkeletonHead):
         weights, intercepts = map(np.array, zip(*fitted, strict=True))
         return state | {"weights": weights, "intercepts": intercepts}
 
+    def fit_curves(self, pool: Pool, train: Training) -> Arrays:
+        """What `clip_curve` needs in the state."""
+        return {"lengths": self.reference_lengths(pool, train)}
+
+    def clip_curve(self, joints: np.ndarray, state: Arrays) -> np.ndarray:
+        """(T, columns) from one person's (frames, J, 2 or 3) poses as they were read."""
+        return self.curve(self.normalise(joints, state["lengths"]), np.array(self.layout.bones))
+
     def choose_columns(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
-        """`keep`, (columns,) bool, with any other arrays for the state, which so far has `lengths` and `nominals`."""
-        return {"keep": np.ones(self.columns(), bool)}
+        """`keep`, (columns,) bool, with any other arrays for the state, which so far has the `nominals`."""
+        return {"keep": np.ones(state["nominals"].shape[2], bool)}
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
-        curves = self.curves(clips, state["lengths"])
+        curves = self.curves(clips, state)
         svms = zip(state["nominals"], state["weights"], state["intercepts"], strict=True)
         return np.column_stack([decision_values(curves, *svm) for svm in svms])
 
-    def curves(self, clips: Sequence[Arrays], lengths: np.ndarray) -> np.ndarray:
-        """(clips, T, columns). The curve of a window with no frames is 0."""
-        curves = np.zeros((len(clips), self.settings[LieSettings].frames, self.columns()), np.float32)
-        for curve, arrays in zip(curves, clips, strict=True):
-            if len(frames := seen_frames(arrays)):
-                curve[:] = self.curve(self.normalise(arrays["joints"][frames, 0], lengths))
+    def curves(self, clips: Sequence[Arrays], state: Arrays) -> np.ndarray:
+        """(clips, T, columns or axes). The curve of a window with no frames is 0."""
+        axes = state.get("axes")
+        shape = self.settings[LieSettings].frames, self.columns() if axes is None else len(axes)
+        curves = np.zeros((len(clips), *shape), np.float32)
+        for row, clip in enumerate(clips):
+            if len(frames := seen_frames(clip)):
+                curve = self.clip_curve(clip["joints"][frames, 0], state)
+                curves[row] = curve if axes is None else curve @ axes.T + state["offsets"]
         return curves
 
-    def hold_curves(self, pool: Pool, clips: Sequence[FeatureHandle], lengths: np.ndarray) -> Held:
+    def hold_curves(self, pool: Pool, clips: Sequence[FeatureHandle], state: Arrays) -> Held:
         """The `curves` of the clips, as one array on the workers."""
-        blocks = pool.hold(_load_curves, batches(clips, batch_size(len(clips))), self, lengths)
+        blocks = pool.hold(_load_curves, batches(clips, batch_size(len(clips))), self, pool.share(dict(state)))
         return pool.hold(np.concatenate, [blocks])[0]
+
+    def _clips_that_fit(self, columns: int, room: int | None = None) -> int:
+        return (room or _CURVE_BYTES) // (4 * self.settings[LieSettings].frames * columns)
+
+    def _principal_axes(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
+        """Thousands of columns follow from a few dozen joints, so little is lost."""
+        count = max(self._clips_that_fit(1, _PROJECTED_BYTES) // len(train.clips), _FEWEST_AXES)
+        frames = pool.hold(np.vstack, pool.hold(_load_curves, typical_clips(train), self, state))
+        mean, axes, variances = principal_components(pool, frames, min(count, self.columns()))
+        # The pyramid keeps only magnitudes, so each axis is moved to where its values are positive.
+        return {"axes": axes, "offsets": (3 * np.sqrt(variances) - axes @ mean).astype(np.float32)}
 
 
 class JpHead(CurveHead):
@@ -108,7 +133,7 @@ class JpHead(CurveHead):
 
     name = "jp"
 
-    def curve(self, poses: np.ndarray) -> np.ndarray:
+    def curve(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
         return resample(poses.reshape(len(poses), -1), self.settings[LieSettings].frames)
 
     def part_joints(self) -> np.ndarray:
@@ -123,8 +148,8 @@ class LieHead(CurveHead):
 
     name = "lie"
 
-    def curve(self, poses: np.ndarray) -> np.ndarray:
-        return lie_curve(poses, np.array(self.bones), frames=self.settings[LieSettings].frames)
+    def curve(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
+        return lie_curve(poses, bones, frames=self.settings[LieSettings].frames)
 
     def part_joints(self) -> np.ndarray:
         bones = np.array(self.bones)
@@ -139,8 +164,8 @@ class LieHead(CurveHead):
 JP, LIE = skeleton_recipe(JpHead), skeleton_recipe(LieHead)
 
 
-def _load_curves(clips: Sequence[FeatureHandle], head: CurveHead, lengths: np.ndarray) -> np.ndarray:
-    return head.curves([clip.load() for clip in clips], lengths)
+def _load_curves(clips: Sequence[FeatureHandle], head: CurveHead, state: Arrays) -> np.ndarray:
+    return head.curves([clip.load() for clip in clips], state)
 
 
 def _nominal(positive: np.ndarray, curves: np.ndarray) -> np.ndarray:
