@@ -9,6 +9,7 @@ from html import escape
 from itertools import chain
 from typing import IO, Any
 
+from hardist.errors import RESUME
 from hardist.io.storage import public
 
 _SHOWN_ROWS = 60
@@ -151,6 +152,7 @@ class RunResult(_Summary):
             *([f"In the paper: {metrics['paper']}"] if "paper" in metrics else []),
             *(f"Note: {note}" for note in metrics["notes"][:5]),
             *([f"Report: {self.report}"] if self.out else []),
+            *([metrics["advice"]] if "advice" in metrics else []),
         ]
 
 
@@ -219,11 +221,12 @@ class StatusResult(_Summary):
             ]
             for s in self.stages
         ]
-        stopped = self.state not in ("running", "done")
+        # The message of a job that failed says itself whether running it again would help.
+        resumable = self.state in ("interrupted", "killed") and RESUME not in self.message
         return [
             f"State: {self.state}. {self.message}".strip(),
             Table(["Stage", "Done", "Time", "Rate"], rows),
             f"Failed clips: {self.failed}",
             *(f"  {path}: {reason}" for path, reason in self.failures),
-            *(["Finished work is kept: the same command takes up from there."] if stopped else []),
+            *([RESUME] if resumable else []),
         ]

@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import hardist
+from hardist.cli import cli
 from hardist.datasets.drawn import draw_videos
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
 
@@ -28,9 +30,9 @@ def evaluate(finished, tmp_path):
     return call
 
 
-def test_it_scores_what_predict_says_and_writes_what_a_run_writes(cli, finished, rows, unbroken, tmp_path):
+def test_it_scores_what_predict_says_and_writes_what_a_run_writes(finished, rows, unbroken, tmp_path):
     manifest = write_csv(tmp_path / "new.csv", [row | {"label": row["label"].upper()} for row in rows])
-    done = cli("evaluate", finished, manifest, "--out", tmp_path / "out")
+    done = CliRunner().invoke(cli, ["evaluate", str(finished), str(manifest), "--out", str(tmp_path / "out")])
     predicted = [row["predicted"] for row in hardist.predict(finished, manifest, quiet=True)]
     ours, theirs = metrics(tmp_path / "out"), metrics(finished)
     figures, written = ours["methods"][ours["best"]], read_csv(tmp_path / "out/predictions.csv")
@@ -38,7 +40,7 @@ def test_it_scores_what_predict_says_and_writes_what_a_run_writes(cli, finished,
     assert [row["predicted"] for row in written] == predicted and list(written[0]) == list(unbroken[0])
     assert ours.keys() == theirs.keys() and figures.keys() == theirs["methods"]["toy"].keys() - {"cpu_seconds"}
     assert ours["caveats"] == [] and (tmp_path / "out/report.html").exists() and not (tmp_path / "out/models").exists()
-    assert done.stdout
+    assert done.exit_code == 0 and f"{figures['score']:.1%}" in done.output
 
 
 def test_the_headline_owns_up(evaluate, rows, videos, tmp_path):

@@ -8,9 +8,12 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 from benchmarks import intervals as simulations
+from hardist.errors import InputError
 from hardist.evaluation.assessment import Assessment, Truth
 from hardist.evaluation.intervals import Estimate
 from hardist.evaluation.ranking import rank, score_caveats
+from hardist.pipeline.job import read_job
+from tests.toy import ROOT
 
 
 def truth_of(targets, groups=None, multilabel=False):
@@ -119,3 +122,18 @@ def test_a_slip_of_the_pen_is_doubted_and_a_person_whom_the_model_misreads_is_no
     figures = Assessment(truth_of(np.eye(4, dtype=bool)[labels], groups), scores).figures()
     assert len(figures["mistakes"]) == 4
     assert [(clip["path"], clip["predicted"]) for clip in figures["doubtful_labels"]] == [("101.mp4", "c3")]
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "jobs").glob("*.toml")), ids=lambda file: file.stem)
+def test_every_figure_in_a_papers_job_belongs_to_one_of_its_entries(file):
+    job = read_job(str(file))
+    labels = [variant.label or variant.method for variant in job.variants]
+    assert job.paper.notes([*labels, *(f"{label} (the paper's optimistic protocol)" for label in labels)]) == []
+    assert len(job.paper.notes([])) == len(job.paper.percent)
+
+
+@pytest.mark.parametrize("table", ["paper = 3", "[paper]\npercent.a = 5", '[paper]\nsource = "x"\npercent.a = "56,1"'])
+def test_a_faulty_paper_table_is_explained(table, tmp_path):
+    (tmp_path / "job.toml").write_text(table)
+    with pytest.raises(InputError, match=r"job\.toml: paper.*give a source"):
+        read_job(str(tmp_path / "job.toml"))

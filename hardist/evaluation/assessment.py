@@ -130,7 +130,7 @@ class Assessment:
         return {
             **self.estimate.figures(),
             "accuracy": float(self.right.mean()),
-            "balanced_accuracy": _share((hits[held > 0] / held[held > 0]).sum(), np.count_nonzero(held)),
+            "balanced_accuracy": _share((hits[held > 0] / held[held > 0]).sum(), (held > 0).sum()),
             "mean_average_precision": _number(known_mean(precisions)),
             "unanswered": len(np.unique(self.clips[~self.answered])),
             "folds": {name: self._fold(self.folds == number) for number, name in enumerate(self.fold_names)},

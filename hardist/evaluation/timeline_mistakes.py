@@ -85,7 +85,8 @@ class Comparison:
             seconds = self._seconds[pieces] * ~other[pieces, labels[bout]]
             rival = int((seconds @ _or_nothing(other[pieces] & ~own[pieces])).argmax())
             instead = rival if rival < len(timeline.classes) else None
-            mistakes.append(Mistake(int(labels[bout]), *map(float, (starts[bout], ends[bout], denied[bout])), instead))
+            start, end, lost = (float(column[bout]) for column in (starts, ends, denied))
+            mistakes.append(Mistake(int(labels[bout]), start, end, lost, instead))
         return mistakes
 
 

@@ -23,6 +23,10 @@ Pictures = Callable[[], dict[str, Any]]
 
 EVALUATED_FOLD = "all"
 _PICTURES_VERSION = 2
+_MOTION_ADVICE = (
+    "On real footage, --method motion+embed is often far better: 85.6% against 64.5% on JHMDB. "
+    'To get it, run in your clone of hardist: pip install ".[embed]"'
+)
 
 
 def ranked(
@@ -77,9 +81,11 @@ def publish(
         "clips": extraction.counts,
         "classes": {name: int(count) for name, count in zip(plan.classes, plan.targets.sum(axis=0), strict=True)},
         "folds": {fold.name: {"train": len(fold.train), "test": len(fold.test)} for fold in plan.folds},
-        "notes": plan.notes,
+        "notes": [*plan.notes, *(paper.notes(methods) if paper else [])],
         **({"paper": paper.source} if paper else {}),
     }
+    if {figures["method"] for figures in methods.values()} == {"motion"}:
+        metrics["advice"] = _MOTION_ADVICE
 
     def kept_pictures() -> dict[str, Any]:
         key = _PICTURES_VERSION, session.out, session.settings.previews, list(methods), depends_on

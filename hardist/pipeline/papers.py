@@ -1,6 +1,6 @@
 """The `[paper]` table of a job file: the published figures that stand beside a run's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -18,7 +18,14 @@ class Paper(BaseModel):
 
     def figures(self, label: str) -> dict[str, float]:
         """What an entry gains in metrics.json."""
-        return {"published": round(self.percent[label] / 100, 8)} if label in self.percent else {}
+        own = [figure for name, figure in self.percent.items() if name.casefold() == label.casefold()]
+        return {"published": round(own[0] / 100, 8)} if own else {}
+
+    def notes(self, labels: Iterable[str]) -> list[str]:
+        """A sentence for each figure that belongs to none of a run's entries."""
+        known = {label.casefold() for label in labels}
+        strays = [name for name in self.percent if name.casefold() not in known]
+        return [f"[paper] has a figure for {name!r}, and no method or variant has that name." for name in strays]
 
 
 def read_paper(table: Any, file: str | None) -> Paper | None:

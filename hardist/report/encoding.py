@@ -46,7 +46,7 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
         coder.width, coder.height, coder.pix_fmt, coder.colorspace = width, height, "yuv420p", _SMPTE_170M
         coder.time_base, coder.thread_count = Fraction(1, _TICKS), 1
         sound = _Sound(container, sound_of)
-        durations: dict[int, int] = {}
+        durations: dict[int | None, int] = {}
 
         def write(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -92,7 +92,7 @@ class _Sound:
         self._stream = container.add_stream("aac", rate=_SOUND_RATE, layout="stereo") if self._due else None
 
     def write_until(self, second: float) -> None:
-        while self._stream and self._due and self._due.time < second:
+        while self._stream and self._due and (self._due.time or 0) < second:
             self._container.mux(self._stream.encode(self._due))
             self._due = next(self._frames, None)
 
@@ -110,7 +110,7 @@ def _sound_frames(path: str) -> Iterator[av.AudioFrame]:
         origin, reached = (source.start_time or 0) / av.time_base, 0
         resampler = av.AudioResampler("fltp", "stereo", _SOUND_RATE)
         for frame in chain.from_iterable(map(resampler.resample, source.decode(audio=0))):
-            stated = reached if frame.pts is None else round((frame.time - origin) * _SOUND_RATE)
+            stated = reached if frame.time is None else round((frame.time - origin) * _SOUND_RATE)
             frame.pts, frame.time_base = max(stated, reached), Fraction(1, _SOUND_RATE)
             reached = frame.pts + frame.samples
             yield frame

@@ -20,7 +20,7 @@ _FPS, _HEIGHT, _WIDTH, _QUALITY = 15, 180, 240, 27
 
 def video_loop(path: str, stretch: Stretch) -> str:
     """A data URI for a stretch of a local video."""
-    frames = islice(read_video(path, VideoSettings(fps=_FPS), stretch), MOST_SECONDS * _FPS)
+    frames = islice(read_video(path, VideoSettings(fps=_FPS, short_side=_HEIGHT), stretch), MOST_SECONDS * _FPS)
     return _data_uri((number / _FPS, frame.rgb(_HEIGHT)) for number, frame in enumerate(frames))
 
 
