@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,17 +8,20 @@ from hypothesis import strategies as st
 from hardist import InputError
 from hardist.core.clips import Clip, Dataset, Fold, Stretch
 from hardist.datasets.files import ClipFile, Failure
+from hardist.datasets.grouping import group_clips
 from hardist.datasets.plan import make_plan
 from hardist.learning.splits import assign_folds
 
 
-def plan_of(labels, groups=None, contents=None, folds=(), stretches=None, seed=0):
+def plan_of(labels, groups=None, contents=None, folds=(), stretches=None, seed=0, task="classify"):
     """Clip i is the file `i`, whose bytes are `contents[i]`."""
     count = len(labels)
     groups, contents, stretches = groups or [None] * count, contents or range(count), stretches or [Stretch()] * count
     clips = [Clip(str(i), str(i), (labels[i],), groups[i], stretches[i]) for i in range(count)]
     found = {i: ClipFile(clip, clip.url, 1, "") for i, clip in enumerate(clips)}
-    return make_plan(Dataset(clips, list(folds)), found, [], lambda some: [contents[int(s.url)] for s in some], seed)
+    dataset = Dataset(clips, list(folds), task=task)
+    group = partial(group_clips, dataset, [*found.values()], lambda some: [contents[int(s.url)] for s in some])
+    return make_plan(dataset, found, [], group, seed)
 
 
 def test_without_groups_five_folds_share_each_class_evenly():
@@ -47,6 +52,28 @@ def test_stretches_of_one_recording_stay_together_where_they_can():
     assert plan_of("ab" * 12, contents=[i // 4 for i in range(24)], stretches=stretches).groups.max() == 5
     alone = plan_of("abab", contents=[0] * 4, stretches=[Stretch(0, 10), Stretch(5, 15), *stretches[2:4]])
     assert alone.groups.tolist() == [0, 0, 1, 2]
+
+
+def test_a_rare_class_in_one_file_parts_no_file():
+    stretches = [Stretch(10 * (i % 2), 10 * (i % 2) + 10) for i in range(22)]
+    plan = plan_of("aabb" * 5 + "cc", contents=[i // 2 for i in range(22)], stretches=stretches)
+    assert plan.groups.tolist() == [i // 2 for i in range(22)]
+    assert "'c' has no training clip" in plan.check()[0]
+
+
+def test_people_may_recur_unless_there_are_groups():
+    assert "same people" in plan_of("ab" * 5).caveats[0]
+    assert not plan_of("abab", list("xxyy")).caveats
+
+
+def test_a_class_that_cannot_be_read_stops_the_job():
+    plan = plan_of("ab" * 10 + "c")
+    with pytest.raises(InputError, match=r"No clip of the class 'c' can be read.*20: broken"):
+        plan.without([Failure(plan.clips[-1], "broken")]).check()
+
+
+def test_one_action_is_enough_for_a_timeline():
+    assert plan_of("aaaa", task="segment").check() == []
 
 
 def test_the_user_s_folds_may_part_identical_files_but_not_a_group():

@@ -26,7 +26,13 @@ _MOST_OPENED = 40
 
 
 def load_dataset(
-    place: str, name: str | None = None, kind: Kind | None = None, *, media: str | None = None, task: str | None = None
+    place: str,
+    name: str | None = None,
+    kind: Kind | None = None,
+    *,
+    media: str | None = None,
+    task: str | None = None,
+    usual: Kind | None = None,
 ) -> Dataset:
     """The labelled clips of DATA.
 
@@ -42,6 +48,8 @@ def load_dataset(
         A folder in which the recordings of a manifest or an annotation file are found by name.
     task : {"classify", "segment"}, optional
         Left out, the source decides.
+    usual : {"video", "skeleton"}, optional
+        For a method that takes both kinds: which recordings of an annotation file to look for first.
 
     Returns
     -------
@@ -59,9 +67,9 @@ def load_dataset(
     if name is not None:
         dataset = _public_set(storage.parent(url) if is_file else url, name)
     elif not is_file:
-        dataset = _read_folder(url, kind, media, task)
+        dataset = _read_folder(url, kind, usual, media, task)
     elif known := format_of(url):
-        dataset = read_annotated({url: known}, storage.parent(url), kind, media=media, task=task)
+        dataset = read_annotated({url: known}, storage.parent(url), kind or usual, media=media, task=task)
     elif suffix(url) in TABLE_SUFFIXES:
         dataset = read_manifest(url, media=media, task=task)
     else:
@@ -85,7 +93,7 @@ def _public_set(url: str, name: str) -> Dataset:
     return dataset
 
 
-def _read_folder(url: str, kind: Kind | None, media: str | None, task: str | None) -> Dataset:
+def _read_folder(url: str, kind: Kind | None, usual: Kind | None, media: str | None, task: str | None) -> Dataset:
     """Annotation files win over class folders, unless they are strays among them."""
     files = visible_files(url)
     sources = _annotation_files(url, files)
@@ -98,7 +106,7 @@ def _read_folder(url: str, kind: Kind | None, media: str | None, task: str | Non
         with suppress(InputError):
             classes = read_class_folders(url, files, kind)
     per_class = Counter(clip.labels for clip in classes.clips) if classes else Counter()
-    annotated = read_annotated(sources, url, kind, media=media, task=task)
+    annotated = read_annotated(sources, url, kind or usual, media=media, task=task)
     if not classes or len(per_class) < 2 or 2 * len({clip.url for clip in annotated.clips}) >= len(classes.clips):
         return annotated
     classes.notes.append("Labels come from the folders' names. To use the annotation files there, add --task segment.")

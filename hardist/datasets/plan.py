@@ -1,6 +1,5 @@
 """A data set made ready to score: its files found, its classes numbered, its folds drawn and checked."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Fold
 from hardist.datasets.files import ClipFile, Failure
+from hardist.datasets.grouping import Grouping
 from hardist.datasets.names import natural, some
 from hardist.errors import InputError
 from hardist.learning.splits import assign_folds
@@ -31,6 +31,8 @@ class Plan:
     failures: list[Failure]
     caveats: list[str] = field(default_factory=list)
     """Sentences that belong beside the headline score."""
+    least_classes: int = 2
+    """One will do for a timeline, which has background beside it."""
 
     @property
     def clips(self) -> list[Clip]:
@@ -61,19 +63,36 @@ class Plan:
             failures=[*self.failures, *failures],
         )
 
+    def check_classes(self) -> None:
+        """Refuse too few classes, too many, and the loss of one. A score without it would look whole."""
+        classes = self.classes
+        lost = {label: failure for failure in self.failures[::-1] for label in failure.clip.labels}
+        if names := sorted(lost.keys() - set(classes), key=natural):
+            clip, reason = lost[names[0]]
+            raise InputError(
+                f"No clip of the class {some(map(repr, names))} can be read, so the score and the model would lack it. "
+                f"Mend those clips, or take the class out of the data. {clip.name}: {reason}."
+            )
+        if len(classes) < self.least_classes:
+            found = f"only the class {classes[0]!r}" if classes else "no labelled clip"
+            raise InputError(f"The data has {found}. Add another class, if only one of clips that show something else.")
+        if len(classes) > MOST_CLASSES:
+            raise InputError(f"The data has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. Check the labels.")
+
     def check(self) -> list[str]:
         """Refuse what cannot be scored. Returns what can, but will not do well for want of training clips."""
         classes, targets = self.classes, self.targets
+        self.check_classes()
         if not self.folds:
             raise InputError(f"The protocol ({self.protocol}) holds out no clip that can be read. Add test clips.")
-        _check_classes(classes)
         unseen: dict[str, list[str]] = {}
         for fold in self.folds:
             trained, tested = (targets[list(rows)].any(axis=0) for rows in (fold.train, fold.test))
-            if trained.sum() < 2:
+            if trained.sum() < self.least_classes:
                 names = some(repr(classes[column]) for column in np.flatnonzero(trained)) or "no class"
                 raise InputError(
-                    f"Fold {fold.name!r} would train on {names} alone. Each fold needs two classes to train on: "
+                    f"Fold {fold.name!r} would train on {names} alone. Each fold needs "
+                    f"{'two classes' if self.least_classes > 1 else 'an action'} to train on: "
                     "add clips, or spread each class over several groups or folds."
                 )
             for column in np.flatnonzero(tested & ~trained):
@@ -85,88 +104,31 @@ class Plan:
 
 
 def make_plan(
-    dataset: Dataset,
-    found: dict[int, ClipFile],
-    failures: list[Failure],
-    digests: Callable[[Sequence[ClipFile]], Sequence[str]],
-    seed: int,
+    dataset: Dataset, found: dict[int, ClipFile], failures: list[Failure], group: Callable[[], Grouping], seed: int
 ) -> Plan:
-    """`found` and `failures` come from `locate`. `digests` reads files, and is asked only about those of equal size."""
+    """`found` and `failures` come from `locate`. `group` reads files, so it is called only if the classes will do."""
     files, notes = list(found.values()), list(dataset.notes)
     plan = Plan(files, np.arange(len(files)), [], dataset.protocol, dataset.multilabel, notes, failures)
-    _check_classes(plan.classes)
-    by_url = {file.url: file for file in files}
-    sizes = Counter(file.size for file in by_url.values())
-    alike = [file for file in by_url.values() if sizes[file.size] > 1]
-    content = dict(zip((file.url for file in alike), digests(alike), strict=True))
-    contents = [content.get(file.url, file.url) for file in files]
-    twins = _overlapping(plan.clips, contents)
-    groups = _ties(plan, contents, twins)
+    plan = replace(plan, least_classes=1 if dataset.task == "segment" else 2)
+    plan.check_classes()
+    grouping = group()
+    plan = replace(plan, groups=grouping.groups, notes=notes + grouping.notes, caveats=grouping.caveats)
+    twins = grouping.twins
     if dataset.folds:
         folds = _renumbered(dataset.folds, list(found))
-        notes += _check_own_folds(plan.clips, folds, twins)
-        return replace(plan, groups=groups, folds=folds)
-    folds, protocol = _draw(plan, groups, seed)
+        return replace(plan, folds=folds, notes=plan.notes + _check_own_folds(plan.clips, folds, twins))
+    folds, protocol = _draw(plan, grouping.inferred, seed)
     if twins:
-        notes.append(f"{len(twins)} clips repeat others, and are kept in the same fold: {_pairs(plan.clips, twins)}.")
-    return replace(plan, groups=groups, folds=folds, protocol=protocol)
+        pairs = _pairs(plan.clips, twins)
+        plan.notes.append(f"{len(twins)} clips repeat others, and are kept in the same fold: {pairs}.")
+    return replace(plan, folds=folds, protocol=protocol)
 
 
-def _check_classes(classes: Sequence[str]) -> None:
-    if len(classes) < 2:
-        found = f"only the class {classes[0]!r}" if classes else "no labelled clip"
-        raise InputError(f"The data has {found}. Add another class, if only one of clips that show something else.")
-    if len(classes) > MOST_CLASSES:
-        raise InputError(f"The data has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. Check the labels.")
-
-
-def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
-    """Pairs of clips that share frames: identical files, or stretches of them that overlap."""
-    pairs = []
-    furthest: dict[str, tuple[float, int]] = {}
-    units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
-    for row in sorted(range(len(clips)), key=lambda row: clips[row].stretch.start):
-        stretch, content = clips[row].stretch, contents[row]
-        comparable = (content, "frames") not in units or (content, "seconds") not in units
-        end = stretch.end if stretch.end is not None and comparable else np.inf
-        reached, other = furthest.get(content, (-np.inf, row))
-        if stretch.start < reached:
-            pairs.append((other, row))
-        furthest[content] = max((reached, other), (end, row))
-    return pairs
-
-
-def _ties(plan: Plan, contents: Sequence[str], twins: list[tuple[int, int]]) -> np.ndarray:
-    """A number for each set of clips that belong together, counted in order of appearance."""
-    clips = plan.clips
-    keys: Sequence[object] = [clip.group for clip in clips]
-    if keys[0] is None:
-        labelled = {(file, label) for file, clip in zip(contents, clips, strict=True) for label in clip.labels}
-        files_of_class = Counter(label for _, label in labelled)
-        clips_of_class = Counter(label for clip in clips for label in clip.labels)
-        confined = any(files == 1 < clips_of_class[label] for label, files in files_of_class.items())
-        keys = range(len(clips)) if confined else contents
-        if confined and len(set(contents)) + len(twins) < len(clips):
-            plan.notes.append("A class lies in one recording alone, so folds part stretches of the same recording.")
-    first: dict[object, int] = {}
-    leader = [first.setdefault(key, row) for row, key in enumerate(keys)]
-
-    def root(row: int) -> int:
-        while leader[row] != row:
-            leader[row] = row = leader[leader[row]]
-        return row
-
-    for pair in twins:
-        low, high = sorted(map(root, pair))
-        leader[high] = low
-    return np.unique([root(row) for row in range(len(clips))], return_inverse=True)[1]
-
-
-def _draw(plan: Plan, groups: np.ndarray, seed: int) -> tuple[list[Fold], str]:
-    clips, count = plan.clips, groups.max() + 1
+def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
+    clips, groups, count = plan.clips, plan.groups, plan.groups.max() + 1
     grouped = clips[0].group is not None
     if count < 2:
-        what = "belong to one group, or to groups joined by identical files" if grouped else "are the same file"
+        what = "belong to one group, or to groups joined by identical files" if grouped else "are of one recording"
         raise InputError(f"All clips {what}, so nothing can be held out. Add other clips.")
     if grouped and count <= _MOST_GROUPS_LEFT_OUT:
         names = ["+".join(sorted({str(clips[r].group) for r in np.flatnonzero(groups == g)})) for g in range(count)]
@@ -174,6 +136,7 @@ def _draw(plan: Plan, groups: np.ndarray, seed: int) -> tuple[list[Fold], str]:
     else:
         sides = [str(fold + 1) for fold in assign_folds(plan.targets, groups, _FOLDS, seed)]
         protocol = f"{len(set(sides))} {'grouped, ' * grouped}stratified folds"
+        protocol += f", over {count:,} inferred groups" if inferred else ""
     return [Fold.holding_out(name, sides) for name in sorted(set(sides), key=natural)], protocol
 
 

@@ -1,58 +1,116 @@
 """What a run would find, without the long work."""
 
-from collections import Counter, deque
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import Stretch
+from hardist.core.clips import WHOLE, Clip, Kind
 from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
 from hardist.errors import InputError
 from hardist.methods.base import Source
+from hardist.methods.skeleton_input import PoseFileSource, sightings
+from hardist.methods.tracked_input import TrackedSource
+from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import map_clips, read_guarded
 from hardist.pipeline.planning import check_methods, plan_folds
 from hardist.pipeline.session import Session, failure_limit
-from hardist.pipeline.survey import Survey
+from hardist.pipeline.stretches import check_stretches
+from hardist.pipeline.survey import Survey, inspector
 from hardist.pipeline.timelines.examples import by_recording, joining
+from hardist.readers import video_facts
+from hardist.readers.poses import settling
+from hardist.readers.video import VideoSettings
 from hardist.results import CheckResult, Table
 
 
 def check(session: Session, found: Survey) -> CheckResult:
-    job, pool, settings, clips, files = session.job, session.pool, session.settings, found.dataset.clips, found.files
-    unreadable = []
-    with session.progress.stage("open", len(files), "clips") as stage:
-        for outcome in map_clips(pool, _probe, files, found.entries[0].method.source, session.timeout):
-            unreadable += [outcome] if isinstance(outcome, Failure) else []
-            stage.advance()
-    failures = [*found.missing, *unreadable]
-    counts = Counter(label for clip in clips for label in clip.labels)
-    groups = {clip.group for clip in clips} - {None}
-    size = sum({file.url: file.size for file in files}.values())
-    result = CheckResult(
-        f"{len(clips)} {found.kind} clips ({size / 1e6:.1f} MB) in {len(counts)} classes"
-        f"{f' and {len(groups)} groups' if groups else ''}, for {', '.join(entry.label for entry in found.entries)}.",
-        Table(["Class", "Clips"], [[name, counts[name]] for name in sorted(counts, key=natural)]),
-        notes=found.dataset.notes,
-        failures=[failure.row for failure in failures],
-        errors=[reason.partition("\n")[0]] if (reason := failure_limit(failures, len(clips), settings)) else [],
-    )
+    """Read every clip as each method would, and plan the folds."""
+    job, dataset = session.job, found.dataset
+    result = _overview(found)
     try:
-        if job.task == "segment" and not joining(found):
-            plan = plan_folds(by_recording(found), pool, Checkpoints(), job.settings.seed)
-        else:
-            plan = plan_folds(found, pool, Checkpoints(), job.settings.seed).without(unreadable)
+        are_recordings = job.task == "segment" and not joining(found)
+        planned = by_recording(found) if are_recordings else found
+        unreadable, facts = _read_all(session, planned)
+        failures = [*planned.missing, *unreadable]
+        reason = failure_limit(failures, len(planned.found) + len(planned.missing), session.settings)
+        result = replace(
+            result,
+            reading=[*dataset.reading, *(f"{what[0].upper()}{what[1:]}: {text}." for what, text in facts.items())],
+            failures=[failure.row for failure in failures],
+            errors=[reason.partition("\n")[0]] if reason else [],
+        )
+        timed = [file for file in found.files if file.clip.stretch != WHOLE]
+        judged = [file for file in timed if are_recordings or file.clip.stretch.seconds]
+        check_stretches(session, judged, found.entries[0].method)
+        plan = plan_folds(planned, session.pool, Checkpoints(), job.settings.seed, session.timeout).without(unreadable)
         folds = Table(result.folds.columns, [[fold.name, len(fold.train), len(fold.test)] for fold in plan.folds])
-        result = replace(result, protocol=plan.protocol, folds=folds, notes=plan.notes)
+        result = replace(result, protocol=plan.protocol, folds=folds, notes=plan.notes + plan.caveats)
         check_methods(found.entries, plan)
-        return replace(result, notes=plan.notes + plan.check())
+        return replace(result, notes=[*result.notes, *plan.check()])
     except InputError as error:
         return replace(result, errors=[*result.errors, str(error)])
 
 
-def _probe(file: ClipFile, source: Source, timeout: float | None) -> None:
-    read_guarded(file, timeout, _read_through, source, file.clip.stretch)
+def _overview(found: Survey) -> CheckResult:
+    clips = found.dataset.clips
+    counts = Counter(label for clip in clips for label in clip.labels)
+    groups = {clip.group for clip in clips} - {None}
+    megabytes = sum({file.url: file.size for file in found.files}.values()) / 1e6
+    what = f"{len(clips)} {found.kind} clips"
+    if found.dataset.task == "segment" and any(clip.stretch != WHOLE for clip in clips):
+        what = f"{counts.total()} bouts in {len({clip.url for clip in clips})} {found.kind} recordings"
+    return CheckResult(
+        f"{what} ({megabytes:.1f} MB) in {len(counts)} classes{f' and {len(groups)} groups' if groups else ''}, "
+        f"for {', '.join(entry.label for entry in found.entries)}.",
+        Table(["Class", "Clips"], [[name, counts[name]] for name in sorted(counts, key=natural)]),
+        reading=found.dataset.reading,
+        notes=found.dataset.notes,
+    )
 
 
-def _read_through(path: str, source: Source, stretch: Stretch) -> None:
-    """Damage can lie anywhere, so all is decoded. Pictures are not converted, and nothing is extracted."""
-    deque(source.read(path, stretch), maxlen=0)
+def _read_all(session: Session, found: Survey) -> tuple[list[Failure], dict[str, str]]:
+    """The clips that cannot be read, and what the files were taken to be."""
+    files, sources = found.files, _sources(found)
+    unreadable, videos, seconds = [], {}, []
+    with session.progress.stage("open", len(files), "clips") as stage:
+        outcomes = map_clips(session.pool, _probe, files, sources, found.kind, session.timeout)
+        for file, outcome in zip(files, outcomes, strict=True):
+            if isinstance(outcome, Failure):
+                unreadable.append(outcome)
+            elif outcome[0]:
+                videos[file.url] = outcome[0]
+                seconds.append(outcome[1])
+            stage.advance()
+    if videos:
+        return unreadable, video_facts.describe(list(videos.values()), seconds)
+    if len(unreadable) == len(files) or not isinstance(sources[0], PoseFileSource):
+        return unreadable, {}
+    inspect, settings = inspector(session.pool, files, session.timeout, Checkpoints()), sources[0].skeleton
+    return unreadable, settling.describe(sightings(inspect, settings), settings)
+
+
+def _sources(found: Survey) -> list[Source]:
+    """Every method's reader, once. Finding people in a video is long work, so that video is only decoded."""
+    sources: list[Source] = []
+    for source in (own.source for entry in found.entries for own in entry.method.inputs.values()):
+        reader = VideoSource(VideoSettings(fps=source.fps)) if isinstance(source, TrackedSource) else source
+        sources += [] if reader in sources else [reader]
+    return sources
+
+
+def _probe(
+    file: ClipFile, sources: Sequence[Source], kind: Kind, timeout: float | None
+) -> tuple[video_facts.VideoFacts | None, float]:
+    return read_guarded(file, timeout, _read_through, file.clip, sources, kind)
+
+
+def _read_through(
+    path: str, clip: Clip, sources: Sequence[Source], kind: Kind
+) -> tuple[video_facts.VideoFacts | None, float]:
+    """A video's facts and its clip's seconds. Damage can lie anywhere, so all is decoded, but nothing is extracted."""
+    for source in sources:
+        reader = replace(source, person=clip.person) if isinstance(source, PoseFileSource) else source
+        frames = sum(1 for _ in reader.read(path, clip.stretch))
+    return video_facts.video_facts(path) if kind == "video" else None, frames / source.fps

@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from hardist.core.arrays import Arrays
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.pool import Pool, batch_size, batches
-from hardist.datasets.files import ClipFile, content_digests
+from hardist.datasets.files import ClipFile, Failure, content_digests
+from hardist.datasets.grouping import Grouping, group_clips
 from hardist.datasets.plan import Plan, make_plan
 from hardist.errors import InputError
 from hardist.io import storage
+from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.extraction import Extraction, extract
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
+from hardist.pipeline.stretches import check_stretches
 from hardist.pipeline.survey import Survey
+from hardist.readers.signature import LENGTH, signature
 
 _LITTLE = 200 << 20
 """Bytes that are read here sooner than a cluster starts."""
@@ -21,7 +29,8 @@ _LITTLE = 200 << 20
 def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
     """Draw and check the folds, then extract. The plan is left with the clips that could be read."""
     with session.progress.stage("plan"):
-        plan = plan_folds(found, session.pool, session.checkpoints(), session.job.settings.seed)
+        check_stretches(session, [file for file in found.files if file.clip.stretch.seconds], found.entries[0].method)
+        plan = plan_folds(found, session.pool, session.checkpoints(), session.job.settings.seed, session.timeout)
         plan.check()
         check_methods(found.entries, plan)
     for note in plan.notes:
@@ -35,7 +44,14 @@ def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
     return replace(plan, notes=plan.notes + warnings), extraction
 
 
-def plan_folds(found: Survey, pool: Pool, checkpoints: Checkpoints, seed: int) -> Plan:
+def plan_folds(found: Survey, pool: Pool, checkpoints: Checkpoints, seed: int, timeout: float | None = None) -> Plan:
+    grouping = partial(group_related, found, pool, checkpoints, timeout)
+    return make_plan(found.dataset, found.found, found.missing, grouping, seed)
+
+
+def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: float | None) -> Grouping:
+    """Which of the clips that are there belong together. Files are read on the workers, and only once for an OUT."""
+
     def digests(files: Sequence[ClipFile]) -> list[str]:
         def compute() -> list[str]:
             near = all(storage.is_local(s.url) for s in files) and sum(s.size for s in files) < _LITTLE
@@ -45,7 +61,17 @@ def plan_folds(found: Survey, pool: Pool, checkpoints: Checkpoints, seed: int) -
         kept = checkpoints.within("contents", [file.identity for file in files])
         return list(kept.cached_json("digests", compute)) if files else []
 
-    return make_plan(found.dataset, found.found, found.missing, digests, seed)
+    def signatures(files: Sequence[ClipFile]) -> np.ndarray:
+        def compute() -> Arrays:
+            signed = np.zeros((len(files), LENGTH), np.int8)
+            for row, outcome in enumerate(map_files(pool, files, timeout, signature)):
+                signed[row] = 0 if isinstance(outcome, Failure) else outcome
+            return {"signatures": signed}
+
+        kept = checkpoints.within("pictures", [(file.url, file.size, file.version) for file in files])
+        return kept.cached("signatures", compute)["signatures"]
+
+    return group_clips(found.dataset, found.files, digests, signatures if found.kind == "video" else None)
 
 
 def check_methods(entries: Sequence[Entry], plan: Plan, examples: int | None = None) -> None:

@@ -1,9 +1,10 @@
 """Video as a stream of upright frames of one size at a steady rate."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import ClassVar
 
@@ -94,7 +95,7 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
     sound begins before the pictures, the first picture stands for that time, as in a player.
     """
     if stretch.seconds:
-        stretch.frames(frame_times(path))
+        stretch.frames(_known_times(path, os.stat(path).st_mtime_ns))
     with open_decoder(path) as decoder:
         if stretch.unit == "frames" and stretch != WHOLE:
             timed, count = _from_first(_numbered(decoder, path, stretch)), math.inf
@@ -129,11 +130,22 @@ def read_own_frames(
             yield time, Frame(picture, view)
 
 
+def first_frame(picture: av.VideoFrame, decoder: Decoder, short_side: int) -> Frame:
+    """A file's first picture as a frame."""
+    return Frame(picture, _View(picture, decoder.pixel_aspect, short_side))
+
+
 def frame_times(path: str) -> np.ndarray:
     """When each frame of the file is shown, in seconds on a player's clock, and then when the last one ends."""
     with open_decoder(path) as decoder:
         times = decoder.times()
         return np.append(times, times[-1] + decoder.interval)
+
+
+@lru_cache(maxsize=1)
+def _known_times(path: str, version: int) -> np.ndarray:
+    """A file's stretches come one after another."""
+    return frame_times(path)
 
 
 def _onwards(decoder: Decoder, path: str, start: int) -> _Timed:

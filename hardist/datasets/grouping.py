@@ -1,0 +1,180 @@
+"""Which clips belong together, so that no fold parts them: as the user says, or as far as the files show."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from hardist.core.clips import Clip, Dataset
+from hardist.datasets.files import ClipFile
+from hardist.datasets.names import some
+from hardist.datasets.sources import sources_by_name
+
+Digests = Callable[[Sequence[ClipFile]], Sequence[str]]
+Signatures = Callable[[Sequence[ClipFile]], np.ndarray]
+
+PEOPLE_MAY_RECUR = (
+    "No groups were given, so the same people may be in the training and the test clips, which flatters the score. "
+    "A manifest's `group` column keeps them apart."
+)
+
+
+@dataclass
+class Grouping:
+    groups: np.ndarray
+    """(clips,) int, counted in order of appearance."""
+    twins: list[tuple[int, int]]
+    """Pairs of clips that share frames."""
+    inferred: bool = False
+    """Whether different files were put together for their names or their pictures."""
+    notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+def group_clips(
+    dataset: Dataset, files: Sequence[ClipFile], digests: Digests, signatures: Signatures | None = None
+) -> Grouping:
+    """Number the sets of related clips.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Where it fixes the folds, nothing is inferred from names or pictures.
+    files : sequence of ClipFile
+        Those of its clips that are there.
+    digests : callable
+        Gives a digest of each file's bytes. It is asked only about files of equal size.
+    signatures : callable, optional
+        Gives (files, length) signatures of videos. It is asked only if the clips have no groups.
+
+    Returns
+    -------
+    Grouping
+    """
+    clips, contents = [file.clip for file in files], _contents(files, digests)
+    result, sets = Grouping(np.empty(0), _overlapping(clips, contents)), DisjointSet(range(len(clips)))
+    for pair in result.twins:
+        sets.merge(*pair)
+    if clips[0].group is not None:
+        _merge_alike(sets, enumerate(clip.group for clip in clips))
+    else:
+        parted = _unavoidably_parted(clips, contents)
+        _merge_alike(sets, ((row, content) for row, content in enumerate(contents) if content not in parted))
+        if parted and not dataset.folds:
+            result.caveats.append(
+                "Most classes lie in one recording each, so folds part stretches of the same recording, which "
+                "flatters the score."
+            )
+        elif not dataset.folds:
+            _infer(sets, files, signatures, result)
+            result.caveats.append(PEOPLE_MAY_RECUR)
+    place = {clip.url: row for row, clip in enumerate(clips)}
+    for urls in dataset.related:
+        _merge_alike(sets, ((place[url], "") for url in urls if url in place))
+    numbers: dict[int, int] = {}
+    result.groups = np.array([numbers.setdefault(sets[row], len(numbers)) for row in range(len(clips))])
+    return result
+
+
+def _merge_alike(sets: DisjointSet, keyed: Iterable[tuple[int, Hashable]]) -> None:
+    first: dict[Hashable, int] = {}
+    for row, key in keyed:
+        if first.setdefault(key, row) != row:
+            sets.merge(first[key], row)
+
+
+def _contents(files: Sequence[ClipFile], digests: Digests) -> list[str]:
+    """For each clip, something that is equal only for files with the same bytes."""
+    by_url = {file.url: file for file in files}
+    sizes = Counter(file.size for file in by_url.values())
+    alike = [file for file in by_url.values() if sizes[file.size] > 1]
+    content = dict(zip((file.url for file in alike), digests(alike), strict=True))
+    return [content.get(file.url, file.url) for file in files]
+
+
+def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs of clips that share frames: identical files, or stretches of them that overlap."""
+    pairs = []
+    furthest: dict[tuple[str, str | None], tuple[float, int]] = {}
+    units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
+    for row in sorted(range(len(clips)), key=lambda row: clips[row].stretch.start):
+        stretch, content = clips[row].stretch, contents[row]
+        comparable = (content, "frames") not in units or (content, "seconds") not in units
+        end = stretch.end if stretch.end is not None and comparable else np.inf
+        reached, other = furthest.get((content, clips[row].person), (-np.inf, row))
+        if stretch.start < reached:
+            pairs.append((other, row))
+        furthest[content, clips[row].person] = max((reached, other), (end, row))
+    return pairs
+
+
+def _unavoidably_parted(clips: Sequence[Clip], contents: Sequence[str]) -> set[str]:
+    """The files whose stretches must go to several folds, or else there would be next to nothing to train on.
+
+    A rare class in one file is no such case: its file stays whole, and its clips count as mistakes.
+    """
+    parts = {(own, clip.stretch, label) for own, clip in zip(contents, clips, strict=True) for label in clip.labels}
+    labelled = [(content, label) for content, _, label in parts]
+    files_of, clips_of = (Counter(label for _, label in pairs) for pairs in (set(labelled), labelled))
+    confined = [content for content, label in labelled if files_of[label] == 1 < clips_of[label]]
+    spread = sum(count > 1 for count in files_of.values())
+    return set(confined) if spread < 2 or 2 * len(confined) > len(labelled) else set()
+
+
+def _infer(sets: DisjointSet, files: Sequence[ClipFile], signatures: Signatures | None, result: Grouping) -> None:
+    """Merge files that seem related, and say which."""
+    rows, labels = dict[str, int](), dict[str, set[str]]()
+    for row, file in enumerate(files):
+        rows.setdefault(file.url, row)
+        labels.setdefault(file.url, set()).update(file.clip.labels)
+    firsts = list(rows.values())
+    paths = [files[row].clip.path for row in firsts]
+    classes = [min(own) if len(own) == 1 else "" for own in labels.values()]
+    before = sets.n_subsets
+
+    if by_name := sources_by_name(paths, classes):
+        _merge_alike(sets, zip(firsts, by_name.keys, strict=True))
+        sizes = Counter(by_name.keys)
+        key = sizes.most_common(1)[0][0]
+        examples = some((path for path, own in zip(paths, by_name.keys, strict=True) if own == key), 3)
+        result.notes.append(
+            f"The files' names give {len(sizes):,} groups, by {by_name.basis}. One is {examples}. No fold parts one."
+        )
+    if signatures is not None:
+        from hardist.datasets.lookalikes import near_duplicates, same_scenes
+
+        signed, merger = signatures([files[row] for row in firsts]), _Merger(sets, firsts, classes)
+        for words, find in [("are near duplicates", near_duplicates), ("show one scene", same_scenes)][
+            : 1 if by_name else 2
+        ]:
+            if merged := [members for members in map(np.ndarray.tolist, find(signed)) if merger.merge(members)]:
+                examples = some((paths[member] for member in merged[0]), 3)
+                result.notes.append(
+                    f"{len(merged):,} sets of videos {words}, and no fold parts them. One is {examples}."
+                )
+    result.inferred = sets.n_subsets < before
+
+
+class _Merger:
+    """Merges files, unless one group would then hold more than half of them, or of a class."""
+
+    def __init__(self, sets: DisjointSet, rows: Sequence[int], classes: Sequence[str]) -> None:
+        self._sets, self._rows, self._sizes = sets, rows, Counter(classes)
+        self._held: dict[int, Counter[str]] = {}
+        for row, name in zip(rows, classes, strict=True):
+            self._held.setdefault(sets[row], Counter())[name] += 1
+
+    def merge(self, members: Sequence[int]) -> bool:
+        roots = sorted({self._sets[self._rows[member]] for member in members})
+        held, most = Counter[str](), Counter[str]()
+        for root in roots:
+            held.update(self._held[root])
+            most |= self._held[root]
+        is_greedy = any(count > max(self._sizes[name] / 2, most[name]) for name, count in held.items())
+        if len(roots) < 2 or is_greedy or held.total() > len(self._rows) / 2:
+            return False
+        _merge_alike(self._sets, ((root, "") for root in roots))
+        self._held[self._sets[roots[0]]] = held
+        return True

@@ -1,0 +1,107 @@
+"""Related clips, as far as their names and their pictures show."""
+
+import av
+import numpy as np
+import pytest
+from scipy.ndimage import zoom
+
+from hardist.core.clips import Clip, Dataset
+from hardist.datasets.files import ClipFile
+from hardist.datasets.grouping import group_clips
+from hardist.datasets.lookalikes import near_duplicates
+from hardist.datasets.sources import sources_by_name
+from hardist.readers.signature import LENGTH, signature
+
+ACTIONS, PEOPLE = ("wave", "sit_down", "jump"), ("ann", "bo", "cy", "di")
+
+
+def named(pattern):
+    """Three takes of each action by each person, and who is in each."""
+    rows = [(action, who, take) for action in ACTIONS for who in range(4) for take in (1, 2, 3)]
+    paths = [
+        pattern.format(
+            a=action, c=ACTIONS.index(action), name=PEOPLE[who], p=who + 1, t=take, n=number, k=3 * who + take
+        )
+        for number, (action, who, take) in enumerate(rows)
+    ]
+    return paths, [row[0] for row in rows], [row[1] for row in rows]
+
+
+def partition(keys):
+    return [list(keys).index(key) for key in keys]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{a}/v_{a}_{p:02}_{t:02}.mp4",
+        "{a}/v_other{c}_g{p:02}_c{t:02}.avi",
+        "{a}/{name}_{a}{t}.avi",
+        "{a}/{name}{t}.avi",
+        "{a}/{a} {name} take {t}.mov",
+        "{a}/{name}/{t}.mp4",
+        "{a}/person{p:02}_{a}_d{t}_uncomp.avi",
+        "S00{t}C001P00{p}R001A00{c}.skeleton",
+        "clips/a0{c}_s0{p}_e0{t}.npy",
+        "{a}/VID_2026010{p}_1200{n:02}.mp4",
+    ],
+)
+def test_names_give_the_source(pattern):
+    paths, classes, people = named(pattern)
+    assert partition(sources_by_name(paths, classes).keys) == partition(people)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{a}/{k:03}.mp4",
+        "{a}/{a}_{k}.mp4",
+        "{a}/{a} ({k}).mp4",
+        "{a}/IMG_{n:04}.MOV",
+        "clips/clip{n}.npy",
+        "{a}/x{c}_{k}.avi",
+        "{a}/take{k}.avi",
+    ],
+)
+def test_names_that_only_count_give_nothing(pattern):
+    assert sources_by_name(*named(pattern)[:2]) is None
+
+
+def film(path, scene, motion, size=1):
+    """A square that crosses a background of coloured patches."""
+    patches = np.random.default_rng(scene)
+    background = zoom(patches.integers(40, 216, 3) + patches.integers(-40, 40, (3, 4, 3)), (16, 16, 1), order=1)
+    way = np.linspace(*np.random.default_rng(motion).integers(0, 38, (2, 2)), 6).astype(int)
+    frames = [background.astype(np.uint8) for _ in way]
+    for frame, (y, x) in zip(frames, way, strict=True):
+        frame[y : y + 10, x : x + 10] = 255
+    frames = [frame.repeat(size, 0).repeat(size, 1) for frame in frames]
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4" if size > 1 else "libx264", rate=5, width=64 * size, height=48 * size)
+        for frame in [*(av.VideoFrame.from_ndarray(frame, "rgb24") for frame in frames), None]:
+            container.mux(stream.encode(frame))
+    return str(path)
+
+
+def groups_of(paths):
+    clips = [Clip(f"{n}.mp4", path, ("ab"[n // 2 % 2],)) for n, path in enumerate(paths)]
+    files = [ClipFile(clip, clip.url, size, "") for size, clip in enumerate(clips)]
+    return group_clips(Dataset(clips), files, lambda _: [], lambda own: np.array([signature(f.url) for f in own]))
+
+
+def test_takes_of_one_scene_stay_together(tmp_path):
+    grouping = groups_of([film(tmp_path / f"{n}.mp4", n // 2, n) for n in range(16)])
+    assert grouping.groups.tolist() == [n // 2 for n in range(16)]
+    assert grouping.inferred and "8 sets of videos show one scene" in grouping.notes[0]
+
+
+def test_before_a_fixed_camera_only_copies_stay_together(tmp_path):
+    paths = [film(tmp_path / f"{n}.mp4", 0, n) for n in range(15)] + [film(tmp_path / "copy.avi", 0, 3, size=2)]
+    assert groups_of(paths).groups.tolist() == [*range(15), 3]
+
+
+def test_copies_are_found_among_thousands():
+    random = np.random.default_rng(0)
+    signatures = random.integers(-100, 100, (4000, LENGTH)).astype(np.int8)
+    signatures[2000:2100] = signatures[:100] + random.integers(-8, 9, (100, LENGTH))
+    assert [rows.tolist() for rows in near_duplicates(signatures)] == [[row, row + 2000] for row in range(100)]
