@@ -70,11 +70,11 @@ def test_names_that_only_count_give_nothing(pattern):
 def film(path, scene, motion, size=1):
     """A square that crosses a background of coloured patches."""
     patches = np.random.default_rng(scene)
-    background = zoom(patches.integers(40, 216, 3) + patches.integers(-40, 40, (3, 4, 3)), (16, 16, 1), order=1)
+    background = zoom(patches.integers(40, 216, 3) + patches.integers(-40, 40, (6, 8, 3)), (8, 8, 1), order=1)
     way = np.linspace(*np.random.default_rng(motion).integers(0, 38, (2, 2)), 6).astype(int)
     frames = [background.astype(np.uint8) for _ in way]
     for frame, (y, x) in zip(frames, way, strict=True):
-        frame[y : y + 10, x : x + 10] = 255
+        frame[y : y + 6, x : x + 6] = 255
     frames = [frame.repeat(size, 0).repeat(size, 1) for frame in frames]
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4" if size > 1 else "libx264", rate=5, width=64 * size, height=48 * size)
@@ -92,7 +92,7 @@ def groups_of(paths):
 def test_takes_of_one_scene_stay_together(tmp_path):
     grouping = groups_of([film(tmp_path / f"{n}.mp4", n // 2, n) for n in range(16)])
     assert grouping.groups.tolist() == [n // 2 for n in range(16)]
-    assert grouping.inferred and "8 sets of videos show one scene" in grouping.notes[0]
+    assert grouping.inferred and "(8 such sets)" in grouping.notes[0]
 
 
 def test_before_a_fixed_camera_only_copies_stay_together(tmp_path):

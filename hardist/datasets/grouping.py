@@ -152,7 +152,7 @@ def _infer(sets: DisjointSet, files: Sequence[ClipFile], signatures: Signatures 
             if merged := [members for members in map(np.ndarray.tolist, find(signed)) if merger.merge(members)]:
                 examples = some((paths[member] for member in merged[0]), 3)
                 result.notes.append(
-                    f"{len(merged):,} sets of videos {words}, and no fold parts them. One is {examples}."
+                    f"No fold parts videos that {words}, such as {examples} ({len(merged):,} such sets)."
                 )
     result.inferred = sets.n_subsets < before
 

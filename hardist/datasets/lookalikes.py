@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hardist.readers.signature import MOTION, SCENE
 
-_SAME_FRAMES = 0.92
+_SAME_FRAMES = 0.95
 _SAME_SCENE = (0.83, 0.9, 0.95)
 """Cosines. The stricter ones serve where the first chains unrelated videos together."""
 _ONE_SETTING = 0.6
@@ -20,15 +20,17 @@ _LEAF, _TREES, _NEIGHBOURS = 512, 6, 4
 def near_duplicates(signatures: np.ndarray) -> list[np.ndarray]:
     """Sets of rows that begin with the same frames, whatever their size, codec or quality."""
     pairs, _ = _neighbours(signatures[MOTION], _SAME_FRAMES)
-    first, second = (_unit(signatures[SCENE][pairs[:, side]]) for side in (0, 1))
-    return _components(len(signatures), pairs[np.einsum("ij,ij->i", first, second) > _SAME_SCENE[1]])
+    scenes, kept = signatures[SCENE], []
+    for part in np.array_split(np.unique(np.sort(pairs), axis=0), len(pairs) // _LEAF + 1):
+        kept.append(part[np.einsum("ij,ij->i", _unit(scenes[part[:, 0]]), _unit(scenes[part[:, 1]])) > _SAME_SCENE[1]])
+    return _components(len(signatures), np.concatenate(kept))
 
 
 def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
-    """Sets of rows that show one scene. A scene that much of the data shares is a fixed camera's, and is left out."""
+    """Sets of rows that show one scene. There are none if a fixed camera filmed much of the data."""
     scenes, count = signatures[SCENE], len(signatures)
     pairs, cosines = _neighbours(scenes, _SAME_SCENE[0])
-    found, largest = [], min(max(_LARGEST_SHARE * count, 2), 200)
+    found, fixed, largest = [], 0, min(max(_LARGEST_SHARE * count, 2), 200)
     for least in _SAME_SCENE:
         chained = np.zeros(count, bool)
         for rows in _components(count, pairs[cosines > least]):
@@ -36,9 +38,10 @@ def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
                 found.append(rows)
             else:
                 centre = _unit(scenes[rows[:: len(rows) // 1000 + 1]]).mean(axis=0)
-                chained[rows] = centre @ centre < _ONE_SETTING
+                chained[rows] = is_chain = centre @ centre < _ONE_SETTING
+                fixed += 0 if is_chain else len(rows)
         pairs, cosines = pairs[chained[pairs[:, 0]]], cosines[chained[pairs[:, 0]]]
-    return found
+    return found if fixed < count / 3 else []
 
 
 def _neighbours(vectors: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,6 @@ from hardist.datasets.names import natural
 from hardist.errors import InputError
 from hardist.methods.base import Source
 from hardist.methods.skeleton_input import PoseFileSource, sightings
-from hardist.methods.tracked_input import TrackedSource
 from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import map_clips, read_guarded
 from hardist.pipeline.planning import check_methods, plan_folds
@@ -95,7 +94,8 @@ def _sources(found: Survey) -> list[Source]:
     """Every method's reader, once. Finding people in a video is long work, so that video is only decoded."""
     sources: list[Source] = []
     for source in (own.source for entry in found.entries for own in entry.method.inputs.values()):
-        reader = VideoSource(VideoSettings(fps=source.fps)) if isinstance(source, TrackedSource) else source
+        is_derived = found.kind == "video" and not isinstance(source, VideoSource)
+        reader = VideoSource(VideoSettings(fps=source.fps)) if is_derived else source
         sources += [] if reader in sources else [reader]
     return sources
 

@@ -32,8 +32,7 @@ def signature(path: str) -> np.ndarray:
     layout -= layout.mean(axis=(0, 1))
     scene = np.concatenate([0.7**0.5 * _unit(histogram), 0.3**0.5 * _unit(layout.ravel())])
 
-    blocks = grey.reshape(_PICTURES, 12, 2, 16, 2).mean(axis=(2, 4))
-    change = blocks - blocks.mean(axis=0)
+    change = grey - grey.mean(axis=0)
     parts = scene * (grey.std() > _LEAST_CONTRAST), change.ravel() @ _projection() * (change.std() > _LEAST_CHANGE)
     return np.concatenate([np.rint(127 * part / (np.abs(part).max() or 1)) for part in parts]).astype(np.int8)
 
@@ -50,4 +49,4 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 @cache
 def _projection() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((_PICTURES * 12 * 16, 64), np.float32)
+    return np.random.default_rng(0).standard_normal((_PICTURES * _HEIGHT * _WIDTH, 64), np.float32)
