@@ -12,16 +12,16 @@ from hardist.methods.motion.fisher import fisher_vector
 from hardist.methods.motion.flow import camera_flow, dense_flow
 from hardist.methods.motion.histograms import CELL, CHANNELS, integral_histograms, mirrored_bins
 from hardist.methods.motion.method import MotionHead, MotionInput
-from hardist.methods.motion.tubes import channel, mirrored_columns
-from hardist.vision.footage import brighten, is_cut, picture_box
+from hardist.methods.motion.tubes import _priority_sample, channel, mirrored_columns
+from hardist.vision.footage import brighten, is_cut, lift_shadows, picture_box
 from tests.scenes import Stored, extract, gliding, texture
 from tests.support import read_csv, window
 
 SMALL = Settings().updated({"motion.components": 8, "motion.dimensions": 12, "motion.sample": 3000})
 
 
-def tubes(frames):
-    return extract(MotionInput(SMALL), frames)
+def tubes(frames, **settings):
+    return extract(MotionInput(SMALL.updated({"motion": settings})), frames)
 
 
 def votes(arrays, name):
@@ -63,6 +63,16 @@ def test_only_dark_frames_are_brightened():
     assert np.percentile(brighten([frame // 5])[0], 99.5) == pytest.approx(160, abs=8)
 
 
+def test_shadows_are_lifted_though_a_lamp_is_in_the_picture():
+    frame = texture(0, 90, 120, blur=4)
+    night = frame // 12
+    night[:15, :15] = 250
+    (lifted,) = lift_shadows([night])
+    assert lift_shadows([frame])[0] is frame
+    assert 60 < np.percentile(lifted, 75) < 100
+    assert np.corrcoef(lifted[20:].ravel(), frame[20:].ravel())[0, 1] > 0.98
+
+
 def test_a_cut_is_not_a_pan_or_a_flash():
     scene = texture(0, 90, 200, blur=9)
     assert is_cut(scene[:, :160], texture(1, 90, 160, blur=9))
@@ -71,6 +81,15 @@ def test_a_cut_is_not_a_pan_or_a_flash():
 
 
 # Flow and histograms
+
+
+@pytest.mark.parametrize("full_search", [False, True])
+@pytest.mark.parametrize("light", [0, 20])
+def test_flow_finds_a_shift_of_part_of_a_pixel_whatever_the_light(full_search, light):
+    before, shift = texture(0, 90, 120) // 2, (2.3, -1.6)
+    after = cv2.warpAffine(before, np.column_stack([np.eye(2), shift]), (120, 90), flags=cv2.INTER_CUBIC) + light
+    errors = dense_flow(before, after, full_search=full_search)[12:-12, 12:-12] - shift
+    assert np.linalg.norm(errors, axis=-1).mean() < 0.15
 
 
 def test_camera_motion_is_removed_and_a_figure_keeps_its_own():
@@ -137,15 +156,40 @@ def test_mirrored_columns_describe_the_mirrored_clip():
 
 def test_bars_and_darkness_change_little():
     frames = gliding((1, 0))
-    plain = tubes(frames)
+    plain = tubes(frames, flow="thorough")
     for changed in [frame // 6 for frame in frames], [np.pad(frame, [(0, 0), (40, 40)]) for frame in frames]:
-        arrays = tubes(changed)
+        arrays = tubes(changed, flow="thorough")
         assert len(arrays["time"]) == pytest.approx(len(plain["time"]), rel=0.2)
         assert arrays["places"].astype(float).std(axis=0) == pytest.approx(
             plain["places"].astype(float).std(axis=0), rel=0.15
         )
         for name in CHANNELS:
             assert votes(arrays, name) == pytest.approx(votes(plain, name), abs=0.04)
+
+
+def test_the_budget_keeps_some_of_the_same_tubes_and_fewer_bits_round_them():
+    frames = gliding((1, 0), frames=9)
+    every, few = tubes(frames, budget=0, bits=8), tubes(frames, budget=50, bits=5)
+    assert len(few["time"]) == 2 * 12 < len(every["time"])  # Two sets, 6 frames apart, of 50 * 6 / 25.
+    gaps = np.abs(few["descriptors"][:, None].astype(int) - every["descriptors"]).max(axis=2)
+    assert gaps.min(axis=1).max() <= 4
+    assert len(np.unique(few["descriptors"])) <= 32
+
+
+def test_tubes_are_drawn_in_proportion_to_their_weights():
+    weights = np.random.default_rng(0).choice([0.0, 1, 3], size=(3, 2000))
+    kept = _priority_sample(weights, 400)
+    assert kept.sum() == 400
+    assert [kept[weights == weight].sum() for weight in (0, 1, 3)] == pytest.approx([0, 100, 300], rel=0.15)
+
+
+def test_offsets_and_speeds_do_not_depend_on_where_the_figure_is():
+    frames = gliding((0, 1))
+    left, right = (tubes([np.roll(frame, shift, axis=1) for frame in frames]) for shift in (-40, 40))
+    assert right["places"][:, 0].mean() - left["places"][:, 0].mean() == pytest.approx(0.5, abs=0.05)
+    for arrays in left, right:
+        assert np.abs(arrays["offsets"].astype(float).mean(axis=0)).max() < 0.01
+        assert np.percentile(arrays["speeds"], 75) == pytest.approx(2 * 90 / 120, abs=0.1)
 
 
 def test_a_cut_is_not_motion():
@@ -230,7 +274,8 @@ def test_a_mirrored_clip_has_the_same_even_half_and_the_opposite_odd_half(sidewa
     method, clip = MotionHead(SMALL), sideways[0]
     state = fit(method, sideways[:4], [0, 1] * 2)
     cells = clip["descriptors"].reshape(-1, 3, 2, 2, 33)[..., ::-1, mirrored_bins()]
-    flipped = clip | {"descriptors": cells.reshape(-1, 396), "places": np.abs((1, 0) - clip["places"])}
+    context = {"places": np.abs((1, 0) - clip["places"]), "offsets": clip["offsets"] * np.float16([-1, 1])}
+    flipped = clip | context | {"descriptors": cells.reshape(-1, 396)}
     own, other = (method.encode(state, method.describe(state, c)).reshape(2, -1).astype(float) for c in (clip, flipped))
     assert np.linalg.norm(own[0]) == pytest.approx(2, abs=0.01)
     assert np.linalg.norm(other - own * [[1], [-1]]) < 0.05 < np.linalg.norm(own[1])

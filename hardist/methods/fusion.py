@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from hardist.learning.scoring import clear_winner, selection_score
 from hardist.methods.base import Head, Training
 from hardist.methods.kernel import KernelHead, SvmSettings, fit_together
 from hardist.methods.scores import inner_scores
-
-if TYPE_CHECKING:
-    pass
 
 
 class FusionHead(Head):

@@ -1,6 +1,7 @@
 """What edited film adds to a scene: black bars, cuts between shots, and low light."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ def picture_box(frames: Sequence[np.ndarray]) -> Region:
     Bars are black in every frame, come in facing pairs, and end at a straight edge. The edge tells them from a night
     scene or a figure on black, which are left whole.
     """
-    brightest = np.maximum.reduce(frames)
+    brightest = reduce(np.maximum, frames)
     rows = _inside_bars(brightest)
     return rows, _inside_bars(brightest[rows].T)
 
@@ -41,9 +42,42 @@ def _inside_bars(image: np.ndarray) -> slice:
 def brighten(frames: Sequence[np.ndarray], *, level: int = 160, most: float = 6) -> list[np.ndarray]:
     """Grey or colour uint8 frames under one gain, up to `most`, that lifts highlights darker than `level` to it."""
     sample = np.concatenate([frame[::4, ::4].ravel() for frame in frames])
-    highlight = np.searchsorted(np.bincount(sample).cumsum(), 0.995 * len(sample))
+    highlight = np.searchsorted(_counts(sample, 256).cumsum(), 0.995 * len(sample))
     gain = min(level / max(int(highlight), 1), most)
     return [cv2.convertScaleAbs(frame, alpha=gain) if gain > 1 else frame for frame in frames]
+
+
+def lift_shadows(frames: Sequence[np.ndarray], *, level: int = 100, most: float = 16) -> list[np.ndarray]:
+    """Dark frames under one tone curve, and smoothed the more, the more the curve raises their noise.
+
+    The curve goes by the upper quartile of the first frame and never clips, so a lamp in a dark scene does no harm.
+
+    Parameters
+    ----------
+    frames
+        (H, W) uint8 pictures.
+    level
+        Frames whose upper quartile is this bright are left as they are.
+    most
+        The steepest slope of the curve.
+
+    Returns
+    -------
+    Pictures of the same shape and type.
+
+    Examples
+    --------
+    >>> int(lift_shadows([np.full((8, 8), 10, np.uint8)])[0][0, 0])
+    74
+    """
+    sample = frames[0][::4, ::4]
+    quartile = np.searchsorted(_counts(sample, 256).cumsum(), 0.75 * sample.size)
+    gain = min(level / max(int(quartile), 1), most)
+    if gain <= 1:
+        return list(frames)
+    tones = np.arange(256)
+    curve = (gain * tones / (1 + (gain - 1) * tones / 255)).round().astype(np.uint8)
+    return [cv2.GaussianBlur(cv2.LUT(frame, curve), (5, 5), np.log2(gain) / 3) for frame in frames]
 
 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
@@ -64,4 +98,9 @@ def _tones(picture: np.ndarray) -> np.ndarray:
     width, height = _THUMBNAIL
     levels = cv2.resize(picture, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST) // 16
     quarters = np.array([[0, 16], [32, 48]], np.uint8)[:, None, :, None]
-    return np.bincount((levels.reshape(2, height, 2, width) + quarters).ravel(), minlength=64) / levels.size
+    return _counts(levels.reshape(2, height, 2, width) + quarters, 64) / levels.size
+
+
+def _counts(values: np.ndarray, size: int) -> np.ndarray:
+    """`np.bincount` for bytes below `size`, without its conversion to long integers."""
+    return cv2.calcHist([values.reshape(1, -1)], [0], None, [size], [0, size]).ravel().astype(int)

@@ -5,42 +5,91 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from hardist.core.compiled import compiled
+
 SMALLEST = 32
 """The shortest side, in pixels, of a picture whose flow can be found."""
 
-_SAMPLES = np.s_[3::6, 3::6]
 _NEIGHBOURS = np.ones((7, 7), np.uint8)
+_WINDOW = (5, 5)
+"""The pixels that are taken to move as one in a step of Lucas and Kanade's method."""
+_PRIOR = np.float32(4)
+"""The squared gradient, in grey levels a pixel, at which that step counts as much as the flow that it starts from."""
 
 
-def dense_flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """(H, W, 2) float32: how far right and down each pixel of an (H, W) uint8 picture moves.
+def dense_flow(before: np.ndarray, after: np.ndarray, *, full_search: bool = False) -> np.ndarray:
+    """How far right and down each pixel of a picture moves.
 
-    The method is dense inverse search (Kroeger et al. 2016), without its variational refinement.
+    Dense inverse search (Kroeger et al. 2016) finds the flow at half size, and a step of Lucas and Kanade's method
+    adds the detail.
+
+    Parameters
+    ----------
+    before, after
+        (H, W) uint8 pictures, at least `SMALLEST` pixels a side.
+    full_search
+        Search at full size instead, which takes longer.
+
+    Returns
+    -------
+    (H, W, 2) float32.
+
+    Examples
+    --------
+    >>> picture = cv2.blur(np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8), (5, 5))
+    >>> round(float(dense_flow(picture, np.roll(picture, 2, axis=1))[32, 32, 0]))
+    2
     """
     search = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    search.setFinestScale(0)
+    search.setFinestScale(0 if full_search else 1)
     search.setGradientDescentIterations(8)
-    return search.calc(np.ascontiguousarray(before), np.ascontiguousarray(after), None)
+    flow = search.calc(np.ascontiguousarray(before), np.ascontiguousarray(after), None)
+    return flow if full_search else _refined(flow, _detail(before), _detail(after))
 
 
-def camera_flow(flow: np.ndarray, picture: np.ndarray) -> np.ndarray:
+def camera_flow(flow: np.ndarray, picture: np.ndarray, *, spacing: int = 9) -> np.ndarray:
     """The (H, W, 2) flow of the pan, zoom and roll that most of the textured part of `picture` agrees on.
 
-    It is zero where too little of the picture bears witness. So a figure before a blank wall, which is then all
-    the texture that there is, keeps its own motion.
+    It is fitted to points `spacing` pixels apart, and is zero where too few of them bear witness. So a figure before
+    a blank wall, which is then all the texture that there is, keeps its own motion.
     """
-    pixels = _pixels(*picture.shape)
-    textured = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS)[_SAMPLES] > 6
+    pixels, samples = _pixels(*picture.shape), np.s_[spacing // 2 :: spacing, spacing // 2 :: spacing]
+    textured = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS)[samples] > 6
     enough = textured.size / 4
     if textured.sum() < enough:
         return np.zeros_like(flow)
-    source = pixels[_SAMPLES][textured]
+    source = pixels[samples][textured]
     similarity, agree = cv2.estimateAffinePartial2D(
-        source, source + flow[_SAMPLES][textured], ransacReprojThreshold=0.3, maxIters=50, refineIters=2
+        source, source + flow[samples][textured], ransacReprojThreshold=0.3, maxIters=50, refineIters=2
     )
     if similarity is None or agree.sum() < enough / 2:
         return np.zeros_like(flow)
     return cv2.transform(pixels, similarity - np.eye(2, 3))
+
+
+def _detail(picture: np.ndarray) -> np.ndarray:
+    """The picture less its local mean, so that a change of light is not taken for motion."""
+    return picture - cv2.boxFilter(picture, cv2.CV_32F, (9, 9))
+
+
+def _refined(flow: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    warped = cv2.remap(after, _pixels(*before.shape) + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    across, down = (cv2.Sobel(before, -1, *order, scale=1 / 8) for order in [(1, 0), (0, 1)])
+    target = before - warped + across * flow[..., 0] + down * flow[..., 1]
+    products = across * across, across * down, down * down, across * target, down * target
+    _solve(*(cv2.blur(product, _WINDOW) for product in products), flow)
+    return flow
+
+
+@compiled
+def _solve(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray, xt: np.ndarray, yt: np.ndarray, flow: np.ndarray) -> None:
+    """Replace each pixel's flow by the solution of its window's normal equations, drawn towards the flow as it is."""
+    for i in range(len(flow)):
+        pairs = flow[i].ravel()
+        for j in range(flow.shape[1]):
+            a, b, c = xx[i, j] + _PRIOR, xy[i, j], yy[i, j] + _PRIOR
+            p, q = xt[i, j] + _PRIOR * pairs[2 * j], yt[i, j] + _PRIOR * pairs[2 * j + 1]
+            pairs[2 * j], pairs[2 * j + 1] = (c * p - b * q) / (a * c - b * b), (a * q - b * p) / (a * c - b * b)
 
 
 @lru_cache(maxsize=8)

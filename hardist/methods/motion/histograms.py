@@ -1,5 +1,6 @@
 """Histograms of oriented gradients (HOG), of flow (HOF) and of motion boundaries (MBH), summed for fast look-up."""
 
+import cv2
 import numpy as np
 
 from hardist.core.compiled import compiled
@@ -26,58 +27,81 @@ def mirrored_bins() -> np.ndarray:
 def integral_histograms(picture: np.ndarray, flow: np.ndarray, *, rest: float) -> np.ndarray:
     """(H / CELL + 1, W / CELL + 1, BINS) float32: at [i, j], the votes of the first i rows and j columns of cells.
 
-    `flow` is (H, W, 2) float32 and `picture` (H, W) uint8, or a whole multiple of that size for finer gradients.
+    `flow` is (H, W, 2) float32 and `picture` (2 H, 2 W) uint8, for finer gradients.
     A pixel that moves less than `rest` votes, with the difference, for the bin of pixels at rest.
     """
     height, width = flow.shape[:2]
     votes = np.zeros((height // CELL + 1, width // CELL + 1, BINS), np.float32)
-    _vote_gradients(picture.astype(np.float32), CELL * (len(picture) // height), votes, CHANNELS["hog"].start)
-    _vote_flow(flow, np.float32(rest), votes, CHANNELS["hof"].start)
-    _vote_gradients(np.ascontiguousarray(flow[..., 0]), CELL, votes, CHANNELS["mbhx"].start)
-    _vote_gradients(np.ascontiguousarray(flow[..., 1]), CELL, votes, CHANNELS["mbhy"].start)
+    across, down = cv2.split(flow)
+    _vote_gradients(np.ascontiguousarray(picture), 2 * CELL, votes, CHANNELS["hog"].start)
+    _vote_flow(across, down, np.float32(rest), votes, CHANNELS["hof"].start)
+    _vote_gradients(across, CELL, votes, CHANNELS["mbhx"].start)
+    _vote_gradients(down, CELL, votes, CHANNELS["mbhy"].start)
     _integrate(votes.reshape(len(votes), -1))
     return votes
 
 
-# For each octant, numbered 4 (y < 0) + 2 (x < 0) + (|x| < |y|): the axis and the diagonal that bound it.
-_AXIS = np.array([0, 2, 4, 2, 0, 6, 4, 6], np.uint64)
-_DIAGONAL = np.array([1, 1, 3, 3, 7, 7, 5, 5], np.uint64)
+def _ramps() -> np.ndarray:
+    """(8, 4): for each bin, two linear forms of (x, y) that are 1 in its own direction and 0 in a neighbour's.
+
+    The lesser of the two, if positive, is a vector's vote. Its two votes, each along its bin, add up to the vector.
+    """
+    angles = np.pi / 4 * (np.arange(8) + np.array([[-1], [1]]))
+    forms = -np.sin(angles[0]), np.cos(angles[0]), np.sin(angles[1]), -np.cos(angles[1])
+    return (2**0.5 * np.column_stack(forms)).round(9).astype(np.float32)
 
 
-@compiled
-def _split(x: float, y: float) -> tuple:
-    """A vector as the sum of a step along an axis and a step along a diagonal: their bins and lengths."""
-    across, down = abs(x), abs(y)
-    octant = np.uint64(4 * (y < 0) + 2 * (x < 0) + (across < down))
-    return _AXIS[octant], abs(across - down), _DIAGONAL[octant], np.float32(2**0.5) * min(across, down)
+_RAMPS = _ramps()
+
+# Votes are summed down the rows of a cell with one line of pixels to a bin, which can be vectorised.
 
 
 @compiled
 def _vote_gradients(image: np.ndarray, cell: int, votes: np.ndarray, first: int) -> None:
-    # Unsigned indices spare numba its test for negative ones.
     height, width = image.shape
-    for y in range(1, min(height - 1, cell * (votes.shape[0] - 1))):
-        above, line, below, row = image[y - 1], image[y], image[y + 1], votes[y // cell + 1]
-        for j in range(len(row) - 1):
-            for x in range(max(j * cell, 1), min((j + 1) * cell, width - 1)):
-                at, bins = np.uint64(x), np.uint64(first)
-                axis, along, diagonal, aslant = _split(
-                    line[np.uint64(x + 1)] - line[np.uint64(x - 1)], below[at] - above[at]
-                )
-                row[j + 1, bins + axis] += along
-                row[j + 1, bins + diagonal] += aslant
+    across, down, lines = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros((8, width), np.float32)
+    for i in range(len(votes) - 1):
+        for y in range(max(i * cell, 1), min((i + 1) * cell, height - 1)):
+            for x in range(width - 2):
+                across[x + 1] = np.float32(image[y, x + 2]) - np.float32(image[y, x])
+                down[x + 1] = np.float32(image[y + 1, x + 1]) - np.float32(image[y - 1, x + 1])
+            _vote_line(across, down, lines)
+        _move_to_cells(lines, cell, votes[i + 1], first)
 
 
 @compiled
-def _vote_flow(flow: np.ndarray, rest: np.float32, votes: np.ndarray, first: int) -> None:
-    bins = np.uint64(first)
-    for y in range(CELL * (votes.shape[0] - 1)):
-        for x in range(CELL * (votes.shape[1] - 1)):
-            axis, along, diagonal, aslant = _split(flow[y, x, 0], flow[y, x, 1])
-            i, j = y // CELL + 1, x // CELL + 1
-            votes[i, j, bins + axis] += along
-            votes[i, j, bins + diagonal] += aslant
-            votes[i, j, first + 8] += max(rest - along - aslant, np.float32(0))
+def _vote_flow(across: np.ndarray, down: np.ndarray, rest: np.float32, votes: np.ndarray, first: int) -> None:
+    lines = np.zeros((9, across.shape[1]), np.float32)
+    for i in range(len(votes) - 1):
+        for y in range(i * CELL, (i + 1) * CELL):
+            _vote_line(across[y], down[y], lines)
+            for x in range(across.shape[1]):
+                a, b = abs(across[y, x]), abs(down[y, x])
+                lines[8, x] += max(rest - abs(a - b) - np.float32(2**0.5) * min(a, b), np.float32(0))
+        _move_to_cells(lines, CELL, votes[i + 1], first)
+
+
+@compiled
+def _vote_line(across: np.ndarray, down: np.ndarray, lines: np.ndarray) -> None:
+    for k in range(8):
+        a, b, c, d = _RAMPS[k, 0], _RAMPS[k, 1], _RAMPS[k, 2], _RAMPS[k, 3]
+        for x in range(len(across)):
+            lines[k, x] += max(min(a * across[x] + b * down[x], c * across[x] + d * down[x]), np.float32(0))
+
+
+@compiled
+def _move_to_cells(lines: np.ndarray, cell: int, row: np.ndarray, first: int) -> None:
+    """Sum each bin's line over cells of 2 or 4 pixels into a row of votes, and clear it."""
+    for k in range(len(lines)):
+        line, into = lines[k], np.uint64(first + k)  # An unsigned index spares numba its test for negative ones.
+        if cell == 2:
+            for j in range(len(row) - 1):
+                row[j + 1, into] = line[2 * j] + line[2 * j + 1]
+        else:
+            for j in range(len(row) - 1):
+                row[j + 1, into] = line[4 * j] + line[4 * j + 1] + line[4 * j + 2] + line[4 * j + 3]
+        for x in range(len(line)):
+            line[x] = 0
 
 
 @compiled

@@ -1,7 +1,8 @@
 """`motion`: HOG, HOF and MBH along dense trajectories, as Fisher vectors, with a linear SVM."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +20,7 @@ from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_optio
 from hardist.methods.motion.fisher import even_and_odd, fisher_vector, power_normalised
 from hardist.methods.motion.histograms import CHANNELS
 from hardist.methods.motion.trajectories import HOP, Trajectories
-from hardist.methods.motion.tubes import channel, mirrored_columns
+from hardist.methods.motion.tubes import Design, channel, mirrored_columns
 from hardist.methods.sampling import random_rows, sample_rows
 from hardist.methods.video_input import VideoInput
 from hardist.readers.video import Frame, VideoSettings
@@ -27,23 +28,34 @@ from hardist.readers.video import Frame, VideoSettings
 if TYPE_CHECKING:
     from hardist.report.view import Panel, View
 
+_CONTEXT_SIGNS = np.array([-1, 1, -1, 1, 1], np.float32)
+"""What a mirror does to each column of `_context`."""
+_CONTEXT = len(_CONTEXT_SIGNS)
+
 
 class MotionSettings(Section):
     section: ClassVar[str] = "motion"
+    in_version_1: ClassVar = {"flow": "thorough", "denoise": False, "budget": 0, "bits": 8}
 
-    rate: float = Field(8, gt=0, description="Steps of optical flow a second, rounded to whole frames a step.")
+    rate: float = Field(12, gt=0, description="Steps of optical flow a second, rounded to whole frames a step.")
     side: int = Field(
         90, ge=32, le=540, description="The short side of the flow in pixels. Keep `video.short_side` twice as large."
     )
+    flow: Literal["fast", "thorough"] = Field(
+        "fast", description="`thorough` seeks the flow at full size, and keeps all of `side` in frames wider than 4:3."
+    )
+    denoise: bool = Field(True, description="Lift dark frames by a tone curve and smooth them, in place of a gain.")
     sizes: tuple[Annotated[int, Field(ge=4, le=540, multiple_of=4)], ...] = Field(
         (16, 24, 40), min_length=1, description="Widths of the tubes, in pixels of the flow."
     )
     lengths: tuple[Annotated[int, Field(ge=1, le=60)], ...] = Field(
-        (3, 6, 12), min_length=1, description="Lengths of the tubes, in steps."
+        (4, 8, 16), min_length=1, description="Lengths of the tubes, in steps."
     )
     least_speed: float = Field(
         0.037, ge=0, description="Slower tubes are dropped. In short sides of the frame a second."
     )
+    budget: int = Field(540, ge=0, description="The most tubes that are kept for a second of video; 0 keeps all.")
+    bits: int = Field(5, ge=3, le=8, description="Bits that are stored of each bin of a tube's histograms.")
     dimensions: int = Field(40, ge=1, le=96, description="Principal components kept of each of the four histograms.")
     components: int = Field(96, ge=2, le=1024, multiple_of=2, description="Gaussians in each histogram's mixture.")
     sample: int = Field(50_000, ge=1, description="Tubes that the components and the mixtures are fitted on.")
@@ -53,22 +65,31 @@ class MotionSettings(Section):
 class MotionInput(VideoInput):
     sections = (VideoSettings, MotionSettings)
 
-    def _tubes(self) -> dict[str, Any]:
+    def design(self) -> Design:
+        """The settings in frames, steps and pixels."""
         motion, fps = self.settings[MotionSettings], self.source.fps
         stride = max(round(fps / motion.rate), 1)
-        least = motion.least_speed * motion.side * stride / fps
-        shapes = {"sizes": sorted(set(motion.sizes)), "lengths": sorted(set(motion.lengths))}
-        return {"stride": stride, "side": motion.side, "least": least, **shapes}
+        return Design(
+            stride=stride,
+            side=motion.side,
+            thorough=motion.flow == "thorough",
+            denoise=motion.denoise,
+            sizes=tuple(sorted(set(motion.sizes))),
+            lengths=tuple(sorted(set(motion.lengths))),
+            least=motion.least_speed * motion.side * stride / fps,
+            most=math.ceil(motion.budget * HOP * stride / fps),
+            bits=motion.bits,
+        )
 
     def extractor(self) -> "_Extractor":
-        return _Extractor(Trajectories(**self._tubes()))
+        return _Extractor(Trajectories(self.design()))
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "motion", {"version": 1, **self._tubes()}
+        return "motion", {"version": 2, **self.design()._asdict()}
 
     def reach(self) -> tuple[int, int]:
-        stride = self._tubes()["stride"]
-        return stride * (max(self.settings[MotionSettings].lengths) + 1), stride * HOP
+        design = self.design()
+        return design.stride * (max(design.lengths) + 1), design.stride * HOP
 
     def panels(self, view: "View") -> Iterable["Panel"]:
         from hardist.methods.motion.panels import panels
@@ -102,9 +123,8 @@ class MotionHead(KernelHead):
         return nest(**fitted)
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
-        rows = {
-            name: _project(features["descriptors"], features["places"], name, part(state, name)) for name in CHANNELS
-        }
+        descriptors, context = features["descriptors"], _context(features)
+        rows = {name: _project(descriptors, context, name, part(state, name)) for name in CHANNELS}
         return {"time": features["time"], "frames": features["frames"], **rows}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
@@ -135,7 +155,7 @@ class _Extractor:
         self._trajectories, self._frames = trajectories, 0
 
     def push(self, frame: Frame) -> None:
-        if self._frames % self._trajectories.stride == 0:
+        if self._frames % self._trajectories.design.stride == 0:
             self._trajectories.push(frame.grey)
         self._frames += 1
 
@@ -143,37 +163,43 @@ class _Extractor:
         return self._trajectories.finish() | {"frames": np.array(self._frames)}
 
 
+def _context(tubes: Arrays) -> np.ndarray:
+    """(n, 5): where each tube is in the picture, where among all that moves, and how fast; of about unit variance."""
+    places, speeds = tubes["places"].astype(np.float32), tubes["speeds"].astype(np.float32)
+    return np.column_stack([4 * (places - 0.5), tubes["offsets"], 1.2 * np.log(speeds + 1e-3)])
+
+
 def _draw(arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
-    """Rows of a descriptor followed by its place."""
+    """Rows of a descriptor followed by its context."""
     rows = random_rows(np.arange(len(arrays["time"])), count, random)
-    return np.hstack([arrays["descriptors"][rows], arrays["places"][rows]], dtype=np.float32)
+    return np.hstack([arrays["descriptors"][rows], _context(arrays)[rows]], dtype=np.float32)
 
 
 def _both_ways(sample: np.ndarray, name: str) -> np.ndarray:
-    rows = channel(sample[:, :-2], name)
+    rows = channel(sample[:, :-_CONTEXT], name)
     return np.vstack([rows, rows[:, mirrored_columns(name)]])
 
 
 def _whitening(pool: Pool, blocks: Sequence[np.ndarray], name: str, dimensions: int) -> Arrays:
-    """Principal axes, each of which a mirror keeps or negates, and the `signs` that say which, with x's and y's."""
+    """Principal axes, each of which a mirror keeps or negates, and the `signs` that say which, and the context's."""
     mean, axes, variances = principal_components(pool, blocks, dimensions)
     reflected = axes[:, mirrored_columns(name)]
     signs = np.where((axes * reflected).sum(axis=1) < 0, np.float32(-1), np.float32(1))
     # One level of the stored byte is added to the variances, for samples too small to span all axes.
     axes = (axes + signs[:, None] * reflected) / (2 * np.sqrt(variances + 1)[:, None])
-    return {"mean": mean, "axes": axes, "signs": np.append(signs, np.array([-1, 1], np.float32))}
+    return {"mean": mean, "axes": axes, "signs": np.append(signs, _CONTEXT_SIGNS)}
 
 
-def _project(descriptors: np.ndarray, places: np.ndarray, name: str, whitening: Arrays) -> np.ndarray:
-    """(n, dimensions + 2): the direction of each whitened histogram, and its place, all of about unit variance."""
-    axes = whitening["axes"]
-    rows = np.empty((len(places), len(axes) + 2), np.float32)
-    rows[:, -2:] = (places.astype(np.float32) - 0.5) * 4
+def _project(descriptors: np.ndarray, context: np.ndarray, name: str, whitening: Arrays) -> np.ndarray:
+    """The direction of each whitened histogram, and then its context, all of about unit variance."""
+    axes, width = whitening["axes"], len(whitening["signs"])
+    rows = np.empty((len(context), width), np.float32)
+    rows[:, len(axes) :] = context[:, : width - len(axes)]  # Models of format version 1 see only the place.
     for start in range(0, len(rows), 1024):
         centred = channel(descriptors[start : start + 1024], name) - whitening["mean"]
-        rows[start : start + 1024, :-2] = unit_rows(centred @ axes.T) * len(axes) ** 0.5
+        rows[start : start + 1024, : len(axes)] = unit_rows(centred @ axes.T) * len(axes) ** 0.5
     return rows
 
 
 def _project_sample(sample: np.ndarray, name: str, whitening: Arrays) -> np.ndarray:
-    return _project(sample[:, :-2], sample[:, -2:], name, whitening)
+    return _project(sample[:, :-_CONTEXT], sample[:, -_CONTEXT:], name, whitening)

@@ -1,7 +1,6 @@
 """A clip's tubes, found as its frames stream past."""
 
 from collections import deque
-from collections.abc import Sequence
 from itertools import takewhile
 
 import cv2
@@ -9,25 +8,28 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
+from hardist.methods.motion.flow import SMALLEST
 from hardist.methods.motion.histograms import BINS
-from hardist.methods.motion.tubes import CELLS, Step, describe_tubes, step_between
+from hardist.methods.motion.tubes import CELLS, Design, Step, describe_tubes, step_between
 
 HOP = 3
 """Steps between one set of tubes and the next."""
 
+_USUAL = 4 / 3
+"""A wider frame is shrunk to the area of one of this shape, so that a step costs the same."""
+
 _WIDEST = 4
-"""A frame more than so many times as long as it is wide is squeezed, which bounds the cost of a step."""
+"""A frame more than so many times as long as it is wide is squeezed."""
 
 
 class Trajectories:
-    """Takes every `stride`-th grey frame of a clip, and keeps only as many steps as the longest tube needs.
+    """Takes every `design.stride`-th grey frame of a clip, and keeps only as many steps as the longest tube needs.
 
-    Flow is found with a short side of `side` pixels, whatever the frames' size. The other settings are those of
-    `describe_tubes`. No tube crosses a cut.
+    Flow is found at the design's size, whatever the frames' size. No tube crosses a cut.
     """
 
-    def __init__(self, *, stride: int, side: int, sizes: Sequence[int], lengths: Sequence[int], least: float) -> None:
-        self.stride, self.side, self.sizes, self.lengths, self.least = stride, side, sizes, lengths, least
+    def __init__(self, design: Design) -> None:
+        self.design = design
         self._previous: np.ndarray | None = None
         self._steps: deque[Step | None] = deque()
         self._first = 0  # The number, in the clip, of the first of the steps.
@@ -35,6 +37,8 @@ class Trajectories:
             {
                 "time": np.empty(0, np.int32),
                 "places": np.empty((0, 2), np.float16),
+                "offsets": np.empty((0, 2), np.float16),
+                "speeds": np.empty(0, np.float16),
                 "descriptors": np.empty((0, CELLS * BINS), np.uint8),
             }
         ]
@@ -43,13 +47,13 @@ class Trajectories:
         """Take the next (H, W) uint8 frame."""
         frame = self._sized(grey)
         if self._previous is not None:
-            self._steps.append(step_between(self._previous, frame, rest=self.least / 2))
-            if len(self._steps) == max(*self.lengths, HOP):
+            self._steps.append(step_between(self._previous, frame, self.design))
+            if len(self._steps) == max(*self.design.lengths, HOP):
                 self._advance()
         self._previous = frame
 
     def finish(self) -> Arrays:
-        """`places` and `descriptors` of all tubes, in order of `time`, the frame at their middle."""
+        """All tubes, as `describe_tubes` gives them, in order of `time`, the frame at their middle."""
         while self._steps:
             self._advance()
         tubes = {name: np.concatenate([found.pop(name) for found in self._found]) for name in list(self._found[0])}
@@ -57,8 +61,8 @@ class Trajectories:
 
     def _advance(self) -> None:
         if shot := list(filter(None, takewhile(bool, self._steps))):
-            tubes = describe_tubes(shot, sizes=self.sizes, lengths=self.lengths, least=self.least)
-            time = self.stride * (2 * self._first + tubes.pop("length")) // 2
+            tubes = describe_tubes(shot, self.design)
+            time = self.design.stride * (2 * self._first + tubes.pop("length")) // 2
             self._found.append(tubes | {"time": time.astype(np.int32)})
         for _ in range(min(HOP, len(self._steps))):
             self._steps.popleft()
@@ -66,7 +70,10 @@ class Trajectories:
 
     def _sized(self, grey: np.ndarray) -> np.ndarray:
         """The frame at twice the size of the flow, which is even."""
-        short = min(grey.shape)
-        height, width = (4 * round(self.side * min(length / short, _WIDEST) / 2) for length in grey.shape)
-        smoothing = cv2.INTER_AREA if short > 3 * self.side else cv2.INTER_LINEAR
+        short, side = min(grey.shape), float(self.design.side)
+        shape = [min(length / short, _WIDEST) for length in grey.shape]
+        if not self.design.thorough:
+            side = max(side * min(_USUAL / max(shape), 1) ** 0.5, SMALLEST)
+        height, width = (4 * round(side * length / 2) for length in shape)
+        smoothing = cv2.INTER_AREA if short > 3 * side else cv2.INTER_LINEAR
         return cv2.resize(grey, (width, height), interpolation=smoothing)

@@ -11,7 +11,7 @@ from hardist.core.arrays import Arrays
 from hardist.core.compiled import compiled
 from hardist.methods.motion.flow import SMALLEST, camera_flow, dense_flow
 from hardist.methods.motion.histograms import BINS, CELL, CHANNELS, integral_histograms, mirrored_bins
-from hardist.vision.footage import brighten, is_cut, picture_box
+from hardist.vision.footage import brighten, is_cut, lift_shadows, picture_box
 
 PARTS = 3
 CELLS = PARTS * 4
@@ -21,6 +21,30 @@ _CHANNEL_BOUNDS = np.array([(bins.start, bins.stop) for bins in CHANNELS.values(
 _SEEDS_A_SIDE = 2.5
 _LEAST_CHANGE = 1
 """Grey levels a step. Flow spreads into blank regions, where nothing is seen to move."""
+_LEAST_SPREAD = 0.02
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Design(NamedTuple):
+    """Which tubes are described, and how finely. Sizes and speeds are in pixels of the flow."""
+
+    stride: int
+    """Frames a step."""
+    side: int
+    """The short side of the flow."""
+    thorough: bool
+    """Whether flow is sought at full size, with all of `side` in wide frames, and the camera's from more points."""
+    denoise: bool
+    """Whether dark frames go through `lift_shadows`, or only through `brighten`."""
+    sizes: tuple[int, ...]
+    lengths: tuple[int, ...]
+    """In steps."""
+    least: float
+    """Tubes that move less in a step are dropped."""
+    most: int
+    """So many tubes at most start together. 0 sets no limit."""
+    bits: int
+    """How many of the bits of a descriptor's bytes are used."""
 
 
 class Step(NamedTuple):
@@ -36,7 +60,7 @@ class Step(NamedTuple):
     histograms: np.ndarray
 
 
-def step_between(before: np.ndarray, after: np.ndarray, *, rest: float) -> Step | None:
+def step_between(before: np.ndarray, after: np.ndarray, design: Design) -> Step | None:
     """The step between two (2 H, 2 W) uint8 frames, with flow at (H, W), or None if a cut lies between them."""
     frames = [before, after]
     box = picture_box(frames)
@@ -45,48 +69,51 @@ def step_between(before: np.ndarray, after: np.ndarray, *, rest: float) -> Step 
         frames = [frame[2 * top : 2 * bottom, 2 * left : 2 * right] for frame in frames]
     else:
         top = left = 0
-    frames = brighten(frames)
+    frames = lift_shadows(frames) if design.denoise else brighten(frames)
     a, b = (cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for frame in frames)
     if is_cut(a, b):
         return None
-    flow = dense_flow(a, b)
-    own_flow = flow - camera_flow(flow, a)
+    flow = dense_flow(a, b, full_search=design.thorough)
+    own_flow = flow - camera_flow(flow, a, spacing=6 if design.thorough else 9)
     change = cv2.blur(cv2.absdiff(a, b), (5, 5))
-    histograms = integral_histograms(frames[0], own_flow, rest=rest)
+    histograms = integral_histograms(frames[0], own_flow, rest=design.least / 2)
     return Step(np.array([left, top], np.float32), flow, own_flow, change, histograms)
 
 
-def describe_tubes(steps: Sequence[Step], *, sizes: Sequence[int], lengths: Sequence[int], least: float) -> Arrays:
-    """The tubes that start at the first step and move by more than `least` pixels a step against the background.
+def describe_tubes(steps: Sequence[Step], design: Design) -> Arrays:
+    """The tubes that start at the first step and move against the background.
 
-    Tubes are `sizes` pixels wide and `lengths` steps long, or as long as `steps` allows. For n of them:
+    A tube that would outlast `steps` ends with them. For n tubes:
 
     - `length` (n,) in steps.
     - `places` (n, 2) float16: the middle of the path, with x and y from 0 to 1 across the picture.
+    - `offsets` (n, 2) float16: the same from the centre of these tubes, in units of their spread.
+    - `speeds` (n,) float16: pixels a step against the background.
     - `descriptors` (n, CELLS * BINS) uint8, by part, row, column and bin: the root of each bin's share of its channel.
     """
     height, width = steps[0].change.shape
-    seeds, size = _seeds(height, width, tuple(sizes))
+    seeds, sizes = _seeds(height, width, design.sizes)
     paths = np.empty((len(steps) + 1, len(seeds), 2), np.float32)
     moved, changed = np.empty((2, len(steps), len(seeds)), np.float32)
     paths[0] = seeds + steps[0].origin
     for t, step in enumerate(steps):
         _follow(step.origin, step.flow, step.own_flow, step.change, paths[t], paths[t + 1], moved[t], changed[t])
 
-    found = []
-    for length in sorted({min(length, len(steps)) for length in lengths}):
-        moving = (moved[:length].sum(axis=0) > least * length) & (changed[:length].sum(axis=0) > _LEAST_CHANGE * length)
-        kept = np.flatnonzero(moving)
-        sums = np.zeros((len(kept), CELLS, BINS), np.float32)
-        slots = max(length, PARTS)
-        for slot in range(slots):
-            t = slot * length // slots
-            _gather(steps[t].origin, steps[t].histograms, paths[t], size, kept, slot * PARTS // slots, sums)
-        descriptors = np.empty(sums.shape, np.uint8)
-        _root_shares(sums, _CHANNEL_BOUNDS, descriptors)
-        places = (paths[length // 2, kept] - steps[0].origin + 0.5) / (width, height)
-        found.append((np.full(len(kept), length), places.astype(np.float16), descriptors.reshape(-1, CELLS * BINS)))
-    return dict(zip(("length", "places", "descriptors"), map(np.concatenate, zip(*found, strict=True)), strict=True))
+    lengths = np.unique(np.minimum(design.lengths, len(steps)))
+    speeds, changes = (values.cumsum(axis=0)[lengths - 1] / lengths[:, None] for values in (moved, changed))
+    moving = (speeds > design.least) & (changes > _LEAST_CHANGE)
+    kept = _priority_sample(changes * moving, design.most)
+
+    sums = [_sum_cells(steps[:n], paths, sizes, np.flatnonzero(row)) for n, row in zip(lengths, kept, strict=True)]
+    places = (paths[lengths // 2][kept] - steps[0].origin + 0.5) / (width, height)
+    offsets = (places - places.mean(axis=0)) / (places.std(axis=0) + _LEAST_SPREAD) if len(places) else places
+    return {
+        "length": lengths.repeat(kept.sum(axis=1)),
+        "places": places.astype(np.float16),
+        "offsets": offsets.astype(np.float16),
+        "speeds": speeds[kept].astype(np.float16),
+        "descriptors": _coded(np.concatenate(sums), design.bits),
+    }
 
 
 def channel(descriptors: np.ndarray, name: str) -> np.ndarray:
@@ -99,6 +126,36 @@ def mirrored_columns(name: str) -> np.ndarray:
     """The permutation of a channel's columns that gives the same tube's descriptor in the clip's mirror image."""
     bins = mirrored_bins()[CHANNELS[name]] - CHANNELS[name].start
     return np.arange(CELLS * len(bins)).reshape(PARTS, 2, 2, -1)[..., ::-1, bins].ravel()
+
+
+def _priority_sample(weights: np.ndarray, count: int) -> np.ndarray:
+    """A mask of `count` of the positive weights, or of all for 0, drawn in proportion to them (Duffield et al. 2007).
+
+    Multiples of the golden ratio stand in for random numbers. They spread the sample evenly, and a piece of a recording
+    gets the same sample as the whole.
+    """
+    kept = weights > 0
+    if 0 < count < kept.sum():
+        priorities = weights[kept] / (np.arange(1, kept.sum() + 1) * _GOLDEN_RATIO % 1)
+        kept[weights > 0] = priorities > np.partition(priorities, -count - 1)[-count - 1]
+    return kept
+
+
+def _sum_cells(steps: Sequence[Step], paths: np.ndarray, sizes: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """(len(kept), CELLS, BINS): the votes in the cells of those tubes, through all the steps."""
+    sums = np.zeros((len(kept), CELLS, BINS), np.float32)
+    slots = max(len(steps), PARTS)
+    for slot in range(slots):
+        t = slot * len(steps) // slots
+        _gather(steps[t].origin, steps[t].histograms, paths[t], sizes, kept, slot * PARTS // slots, sums)
+    return sums
+
+
+def _coded(sums: np.ndarray, bits: int) -> np.ndarray:
+    """A byte for each bin, at the middle of one of 2 ** `bits` ranges. The store's compression drops the other bits."""
+    roots, spacing = np.empty(sums.shape, np.uint8), 256 >> bits
+    _root_shares(sums, _CHANNEL_BOUNDS, roots)
+    return (roots & (256 - spacing) | spacing // 2).reshape(-1, CELLS * BINS)
 
 
 @lru_cache(maxsize=8)
