@@ -7,6 +7,7 @@ from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.learning.mixture import fit_mixture, moments
+from hardist.learning.vectors import Support
 from hardist.methods.base import Training
 from hardist.methods.motion.fisher import fisher_vector
 from hardist.methods.motion.flow import camera_flow, dense_flow
@@ -279,6 +280,16 @@ def test_a_mirrored_clip_has_the_same_even_half_and_the_opposite_odd_half(sidewa
     own, other = (method.encode(state, method.describe(state, c)).reshape(2, -1).astype(float) for c in (clip, flipped))
     assert np.linalg.norm(own[0]) == pytest.approx(2, abs=0.01)
     assert np.linalg.norm(other - own * [[1], [-1]]) < 0.05 < np.linalg.norm(own[1])
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_vector_for_each_class_scores_as_the_support_vectors_do(mirror):
+    method, random, parameters = MotionHead(SMALL), np.random.default_rng(0), {"mirror": np.array(mirror)}
+    clips, support = random.normal(size=(4, 30)), Support(random.normal(size=(20, 30)), random.normal(size=(20, 3)))
+    few = method.condensed(parameters, support)
+    found, expected = (method.kernel(parameters, clips, own.vectors) @ own.coefficients for own in (few, support))
+    assert len(few.vectors) == 3
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("rows", [1, 5])

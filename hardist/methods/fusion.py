@@ -1,14 +1,14 @@
 """`a+b`: several heads as one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hardist.core.arrays import Arrays, nest, part
-from hardist.core.features import FeatureHandle, Features
+from hardist.core.features import FeatureHandle, Features, load_each
 from hardist.core.pool import Pool
 from hardist.learning.scoring import clear_winner, selection_score
 from hardist.methods.base import Head, Training
@@ -75,6 +75,11 @@ class PartHandle:
 
     def load(self) -> Features:
         return self.clip.load().part(self.name)
+
+    @staticmethod
+    def load_many(handles: Sequence["PartHandle"]) -> Iterator[Features]:
+        clips = load_each([handle.clip for handle in handles])
+        return (features.part(handle.name) for handle, features in zip(handles, clips, strict=True))
 
 
 def _score_weights(scores: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hardist.learning.cosine import cosines, unit_rows
 from hardist.learning.kmeans import count_rows
 from hardist.learning.mixture import fit_mixture
 from hardist.learning.pca import principal_components
+from hardist.learning.vectors import Support
 from hardist.methods.base import Recipe, Training
 from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_options
 from hardist.methods.motion.fisher import even_and_odd, fisher_vector, power_normalised
@@ -115,12 +116,8 @@ class MotionHead(KernelHead):
         sample = sample_rows(pool, train.clips, _draw, motion.sample, seed, block_rows=25_000)
         if not count_rows(pool, sample):
             raise NoMotionError(self.name, "motion.least_speed")
-        fitted = {}
-        for name in CHANNELS:
-            whitening = _whitening(pool, pool.hold(_both_ways, sample, name), name, motion.dimensions)
-            blocks = pool.hold(_project_sample, sample, name, whitening)
-            fitted[name] = whitening | fit_mixture(pool, blocks, motion.components, seed=seed, signs=whitening["signs"])
-        return nest(**fitted)
+        fitted = pool.map(_fit_channel, CHANNELS, sample, motion, seed)
+        return nest(**dict(zip(CHANNELS, fitted, strict=True)))
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
         descriptors, context = features["descriptors"], _context(features)
@@ -141,10 +138,15 @@ class MotionHead(KernelHead):
         return {"mirror": np.array(option)}
 
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        # The mean of a vector and its mirror image is its even half.
-        used = a.shape[1] // 2 if parameters["mirror"] else a.shape[1]
-        rows = a[:, :used]
-        return cosines(rows, rows if b is a else b[:, :used])
+        used = _used_columns(parameters, a)
+        rows = a[:, used]
+        return cosines(rows, rows if b is a else b[:, used])
+
+    def condensed(self, parameters: Arrays, support: Support) -> Support:
+        used = _used_columns(parameters, support.vectors)
+        weights = np.zeros((support.coefficients.shape[1], support.vectors.shape[1]), np.float32)
+        weights[:, used] = support.coefficients.T.astype(np.float32) @ unit_rows(support.vectors[:, used])
+        return Support(weights, np.diag(np.linalg.norm(weights, axis=1)))
 
 
 MOTION = Recipe({"video": MotionInput}, MotionHead)
@@ -163,6 +165,11 @@ class _Extractor:
         return self._trajectories.finish() | {"frames": np.array(self._frames)}
 
 
+def _used_columns(parameters: Arrays, vectors: np.ndarray) -> slice:
+    """The mean of a vector and its mirror image is its even half."""
+    return slice(vectors.shape[1] // 2 if parameters["mirror"] else None)
+
+
 def _context(tubes: Arrays) -> np.ndarray:
     """(n, 5): where each tube is in the picture, where among all that moves, and how fast; of about unit variance."""
     places, speeds = tubes["places"].astype(np.float32), tubes["speeds"].astype(np.float32)
@@ -172,17 +179,21 @@ def _context(tubes: Arrays) -> np.ndarray:
 def _draw(arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
     """Rows of a descriptor followed by its context."""
     rows = random_rows(np.arange(len(arrays["time"])), count, random)
-    return np.hstack([arrays["descriptors"][rows], _context(arrays)[rows]], dtype=np.float32)
+    return np.hstack([arrays["descriptors"][rows], _context(arrays)[rows]], dtype=np.float16)
 
 
-def _both_ways(sample: np.ndarray, name: str) -> np.ndarray:
-    rows = channel(sample[:, :-_CONTEXT], name)
-    return np.vstack([rows, rows[:, mirrored_columns(name)]])
+def _fit_channel(name: str, sample: Sequence[np.ndarray], motion: MotionSettings, seed: int) -> Arrays:
+    """One histogram's axes and mixture. It is one task, since its steps take less time than they take to hand out."""
+    whitening = _whitening([block[:, :-_CONTEXT] for block in sample], name, motion.dimensions)
+    rows = [_project(block[:, :-_CONTEXT], block[:, -_CONTEXT:], name, whitening) for block in sample]
+    return whitening | fit_mixture(Pool(), rows, motion.components, seed=seed, signs=whitening["signs"])
 
 
-def _whitening(pool: Pool, blocks: Sequence[np.ndarray], name: str, dimensions: int) -> Arrays:
+def _whitening(descriptors: Sequence[np.ndarray], name: str, dimensions: int) -> Arrays:
     """Principal axes, each of which a mirror keeps or negates, and the `signs` that say which, and the context's."""
-    mean, axes, variances = principal_components(pool, blocks, dimensions)
+    blocks = [channel(block, name).astype(np.float32) for block in descriptors]
+    mirrored = [block.take(mirrored_columns(name), axis=1) for block in blocks]
+    mean, axes, variances = principal_components(Pool(), blocks + mirrored, dimensions)
     reflected = axes[:, mirrored_columns(name)]
     signs = np.where((axes * reflected).sum(axis=1) < 0, np.float32(-1), np.float32(1))
     # One level of the stored byte is added to the variances, for samples too small to span all axes.
@@ -199,7 +210,3 @@ def _project(descriptors: np.ndarray, context: np.ndarray, name: str, whitening:
         centred = channel(descriptors[start : start + 1024], name) - whitening["mean"]
         rows[start : start + 1024, : len(axes)] = unit_rows(centred @ axes.T) * len(axes) ** 0.5
     return rows
-
-
-def _project_sample(sample: np.ndarray, name: str, whitening: Arrays) -> np.ndarray:
-    return _project(sample[:, :-_CONTEXT], sample[:, -_CONTEXT:], name, whitening)
