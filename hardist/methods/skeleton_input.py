@@ -113,7 +113,7 @@ class SkeletonHead(Head):
 
 def skeleton_recipe(head: type[SkeletonHead]) -> Recipe:
     """A method that puts this head on every source of poses."""
-    return Recipe({"skeleton": SkeletonInput}, head)
+    return Recipe({"skeleton": SkeletonInput, "video": TrackedInput}, head)
 
 
 def typical_clips(train: Training) -> list[Sequence[FeatureHandle]]:

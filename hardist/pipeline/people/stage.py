@@ -54,15 +54,20 @@ def keeping(session: Session) -> Session:
     return replace(session, keeps=True)
 
 
+def check_inputs(inputs: Iterable[Input]) -> None:
+    """Raise before any work if poses from video cannot serve one of these."""
+    for own in inputs:
+        if isinstance(own, TrackedInput):
+            own.check()
+
+
 def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Input]) -> Tracking:
     """Track whatever these inputs need of these clips, which may be nothing.
 
     A video that fails is not reported here: its clips fail for the same reason when their features are made.
     """
     inputs, tracking = list(inputs), Tracking()
-    for own in inputs:
-        if isinstance(own, TrackedInput):
-            own.check()
+    check_inputs(inputs)
     wanted = {person: trackings(inputs, person) for person in {file.clip.person for file in files}}
     for settings in dict.fromkeys(settings for own in wanted.values() for settings in own):
         done = track(session, [file for file in files if settings in wanted[file.clip.person]], settings)
@@ -71,13 +76,16 @@ def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Inpu
     return tracking
 
 
-def track(session: Session, files: Sequence[ClipFile], settings: TrackingSettings) -> Tracking:
-    """Bring the store up to date for these clips. Short videos take a task each, and long ones several."""
+def track(
+    session: Session, files: Sequence[ClipFile], settings: TrackingSettings, *, whole: bool = False, stage: str = "track"
+) -> Tracking:
+    """Bring the store up to date for these clips, or for their `whole` videos. Long videos take several tasks."""
     require_extra()
+    files = [replace(file, clip=Clip(file.clip.path, file.clip.url)) for file in files] if whole else files
+    settings = settings.pinned()
     needs, tracking = _needs(session, files, settings), Tracking()
     if any(need.video.name("times") not in need.stored for need in needs):
-        pinned = settings.pinned()
-        session.pool.call(_fetch_weights, pinned)
+        session.pool.call(_fetch_weights, settings)
     remaining: list[tuple[TrackedVideo, list[int]]] = []
 
     def record(video: TrackedVideo, outcome: object) -> None:
@@ -87,19 +95,19 @@ def track(session: Session, files: Sequence[ClipFile], settings: TrackingSetting
             tracking.made.add(video.file.url)
 
     with doing("track"):
-        with session.progress.stage("track", len(needs), "videos") as stage:
+        with session.progress.stage(stage, len(needs), "videos") as progress:
             for position, outcome in session.pool.completed(_begin, needs):
                 record(needs[position].video, outcome)
                 if not isinstance(outcome, Failure) and len(outcome) > 1:
                     remaining.append((needs[position].video, outcome))
-                stage.advance()
+                progress.advance()
         if total := sum(len(pieces) for _, pieces in remaining):
             share = min(-(-total // (2 * session.pool.workers)), _MOST_PIECES_A_TASK)
             tasks = [(video, run) for video, pieces in remaining for run in batches(pieces, share)]
-            with session.progress.stage("track long videos", total, "pieces") as stage:
+            with session.progress.stage(f"{stage}, in pieces", total, "pieces") as progress:
                 for position, outcome in session.pool.completed(_track_pieces, tasks):
                     record(tasks[position][0], outcome)
-                    stage.advance(len(tasks[position][1]))
+                    progress.advance(len(tasks[position][1]))
     return tracking
 
 
