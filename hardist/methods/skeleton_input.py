@@ -12,8 +12,10 @@ from hardist.core.clips import Stretch
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import Pool, batches
 from hardist.core.settings import Section
+from hardist.core.subjects import Subject
 from hardist.errors import ClipError, InputError
 from hardist.methods.base import Extractor, Head, Input, Inspect, Recipe, Source, Training
+from hardist.methods.tracked_input import TrackedInput
 from hardist.readers.poses.layouts import Layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
 from hardist.readers.poses.settling import Sighting, is_settled, settle, sight
@@ -27,8 +29,6 @@ class PoseFileSource(Source):
     """Gives one item: the whole clip's poses."""
 
     skeleton: SkeletonSettings
-    person: str | None = None
-    """Whose clip it is. That is part of the clip's identity, and so not of the key."""
 
     @property
     def fps(self) -> float:
@@ -38,7 +38,10 @@ class PoseFileSource(Source):
         return self.skeleton.model_dump(mode="json")
 
     def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
-        yield read_skeleton(path, self.skeleton, stretch, self.person)
+        return self.read_subject(path, Subject(stretch))
+
+    def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
+        yield read_skeleton(path, self.skeleton, subject.stretch, subject.person)
 
 
 class SkeletonInput(Input):

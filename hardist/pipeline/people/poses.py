@@ -1,14 +1,17 @@
 """`poses`: a file of tracks for each video."""
 
+import io
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, count
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hardist.core.clips import Clip
+from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.io import storage
 from hardist.networks.people.settings import TrackingSettings
@@ -17,7 +20,7 @@ from hardist.pipeline.people.each import TrackReader
 from hardist.pipeline.people.stage import store_url, track
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics, write_table
-from hardist.readers.poses.formats.npz import tracks_bytes
+from hardist.readers.poses.formats.npz import as_arrays
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.results import Table
 
@@ -92,8 +95,7 @@ def _write(task: tuple[ClipFile, str], reader: TrackReader, out: str) -> _Writte
 
     def write() -> _Written:
         tracks = reader(file)
-        # The depth is only the network's guess, so it stands beside the joints, and hardist reads these as 2D.
-        content = tracks_bytes(replace(tracks, joints=tracks.joints[..., :2]), depth=tracks.joints[..., 2])
+        content = _file_content(tracks)
         url, before = storage.join(out, name), None
         with suppress(FileNotFoundError):
             before = storage.read_bytes(url)
@@ -103,3 +105,10 @@ def _write(task: tuple[ClipFile, str], reader: TrackReader, out: str) -> _Writte
         return _Written(len(tracks.people), tracks.frames, empty, None if before in (None, content) else content)
 
     return attempt(file, write)
+
+
+def _file_content(tracks: Tracks) -> bytes:
+    """Depth is only the network's guess, so it stands beside the joints, and hardist reads the file as 2D."""
+    arrays = as_arrays(tracks) | {"joints": tracks.joints[..., :2], "depth": tracks.joints[..., 2]}
+    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
+    return content.getvalue()

@@ -14,11 +14,12 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.clips import WHOLE, Clip
 from hardist.core.digest import digest
+from hardist.core.settings import Section
 from hardist.core.subjects import Subject
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile
 from hardist.io import storage
-from hardist.io.groups import DamagedError
+from hardist.io.groups import DamagedError, pack, unpack
 from hardist.methods.base import Input
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
@@ -26,7 +27,6 @@ from hardist.networks.people.video import linked, pieces_of, tracklets_of
 from hardist.networks.people.weights import find_weights, require_extra
 from hardist.pipeline.clip_map import read_guarded
 from hardist.readers.video import frame_times
-from hardist.store.features import object_name, read_features, write_features
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class TrackedVideo:
 
     @classmethod
     def of(cls, file: ClipFile, settings: TrackingSettings, timeout: float | None, store: str | None) -> "TrackedVideo":
-        return cls(replace(file, clip=Clip(file.clip.path, file.clip.url)), settings, timeout, store)
+        return cls(replace(file, clip=Clip(file.url, file.url)), settings.pinned(), timeout, store)
 
     def name(self, part: str | int) -> str:
         """Where in the store its "times" or a numbered piece is."""
-        return object_name(f"{folder_name(self.settings)}/{self.file.identity}", str(part))
+        return f"{folder_name(self.settings)}/{self.file.identity}/{part}.zarr.zip"
 
     def times(self) -> np.ndarray:
         return _times(self)
@@ -57,7 +57,7 @@ class TrackedVideo:
     def tracklets(self, piece: int) -> Tracklets:
         def follow() -> Arrays:
             require_extra()
-            settings = self.settings.pinned()
+            settings = self.settings
             find_weights(settings.weights, settings.digest)  # Here, where storage is opened as the job says.
             return read_guarded(self.file, self.timeout, tracklets_of, settings, self.times(), piece).as_arrays()
 
@@ -71,9 +71,10 @@ class TrackedVideo:
         if self.store is None:
             return make()
         url = storage.join(self.store, self.name(part))
-        with suppress(DamagedError):
-            return read_features(url)
-        write_features(url, arrays := make())
+        with suppress(FileNotFoundError, DamagedError):
+            return unpack(storage.read_bytes(url))
+        arrays = make()
+        storage.write_bytes(url, pack(arrays, format="hardist tracklets", format_version=1))
         return arrays
 
 
@@ -89,9 +90,11 @@ def trackings(inputs: Iterable[Input], person: str | None) -> list[TrackingSetti
 
 def subject_of(file: ClipFile, inputs: Iterable[Input], timeout: float | None, store: str | None) -> Subject:
     """What `Source.read_subject` needs for a clip. Call it on a worker, outside the sandbox."""
-    videos = [TrackedVideo.of(file, settings, timeout, store) for settings in trackings(inputs, file.clip.person)]
-    tracks = {video.settings: video.tracks(video.pieces_for(file.clip)) for video in videos}
-    return Subject(file.clip.stretch, file.clip.person, dict(tracks.items()))
+    tracks: dict[Section, Tracks] = {}
+    for settings in trackings(inputs, file.clip.person):
+        video = TrackedVideo.of(file, settings, timeout, store)
+        tracks[settings] = video.tracks(video.pieces_for(file.clip))
+    return Subject(file.clip.stretch, file.clip.person, tracks)
 
 
 # Many clips in a row are often stretches or people of one video.
