@@ -79,7 +79,6 @@ def link(tracklets: Tracklets, times: np.ndarray, *, lost_seconds: float) -> Tra
         fps=round(float((len(times) - 1) / (times[-1] - times[0])), 6),
         times=times[:-1],
         up="-y",
-        tracked=True,
         picture=(int(tracklets.picture[0]), int(tracklets.picture[1])),
     )
 

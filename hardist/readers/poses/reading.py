@@ -102,7 +102,7 @@ def skeleton_features(
         raise ClipError("The layout of the joints is not known. Give it with --set skeleton.layout=NAME.")
     if (settings.dimensions or 2) > tracks.joints.shape[-1]:
         raise ClipError("Its poses are 2D and 3D ones are needed. To train on both, set skeleton.dimensions=2.")
-    start, end, people = _people_of(tracks, settings, stretch, person)
+    start, end, people = people_of(tracks, settings, stretch, person)
     kept = [one for one in people[:wanted] if together(people[0], one)]
     stored = [in_layout(one.joints, tracks.joint_names, layout) for one in kept]
     up = tracks.up or settings.up or geometry.up_axis(*geometry.rise(stored[0], layout))
@@ -122,7 +122,7 @@ def skeleton_features(
     }
 
 
-def _people_of(
+def people_of(
     tracks: Tracks, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None
 ) -> tuple[int, int, list[Tracks]]:
     """A clip's first frame, the one after its last, and the rows of each of its people, in their order of use."""
