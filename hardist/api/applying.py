@@ -7,7 +7,9 @@ from typing import Literal, Unpack
 
 from hardist.api.options import Options, Place, Places, path_of, paths_of, requested
 from hardist.core.clips import Clip
+from hardist.errors import InputError
 from hardist.pipeline.apply import find_model_inputs, load_job_model, open_model_session
+from hardist.pipeline.people.predict import predict_each_person
 from hardist.pipeline.predict import predict as predict_clips
 from hardist.pipeline.session import Session
 from hardist.results import Table
@@ -17,7 +19,14 @@ Format = Literal["csv", "parquet"]
 
 
 def predict(
-    model: Place, inputs: Places, *, out: Place | None = None, format: Format | None = None, **options: Unpack[Options]
+    model: Place,
+    inputs: Places,
+    *,
+    out: Place | None = None,
+    each_person: bool = False,
+    video: bool = False,
+    format: Format | None = None,
+    **options: Unpack[Options],
 ) -> Table:
     """Label new clips.
 
@@ -26,6 +35,8 @@ def predict(
     model : a saved model, or a run's `out` for its best one.
     inputs : files, folders and manifests.
     out : where to keep the features and write `predictions.csv`. With it, a repeated call resumes.
+    each_person : whether to give a row for each tracked person, with their name, frames and typical box.
+    video : with `each_person` and `out`, whether to write `videos/`, with everyone drawn under their label.
     format : "parquet" writes `predictions.parquet` in its place.
 
     Returns
@@ -36,7 +47,11 @@ def predict(
     --------
     >>> [row["predicted"] for row in hardist.predict("runs/first", "new-clips")]
     """
+    if video and (out is None or not each_person):
+        raise InputError("--video draws each person under their label, in OUT/videos. Add --each-person and --out.")
     with applying(model, inputs, out, options, format) as (session, loaded, clips):
+        if each_person:
+            return predict_each_person(session, loaded, clips, video=video)
         return predict_clips(session, loaded, clips)
 
 

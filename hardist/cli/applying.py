@@ -9,7 +9,12 @@ from hardist.cli import options
 
 
 @click.command()
-@options.together(options.model, options.inputs, options.optional_out, options.table_format, options.work)
+@options.together(options.model, options.inputs, options.optional_out)
+@click.option("--each-person", is_flag=True, help="A row for each tracked person, in video or in a pose file.")
+@click.option(
+    "--video", is_flag=True, help="With --each-person and --out: draw everyone and their label, in OUT/videos."
+)
+@options.together(options.table_format, options.work)
 def predict(**given: Any) -> None:
     """Label files, folders or a manifest, as CSV.
 

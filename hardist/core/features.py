@@ -59,6 +59,11 @@ class Features(Arrays):
         return sum(array.nbytes for array in self.values())
 
     @property
+    def people(self) -> int | None:
+        """How many people the clip shows, whether or not all are kept. None unless these are features of poses."""
+        return next((int(array) for name, array in self.items() if name.rpartition("/")[2] == "people"), None)
+
+    @property
     def parts(self) -> list[str]:
         """The names of the methods whose features are fused here, if any are."""
         return [] if "time" in self else list(dict.fromkeys(name.partition("/")[0] for name in self))

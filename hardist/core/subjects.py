@@ -17,3 +17,5 @@ class Subject:
     """One of the file's `Tracks.people`, or None for whoever is there."""
     tracks: Mapping[Section, Tracks] = field(default_factory=dict)
     """The people in a video, by the settings under which a source wants them followed."""
+    seconds: float = 0
+    """This clip's share of the processor time that the tracks took."""

@@ -24,6 +24,8 @@ from hardist.pipeline.clip_map import attempt, cut_tasks
 from hardist.pipeline.extraction import open_store
 from hardist.pipeline.feature_store import StoredFeatures, load_or_extract
 from hardist.pipeline.job import Job, check_settings
+from hardist.pipeline.people.stage import check_inputs, track_for
+from hardist.pipeline.people.tracks import trackings
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import FreshFeatures, extract_files
 from hardist.pipeline.session import Cluster, Session, are_few, open_session
@@ -43,6 +45,8 @@ class Answers(NamedTuple):
 
     files: list[ClipFile]
     predictions: Predictions
+    people: Sequence[int | None] = ()
+    """`Features.people` of each clip."""
 
 
 class _Done(NamedTuple):
@@ -116,6 +120,10 @@ def map_features(
     the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
     """
     store = open_store(session) if session.keeps else None
+    inputs = method.inputs.values()
+    check_inputs(inputs)
+    if store and any(trackings(inputs, person) for person in {clip.person for clip in clips}):
+        track_for(session, list(locate(clips)[0].values()), inputs)
     absent: list[Failure] = []
     failures: list[Failure] = []
     counts.update(total=len(clips), extracted=0, reused=0, failed=0)
@@ -169,9 +177,17 @@ def _with_features(handles: Sequence[Any], function: Callable[..., tuple[list[Fa
 def apply_model(session: Session, model: Model, clips: Sequence[Clip], counts: Counter[str]) -> Iterator[Answers]:
     """The model's answers for the clips that can be read, in order. See `map_features` for the others."""
     shared = model.method.head, session.pool.share(model.state)
-    for files, scored in map_features(session, model.method, clips, counts, score_task, *shared, stage="predict"):
+    for files, (scored, people) in map_features(
+        session, model.method, clips, counts, _answer, *shared, stage="predict"
+    ):
         assert scored
-        yield Answers(files, model.predictions(scored))
+        yield Answers(files, model.predictions(scored), people)
+
+
+def _answer(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], tuple[ClipScores | None, list[int | None]]]:
+    failures, scored = score_task(task, head, state)
+    failed = {failure.clip for failure in failures}
+    return failures, (scored, [handle.load().people for file, handle in task if file.clip not in failed])
 
 
 def score_task(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], ClipScores | None]:

@@ -82,11 +82,20 @@ def read_guarded(file: ClipFile, timeout: float | None, function: Callable[..., 
 
 
 def read_each_guarded(
-    files: Sequence[ClipFile], timeout: float | None, generate: Callable[..., Iterator[T | ClipError]], *arguments: Any
+    files: Sequence[ClipFile],
+    timeout: float | None,
+    generate: Callable[..., Iterator[T | ClipError]],
+    *arguments: Any,
+    about: Callable[[ClipFile], Any] = lambda file: file.clip,
 ) -> Iterator[T | Failure]:
-    """`read_guarded` for one task's files. `generate(items, *arguments)` yields for each (local path, clip)."""
-    paths = local_paths(files)
-    items = [(path, file.clip) for path, file in zip(paths, files, strict=True) if isinstance(path, str)]
+    """`read_guarded` for one task's files. `generate(items, *arguments)` yields for each (local path, `about` it)."""
+    paths, items = list(local_paths(files)), []
+    for position, (path, file) in enumerate(zip(paths, files, strict=True)):
+        if isinstance(path, str):
+            if isinstance(known := caught(about, file), ClipError):
+                paths[position] = known
+            else:
+                items.append((path, known))
     results = isolated_each(timeout, generate, items, *arguments)
     for file, path in zip(files, paths, strict=True):
         yield _or_failure(file, next(results) if isinstance(path, str) else path)

@@ -13,6 +13,7 @@ from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.pipeline.clip_map import cut_tasks
 from hardist.pipeline.feature_store import FeatureStore, Filler
+from hardist.pipeline.people.stage import track_for
 from hardist.pipeline.session import Session
 from hardist.store.features import INDEXES, FeatureIndex, Location, folder_name, read_each, read_index, write_index
 
@@ -46,6 +47,7 @@ def extract(
     session: Session, files: Sequence[ClipFile], methods: Sequence[Method], missing: Sequence[Failure]
 ) -> Extraction:
     """The stage of a job on a data set. It names the features for `open_features`, and stops if too many clips fail."""
+    track_for(session, files, [own for method in methods for own in method.inputs.values()])
     with session.progress.stage("extract", len(files), "clips") as stage:
         extraction = fill_store(session, files, methods, stage.advance, indexed=True, resume=stage.resume)
     total = len(files) + len(missing)

@@ -47,7 +47,7 @@ class Filler:
     def _fill(self, files: Sequence[ClipFile], folders: Sequence[str]) -> list[Filled | Failure]:
         outcomes: list[Filled | Failure] = []
         unwritten: dict[str, list[tuple[packs.Record, Filled]]] = {}
-        results = extract_files(files, [self.inputs[folder] for folder in folders], self.timeout)
+        results = extract_files(files, [self.inputs[folder] for folder in folders], self.timeout, self.url)
         for file, result in zip(files, results, strict=True):
             if isinstance(result, Failure):
                 outcomes.append(result)

@@ -9,32 +9,55 @@ from hardist.core.predictions import Predictions
 from hardist.pipeline.apply import apply_model
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import ClipColumns, write_job_metrics, write_table
+from hardist.readers.poses.settings import SkeletonSettings
 from hardist.results import Table
 from hardist.store.models import Model
 
+NOBODY = "nobody was found"
+
 
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
-    layout, counts = PredictionColumns(model.card.classes, clips), Counter[str]()
+    layout, counts = PredictionColumns(model.card.classes, clips, people_used(model)), Counter[str]()
     answers = apply_model(session, model, clips, counts)
-    pieces = (layout.rows([file.clip for file in files], predictions) for files, predictions in answers)
+    pieces = (layout.rows([file.clip for file in files], *said) for files, *said in answers)
     table = write_table(session, "predictions", layout.names, pieces)
     write_job_metrics(session, "predict", counts, method=model.method.name, calibrated=model.card.calibrated)
     return table
 
 
-class PredictionColumns:
-    """The columns of `predict` for these classes and clips."""
+def people_used(model: Model) -> int | None:
+    """How many people of a clip the model takes. None if it takes no poses."""
+    return (model.method.settings[SkeletonSettings].people or 1) if SkeletonSettings in model.method.sections else None
 
-    def __init__(self, classes: Sequence[str], clips: Sequence[Clip]) -> None:
+
+class PredictionColumns:
+    """The columns of `predict` for these classes and clips. A model that takes so many `people` adds a remark."""
+
+    def __init__(self, classes: Sequence[str], clips: Sequence[Clip], people: int | None = None) -> None:
+        self._people = people
         self._classes, self._clip_columns = len(classes), ClipColumns(clips)
         scores = [f"score:{name}" for name in classes]
         self.names = ["path", "predicted", *scores, "probability", *self._clip_columns.names, "familiar"]
+        self.names += ["remark"] * bool(people)
 
-    def rows(self, clips: Sequence[Clip], predictions: Predictions) -> list[list[Any]]:
+    def rows(
+        self, clips: Sequence[Clip], predictions: Predictions, people: Sequence[int | None] = ()
+    ) -> list[list[Any]]:
         rows = []
         for row, (clip, label) in enumerate(zip(clips, predictions.labels, strict=True)):
             scores = predictions.scores[row, : self._classes].tolist()
             probability = float(predictions.probability[row]) if predictions.answered[row] else None
             familiar = None if predictions.familiar is None else bool(predictions.familiar[row])
             rows.append([clip.path, label, *scores, probability, *self._clip_columns.cells(clip), familiar])
-        return rows
+        return [[*row, self._remark(shown)] for row, shown in zip(rows, people, strict=True)] if self._people else rows
+
+    def unanswered(self, clip: Clip) -> list[Any]:
+        """The row of a clip that the model was not shown, without the remark."""
+        return [clip.path, "", *[None] * self._classes, None, *self._clip_columns.cells(clip), None]
+
+    def _remark(self, shown: int | None) -> str:
+        if shown == 0:
+            return NOBODY
+        if shown and self._people and shown > self._people:
+            return f"{shown} people are in it, and the model uses {self._people}: see --each-person"
+        return ""

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.clips import Clip, Stretch
+from hardist.core.clips import Stretch
 from hardist.core.features import Features
+from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError
 from hardist.methods.base import Input, Method, Source
 from hardist.pipeline.clip_map import caught, read_each_guarded
+from hardist.pipeline.people.tracks import subject_of, trackings
 
 _CLIPS_QUEUED = 16
 
@@ -52,16 +54,25 @@ class _Pass:
         return Extracted(features, self.seconds + time.process_time() - started)
 
 
-def extract_features(path: str, stretch: Stretch, inputs: Iterable[Input]) -> list[Extracted]:
+def extract_features(path: str, part: Stretch | Subject, inputs: Iterable[Input]) -> list[Extracted]:
     """Each input's features of a local file. Inputs with equal sources share one decoding."""
-    return _results(_read(path, stretch, list(inputs)))
+    return _results(_read(path, part if isinstance(part, Subject) else Subject(part), list(inputs)))
 
 
 def extract_files(
-    files: Sequence[ClipFile], inputs: Iterable[Input], timeout: float | None
+    files: Sequence[ClipFile], inputs: Iterable[Input], timeout: float | None, store: str | None = None
 ) -> Iterator[list[Extracted] | Failure]:
-    """`extract_features` for one task's clips, wherever they lie, each as soon as it is done."""
-    return read_each_guarded(files, timeout, _extract_each, list(inputs))
+    """`extract_features` for one task's clips, wherever they lie, each as soon as it is done.
+
+    `store` is the URL of the feature store, which keeps the tracks of videos for the inputs that need them.
+    """
+    inputs = list(inputs)
+    wanted = {person: trackings(inputs, person) for person in {file.clip.person for file in files}}
+
+    def subject(file: ClipFile) -> Subject:
+        return subject_of(file, inputs if wanted[file.clip.person] else (), timeout, store)
+
+    return read_each_guarded(files, timeout, _extract_each, inputs, about=subject)
 
 
 def extract_file(file: ClipFile, inputs: Iterable[Input], timeout: float | None) -> list[Extracted]:
@@ -93,10 +104,12 @@ def __getattr__(name: str) -> object:  # Until the estimator imports it from its
     return feature_store.StoredFeatures
 
 
-def _extract_each(items: Sequence[tuple[str, Clip]], inputs: Sequence[Input]) -> Iterator[list[Extracted] | ClipError]:
+def _extract_each(
+    items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
+) -> Iterator[list[Extracted] | ClipError]:
     waiting = deque[list[_Pass] | ClipError]()
-    for number, (path, clip) in enumerate(items, 1):
-        waiting.append(passes := caught(_read, path, clip.stretch, inputs))
+    for number, (path, subject) in enumerate(items, 1):
+        waiting.append(passes := caught(_read, path, subject, inputs))
         queued = not isinstance(passes, ClipError) and any(one.queued for one in passes)
         if not queued or len(waiting) == _CLIPS_QUEUED or number == len(items):
             while waiting:
@@ -104,17 +117,17 @@ def _extract_each(items: Sequence[tuple[str, Clip]], inputs: Sequence[Input]) ->
                 yield passes if isinstance(passes, ClipError) else caught(_results, passes)
 
 
-def _read(path: str, stretch: Stretch, inputs: Sequence[Input]) -> list[_Pass]:
+def _read(path: str, subject: Subject, inputs: Sequence[Input]) -> list[_Pass]:
     passes, sources = [_Pass(own) for own in inputs], [own.source for own in inputs]
     for source in dict.fromkeys(sources):
-        _feed(source, path, stretch, [one for one, own in zip(passes, sources, strict=True) if own == source])
+        _feed(source, path, subject, [one for one, own in zip(passes, sources, strict=True) if own == source])
     return passes
 
 
-def _feed(source: Source, path: str, stretch: Stretch, passes: Sequence[_Pass]) -> None:
+def _feed(source: Source, path: str, subject: Subject, passes: Sequence[_Pass]) -> None:
     started = time.process_time()
     frames, before, blank = 0, None, True
-    for item in source.read(path, stretch):
+    for item in source.read_subject(path, subject):
         blank = blank and not source.shows_something(item, before)
         frames, before = frames + 1, item
         for one in passes:
@@ -122,6 +135,7 @@ def _feed(source: Source, path: str, stretch: Stretch, passes: Sequence[_Pass]) 
             one.extractor.push(item)
             one.seconds += time.process_time()
     decoding = time.process_time() - started - sum(one.seconds for one in passes)
+    decoding += subject.seconds if subject.tracks and source.tracking(subject.person) else 0
     for one in passes:
         one.seconds += decoding  # Each would have had to decode.
         one.end(frames, blank)

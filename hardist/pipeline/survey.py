@@ -18,6 +18,7 @@ from hardist.methods.base import Inspect
 from hardist.methods.registry import settled
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
+from hardist.pipeline.people.settling import with_people_counted
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, Session, open_session
 
@@ -73,6 +74,7 @@ def open_survey(
     with open_session(job, out, cluster, progress, found.files) as session:
         if out:
             session.leave_out(found.missing, len(dataset.clips))
+            found = replace(found, entries=with_people_counted(session, found.files, found.entries))
         inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
         yield session, found.settled(inspect).with_twins()
 

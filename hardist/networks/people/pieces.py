@@ -3,7 +3,9 @@
 import math
 import os
 import threading
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 
@@ -39,6 +41,7 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     (84, 33, 3)
     """
     follower = Follower(_networks(settings.pinned(), threading.get_ident()), settings)
+    started = time.process_time()
     step = max(math.floor(rate / settings.fps + 0.25), 1)
     changed = os.stat(path).st_mtime_ns
     frames = _decoding.frames if _decoding.place == (path, changed, start) else read_own_frames(path, start)
@@ -54,7 +57,7 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     if number == end:
         _decoding.place, _decoding.frames = (path, changed, end), chain([last], frames)
     found = follower.finish(last[1].size)
-    return found.take(np.flatnonzero(found.frame < end))
+    return replace(found.take(np.flatnonzero(found.frame < end)), seconds=np.array([time.process_time() - started]))
 
 
 @lru_cache(maxsize=2)

@@ -1,17 +1,19 @@
 """`Tracklets`: what following people through a piece of video gives, before anyone is given a name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 
+_NOT_BY_ROW = ("cuts", "picture", "seconds")
+
 
 @dataclass(frozen=True, eq=False)
 class Tracklets:
-    """Unbroken runs of one person's poses: a row for each pose, and two arrays about the video."""
+    """Unbroken runs of one person's poses: a row for each pose, and a few arrays about the video."""
 
     frame: np.ndarray
     """(rows,) the video's own frame numbers."""
@@ -31,12 +33,14 @@ class Tracklets:
     """The frames at which a new shot begins."""
     picture: np.ndarray
     """(2,) the width and height of the picture."""
+    seconds: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """The processor time that each piece took."""
 
     def as_arrays(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     def take(self, rows: np.ndarray) -> Self:
-        by_row = {name: array[rows] for name, array in self.as_arrays().items() if name not in ("cuts", "picture")}
+        by_row = {name: array[rows] for name, array in self.as_arrays().items() if name not in _NOT_BY_ROW}
         return replace(self, **by_row)
 
     @classmethod

@@ -41,7 +41,7 @@ class _Need(NamedTuple):
 
 def store_url(session: Session) -> str:
     shared = session.settings.features
-    return storage.absolute(shared) if shared else storage.join(session.out, "features")
+    return storage.absolute(shared or storage.join(session.out, "features"))
 
 
 def keeping(session: Session) -> Session:
@@ -77,7 +77,12 @@ def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Inpu
 
 
 def track(
-    session: Session, files: Sequence[ClipFile], settings: TrackingSettings, *, whole: bool = False, stage: str = "track"
+    session: Session,
+    files: Sequence[ClipFile],
+    settings: TrackingSettings,
+    *,
+    whole: bool = False,
+    stage: str = "track",
 ) -> Tracking:
     """Bring the store up to date for these clips, or for their `whole` videos. Long videos take several tasks."""
     require_extra()

@@ -23,7 +23,7 @@ from hardist.io.groups import DamagedError, pack, unpack
 from hardist.methods.base import Input
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
-from hardist.networks.people.video import linked, pieces_of, tracklets_of
+from hardist.networks.people.video import PIECE_FRAMES, linked, pieces_of, tracklets_of
 from hardist.networks.people.weights import find_weights, require_extra
 from hardist.pipeline.clip_map import read_guarded
 from hardist.readers.video import frame_times
@@ -65,7 +65,7 @@ class TrackedVideo:
 
     def tracks(self, pieces: range | None = None) -> Tracks:
         """Of some pieces, or of all."""
-        return _tracks(self, pieces or pieces_of(self.times()))
+        return _tracks(self, pieces or pieces_of(self.times()))[0]
 
     def kept(self, part: str | int, make: Callable[[], Arrays]) -> Arrays:
         if self.store is None:
@@ -90,11 +90,13 @@ def trackings(inputs: Iterable[Input], person: str | None) -> list[TrackingSetti
 
 def subject_of(file: ClipFile, inputs: Iterable[Input], timeout: float | None, store: str | None) -> Subject:
     """What `Source.read_subject` needs for a clip. Call it on a worker, outside the sandbox."""
-    tracks: dict[Section, Tracks] = {}
+    tracks, seconds, clip = dict[Section, Tracks](), 0.0, file.clip
     for settings in trackings(inputs, file.clip.person):
         video = TrackedVideo.of(file, settings, timeout, store)
-        tracks[settings] = video.tracks(video.pieces_for(file.clip))
-    return Subject(file.clip.stretch, file.clip.person, tracks)
+        tracks[settings], seconds_a_frame = _tracks(video, video.pieces_for(clip))
+        start, end = clip.stretch.frames(video.times())
+        seconds = seconds_a_frame * (end - start)
+    return Subject(clip.stretch, clip.person, tracks, seconds)
 
 
 # Many clips in a row are often stretches or people of one video.
@@ -106,5 +108,8 @@ def _times(video: TrackedVideo) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def _tracks(video: TrackedVideo, pieces: range) -> Tracks:
-    return linked([video.tracklets(piece) for piece in pieces], video.times(), video.settings)
+def _tracks(video: TrackedVideo, pieces: range) -> tuple[Tracks, float]:
+    """The tracks in some pieces, and the processor time that a frame took."""
+    found, times = [video.tracklets(piece) for piece in pieces], video.times()
+    frames = min(pieces.stop * PIECE_FRAMES, len(times) - 1) - pieces.start * PIECE_FRAMES
+    return linked(found, times, video.settings), sum(piece.seconds.sum() for piece in found) / frames
