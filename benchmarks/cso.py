@@ -1,91 +1,133 @@
-"""The swarm's fitness against refitting scikit-learn, one worker against two, and a whole run of `jp-cso`."""
+"""A whole search for a mask against refitting scikit-learn, and the swarm's joints against greedy and random ones."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.lie import ten_splits
-from benchmarks.measure import Row, data_folder, seconds
+from benchmarks.measure import Row, data_folder
 from hardist.core.arrays import Arrays
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.clips import Dataset
+from hardist.core.features import Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
+from hardist.datasets.files import locate
 from hardist.datasets.loading import load_dataset
-from hardist.engine.cluster import connect
-from hardist.methods.base import Training
+from hardist.learning.splits import inner_folds
+from hardist.methods.base import Head, Training
 from hardist.methods.cso.chicken_swarm import good_point_set
+from hardist.methods.cso.joints import Loss, greedy_order, joints_of
 from hardist.methods.cso.mask_search import mask_of
-from hardist.methods.cso.method import LieCsoHead
-from hardist.methods.lie.method import LieHead, LieSettings
+from hardist.methods.cso.method import JpCsoHead, LieCsoHead
+from hardist.methods.lie.method import JpHead, LieHead, LieSettings
 from hardist.methods.lie.warped_svm import warped_pyramids
-from hardist.readers.poses.reading import read_skeleton
+from hardist.methods.registry import create_method, settled
+from hardist.pipeline.reading import FreshFeatures
+from hardist.pipeline.survey import inspector
 
-HENS = 14
-"""The largest group of the default swarm."""
+JOINTS = 4
+REFITS = 3
+"""Masks on which the baseline is timed. Its cost is the same for each."""
 
 
 @dataclass
 class Loaded:
-    arrays: Arrays
+    features: Features
 
-    def load(self) -> Arrays:
-        return self.arrays
+    def load(self) -> Features:
+        return self.features
 
 
 def measure() -> Iterator[Row]:
-    method, train = _first_split()
     with threadpool_limits(1):
-        state = LieHead(method.settings).fit(Pool(), train)
-        yield _against_refitting(method, train, state)
-    yield from _one_worker_against_two(method, train, state)
-    yield ten_splits("jp-cso")
+        for name in ("utkinect", "florence3d"):
+            dataset, settings, clips = _load(name)
+            if name == "utkinect":
+                yield _against_refitting(LieCsoHead(settings), clips.subset(np.array(dataset.folds[0].train)))
+            yield _choices_of_joints(name, dataset, settings, clips)
 
 
-def _first_split() -> tuple[LieCsoHead, Training]:
-    dataset = load_dataset(str(data_folder() / "utkinect"), "utkinect")
-    method = LieCsoHead(Settings().updated(dataset.settings))
-    clips = [dataset.clips[row] for row in dataset.folds[0].train]
-    features = [
-        Loaded(read_skeleton(clip.url.removeprefix("file://"), method.skeleton, clip.stretch)) for clip in clips
-    ]
-    labels, groups = np.array([(clip.labels[0], clip.group) for clip in clips]).T
-    return method, Training(features, labels[:, None] == np.unique(labels), np.unique(groups, return_inverse=True)[1])
+def _load(name: str) -> tuple[Dataset, Settings, Training]:
+    dataset = load_dataset(str(data_folder() / name), name)
+    files = list(locate(dataset.clips)[0].values())
+    method = create_method("jp", Settings().updated(dataset.settings))
+    method = settled(method, inspector(Pool(), files, None, Checkpoints()))
+    features = [Loaded(FreshFeatures(file, method, None).load()) for file in files]
+    labels, groups = np.array([(clip.labels[0], clip.group) for clip in dataset.clips]).T
+    targets = labels[:, None] == np.unique(labels)
+    return dataset, method.settings, Training(features, targets, np.unique(groups, return_inverse=True)[1])
 
 
-def _against_refitting(method: LieCsoHead, train: Training, state: Arrays) -> Row:
-    """Both sides score a mask by the same five folds of ten SVMs. The baseline makes one Gram matrix for a class."""
-    mask_search = method.mask_search(Pool(), train, state)
-    fitness, positions = mask_search.fitness(), good_point_set(HENS, mask_search.features)
-    curves = method.curves([clip.load() for clip in train.clips], state["lengths"])
-    pyramids = [np.concatenate(list(warped_pyramids(curves, nominal)), axis=2) for nominal in state["nominals"]]
-    columns = np.repeat(mask_of(positions[0]), method.part_width())
+def _processor_seconds(function: Callable[[], object]) -> float:
+    started = time.process_time()
+    function()
+    return time.process_time() - started
+
+
+def _against_refitting(head: LieCsoHead, train: Training) -> Row:
+    """Both sides score each mask by the same five folds of ten SVMs, and both pay for their set-up."""
+    state = LieHead(head.settings).fit(Pool(), train)
+    search = head.mask_search(Pool(), train, state)
+    search.fitness()(good_point_set(2, search.features))  # Loads the compiled solver.
+    ours = _processor_seconds(lambda: head.mask_search(Pool(), train, state).run(0, True, Checkpoints()))
+    masks = head.cso.population * (1 + 2 * head.cso.iterations)
+    pyramids = []
+
+    def set_up() -> None:
+        curves = head.curves([clip.load() for clip in train.clips], state)
+        pyramids.extend(np.concatenate(list(warped_pyramids(curves, own)), axis=2) for own in state["nominals"])
 
     def refit() -> None:
-        for features, positive in zip(pyramids, train.targets.T, strict=True):
-            vectors = features.compress(columns, axis=2).reshape(len(features), -1)
-            vectors -= vectors.mean(axis=0)
-            gram = vectors @ vectors.T
-            gram /= gram.diagonal().mean()
-            for rows in mask_search.plans[0].trains:
-                machine = SVC(C=method.settings[LieSettings].c, kernel="precomputed", class_weight="balanced")
-                machine.fit(gram[rows][:, rows], positive[rows]).decision_function(gram[~rows][:, rows])
+        for position in good_point_set(REFITS, search.features):
+            columns = np.repeat(mask_of(position), head.part_width())
+            for features, positive in zip(pyramids, train.targets.T, strict=True):
+                vectors = features.compress(columns, axis=2).reshape(len(features), -1)
+                vectors -= vectors.mean(axis=0)
+                gram = vectors @ vectors.T
+                gram /= gram.diagonal().mean()
+                for rows in search.plans[0].trains:
+                    svm = SVC(C=head.settings[LieSettings].c, kernel="precomputed", class_weight="balanced")
+                    svm.fit(gram[rows][:, rows], positive[rows]).decision_function(gram[~rows][:, rows])
 
-    ours, theirs = seconds(lambda: fitness(positions), 5) / HENS, seconds(refit, 2)
-    baseline = f"masking, a fresh Gram matrix and scikit-learn: {theirs * 1e3:.0f} ms"
-    return Row("lie-cso: the fitness of one mask", f"{ours * 1e3:.2f} ms", baseline, theirs / ours)
+    theirs = _processor_seconds(set_up) + _processor_seconds(refit) * masks / REFITS
+    baseline = f"plain baseline, a fresh Gram matrix and scikit-learn for each mask: {theirs:.0f} s"
+    return Row(f"lie-cso: a search of {masks:,} masks, set-up included", f"{ours:.1f} s", baseline, theirs / ours)
 
 
-def _one_worker_against_two(method: LieCsoHead, train: Training, state: Arrays) -> Iterator[Row]:
-    """A group is one round trip to the scheduler, which a small group cannot hide."""
-    rates: dict[int, list[float]] = {HENS: [], 512: []}
-    for workers in (1, 2):
-        with connect(workers=workers) as pool:
-            mask_search = method.mask_search(pool, train, state)
-            for birds, found in rates.items():
-                fitness, positions = mask_search.fitness(), good_point_set(birds, mask_search.features)
-                found.append(birds / seconds(lambda: fitness(positions), 5))  # noqa: B023
-    for birds, (one, two) in rates.items():
-        what = f"lie-cso: a group of {birds} birds on two workers"
-        yield Row(what, f"{two:,.0f} masks/s", f"one worker: {one:,.0f} masks/s", two / one)
+class _Chooser(JpCsoHead):
+    """`jp-cso` with its joints chosen in another way."""
+
+    def __init__(self, settings: Settings, choose: Callable[[Loss, int], object]) -> None:
+        super().__init__(settings)
+        self.choose = choose
+
+    def fit_curves(self, pool: Pool, train: Training) -> Arrays:
+        splits = inner_folds(train.targets, train.groups, self.cso.inner_folds, 0)
+        loss = self.stand_in(train.clips, train.targets).loss(splits)
+        return {"joints": np.sort(self.choose(loss, len(self.layout.joints)))}
+
+
+def _choices_of_joints(name: str, dataset: Dataset, settings: Settings, clips: Training) -> Row:
+    """The mean accuracy of the real classifier over the ten published splits."""
+
+    def accuracy(head: Head) -> str:
+        right = []
+        for fold in dataset.folds:
+            train, test = (clips.subset(np.array(rows)) for rows in (fold.train, fold.test))
+            scores = head.score(head.fit(Pool(), train), [clip.load() for clip in test.clips])
+            right.append(np.mean(scores.argmax(axis=1) == test.targets.argmax(axis=1)))
+        return f"{100 * np.mean(right):.1f}"
+
+    few, random = settings.updated({"cso.joints": JOINTS}), np.random.default_rng(0)
+    others = {
+        "all": JpHead(settings),
+        "greedy": _Chooser(few, lambda loss, total: greedy_order(loss, total, JOINTS)),
+        "random": _Chooser(few, lambda loss, total: joints_of(random.random(total), JOINTS)),
+        "lie-cso": LieCsoHead(few),
+    }
+    baseline = ", ".join(f"{choice} {accuracy(head)}" for choice, head in others.items())
+    return Row(f"jp-cso: {JOINTS} joints of {name}", accuracy(JpCsoHead(few)), baseline)

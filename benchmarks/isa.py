@@ -34,8 +34,8 @@ class Saved(NamedTuple):
 
 
 def measure(clips: int = 100, blocks: int = 200_000, descent_steps: int = 60) -> Iterator[Row]:
-    with (data_folder() / "tvhi/clips.csv").open() as file:
-        paths = [data_folder() / "tvhi" / row["path"] for row in csv.DictReader(file)]
+    with (data_folder() / "jhmdb/clips.csv").open() as file:
+        paths = [data_folder() / "jhmdb" / row["path"] for row in csv.DictReader(file)]
     paths = paths[:: len(paths) // clips]
     method = IsaHead(Settings().updated(PAPER | {"isa.blocks": blocks}))
     with tempfile.TemporaryDirectory() as folder, connect(workers=2) as pool:
