@@ -150,7 +150,7 @@ class _Calibration:
 def _features(session: Session, found: Survey, method: Method) -> Sequence[StoredFeatures]:
     extraction = fill_store(session, found.files, [method], lambda clips: None)
     if failures := found.missing or extraction.failures:
-        raise InputError(f"{failures[0].clip.path}: {failures[0].reason}.")
+        raise InputError(f"{failures[0].clip.path}: {failures[0].reason.rstrip('.')}.")
     return extraction.store.handles(found.files, method)
 
 

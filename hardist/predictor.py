@@ -2,27 +2,28 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from hardist.core.clips import Clip
+from hardist.core.features import Features, LoadedFeatures
 from hardist.core.pool import batches
-from hardist.core.predictions import Predictions
-from hardist.datasets.files import Failure, locate
+from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.in_memory import ClipLike, as_clips
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.methods.scores import ClipScores
-from hardist.pipeline.apply import for_files, load_job_model, score_task
+from hardist.methods.base import Method
+from hardist.methods.scores import ClipScores, score_batch
+from hardist.pipeline.apply import Answers, for_files, load_job_model
+from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.job import read_job
-from hardist.pipeline.predict import PredictionColumns
+from hardist.pipeline.predict import PredictionColumns, people_used
 from hardist.pipeline.reading import FreshFeatures
 from hardist.results import Table
 from hardist.store.models import Model
 
-_CLIPS_AT_ONCE = 32
+_CLIPS_AT_ONCE = 16
 
 
 class Predictor:
@@ -46,30 +47,31 @@ class Predictor:
 
     def predict(self, clips: ClipLike | Iterable[ClipLike]) -> Table:
         """A row for each clip, with the columns of `hardist.predict`."""
-        found, predictions = self._predictions(clips)
-        layout = PredictionColumns(self.classes, found)
-        return Table(layout.names, layout.rows(found, predictions))
+        files, predictions, people = self._answers(clips)
+        found = [file.clip for file in files]
+        layout = PredictionColumns(self.classes, found, people_used(self._model))
+        return Table(layout.names, layout.rows(found, predictions, people))
 
     def predict_proba(self, clips: ClipLike | Iterable[ClipLike]) -> np.ndarray:
         """(clips, classes) the probability of each of `classes`, if the clip shows something that the model knows."""
-        return self._predictions(clips)[1].probabilities[:, : len(self.classes)]
+        return self._answers(clips).predictions.probabilities[:, : len(self.classes)]
 
     def __repr__(self) -> str:
         return f"<hardist model: {self.method}, {len(self.classes)} classes>"
 
-    def _predictions(self, given: ClipLike | Iterable[ClipLike]) -> tuple[list[Clip], Predictions]:
+    def _answers(self, given: ClipLike | Iterable[ClipLike]) -> Answers:
         with storage.using(self._access), tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-            clips = as_clips([given] if _is_one(given) else given, folder, self._model.method.settings)
-            found, failures = locate(clips)
-            _refuse(failures)
-            model = for_files(self._model, list(found.values()))
-            handles = [(file, FreshFeatures(file, model.method, None)) for file in found.values()]
-            scored = []
-            for task in batches(handles, _CLIPS_AT_ONCE):
-                failures, scores = score_task(task, model.method.head, model.state)
-                _refuse(failures)
-                scored += [scores] if scores else []
-        return clips, model.predictions(ClipScores.concatenated(scored))
+            found, missing = locate(as_clips([given] if _is_one(given) else given, folder, self._model.method.settings))
+            if missing:
+                raise _refusal(missing[0])
+            files = list(found.values())
+            model = for_files(self._model, files)
+            scored, people = [], []
+            for batch in batches(files, _CLIPS_AT_ONCE):
+                clips = [_extracted(file, model.method) for file in batch]
+                scored.append(score_batch(list(map(LoadedFeatures, clips)), model.method.head, model.state))
+                people += [features.people for features in clips]
+        return Answers(files, model.predictions(ClipScores.concatenated(scored)), people)
 
 
 def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = None) -> Predictor:
@@ -100,6 +102,12 @@ def _is_one(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def _refuse(failures: Sequence[Failure]) -> None:
-    if failures:
-        raise InputError(f"{failures[0].clip.path}: {failures[0].reason}.")
+def _extracted(file: ClipFile, method: Method) -> Features:
+    features = attempt(file, FreshFeatures(file, method, None).load)
+    if isinstance(features, Failure):
+        raise _refusal(features)
+    return features
+
+
+def _refusal(failure: Failure) -> InputError:
+    return InputError(f"{failure.clip.path}: {failure.reason.rstrip('.')}.")

@@ -44,7 +44,9 @@ def evaluate(
         saved = load_job_model(job, os.fspath(model))
         kind = saved.method.kind if len(kinds_taken(saved.method.name)) == 1 else None
         asked = job.task or ("segment" if saved.card.task == "segment" else None)
-        labelled = load_dataset(os.fspath(data), job.dataset, kind, media=path_of(media), task=asked)
+        labelled = load_dataset(
+            os.fspath(data), job.dataset, kind, media=path_of(media), task=asked, usual=saved.method.kind
+        )
         job = replace(job, task=asked or labelled.task or "classify")
         with open_model_session(job, saved, labelled.clips, os.fspath(out), cluster, progress) as (session, loaded):
             if job.task == "segment":

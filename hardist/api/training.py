@@ -231,7 +231,8 @@ def demo(
 
 def _labelled(job: Job, data: Place, media: Place | None) -> tuple[Job, Dataset]:
     """The data, and the job with its task settled by them unless the user chose one."""
-    dataset = load_dataset(os.fspath(data), job.dataset, job.kind, media=path_of(media), task=job.task)
+    usual = job.kinds[0] if any(variant.method for variant in job.variants) else None
+    dataset = load_dataset(os.fspath(data), job.dataset, job.kind, media=path_of(media), task=job.task, usual=usual)
     return replace(job, task=job.task or dataset.task or "classify"), dataset
 
 
