@@ -106,6 +106,8 @@ TABLES = {
         '"Begin Time - ss.msec","End Time - ss.msec","Duration - ss.msec","sit","moving"\n'
         "0.0,1.5,1.5,x,\n2.0,63.0,61.0,,walk\n"
     ),
+    "ELAN, tabs and a header": "Begin Time - msec\tEnd Time - msec\tact\n1000\t2500\tsit\n3000\t64000\twalk\n",
+    "ELAN, decimal commas": "act\t\t1,0\t2,5\t1,5\tsit\nact\t\t3,0\t64,0\t61,0\twalk\n",
     "ELAN, many files": "act\t00:00:01.000\t00:00:02.500\tsit\ta.eaf\nact\t00:00:03.000\t00:01:04.000\twalk\ta.eaf\n",
 }
 
@@ -180,7 +182,9 @@ def test_subjects_are_tracks_in_pose_files_and_pooled_in_video(tmp_path):
 
 def test_one_subject_to_a_recording_is_its_group(tmp_path):
     shown = {"a.mp4": "ann", "b.mp4": "bo", "c.mp4": "ann"}
-    content = project(*(observation([(1, "peck", who)], [name]) for name, who in shown.items()))
+    content = project(
+        *(observation([(1, "peck", who), (5, "peck", who.upper())], [name]) for name, who in shown.items())
+    )
     assert {clip.path: clip.group for clip in load(tmp_path, "p.boris", content, *shown).clips} == shown
 
 

@@ -83,13 +83,12 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) 
     if mixed := [own for own in found if units[own.urls[0]] != own.observation.unit and own.observation.events]:
         raise InputError(f"{mixed[0].title} is annotated in frames and in seconds, by two tools. Keep one of them.")
     rates = _pose_rates(found, dataset) if kind == "skeleton" else {}
+    _unify_spellings(events, dataset.notes)
     groups = settle_subjects(events, kind, dataset.reading)
-    spelling = unify((event.action for own in events.values() for event in own), "action", dataset.notes)
     clips = []
     for url, own_events in events.items():
         whole = Clip(_shown(url, folder), url, group=groups.get(url))
-        spelt = [event._replace(action=spelling[event.action]) for event in own_events]
-        for start, end, action, subject in spans_by_action(spelt):
+        for start, end, action, subject in spans_by_action(own_events):
             stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), units[url])
             if url in rates and stretch.unit == "seconds":
                 first, last = (at and math.ceil((at - 0.001) * rates[url]) for at in (stretch.start, stretch.end))
@@ -98,6 +97,15 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) 
             clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
         clips += [] if own_events else [whole]
     return clips
+
+
+def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:
+    actions = unify((event.action for own in events.values() for event in own), "action", notes)
+    subjects = unify((event.subject for own in events.values() for event in own), "subject", notes)
+    for url, own in events.items():
+        if odd := [event.action for event in own if "\0" in event.action or "\x1b" in event.action]:
+            raise InputError(f"An action in {storage.public(url)} is called {odd[0]!r}, by mistake. Type it again.")
+        events[url] = [event._replace(action=actions[event.action], subject=subjects[event.subject]) for event in own]
 
 
 def _pose_rates(found: Sequence[Matched], dataset: Dataset) -> dict[str, float]:

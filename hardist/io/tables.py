@@ -52,7 +52,10 @@ def seconds(text: str) -> float:
     >>> seconds("1:02,5"), seconds("3 s")
     (62.5, 3.0)
     """
-    first, *rest = map(number, re.sub(r"\s*(s|sec)$", "", text).split(":"))
+    try:
+        first, *rest = map(number, (re.sub(r"\s*(s|sec)$", "", text) if text.endswith(("s", "c")) else text).split(":"))
+    except ValueError:
+        first, rest = math.nan, []
     if len(rest) > 2 or not abs(first) < 1e12 or not all(0 <= field < 60 for field in rest):
         raise ValueError(f"{text!r} is not a time")
     total = abs(first)

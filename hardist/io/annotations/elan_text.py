@@ -24,6 +24,7 @@ _BARE_ROW = re.compile(
     re.VERBOSE,
 )
 _READERS: dict[str, Callable[[str], float]] = {"clock": seconds, "seconds": seconds, "ms": lambda t: number(t) / 1000}
+_TIMING = ("begin_time", "end_time", "duration")
 _NOT_TIERS = ("", "file", "file_name", "file_path", "tier", "participant")
 
 _Rows = Iterator[tuple[int, str, Event]]
@@ -67,15 +68,15 @@ def read(content: bytes, url: str) -> Annotations:
 
 
 def _by_tier(content: bytes, name: str) -> _Rows:
-    table = read_table(content, name, lambda header: any(column.startswith("begin_time") for column in header))
+    table = read_table(content, name, lambda header: sum(column.startswith(_TIMING) for column in header) > 1)
     formats = {"_hh:mm:ss.ms": "clock", "_ss.msec": "seconds", "_msec": "ms", "": "seconds"}
     usable = [end for end in formats if f"begin_time{end}" in table.header]
     usable = [end for end in usable if {f"end_time{end}", f"duration{end}"} & {*table.header}]
     if not usable:
         raise InputError(f"{name} lacks a begin and an end time in hh:mm:ss.ms, ss.msec or msec. Export it with them.")
-    ending, timing = usable[0], ("begin_time", "end_time", "duration")
+    ending = usable[0]
     as_seconds = _READERS[formats[ending]]
-    tiers = [i for i, column in enumerate(table.header) if column not in _NOT_TIERS and not column.startswith(timing)]
+    tiers = [i for i, column in enumerate(table.header) if column not in _NOT_TIERS and not column.startswith(_TIMING)]
     for line, cells in zip(table.lines, table.rows, strict=True):
         row = dict(zip(table.header, cells, strict=True))
         if _LINKED.match(cells[0]):
@@ -92,7 +93,7 @@ def _by_tier(content: bytes, name: str) -> _Rows:
 
 
 def _has_times(cells: list[str]) -> bool:
-    return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2 and not any("\t" in cell for cell in cells)
+    return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
 
 
 def _bare(content: bytes, name: str) -> _Rows:
