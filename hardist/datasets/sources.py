@@ -73,9 +73,11 @@ def _telling_words(paths: Sequence[str], classes: Sequence[str]) -> list[tuple[s
     """The words and numbers of each path, less those that only tell its class."""
     words = [_words(path, name) for path, name in zip(paths, classes, strict=True)]
     sizes = Counter(classes)
-    uses = Counter((word, name) for own, name in zip(words, classes, strict=True) for word in set(own))
+    # A number means something only in its place.
+    placed = [[(word, place if word.isdecimal() else -1) for place, word in enumerate(own)] for own in words]
+    uses = Counter((word, name) for own, name in zip(placed, classes, strict=True) for word in set(own))
     varying = {word for (word, name), count in uses.items() if count < sizes[name]}
-    return [tuple(word for word in own if word in varying) for own in words]
+    return [tuple(word for word, place in own if (word, place) in varying) for own in placed]
 
 
 def _words(path: str, label: str) -> list[str]:

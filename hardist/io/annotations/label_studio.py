@@ -128,8 +128,12 @@ def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str)
         result.reading.append(f"{len(tasks) - len(chosen)} tasks have no annotation, or were skipped: left out.")
     if any(len(annotations) > 1 for annotations in tasks):
         result.reading.append("Where a task has several annotations, the ground truth counts, or else the latest.")
-    is_timed = any({"ranges", "start", "sequence"} & value.keys() for own in chosen for _, value in own.values)
-    by_choice = not is_timed and any("choices" in value for own in chosen for _, value in own.values)
+    everything = [pair for own in chosen for pair in own.values]
+    timed = {control for control, value in everything if {"ranges", "start", "sequence"} & value.keys()}
+    choices = {control for control, value in everything if "choices" in value}
+    if both := sorted(timed & choices - {""}):
+        raise ValueError(f"{both[0]!r} holds regions for some tasks, and plain text for others")
+    by_choice = bool(choices) and not timed
     beside = cache(lambda: config or _config_beside(url))
     for data, values, _ in chosen:
         name = _media(data, url)
