@@ -42,3 +42,13 @@ def test_one_corrected_second_beside_a_stale_frame_stops_the_job(recordings, cli
     assert message in hardist.check(manifest, task=task, client=client, quiet=True).errors[0]
     with pytest.raises(hardist.InputError, match=message):
         hardist.run(manifest, out=recordings / "out", task="classify", method="mhi", client=client, quiet=True)
+
+
+def test_check_says_what_pose_files_hold_and_finds_a_missing_person(tmp_path, client):
+    for seed in range(4):
+        np.save(tmp_path / f"{seed}.npy", np.random.default_rng(seed).normal(size=(12, 2, 20, 3)))
+    rows = [f"{number}.npy,{label},{person}" for number in range(4) for label, person in ("a0", "b1")]
+    (tmp_path / "clips.csv").write_text("\n".join(["path,label,person", *rows, "0.npy,a,7"]))
+    result = hardist.check(tmp_path / "clips.csv", settings={"skeleton.layout": "kinect20"}, client=client, quiet=True)
+    assert {"Layout: kinect20, 20 joints.", "Dimensions: 3D."} <= {*result.reading}
+    assert [reason.startswith("(person 7)") for _, reason in result.failures] == [True]

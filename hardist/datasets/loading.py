@@ -115,7 +115,7 @@ def _read_folder(url: str, kind: Kind | None, usual: Kind | None, media: str | N
 
 def _annotation_files(url: str, files: Sequence[str]) -> dict[str, Format]:
     possible = [name for name in files if candidates(name) and not re.search(r"DLC_|_keypoints\.json$", name)]
-    opened, sample = Counter[tuple[str, str]](), []
+    opened, sample = Counter[tuple[str, str]](), list[str]()
     for name in sorted(possible, key=lambda name: (candidates(name)[0].recognises is not None, name.count("/"))):
         opened[place := (posixpath.dirname(name), suffix(name))] += 1
         if len(sample) < _MOST_OPENED and opened[place] <= (3 if "/" in name else _MOST_OPENED):

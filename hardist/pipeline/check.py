@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import WHOLE, Clip, Kind
+from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
 from hardist.errors import InputError
@@ -95,7 +96,7 @@ def _sources(found: Survey) -> list[Source]:
     sources: list[Source] = []
     for source in (own.source for entry in found.entries for own in entry.method.inputs.values()):
         is_derived = found.kind == "video" and not isinstance(source, VideoSource)
-        reader = VideoSource(VideoSettings(fps=source.fps)) if is_derived else source
+        reader = VideoSource(VideoSettings(short_side=0, fps=source.fps)) if is_derived else source
         sources += [] if reader in sources else [reader]
     return sources
 
@@ -110,7 +111,7 @@ def _read_through(
     path: str, clip: Clip, sources: Sequence[Source], kind: Kind
 ) -> tuple[video_facts.VideoFacts | None, float]:
     """A video's facts and its clip's seconds. Damage can lie anywhere, so all is decoded, but nothing is extracted."""
+    subject = Subject(clip.stretch, clip.person if kind == "skeleton" else None)
     for source in sources:
-        reader = replace(source, person=clip.person) if isinstance(source, PoseFileSource) else source
-        frames = sum(1 for _ in reader.read(path, clip.stretch))
+        frames = sum(1 for _ in source.read_subject(path, subject))
     return video_facts.video_facts(path) if kind == "video" else None, frames / source.fps

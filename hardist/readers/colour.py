@@ -14,9 +14,11 @@ _WHITE, _PEAK = 203, 1000
 """Candelas a square metre of a white page in HDR (ITU-R BT.2408), and of the brightest highlight that is kept apart."""
 _KNEE = 0.6
 """The share of white up to which light is left as it is."""
-_BT2020_LUMINANCE = np.float32([0.2627, 0.6780, 0.0593])
-_BT709_LUMA = np.float32([0.2126, 0.7152, 0.0722])
-_BT2020_TO_BT709 = np.float32([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
+_BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
+_BT709_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
+_BT2020_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
 
 
 def is_hdr(picture: av.VideoFrame) -> bool:

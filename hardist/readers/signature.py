@@ -22,7 +22,8 @@ def signature(path: str) -> np.ndarray:
     motion is how the thumbnails differ from their mean, which only copies of the same frames share. A part is zero
     where there is nothing to see.
     """
-    pictures = [_thumbnail(frame.rgb(_HEIGHT)) for frame in islice(read_video(path, VideoSettings(fps=5)), _PICTURES)]
+    frames = read_video(path, VideoSettings(short_side=0, fps=5))
+    pictures = [_thumbnail(frame.rgb(_HEIGHT)) for frame in islice(frames, _PICTURES)]
     colour = np.array(pictures + pictures[-1:] * (_PICTURES - len(pictures)), np.float32)
     grey = colour.mean(axis=-1)
 

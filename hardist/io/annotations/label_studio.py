@@ -169,7 +169,7 @@ def _events(control: str, value: Json, rate: float | None) -> Iterator[Event]:
         spans.append((value["start"], value["end"]))
     if keys := value.get("sequence"):
         spans += _box_spans(keys, value["duration"] / value["framesCount"] if value.get("duration") else None)
-    for action in value.get("timelinelabels", value.get("labels", [])):
+    for action in value.get("timelinelabels") or value.get("labels") or []:
         for start, end in spans:
             if float(end) < float(start):
                 raise ValueError(f"a region of {action!r} ends before it starts")
