@@ -19,6 +19,7 @@ BUILT_IN = {
     "mhi": "mhi",
     "motion": "motion",
     "embed": "embed",
+    "zero-shot": "zero_shot",
     "jp": "lie",
     "lie": "lie",
     "jp-cso": "cso",

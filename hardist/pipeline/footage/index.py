@@ -1,0 +1,140 @@
+"""Every window's score for some queries, through vectors that are kept in OUT for the next search.
+
+The vectors lie in blocks of about a thousand clips, each named after its clips. Where a block ends depends on that
+clip alone, so footage that is added later changes only the blocks that it falls into.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.digest import digest
+from hardist.core.features import FeatureHandle
+from hardist.datasets.files import ClipFile, Failure
+from hardist.pipeline.apply import Task, map_features
+from hardist.pipeline.clip_map import attempt
+from hardist.pipeline.footage.similarity import Similarity
+from hardist.pipeline.footage.windows import Windowing, Windows
+from hardist.pipeline.footage.workers import Workers
+from hardist.pipeline.session import Session
+
+_BLOCK_CLIPS, _BLOCK_BYTES = 1024, 2 << 30
+"""On average a block ends after so many clips, or after so many bytes of footage."""
+_WIDEST_KEPT = 4096
+"""Longer vectors, such as `motion`'s, would take more room than the features. They are made again for each search."""
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One pass over the footage."""
+
+    similarity: Similarity
+    windowing: Windowing
+    queries: np.ndarray
+    """(queries, d) float32."""
+
+    @property
+    def keeps_vectors(self) -> bool:
+        return self.queries.shape[1] <= _WIDEST_KEPT
+
+    def scored(self, windows: Windows) -> Windows:
+        """Windows with vectors as windows with a score for each query."""
+        if not len(windows):
+            return windows
+        pieces = np.array_split(windows.values, -(-len(windows) // _ROWS_AT_ONCE))
+        return replace(windows, values=np.concatenate([self.similarity.compare(p, self.queries) for p in pieces]))
+
+
+class _Block(NamedTuple):
+    name: str
+    first: int
+    """The position of its first clip among all."""
+    done: np.ndarray
+    """(clips,) bool. A clip that could not be read is tried again by the next search."""
+    windows: list[Windows]
+    """With vectors, and with clips counted from `first`."""
+
+
+def score_windows(
+    session: Session, workers: Workers, files: Mapping[str, ClipFile], scan: Scan, counts: Counter[str]
+) -> tuple[Windows, list[Failure]]:
+    """The windows of all clips with their scores, and the clips that cannot be read. `files` are by identity."""
+    kept = session.checkpoints("windows").within(scan.similarity.key(), scan.windowing)
+    listed, scored, unfinished = list(files.values()), [], []
+    for name, first, size in _blocks(files):
+        block = _read_block(kept, name, first, size)
+        if block.done.all():
+            scored.append(_scored(block, scan))
+        else:
+            unfinished.append(block._replace(windows=[]))
+    due = {
+        listed[block.first + within].clip: (number, within)
+        for number, block in enumerate(unfinished)
+        for within in np.flatnonzero(~block.done).tolist()
+    }
+    counts.update(total=len(files) - len(due), reused=len(files) - len(due))
+    if not due:
+        return Windows.joined(scored), []
+
+    working = workers([listed[unfinished[number].first + within] for number, within in due.values()])
+    shared = working.pool.share(scan)
+    results = map_features(working, scan.similarity.method, list(due), counts, _scan_task, shared, stage="search")
+    each_clip = ((due[file.clip], own) for read, found in results for file, own in zip(read, found, strict=True))
+    waiting = dict(enumerate(unfinished))
+    for number, members in groupby(each_clip, key=lambda item: item[0][0]):
+        block = _reread(kept, waiting.pop(number))
+        for (_, within), windows in members:
+            block.done[within] = True
+            block.windows.append(replace(windows, clip=windows.clip + within))
+        if scan.keeps_vectors:
+            kept.put(block.name, vars(Windows.joined(block.windows)) | {"done": block.done})
+        scored.append(_scored(block, scan))
+    scored += [_scored(_reread(kept, block), scan) for block in waiting.values()]
+    return Windows.joined(scored), list(session.progress.failures)
+
+
+def _blocks(files: Mapping[str, ClipFile]) -> Iterator[tuple[str, int, int]]:
+    """The name, first position and size of each."""
+    identities, first = list(files), 0
+    for end, (identity, file) in enumerate(files.items(), start=1):
+        if end == len(files) or int(identity[:8], 16) / 16**8 < max(1 / _BLOCK_CLIPS, file.size / _BLOCK_BYTES):
+            yield digest("".join(identities[first:end])), first, end - first
+            first = end
+
+
+def _read_block(kept: Checkpoints, name: str, first: int, size: int) -> _Block:
+    if arrays := kept.get(name):
+        return _Block(name, first, arrays.pop("done"), [Windows(**arrays)])
+    return _Block(name, first, np.zeros(size, bool), [])
+
+
+def _reread(kept: Checkpoints, block: _Block) -> _Block:
+    """An unfinished block with the vectors that it has. Only one block's are in memory at a time."""
+    return _read_block(kept, block.name, block.first, len(block.done))
+
+
+def _scored(block: _Block, scan: Scan) -> Windows:
+    windows = block.windows[0] if len(block.windows) == 1 else Windows.joined(block.windows)
+    windows = replace(windows, clip=windows.clip + block.first)
+    return scan.scored(windows) if scan.keeps_vectors else windows
+
+
+def _scan_task(task: Task, scan: Scan) -> tuple[list[Failure], list[Windows]]:
+    """For each clip that can be read its windows, with their vectors if those are kept, and else their scores."""
+    outcomes = [attempt(file, _scan_clip, handle, scan) for file, handle in task]
+    return [one for one in outcomes if isinstance(one, Failure)], [one for one in outcomes if isinstance(one, Windows)]
+
+
+def _scan_clip(handle: FeatureHandle, scan: Scan) -> Windows:
+    similarity, features, spans, values = scan.similarity, handle.load(), [], []
+    for start, end, window in scan.windowing.described(features, similarity.method.head, similarity.encoder):
+        vector = similarity.encode(window)
+        spans.append((start, end))
+        values.append(vector if scan.keeps_vectors else similarity.compare(vector[None], scan.queries)[0])
+    return Windows.of(spans, features.frames, np.array(values, np.float16 if scan.keeps_vectors else np.float32))
