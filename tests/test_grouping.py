@@ -42,7 +42,7 @@ def partition(keys):
         "{a}/{name}/{t}.mp4",
         "{a}/person{p:02}_{a}_d{t}_uncomp.avi",
         "S00{t}C001P00{p}R001A00{c}.skeleton",
-        "clips/a0{c}_s0{p}_e0{t}.npy",
+        "s3://study-p1/a0{c}_s0{p}_e0{t}.npy",
         "{a}/VID_2026010{p}_1200{n:02}.mp4",
     ],
 )
@@ -92,7 +92,7 @@ def groups_of(paths):
 def test_takes_of_one_scene_stay_together(tmp_path):
     grouping = groups_of([film(tmp_path / f"{n}.mp4", n // 2, n) for n in range(16)])
     assert grouping.groups.tolist() == [n // 2 for n in range(16)]
-    assert grouping.inferred and "(8 such sets)" in grouping.notes[0]
+    assert grouping.inferred and "(8 in all)" in grouping.notes[0]
 
 
 def test_before_a_fixed_camera_only_copies_stay_together(tmp_path):

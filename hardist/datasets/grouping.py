@@ -151,9 +151,7 @@ def _infer(sets: DisjointSet, files: Sequence[ClipFile], signatures: Signatures 
         ]:
             if merged := [members for members in map(np.ndarray.tolist, find(signed)) if merger.merge(members)]:
                 examples = some((paths[member] for member in merged[0]), 3)
-                result.notes.append(
-                    f"No fold parts videos that {words}, such as {examples} ({len(merged):,} such sets)."
-                )
+                result.notes.append(f"No fold parts videos that {words}, such as {examples} ({len(merged):,} in all).")
     result.inferred = sets.n_subsets < before
 
 

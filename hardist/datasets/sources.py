@@ -44,7 +44,8 @@ def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | N
     >>> sources_by_name(paths, [path[:4] for path in paths]).keys
     ['1', '1', '2', '1', '1', '2']
     """
-    last_resort = None
+    shared = posixpath.commonprefix([min(paths), max(paths)]).rfind("/") + 1
+    paths, last_resort = [path[shared:] for path in paths], None
     for sources in _candidates(paths, classes):
         count = len(set(sources.keys))
         if count < len(paths) and _is_usable(sources.keys, classes):
@@ -100,5 +101,6 @@ def _words(path: str, label: str) -> list[str]:
 def _is_usable(keys: Sequence[str], classes: Sequence[str]) -> bool:
     """Whether no group holds most of the files, and most files have others of their class outside their group."""
     sizes, cells = Counter(classes), Counter(zip(keys, classes, strict=True))
-    confined = sum(count for (_, name), count in cells.items() if count > max(_LARGEST_SHARE * sizes[name], 1))
-    return max(Counter(keys).values()) <= _LARGEST_SHARE * len(keys) and confined <= 0.2 * len(keys)
+    confined = {name: count for (_, name), count in cells.items() if count > max(_LARGEST_SHARE * sizes[name], 1)}
+    can_learn = len(sizes) - len(confined) >= min(len(sizes), 2) and sum(confined.values()) <= 0.2 * len(keys)
+    return can_learn and max(Counter(keys).values()) <= _LARGEST_SHARE * len(keys)

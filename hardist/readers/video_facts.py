@@ -55,5 +55,5 @@ def _tally(values: Iterable[str]) -> str:
     counts = Counter(values)
     if len(counts) == 1:
         return next(iter(counts))
-    commonest = ", ".join(f"{value} ({count:,} files)" for value, count in counts.most_common(3))
+    commonest = ", ".join(f"{value} in {count:,}" for value, count in counts.most_common(3))
     return commonest + f" and {len(counts) - 3} more" * (len(counts) > 3)
