@@ -42,14 +42,20 @@ def measure(share: float = 1) -> Iterator[Row]:
     yield Row("its S3 bytes", f"{moved}; the features take {features / 1e9:.2f} GB")
 
 
-def _upload(s3: S3, share: float) -> int:
+def spliced_clips(share: float = 1) -> Iterator[bytes]:
+    """AVI files without end, from a share of the footage."""
     sources = sorted(data_folder().glob("ucf11/*/*.mp4"))
     shots = [shot for shot in map(_shot, sources[:: round(2 / share)]) if len(shot) == SHOT]
-    random, size = np.random.default_rng(0), 0
+    random = np.random.default_rng(0)
+    while True:
+        yield _splice([packet for shot in random.choice(len(shots), SHOTS) for packet in shots[shot]])
+
+
+def _upload(s3: S3, share: float) -> int:
+    clips, random, size = spliced_clips(share), np.random.default_rng(0), 0
     for side, count in SETS.items():
         names = [f"actionclip{side}{number + 1:05}" for number in range(round(share * count))]
-        for name in names:
-            clip = _splice([packet for shot in random.choice(len(shots), SHOTS) for packet in shots[shot]])
+        for name, clip in zip(names, clips, strict=False):
             s3.files.pipe_file(f"bucket/data/AVIClips/{name}.avi", clip)
             size += len(clip)
         for action in CLASSES.split():

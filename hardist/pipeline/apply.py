@@ -4,19 +4,21 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip, Kind
 from hardist.core.features import FeatureHandle, LoadedFeatures
+from hardist.core.pool import batches
 from hardist.core.predictions import Predictions
 from hardist.datasets.files import ClipFile, Failure, Finder, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
 from hardist.errors import InputError
 from hardist.io import storage
+from hardist.io.spool import SpooledRows
 from hardist.methods.base import Head, Method
 from hardist.methods.registry import create_method, kinds_taken
 from hardist.methods.scores import ClipScores
@@ -74,8 +76,10 @@ def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
     raise refusals[0]
 
 
-def find_model_inputs(model: Model, places: Sequence[str]) -> list[Clip]:
-    return find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
+def find_model_inputs(model: Model, places: Sequence[str]) -> Sequence[Clip]:
+    """Many clips wait on disk, so that the client's memory does not grow with them."""
+    clips = find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
+    return clips if len(clips) <= _CLIPS_AT_ONCE else cast(Sequence[Clip], SpooledRows(batches(clips, _CLIPS_AT_ONCE)))
 
 
 def for_files(model: Model, files: Sequence[ClipFile]) -> Model:
