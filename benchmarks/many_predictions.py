@@ -9,7 +9,7 @@ from benchmarks.measure import Row
 from benchmarks.ntu import write_clips
 from benchmarks.processes import on_cluster
 
-_TRAINING = 600
+_TRAINING = 300
 
 
 def measure(counts: tuple[int, int] = (10_000, 100_000)) -> Iterator[Row]:

@@ -96,4 +96,4 @@ def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 def batch_size(clips: int) -> int:
     """Clips a task: enough to outweigh its cost, and few enough that every worker of a large cluster gets some."""
-    return min(max(clips // 64, 16), 256)
+    return min(max(clips // 128, 16), 256)

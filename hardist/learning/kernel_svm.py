@@ -21,6 +21,8 @@ _MOST_CHOOSING = 1500
 """Kernels are chosen and fitted on at most so many clips, which is plenty to tell a handful of candidates apart."""
 _CELLS_A_TASK = 2000
 """Clips times classes that are worth a task of SVMs."""
+_FEWEST_MAPPED = 48
+"""Clips in a task of the feature map, which reads through all the landmarks however few its clips are."""
 _ROWS_A_SUM = 4096
 """Clips whose products are summed on a worker, since each sum that is sent has landmarks squared entries."""
 
@@ -126,9 +128,10 @@ def _fit_feature_map(
     checking = np.zeros(len(targets), bool)
     checking[inner_folds(targets, groups, 5, seed)[0][1]] = True
     encoders = [channel.encode for channel in channels]
+    block_rows = max(batch_size(len(targets) // 2), _FEWEST_MAPPED)
 
     def mapped(rows: np.ndarray) -> tuple[list[Held], np.ndarray, np.ndarray]:
-        blocks = np.array_split(rows, -(-len(rows) // batch_size(len(targets))))
+        blocks = np.array_split(rows, -(-len(rows) // block_rows))
         clips = [[channel.take(block) for channel in channels] for block in blocks]
         return pool.hold(_map_block, clips, encoders, basis), targets[rows], checking[rows]
 
