@@ -16,6 +16,7 @@ from hardist.evaluation.intervals import Estimate, corrected_best
 from hardist.evaluation.precision import class_precisions, known_mean
 
 GROUPS = (2, 3, 5, 10, 30)
+REPEATS = 1000
 
 
 class World(NamedTuple):
@@ -96,16 +97,14 @@ def flattery(groups: int, methods: int, repeats: int) -> tuple[float, float]:
 
 
 def measure() -> Iterator[Row]:
-    for (simulation, repeats), groups in product(
-        [(accuracy, 1000), (timeline_f1, 1000), (mean_average_precision, 300)], GROUPS
-    ):
-        cover, wins = np.transpose([simulate(simulation, world, groups, repeats) for world in WORLDS])
+    for simulation, groups in product([accuracy, timeline_f1, mean_average_precision], GROUPS):
+        cover, wins = np.transpose([simulate(simulation, world, groups, REPEATS) for world in WORLDS])
         yield Row(
             f"{simulation.__name__}, {groups} groups: the worst of {len(WORLDS)} worlds",
             f"cover {cover.min():.1%}; false wins {wins.max():.1%}",
         )
     for groups in (2, 5, 30):
-        scored, corrected = flattery(groups, 8, 1000)
+        scored, corrected = flattery(groups, 8, REPEATS)
         yield Row(
             f"The best of 8 equal methods, {groups} groups: points above the truth",
             f"corrected: {100 * corrected:+.1f}",

@@ -11,6 +11,7 @@ from hardist.core.clips import Clip
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
+from hardist.evaluation.assessment import Assessment, Truth
 from hardist.evaluation.timeline_mistakes import Comparison, Mistake
 from hardist.io import storage
 from hardist.methods.registry import create_method
@@ -22,9 +23,10 @@ from hardist.pipeline.session import Cluster, open_session
 from hardist.pipeline.timelines.metrics import MEASURES
 from hardist.pipeline.videos import write_videos
 from hardist.readers.video import frame_times
+from hardist.report.page import render
 from hardist.store.models import Card, Model
 from tests.browser import chromium, opened, too_wide, until
-from tests.support import absolute_rows, write_csv, write_video
+from tests.support import absolute_rows, metrics, write_csv, write_video
 
 NASTY = "</script><img src=x onerror=alert(1)>"
 CLASSES = ["walk", NASTY, "a_very_long_name_for_an_action_" * 3]
@@ -248,3 +250,16 @@ def test_mistakes_in_overlapping_timelines_are_counted_in_seconds():
     np.testing.assert_allclose(comparison.confusion(), expected, atol=1e-9)
     assert comparison.misses(5) == [Mistake(1, 1, 3, pytest.approx(2), 2)]
     assert [(alarm.start, alarm.instead) for alarm in comparison.false_alarms(5)] == [(5, None), (1.2, 1)]
+
+
+@pytest.mark.parametrize("count", [21, 60, 61])
+def test_many_classes_fit_too(browser, classified, count, tmp_path):
+    names, targets = [f"an action, number {n}" for n in range(count)], np.tile(np.eye(count, dtype=bool), (12, 1))
+    truth = Truth(names, targets, np.arange(len(targets)), ["a.mp4"] * len(targets))
+    figures = Assessment(truth, 3 * targets + np.random.default_rng(0).normal(size=targets.shape)).figures()
+    content = metrics(classified.parent) | {"pictures": {}}
+    content["methods"][content["best"]] |= figures | {"folds": content["methods"][content["best"]]["folds"]}
+    (tmp_path / "report.html").write_text(render("scores.html", content, [("a/" * 200, "it is damaged")]))
+    with opened(browser, tmp_path / "report.html", 400) as page:
+        assert too_wide(page) == []
+        assert ("too many classes" in page.inner_text("main")) == (count > 60)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from hardist.io.tables import tidy
 from hardist.pipeline.apply import apply_model
 from hardist.pipeline.held_out import write_predictions
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
+from hardist.pipeline.planning import group_related
 from hardist.pipeline.provenance import overlap_caveats
 from hardist.pipeline.session import Session
+from hardist.pipeline.stretches import check_stretches
+from hardist.pipeline.survey import Survey
 from hardist.results import RunResult
 from hardist.store.models import Model
 
@@ -24,7 +28,7 @@ from hardist.store.models import Model
 def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
     """Score a model on every clip of a data set, whatever its split, and write what a run writes but for models."""
     known = [*model.card.classes, *[BACKGROUND_NAME] * model.card.background]
-    spelling = _spellings(dataset.clips, known)
+    spelling = spellings(dataset.clips, known)
     unknown = sorted(set(spelling.values()) - set(known), key=natural)
 
     counts = Counter[str]()
@@ -32,6 +36,7 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
     session.leave_out(session.progress.failures, len(dataset.clips))
     files = [file for some_answers in answers for file in some_answers.files]
     clips = [file.clip for file in files]
+    check_stretches(session, [file for file in files if file.clip.stretch.seconds], model.method)
     if lost := spelling.keys() - {label for clip in clips for label in clip.labels}:
         raise InputError(
             f"No clip of the class {some(map(repr, sorted(lost)))} can be read, so the score would leave it out. "
@@ -43,7 +48,8 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
 
     # A class that the model lacks has a column of its own, which is never chosen.
     scores, wider = column("scores"), [(0, 0), (0, len(unknown))]
-    truth = _truth(files, [*known, *unknown], spelling, model)
+    groups, notes = _groups(session, dataset, files, model)
+    truth = _truth(files, groups, [*known, *unknown], spelling, model)
     assessment = Assessment(
         truth,
         np.pad(scores, wider, constant_values=-np.inf),
@@ -73,12 +79,12 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
         clips=counts,
         classes={name: own["clips"] for name, own in figures["classes"].items()},
         pictures=pictures,
-        notes=dataset.notes,
+        notes=[*dataset.notes, *notes],
         caveats=caveats,
     )
 
 
-def _spellings(clips: Sequence[Clip], known: Sequence[str]) -> dict[str, str]:
+def spellings(clips: Sequence[Clip], known: Sequence[str]) -> dict[str, str]:
     """For each label in the data, the model's class that differs from it at most in case, or else the label itself."""
     labels = {label for clip in clips for label in clip.labels}
     alike: dict[str, list[str]] = {}
@@ -95,13 +101,25 @@ def _spellings(clips: Sequence[Clip], known: Sequence[str]) -> dict[str, str]:
     return spelling
 
 
-def _truth(files: Sequence[ClipFile], classes: Sequence[str], spelling: dict[str, str], model: Model) -> Truth:
-    """Without a `group`, the stretches of one file are one group."""
+def _groups(
+    session: Session, dataset: Dataset, files: Sequence[ClipFile], model: Model
+) -> tuple[np.ndarray, list[str]]:
+    """Each clip's group, as a run would take it, and notes on what the interval rests on."""
+    found = Survey(replace(dataset, folds=[]), dict(enumerate(files)), [], model.method.kind, [])
+    grouping = group_related(found, session.pool, session.checkpoints(), session.timeout)
+    notes = ["Every clip is scored, whatever its split or fold."] if dataset.folds else []
+    if grouping.inferred:
+        notes.append(f"By their names and pictures the clips fall into {grouping.groups.max() + 1:,} related groups.")
+    return grouping.groups, notes
+
+
+def _truth(
+    files: Sequence[ClipFile], groups: np.ndarray, classes: Sequence[str], spelling: dict[str, str], model: Model
+) -> Truth:
     columns = {name: column for column, name in enumerate(classes)}
     unlabelled = [BACKGROUND_NAME] if model.card.background else []
     targets = np.zeros((len(files), len(classes)), bool)
     for row, file in enumerate(files):
         targets[row, [columns[name] for name in [spelling[label] for label in file.clip.labels] or unlabelled]] = True
-    groups = np.unique([file.clip.group or file.url for file in files], return_inverse=True)[1]
     multilabel = model.card.multilabel or bool((targets.sum(axis=1) != 1).any())
     return Truth(classes, targets, groups, [file.clip.name for file in files], multilabel)
