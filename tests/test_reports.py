@@ -263,3 +263,18 @@ def test_many_classes_fit_too(browser, classified, count, tmp_path):
     with opened(browser, tmp_path / "report.html", 400) as page:
         assert too_wide(page) == []
         assert ("too many classes" in page.inner_text("main")) == (count > 60)
+
+
+def test_the_widest_ranking_fits(browser, scored, tmp_path):
+    content = metrics(scored.parent) | {"pictures": {}, "paper": "Someone 2020"}
+    more = {"interval": [0.1, 1], "published": 1, "cpu_seconds": {"extract": 5000, "train": 5000}}
+    entry = content["methods"]["pose"] | more | {"against_best": {"difference": -0.2, "interval": [-0.999, 0.999]}}
+    content["methods"] = {"pose": entry, "window and dynamic programming": entry}
+    (tmp_path / "report.html").write_text(render("scores.html", content, []))
+    with opened(browser, tmp_path / "report.html") as page:
+        for width in 1200, 1151, 800, 400:
+            page.set_viewport_size({"width": width, "height": 900})
+            assert too_wide(page) == []
+            assert page.evaluate(
+                "[...document.querySelectorAll('section')].every((e) => e.scrollWidth <= e.clientWidth)"
+            )
