@@ -13,7 +13,7 @@ from hardist.datasets.figure import ACTIONS, Person, perform
 from hardist.methods.base import Training
 from hardist.methods.pose.method import PoseHead
 from hardist.methods.pose.views import moment_power
-from hardist.readers.poses.layouts import load_layout
+from hardist.readers.poses.layouts import boneless_layout, load_layout
 from hardist.vision import body
 from hardist.vision.pyramid import fourier_pyramid, resample
 from tests.support import window
@@ -37,16 +37,17 @@ def features(*people):
     return {"joints": joints, "seen": seen, "time": np.arange(len(joints)), "frames": np.array(len(joints))}
 
 
-def fitted(clip, classes, people=4, **settings):
+def fitted(clip, classes, people=4, layout="openni15", **settings):
     """The method and its state, trained on `clip(label, person)` for the first few people."""
-    method = PoseHead(Settings().updated({"skeleton.layout": "openni15", "svm.c": 100, "pose": settings}))
+    skeleton = {"layout": layout, "people": clip(0, 0)["seen"].shape[1]}
+    method = PoseHead(Settings().updated({"skeleton": skeleton, "svm.c": 100, "pose": settings}))
     person, label = np.divmod(np.arange(people * classes), classes)
     handles = [SimpleNamespace(load=clip(*pair).copy) for pair in zip(label, person, strict=True)]
     return method, method.fit(Pool(), Training(handles, np.eye(classes, dtype=bool)[label], person))
 
 
-def assert_recognises_new_people(clip, classes):
-    method, state = fitted(clip, classes)
+def assert_recognises_new_people(clip, classes, **settings):
+    method, state = fitted(clip, classes, **settings)
     for person in (10, 11, 12):
         scores = method.score(state, [clip(label, person) for label in range(classes)])
         assert scores.argmax(axis=1).tolist() == list(range(classes))
@@ -98,11 +99,11 @@ def test_the_pyramid_matches_numpy_s_transform(shape):
     np.testing.assert_allclose(fourier_pyramid(curves), spectra.reshape(*shape[:-2], -1, shape[-1]), atol=1e-5)
 
 
-def test_moment_powers_keep_the_inner_products_of_scipy_s_matrices():
-    rows = np.random.default_rng(0).normal(size=(2, 20, 6))
-    a, b = (fractional_matrix_power(x.T @ x, 1 / 3) for x in rows)
-    u, v = moment_power(rows, power=1 / 3)
-    assert u @ v == pytest.approx((a * b).sum() / np.linalg.norm(a) / np.linalg.norm(b), abs=1e-4)
+@pytest.mark.parametrize("shape", [(20, 6), (4, 6)])
+def test_moment_powers_match_scipy(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    expected = fractional_matrix_power(rows.T @ rows / len(rows), 0.4).real
+    np.testing.assert_allclose(moment_power(rows, power=0.4, noise=1e-9), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
@@ -139,3 +140,64 @@ def test_pose_scores_mirror_images_alike_and_any_window():
     scores = method.score(state, awkward)
     assert np.isfinite(scores).all()
     assert scores[:3].argmax(axis=1).tolist() == [0, 0, 0]
+
+
+def test_one_vector_gives_the_kernel_of_its_mirror_image_and_of_its_people_swapped():
+    def clip(label, person):
+        return features(
+            acting(["wave", "kick"][label], person), acting("punch", person + 50) + np.array([0.5, 0, 1 + label])
+        )
+
+    method, state = fitted(clip, 2)
+    joints, other = clip(0, 9)["joints"], method.encode(state, clip(1, 8)).astype(float)
+    mirrored = body.mirrored(joints, mirror=LAYOUT.mirror)
+    images = [method.encode(state, features(*one.swapaxes(0, 1))) for one in (joints, mirrored)]
+    images += [method.encode(state, features(*one.swapaxes(0, 1)[::-1])) for one in (joints, mirrored)]
+    start = 0
+    for view in method.views.values():
+        columns, start = slice(start, start + view.size), start + view.size
+        plain = np.mean([np.exp(-np.sum((other - image)[columns] ** 2)) for image in images[: len(view.counts)]])
+        quick = view.kernel(other[None, columns], images[0][None, columns], width=1, mirror=True)
+        assert quick[0, 0] == pytest.approx(plain, abs=1e-3)
+
+
+def test_pose_tells_who_does_what_to_whom_in_either_order_and_beside_people_alone():
+    def clip(label, person):
+        """One punches towards the other, or away from them, or with nobody there."""
+        turn = Rotation.from_euler("y", person).as_matrix()
+        puncher, jogger = acting("punch", person), acting("jog", person + 50) + np.array([0, 0, [1, -1, 0][label]])
+        if label == 2:
+            return features(puncher @ turn, puncher @ turn) | {"seen": np.tile([True, False], (36, 1))}
+        return features(*[puncher @ turn, jogger @ turn][:: 1 if person % 2 else -1])
+
+    assert_recognises_new_people(clip, 3)
+
+
+def test_pose_keeps_quick_movements_in_long_clips():
+    def clip(label, person):
+        """A hand trembles in or out of step with the other. Thinned to 96 frames, these clips show no tremor."""
+        joints = resample(acting("jog", person)[:2], 761)
+        tremor = 0.03 * np.sin(2 * np.pi * np.arange(761) / 8)
+        joints[:, 5, 1] += tremor * (label > 0)
+        joints[:, 8, 1] += tremor * [0, 1, -1][label]
+        return features(joints)
+
+    assert_recognises_new_people(clip, 3)
+
+
+def test_pose_is_free_of_the_camera_s_tilt():
+    method, state = fitted(lambda label, person: features(acting(["wave", "kick"][label], person)), 2)
+    joints = acting("wave", 9)
+    tilted = joints @ Rotation.from_euler("yx", [70, 15], degrees=True).as_matrix().T
+    lying = joints @ Rotation.from_euler("x", 90, degrees=True).as_matrix()
+    level, *others = (method.encode(state, features(one)) for one in (joints, tilted, lying))
+    assert np.linalg.norm(others[0] - level) < 0.25 < 0.8 < np.linalg.norm(others[1] - level)
+
+
+def test_pose_needs_no_bones():
+    def clip(label, person):
+        return features(acting(["wave", "kick", "jump"][label], (label, person))[:, [0, 5, 8, 11, 14], :2])
+
+    layout = boneless_layout(["snout", "leftpaw", "rightpaw", "legL1", "legR1"])
+    assert layout.mirror == (0, 2, 1, 4, 3)
+    assert_recognises_new_people(clip, 3, layout=layout)

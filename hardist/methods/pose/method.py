@@ -1,33 +1,44 @@
-"""`pose`: three views of a skeleton's movement in one kernel. The default for skeletons."""
+"""`pose`: several views of a skeleton's movement in one kernel. The default for skeletons."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, field_validator
 
 from hardist.core.arrays import Arrays
-from hardist.core.features import FeatureHandle
+from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Pool
 from hardist.core.settings import Section
+from hardist.errors import InputError
 from hardist.methods.base import Training
 from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_options
-from hardist.methods.pose.views import leading_axes, tracks, view_columns, views, with_mirror_image
+from hardist.methods.pose import channels, version_1
+from hardist.methods.pose.views import MomentView
 from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe, typical_clips
 from hardist.readers.poses.reading import SkeletonSettings
+from hardist.vision import body
 
 if TYPE_CHECKING:
     from hardist.report.view import Panel, View
+
+_PAIR_SHARES = (0.5, 0.05, 0.9)
+"""The shares of the kernel at which the pair's view is tried: as an equal, for bystanders, and for duets."""
 
 
 class PoseSettings(Section):
     section: ClassVar[str] = "pose"
 
     components: int = Field(
-        32, ge=1, le=64, description="Principal axes of the poses along which the motion and posture views are taken."
+        40,
+        ge=1,
+        le=64,
+        description="Principal axes along which the shape view is taken. The pair's view has four fifths as many, and "
+        "motion and posture three fifths.",
     )
     weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = Field(
-        (2, 2, 1), description="The shares of the motion, posture and spectrum views in the kernel."
+        (1, 1, 2), description="The shares of the motion, posture and shape views in the kernel."
     )
     mirror: bool | None = Field(None, description=MIRROR)
 
@@ -43,57 +54,113 @@ class PoseHead(SkeletonHead, KernelHead):
     name = "pose"
     sections = (SkeletonSettings, PoseSettings, SvmSettings)
 
-    def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
-        lengths = self.reference_lengths(pool, train)
-        (moments,) = pool.sum(_second_moments, typical_clips(train), self, lengths)
-        return {"lengths": lengths, "axes": leading_axes(moments, self.settings[PoseSettings].components)}
+    @cached_property
+    def pose(self) -> PoseSettings:
+        return self.settings[PoseSettings]
 
-    def curves(self, arrays: Arrays, lengths: np.ndarray) -> np.ndarray:
-        """(clip and mirror image, joints and bones, T, F). A clip of no frames counts as one with no body."""
-        joints = arrays["joints"]
-        joints = joints[seen_frames(arrays)] if len(joints) else np.zeros((1, *joints.shape[1:]), np.float32)
-        both = tracks(joints, lengths, bones=self.layout.bones, hips=self.turning_hips)
-        return with_mirror_image(both, mirror=self.layout.mirror)
+    @cached_property
+    def views(self) -> dict[str, MomentView]:
+        def counts(*shares: float) -> tuple[int, ...]:
+            return tuple(max(round(share * self.pose.components), 1) for share in shares)
+
+        own = {
+            "motion": MomentView(counts(0.35, 0.25), centred=True),
+            "posture": MomentView(counts(0.35, 0.25)),
+            "shape": MomentView(counts(0.6, 0.4)),
+        }
+        return own | {"pair": MomentView(counts(0.275, 0.175, 0.2, 0.15))} if self.skeleton.people == 2 else own
+
+    def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
+        clips = typical_clips(train)
+        (distances,) = pool.sum(_joint_distances, clips, self)
+        key = channels.key_joints(distances, self.layout)
+        scatters = pool.sum(_scatters, clips, self, key)
+        if not scatters[0][0, -1, -1]:
+            raise InputError("Nobody is found in the training clips, so there is nothing to learn from. Check them.")
+        axes = {name: view.axes(own) for (name, view), own in zip(self.views.items(), scatters, strict=True)}
+        return {"key_joints": key} | {f"{name}_axes": own for name, own in axes.items()}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        return views(self.curves(described, state["lengths"]), state["axes"]).ravel()
+        joints, seen = described["joints"], seen_frames(described)
+        if "key_joints" not in state:
+            joints = joints[seen] if len(joints) else np.zeros((1, *joints.shape[1:]), np.float32)
+            return version_1.encode(state, joints, self.layout, self.turning_hips)
+        curves = self.curves(joints, described["seen"], state["key_joints"])
+        parts = (
+            view.vector(curves[name], state[f"{name}_axes"]) if name in curves else np.zeros(view.size, np.float32)
+            for name, view in self.views.items()
+        )
+        return np.concatenate(list(parts), dtype=np.float16)
 
-    def kernel_options(self) -> list[bool]:
-        return mirror_options(self.settings[PoseSettings].mirror)
+    def curves(self, joints: np.ndarray, seen: np.ndarray, key: np.ndarray) -> dict[str, np.ndarray]:
+        """By view, the (T, F) curves that a clip has: none without frames, and that of the pair only with a pair."""
+        if not len(joints):
+            return {}
+        first = channels.prepared(joints[seen_frames({"seen": seen}), 0])
+        own = channels.one_person(channels.person_of(first, self.layout, self.turning_hips), key, self.layout)
+        curves = dict(zip(self.views, own, strict=False))
+        if "pair" in self.views and (both := seen.all(axis=1)).any():
+            curves["pair"] = channels.two_people(channels.prepared(joints[both]), key, self.layout)
+        return curves
 
-    def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: bool) -> Arrays:
+    def kernel_options(self) -> list[tuple[bool, float]]:
+        """Whether mirror images count as the same, and the pair's share."""
+        usual, *others = mirror_options(self.pose.mirror)
+        shares = _PAIR_SHARES if "pair" in self.views else (0.0,)
+        return [(usual, share) for share in shares] + [(mirror, shares[0]) for mirror in others]
+
+    def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays:
         """Each view's Gaussian is as wide as the mean squared distance between training clips."""
-        variances = vectors[:, : vectors.shape[1] // 2].var(axis=0)
-        widths = np.array([2 * variances[columns].sum() for columns in self._columns()])
-        return {"widths": np.where(widths > 1e-4, widths, 1), "mirror": np.array(option)}
+        mirror, pair = option
+        shares = np.append((1 - pair) * np.array(self.pose.weights) / sum(self.pose.weights), pair)
+        widths = [view.width(part) for view, part in zip(self.views.values(), self._parts(vectors), strict=True)]
+        return {"widths": np.array(widths), "shares": shares[: len(widths)], "mirror": np.array(mirror)}
 
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        weights = self.settings[PoseSettings].weights
-        clips, sides = np.hsplit(a, 2)[0], np.hsplit(b, 2)[: 1 + bool(parameters["mirror"])]
-        gram = sum(
-            weight * np.exp(-_squared_distances(clips[:, columns], side[:, columns]) / width)
-            for columns, weight, width in zip(self._columns(), weights, parameters["widths"], strict=True)
-            for side in sides
+        if "shares" not in parameters:
+            return version_1.kernel(parameters, a, b, self.pose.weights, self.pose.components)
+        mirror, shares, widths = bool(parameters["mirror"]), parameters["shares"].tolist(), parameters["widths"]
+        views = zip(self.views.values(), self._parts(a), self._parts(b), shares, widths, strict=True)
+        return np.asarray(
+            sum(share * view.kernel(x, y, width=w, mirror=mirror) for view, x, y, share, w in views if share)
         )
-        return np.asarray(gram / (sum(weights) * len(sides)))
 
     def panels(self, view: "View") -> Iterable["Panel"]:
         from hardist.methods.pose.panels import panels
 
         return panels(view)
 
-    def _columns(self) -> list[slice]:
-        return view_columns(self.settings[PoseSettings].components)
+    def _parts(self, vectors: np.ndarray) -> list[np.ndarray]:
+        return np.hsplit(vectors, np.cumsum([view.size for view in self.views.values()])[:-1])
 
 
 POSE = skeleton_recipe(PoseHead)
 
 
-def _second_moments(clips: Sequence[FeatureHandle], head: PoseHead, lengths: np.ndarray) -> tuple[np.ndarray]:
-    """(2, F, F) of joints and of bones. With mirror images among the rows, the axes serve both sides alike."""
-    rows = np.concatenate([side for clip in clips for side in head.curves(clip.load(), lengths)], axis=1)
-    return (rows.mT.astype(np.float64) @ rows,)
+def _joint_distances(clips: Sequence[FeatureHandle], head: PoseHead) -> tuple[np.ndarray]:
+    """(J, J) summed over the clips' first people, in bodies of one size."""
+    total = np.zeros((len(head.layout.joints),) * 2)
+    for clip in load_each(clips):
+        if len(frames := seen_frames(clip)):
+            poses = channels.person_of(clip["joints"][frames[:: -(-len(frames) // 8)], 0], head.layout, None).poses
+            total += np.linalg.norm(poses[:, :, None] - poses[:, None], axis=-1).mean(axis=0)
+    return (total,)
 
 
-def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * (a @ b.T)).clip(min=0)
+def _scatters(clips: Sequence[FeatureHandle], head: PoseHead, key: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each view, the sum of its `scatter` over the clips that have its curve."""
+    totals: dict[str, np.ndarray] = {}
+    for clip in load_each(clips):
+        if not totals:  # Two people at one point give the sizes of the curves.
+            joints = np.zeros((1, *clip["joints"].shape[1:]), np.float32)
+            for name, curve in head.curves(joints, np.ones(joints.shape[:2], bool), key).items():
+                totals[name] = np.zeros((len(head.views[name].counts), curve.shape[1] + 1, curve.shape[1] + 1))
+        joints, seen = clip["joints"], clip["seen"]
+        images = [joints, body.mirrored(joints, mirror=head.layout.mirror)]
+        curves = [head.curves(image, seen, key) for image in images]
+        if "pair" in curves[0]:
+            curves += [head.curves(image[:, ::-1], seen[:, ::-1], key) for image in images]
+        for name in curves[0]:
+            view = head.views[name]
+            totals[name] += view.scatter(np.stack([image[name] for image in curves[: len(view.counts)]]))
+    return tuple(totals.values())

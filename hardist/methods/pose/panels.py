@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from hardist.methods.pose.channels import person_of, prepared
 from hardist.methods.pose.method import PoseHead
 from hardist.methods.skeleton_input import seen_frames
 from hardist.report.style import PALETTE, figure
@@ -21,15 +22,26 @@ def panels(view: View) -> Iterator[Panel]:
     drawn = figure(height=1.35 * rows)
     for number, (name, clip) in enumerate(examples.items()):
         arrays = view.features[clip].load()
-        poses = head.normalise(resample(arrays["joints"][seen_frames(arrays), 0], _MOMENTS), view.state["lengths"])
+        if not len(frames := seen_frames(arrays)):
+            continue
+        poses = resample(
+            person_of(prepared(arrays["joints"][frames, 0]), head.layout, head.turning_hips).poses, _MOMENTS
+        )
         points = poses[..., :2].copy()
         points[..., 0] += 0.95 * np.arange(_MOMENTS)[:, None] + 0.5 * poses[..., 2:].sum(axis=-1)
         points[..., 1] -= points[..., 1].min(axis=1, keepdims=True)
         axes = drawn.add_subplot(rows, _COLUMNS, number + 1, title=name, aspect="equal")
-        lines = points[:, np.array(head.layout.bones)].reshape(-1, 2, 2)
-        axes.add_collection(LineCollection(list(lines), color=PALETTE[number % len(PALETTE)], capstyle="round"))
+        colour = PALETTE[number % len(PALETTE)]
+        if head.layout.bones:
+            lines = points[:, np.array(head.layout.bones)].reshape(-1, 2, 2)
+            axes.add_collection(LineCollection(list(lines), color=colour, capstyle="round"))
+        else:
+            axes.scatter(*points.reshape(-1, 2).T, s=4, color=colour)
         axes.autoscale()
         axes.set_axis_off()
     mirror = "counts as the same action" if view.state["kernel/mirror"] else "does not count as the same action"
     caption = "Five moments, from first to last, of each class's best recognised clip, after normalisation."
-    yield Panel("Poses", f"{caption} In the final model a mirror image {mirror}.", drawn)
+    caption += f" In the final model a mirror image {mirror}."
+    if len(shares := view.state.get("kernel/shares", ())) > len(head.pose.weights):
+        caption += f" How two people move against each other has {shares[-1]:.0%} of its kernel."
+    yield Panel("Poses", caption, drawn)

@@ -84,7 +84,7 @@ def _adult_bones(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def rise(joints: np.ndarray, layout: Layout) -> tuple[float, float]:
     """y and z of the mean unit vector from the legs to the rest of the body, or zeros if that is not known."""
-    below, poses = _legs(layout), with_midpoints(sample(joints), layout)
+    below, poses = legs(layout), with_midpoints(sample(joints), layout)
     lines = mean_of_found(poses[:, ~below], axis=1) - mean_of_found(poses[:, below], axis=1)
     lines = lines[np.isfinite(lines[:, 0])]
     lines /= np.sqrt(np.vecdot(lines, lines))[:, None] + np.finfo(np.float32).tiny
@@ -93,13 +93,13 @@ def rise(joints: np.ndarray, layout: Layout) -> tuple[float, float]:
 
 
 @cache
-def _legs(layout: Layout) -> np.ndarray:
+def legs(layout: Layout) -> np.ndarray:
     """(J,) bool: the hips and what hangs from them."""
-    legs = set(layout.hips or ())
+    below = set(layout.hips or ())
     for parent, child in layout.bones:
-        if parent in legs and layout.root not in legs:
-            legs.add(child)
-    return np.isin(np.arange(len(layout.joints)), list(legs))
+        if parent in below and layout.root not in below:
+            below.add(child)
+    return np.isin(np.arange(len(layout.joints)), list(below))
 
 
 def up_axis(y: float, z: float) -> Axis:
