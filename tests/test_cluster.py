@@ -14,7 +14,7 @@ from hardist.engine.cluster import connect
 from hardist.engine.worker import Requirements, check_worker
 from hardist.io.storage import Access
 from tests import toy
-from tests.servers import S3, SECRET, USER, background, dask_scheduler, dask_worker, free_port
+from tests.servers import S3, SECRET, background, dask_scheduler, dask_worker, free_port
 from tests.support import read_csv, wait_until
 
 
@@ -24,11 +24,6 @@ def s3(videos, tmp_path_factory):
         server.make_bucket("bucket")
         server.files.put(str(videos.parent), "bucket/data", recursive=True)
         yield server
-
-
-def options(s3, **changes):
-    given = {"key": USER, "secret": SECRET, "endpoint_url": s3.environment["AWS_ENDPOINT_URL"]} | changes
-    return {"storage": given}
 
 
 def fetch(s3, name, folder):
@@ -64,7 +59,13 @@ def test_tls_cluster_that_starts_empty_rides_out_an_s3_outage(s3, unbroken, tmp_
 
 
 def test_requests_for_features_and_a_model_in_s3(s3, client, videos, finished):
-    job = {"method": "toy", "out": "s3://bucket/counted", "client": client, "settings": options(s3), "quiet": True}
+    job = {
+        "method": "toy",
+        "out": "s3://bucket/counted",
+        "client": client,
+        "settings": {"storage": s3.options()},
+        "quiet": True,
+    }
     s3.requests.clear()
     hardist.extract("s3://bucket/data/clips.csv", **job)
     assert [verb for verb, target in s3.requests if re.search("/features/.*zip", target)] == ["PUT"] * 18
@@ -76,14 +77,18 @@ def test_requests_for_features_and_a_model_in_s3(s3, client, videos, finished):
 
     hardist.run("s3://bucket/data/clips.csv", **job)
     clip = read_csv(videos)[0]["path"]
-    remote = hardist.predict("s3://bucket/counted", f"s3://bucket/data/{clip}", settings=options(s3), quiet=True)
+    remote = hardist.predict(
+        "s3://bucket/counted", f"s3://bucket/data/{clip}", settings={"storage": s3.options()}, quiet=True
+    )
     assert remote.rows[0][1:] == hardist.predict(finished, videos.parent / clip, quiet=True).rows[0][1:]
-    assert hardist.status("s3://bucket/counted", settings=options(s3)).state == "done"
+    assert hardist.status("s3://bucket/counted", settings={"storage": s3.options()}).state == "done"
     assert not [name for name in s3.files.find("bucket/counted") if SECRET.encode() in s3.files.cat_file(name)]
 
 
 def test_class_folders_in_s3(s3, client):
-    found = hardist.check("s3://bucket/data/", method="toy", client=client, settings=options(s3), quiet=True)
+    found = hardist.check(
+        "s3://bucket/data/", method="toy", client=client, settings={"storage": s3.options()}, quiet=True
+    )
     assert found.ok and [row["Clips"] for row in found.classes] == [6, 6, 6]
 
 
@@ -97,7 +102,7 @@ def test_class_folders_in_s3(s3, client):
 )
 def test_wrong_places_stop_the_job(s3, data, out, message):
     with pytest.raises(hardist.InputError, match=message):
-        hardist.run(data, method="toy", out=out, settings=options(s3))
+        hardist.run(data, method="toy", out=out, settings={"storage": s3.options()})
 
 
 def test_refused_credentials_stop_the_job_and_are_not_shown(s3, cli, tmp_path):
@@ -110,7 +115,13 @@ def test_refused_credentials_stop_the_job_and_are_not_shown(s3, cli, tmp_path):
 
 def test_a_run_on_another_machine_holds_out_while_it_beats(s3, client, monkeypatch):
     monkeypatch.setattr("hardist.store.claims._SILENCE", 2)
-    job = {"method": "toy", "out": "s3://bucket/held", "client": client, "settings": options(s3), "quiet": True}
+    job = {
+        "method": "toy",
+        "out": "s3://bucket/held",
+        "client": client,
+        "settings": {"storage": s3.options()},
+        "quiet": True,
+    }
     s3.files.pipe_file("bucket/held/hardist.json", b'{"format": "hardist run"}')
     stop = threading.Event()
 

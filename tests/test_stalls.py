@@ -5,6 +5,7 @@ from distributed import Client, LocalCluster
 
 import hardist
 from hardist.engine.cluster import ClusterSettings, connect
+from hardist.pipeline.progress import Progress
 from tests.support import wait_until
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
@@ -63,3 +64,12 @@ def test_workers_that_are_paused_and_then_gone(empty):
 
     assert "wall time" in give_up(empty, told, first_paused)
     assert "for memory to be freed" in told[0] and "have gone. Waiting for new ones" in told[-1]
+
+
+def test_a_stage_in_a_log_speaks_while_nothing_ends(monkeypatch, capsys):
+    monkeypatch.setattr("hardist.pipeline.progress._FIRST_LINE", 0.01)
+    progress = Progress()
+    with progress.stage("extract", 10, "clips") as stage:
+        stage.resume(4)
+        wait_until(lambda: "extract: 4 of 10 clips" in capsys.readouterr().err, "a line")
+        assert progress.snapshot()["stages"][0]["rate"] == 0

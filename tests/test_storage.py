@@ -93,6 +93,19 @@ def test_public_data_that_cannot_be_listed_beside_a_private_out(s3, least, clien
     assert done.clips["extracted"] == 18
 
 
+@pytest.mark.parametrize("where", ["data", "out", "job", "features", "row"])
+def test_a_key_in_a_url_is_refused_and_reaches_no_output(s3, videos, tmp_path, where):
+    keyed = "s3://hush:hush/hush@bucket/data/clips.csv"
+    given = {"data": videos, "out": tmp_path / "out", "job": None, "features": None} | {where: keyed}
+    if where == "row":
+        given["data"] = write_csv(tmp_path / "clips.csv", [row | {"path": keyed} for row in read_csv(videos)[:1]])
+    settings = {"storage": s3.options(), "run.features": given["features"]}
+    with pytest.raises(hardist.InputError, match="given with a key") as raised:
+        hardist.extract(given["data"], method="toy", out=given["out"], job=given["job"], settings=settings, quiet=True)
+    written = [file.read_text() for file in tmp_path.glob("out/**/*.*")]
+    assert "hush" not in "".join([str(raised.value), *written])
+
+
 def test_a_bucket_may_have_settings_of_its_own(s3):
     elsewhere = s3.options(endpoint_url=f"http://127.0.0.1:{free_port()}")
     with using(elsewhere | {"buckets": {"open": s3.options()}}):
@@ -175,10 +188,12 @@ def test_an_archived_object_is_one_failed_clip(s3, client, videos):
     assert re.search(f"{archived},.*archived. Restore it", s3.files.cat_file("bucket/cold/failures.csv").decode())
 
 
-def test_a_passing_503_is_waited_out_and_a_lasting_one_blames_no_clip():
+def test_a_passing_503_is_waited_out_and_a_lasting_one_blames_no_clip(monkeypatch, caplog):
+    monkeypatch.setattr("hardist.io.storage.faults._QUIET", -1)
     answers = [Answer(503)] * 2
     with serving(lambda request: answers.pop() if answers else Answer(200, b"clip")) as address, using({}):
         found, _ = locate([Clip("a", f"{address}/a.mp4")])
+        assert "(HTTP 503). Waiting for it, for up to 600 s" in caplog.text
         answers.append(None)
         assert Path(local_path(found[0])).read_bytes() == b"clip"
     with (

@@ -96,14 +96,6 @@ class FreshFeatures:
         return self.method.fused(one.features for one in extracted)
 
 
-def __getattr__(name: str) -> object:  # Until the estimator imports it from its new home.
-    from hardist.pipeline import feature_store
-
-    if name != "StoredFeatures":
-        raise AttributeError(name)
-    return feature_store.StoredFeatures
-
-
 def _extract_each(
     items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
 ) -> Iterator[list[Extracted] | ClipError]:

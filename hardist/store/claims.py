@@ -116,11 +116,11 @@ def mark(out: str) -> None:
 
     With the claim that follows, this proves before any long work that OUT can be listed, read and written.
     """
-    if storage.file_info(out):
-        raise InputError(f"{out} is a file. Give --out a new or empty folder.")
     names = [name for name in storage.list_folder(out) if not name.startswith(".") and name != "lost+found"]
     marker = storage.join(out, MARKER)
     if not names:
+        if storage.file_info(out):
+            raise InputError(f"{out} is a file. Give --out a new or empty folder.")
         storage.write_bytes(marker, json.dumps({"format": "hardist run", "format_version": FORMAT_VERSION}).encode())
         names = [MARKER]
     if MARKER not in names or b"hardist run" not in storage.read_bytes(marker):
