@@ -1,57 +1,30 @@
-"""Pose files of every format, as trackers and people leave them."""
+"""From a pose file to features: layouts, settling, axes, gaps and people."""
 
 import json
 
 import numpy as np
 import pytest
 
-from hardist.core.clips import WHOLE, Stretch
+from hardist.core.clips import Stretch
 from hardist.core.settings import Settings
-from hardist.datasets.figure import Person, perform
+from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import built_in_layouts, load_layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, settle
-
-NAMES = load_layout("openni15").joints
-
-
-def acting(action="wave", frames=12, at=(1, 0, 3)):
-    joints = perform(Person(1, 1, 1, 1), [(action, 0, frames)] if action else [], frames, 30, np.random.default_rng(0))
-    return (joints + np.array(at)).round(3)
-
-
-def with_joints(joints, count):
-    """The figure with more joints, which lie near its own."""
-    return joints[:, np.arange(count) % 15] + (np.arange(count) // 15 * 0.0625)[:, None]
-
-
-def read(path, stretch=WHOLE, **settings):
-    return read_skeleton(str(path), SkeletonSettings(**settings), stretch)
-
-
-def saved(folder, array, name="clip.npy"):
-    np.save(folder / name, array)
-    return folder / name
-
-
-def written(folder, rows, name="clip.csv", separator=","):
-    (folder / name).write_text("\n".join(separator.join(map(str, row)) for row in rows), encoding="utf-8")
-    return folder / name
-
-
-def wide(joints, pattern="{name}_{axis}", first=0):
-    header = [pattern.format(name=n, axis=axis, j=j, k=j + 1) for j, n in enumerate(NAMES) for axis in "xyz"]
-    return [["frame", *header], *([first + t, *pose.ravel()] for t, pose in enumerate(joints))]
-
-
-def long(joints, names=NAMES):
-    rows = ([t, names[j], *point] for t, pose in enumerate(joints) for j, point in enumerate(pose))
-    return [["Frame", "Landmark", "X", "Y", "Z"], *rows]
-
-
-def assert_close(actual, expected):
-    np.testing.assert_allclose(actual, expected, atol=1e-4, rtol=1e-5)
-
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, skeleton_features
+from hardist.readers.poses.settling import describe, sight
+from tests.pose_files import (
+    acting,
+    assert_close,
+    in_layout,
+    in_pixels,
+    read,
+    saved,
+    scored,
+    settled,
+    tracks_of,
+    wide,
+    written,
+)
 
 # Layouts
 
@@ -59,7 +32,7 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("name", built_in_layouts())
 def test_built_in_layouts_are_symmetric_and_have_the_joints_in_their_names(name):
     layout = load_layout(name)
-    assert layout.stored == int(name[-2:])
+    assert layout.stored == int(name.rstrip("b")[-2:])
     assert {(layout.mirror[a], layout.mirror[b]) for a, b in layout.bones} == set(layout.bones)
     assert [layout.joints[j] for j in layout.hips] == ["left_hip", "right_hip"]
     assert layout.mirror[layout.hips[0]] == layout.hips[1]
@@ -105,20 +78,68 @@ def test_faults_in_a_layout_file_are_named(tmp_path, text, message):
         Settings().updated({"skeleton.layout": str(tmp_path / "bad.toml")})[SkeletonSettings]
 
 
-def test_the_joint_count_picks_the_layout_where_only_one_fits(tmp_path):
-    def picked(count, dimensions=3):
-        path = saved(tmp_path, with_joints(acting(), count)[..., :dimensions], f"{count}-{dimensions}.npy")
-        return settle([str(path)], SkeletonSettings())["layout"]["name"]
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize("name", built_in_layouts())
+def test_the_proportions_of_the_body_show_the_layout(tmp_path, name, dimensions):
+    assert settled(saved(tmp_path, in_layout(name)[..., :dimensions])).layout == load_layout(name)
 
-    assert [picked(15), picked(17), picked(33), picked(25, 2)] == ["openni15", "coco17", "mediapipe33", "body25"]
-    with pytest.raises(InputError, match=r"kinect20 and msr20.*skeleton\.layout"):
-        picked(20)
-    with pytest.raises(InputError, match="No built-in layout has 16"):
-        picked(16)
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("openni15", [0, 1, 6, 7, 8, 3, 4, 5, 12, 13, 14, 9, 10, 11, 2]),  # OpenPose's MPI
+        ("openni15", [1, 2, 0, 6, 3, 12, 9, 7, 4, 13, 10, 8, 5, 14, 11]),  # JHMDB
+        ("h36m17", [10, 8, 14, 15, 16, 11, 12, 13, 1, 2, 3, 4, 5, 6, 0, 7, 9]),  # MPI-INF-3DHP
+        ("h36m17", [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]),
+    ],
+)
+def test_joints_in_no_known_order_have_no_bones_and_stay_as_they_are(tmp_path, name, order):
+    path = saved(tmp_path, in_layout(name)[:, order])
+    assert settled(path).layout.bones == ()
+    assert_close(read(path)["joints"][:, 0], in_layout(name)[:, order])
+
+
+def test_a_file_in_another_order_than_the_model_s_is_refused(tmp_path):
+    with pytest.raises(ClipError, match="order of h36m17, and the layout is coco17"):
+        read(saved(tmp_path, in_layout("h36m17")), layout="coco17")
+    with pytest.raises(ClipError, match="15 joints, and the layout, coco17, has 17"):
+        read(saved(tmp_path, acting()), layout="coco17")
+
+
+@pytest.mark.parametrize(("name", "never"), [("coco17", 0), ("openni15", 0), ("kinect20", 0), ("body25", 2)])
+def test_joints_are_matched_by_name_to_another_layout(name, never):
+    joints, names = in_layout("mediapipe33"), load_layout("mediapipe33").joints[:33]
+    layout = load_layout(name)
+    found = skeleton_features(Tracks.of_array(joints, joint_names=names), SkeletonSettings(layout=name))["joints"][:, 0]
+    assert np.abs(found[:, : layout.stored] - in_layout(name)).max() < 0.2
+    assert_close(found[:, layout.joints.index("left_wrist")], joints[:, 15])
+    assert sum((found[:, parent] == found[:, child]).all() for parent, child in layout.bones) == never
+
+
+# Settling
+
+
+def test_all_files_settle_the_settings_in_any_order(tmp_path):
+    alone = [saved(tmp_path, acting(frames=5 + n), f"{n}.npy") for n in range(30)]
+    pair = saved(tmp_path, np.stack([acting(), acting("jump", at=(2, 0, 3))], axis=1), "pair.npy")
+    flat = saved(tmp_path, np.where(np.arange(15)[:, None] < 3, np.nan, acting()[..., :2]), "flat.npy")
+    odd = saved(tmp_path, in_layout("coco17") * [1, -1, -1], "odd.npy")
+    found = settled(*alone[:7], pair, flat, odd, *alone[7:])
+    assert found == settled(odd, *alone[::-1], flat, pair)
+    assert (found.layout.name, found.people, found.dimensions, found.up) == ("openni15", 2, 2, "y")
+    words = describe([sight(str(path), SkeletonSettings()) for path in (alone[0], pair, flat, alone[29])], found)
+    assert words["people"] == "2 used; of the files, 3 show 1, 1 shows 2"
+    assert (words["lengths"], words["missing joints"]) == ("5 to 34 frames, typically 12", "5.0%")
+
+
+def test_a_partner_counts_who_is_there_for_one_action_of_a_long_recording(tmp_path):
+    both = np.stack([acting(None, 1000), acting(None, 1000, at=(2, 0, 3))], axis=1)
+    both[:600, 1] = both[680:, 1] = np.nan
+    assert settled(saved(tmp_path, both)).people == 2
 
 
 def test_midpoints_are_added(tmp_path):
-    joints = with_joints(acting(), 17)
+    joints = in_layout("coco17")
     found = read(saved(tmp_path, joints), up="y")["joints"][:, 0]
     assert_close(found[:, :17], joints)
     assert_close(found[:, 17:], (joints[:, [11, 5]] + joints[:, [12, 6]]) / 2)
@@ -148,13 +169,60 @@ def test_pixels_with_scores_are_2d_and_turned_upright(tmp_path):
         read(tmp_path / "clip.npy", dimensions=3)
 
 
+@pytest.mark.parametrize("depth", [False, True])
+def test_a_score_beside_coordinates_from_0_to_1_is_no_depth_and_an_unsure_joint_is_missing(tmp_path, depth):
+    truth = acting(None)[..., : 2 + depth] / 5
+    joints = scored(truth, np.random.default_rng(0).uniform(0.5, 1, (12, 15)))
+    joints[5, 5, [0, 1, -1]] = 0.01, 0.98, 0.004
+    np.testing.assert_allclose(read(saved(tmp_path, joints))["joints"][:, 0], truth, atol=0.002)
+
+
+def test_depth_from_0_to_1_stays_and_a_third_number_that_may_be_either_is_asked_about(tmp_path):
+    assert settled(saved(tmp_path, acting("punch", 30) / 5)).dimensions == 3
+    steady = scored(acting("wave", 30)[..., :2] / 5, np.linspace(0.9, 0.91, 15))
+    steady[:, 5, 2] += np.linspace(0, 0.03, 30)
+    with pytest.raises(InputError, match=r"depth or a confidence.*skeleton\.dimensions"):
+        settled(saved(tmp_path, steady))
+    assert [read(tmp_path / "clip.npy", dimensions=n)["joints"].shape[-1] for n in (2, 3)] == [2, 3]
+
+
+@pytest.mark.parametrize("frames", [3, 40, 120])
+@pytest.mark.parametrize(
+    ("people", "arrange"),
+    [
+        (1, lambda both: both[None, :, 0]),
+        (2, lambda both: both.swapaxes(0, 1)),
+        (1, lambda both: np.stack([both[:, 0], 0 * both[:, 1]])),
+        (1, lambda both: both[:, 0].reshape(len(both), -1)),
+        (1, lambda both: scored(both[:, 0]).reshape(len(both), -1)),
+        (2, lambda both: scored(both).swapaxes(0, 1)),
+    ],
+)
+def test_arrays_as_other_tools_arrange_them(tmp_path, people, arrange, frames):
+    both = in_pixels(
+        np.stack([in_layout("coco17", acting(a, frames, (x, 0, 3))) for a, x in (("jump", 0), (None, 2))], 1)
+    )
+    found = tracks_of(saved(tmp_path, arrange(both)))
+    assert_close(found.joints, both[:, :people].reshape(-1, 17, 2))
+    assert found.frames == frames
+
+
+@pytest.mark.parametrize("order", [(3, 0, 2, 1), (2, 0, 3), (0, 3, 2)])
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_arrays_with_their_axes_in_another_order(tmp_path, order, dimensions):
+    both = np.stack([acting("jump", 30), acting("wave", 30, (2, 0, 3))], axis=1)[..., :dimensions]
+    both = both if 1 in order else both[:, :1]
+    array = both.transpose(order) if 1 in order else both.transpose(*order, 1)[..., 0]
+    assert_close(tracks_of(saved(tmp_path, array)).joints, both.reshape(-1, 15, dimensions))
+
+
 def test_stretches_in_frames_and_seconds(tmp_path):
     path = saved(tmp_path, acting())
     assert_close(read(path, Stretch(3, 7))["joints"][:, 0], acting()[3:7])
     assert_close(read(path, Stretch(0.3, 0.7, "seconds"), fps=10)["joints"][:, 0], acting()[3:7])
-    assert read(path, Stretch(11, 99))["frames"] == 1
-    with pytest.raises(ClipError, match="none of the file's 12 frames"):
-        read(path, Stretch(12, 20))
+    assert read(path, Stretch(6, 14))["frames"] == 6
+    with pytest.raises(ClipError, match="mostly past the end"):
+        read(path, Stretch(11, 99))
 
 
 @pytest.mark.parametrize("missing", [0, np.nan, np.inf, -1])
@@ -184,7 +252,7 @@ def test_a_file_that_changes_is_read_again(tmp_path):
         (np.ones((5, 45)), "shape"),
         (np.ones((0, 15, 3)), "shape|whole"),
         (np.array([{"a": 1}]), "not a whole"),
-        (np.ones((1, 101, 15, 2)), "limit is 100"),
+        (np.arange(101 * 30).reshape(101, 15, 2) * np.ones((200, 1, 1, 1)) + 1, "limit is 100"),
     ],
 )
 def test_unusable_arrays_are_refused(tmp_path, array, message):
@@ -199,6 +267,9 @@ def test_cut_missing_and_foreign_files_are_refused(tmp_path):
     for name, message in [("clip.npy", "not a whole"), ("gone.npy", "cannot be opened"), ("clip.mp4", "not a pose")]:
         with pytest.raises(ClipError, match=message):
             read(tmp_path / name)
+    (tmp_path / "ntu60_2d.pkl").write_bytes(b"cos\nabort\n(tR.")
+    with pytest.raises(ClipError, match=r"pickle.*numpy\.save"):
+        read(tmp_path / "ntu60_2d.pkl")
 
 
 # People
@@ -223,125 +294,34 @@ def test_someone_alone_stands_in_for_the_second_person(tmp_path):
     assert not found["seen"][:, 1].any()
 
 
-def ntu_text(frames):
-    lines = [len(frames)]
-    for bodies in frames:
-        lines.append(len(bodies))
-        for body, pose in bodies:
-            lines += [f"{body} 0 1 1 1 1 0 0.1 0.1 2", 25, *(f"{x} {y} {z}" + " 0" * 9 for x, y, z in pose)]
-    return "\r\n".join(map(str, lines))
+def people_table(folder, column, *people):
+    rows = [[name, *row] for name, first, joints in people for row in wide(joints, first=first)[1:]]
+    return written(folder, [[column, *wide(acting())[0]], *rows])
 
 
-def test_ntu(tmp_path):
-    mover, idler = with_joints(acting("jump"), 25), with_joints(acting(None, at=(2, 0, 3)), 25)
-    frames = [[(72057594037931101, b), (72057594037931102, a)] for a, b in zip(mover, idler, strict=True)]
-    path = tmp_path / "S001C001P001R001A050.skeleton"
-    path.write_text(text := ntu_text([[], *frames]))
-    found = read(path, **settle([str(path)], SkeletonSettings()))
-    assert_close(found["joints"][1:], np.stack([mover, idler], axis=1))
-    assert found["seen"].any(axis=1).tolist() == [False] + [True] * 12
-    for damaged, message in [(text[: text.rindex("\r")], "cut short"), (text.replace("\n25", "\nxx", 1), "Line 5")]:
-        path.write_text(damaged)
-        with pytest.raises(ClipError, match=message):
-            read(path)
+@pytest.mark.parametrize("column", ["track", "person_id", "id"])
+def test_one_track_is_never_spliced_into_another(tmp_path, column):
+    path = people_table(tmp_path, column, (7, 0, acting("jump")), (8, 12, acting("wave")))
+    found = read(path)
+    assert (found["seen"].shape, found["seen"].sum(), found["people"]) == ((24, 1), 12, 2)
+    assert_close(read(path, person="8")["joints"][12:, 0], acting("wave"))
+    with pytest.raises(NobodyError):
+        read(path, Stretch(0, 12), person="8")
+    with pytest.raises(ClipError, match="no person called '9'"):
+        read(path, person="9")
 
 
-def test_openpose_frames_follow_the_numbers_in_their_names(tmp_path):
-    pixels = with_joints(acting(), 25) * [100, -100, 0] + [0, 400, 0.9]
-    for t in set(range(12)) - {6}:
-        people = [{"person_id": [-1], "pose_keypoints_2d": pixels[t].ravel().tolist()}]
-        (tmp_path / f"cam2_{t + 5}_keypoints.json").write_text(json.dumps({"people": people}))
-    found = read(tmp_path)
-    assert np.flatnonzero(~found["seen"][:, 0]).tolist() == [6]
-    assert_close(found["joints"][7:, 0], pixels[7:, :, :2] * [1, -1])
-    (tmp_path / "cam2_6_keypoints.json").write_text("{")
-    with pytest.raises(ClipError, match=r"cam2_6_keypoints\.json is not"):
-        read(tmp_path)
-    (tmp_path / "cam3_6_keypoints.json").write_text("{}")
-    with pytest.raises(ClipError, match="folder of its own"):
-        read(tmp_path)
+def test_a_tracker_s_identities_stand_and_places_in_a_list_do_not(tmp_path):
+    left, right = acting("jump"), acting(None, at=(3, 0, 3))
+    a, b = np.concatenate([left[:6], right[6:]]), np.concatenate([right[:6], left[6:]])
+    assert_close(read(people_table(tmp_path, "track", (0, 0, a), (1, 0, b)), person="0")["joints"][:, 0], a)
+    assert_close(read(people_table(tmp_path, "person", (0, 0, a), (1, 0, b)), person="0")["joints"][:, 0], left)
 
 
-# Tables
-
-
-@pytest.mark.parametrize("pattern", ["{name}_{axis}", "{name}.{axis} (m)", "{axis}_{name}", "L{j}_{axis}", "{axis}{k}"])
-def test_wide_tables_in_any_column_order(tmp_path, pattern):
-    rows = np.array(wide(acting(), pattern, first=1))
-    assert_close(read(written(tmp_path, rows[:, rows[0].argsort()]))["joints"][:, 0], acting())
-
-
-@pytest.mark.parametrize("names", [NAMES, range(15), range(1, 16), [n.title().replace("eft_", "") for n in NAMES]])
-def test_long_tables_in_any_row_order(tmp_path, names):
-    header, *rows = long(acting(), names)
-    assert_close(read(written(tmp_path, [header, *rows[::-1]]))["joints"][:, 0], acting())
-
-
-def test_a_long_table_may_vary_its_spelling_and_list_empty_frames(tmp_path):
-    rows = long(acting())
-    rows[4][1], rows[19][1] = "Left Shoulder", "LEFT-SHOULDER."
-    found = read(written(tmp_path, [*rows, [12, "", "", "", ""]]))
-    assert_close(found["joints"][:12, 0], acting())
-    assert found["seen"][:, 0].tolist() == [True] * 12 + [False]
-
-
-def test_a_table_from_a_spreadsheet(tmp_path):
-    rows = [[str(cell).replace(".", ",") for cell in row] for row in wide(acting())]
-    rows[4][1:] = ["", "NA", "n/a"] * 15
-    del rows[8]
-    found = read(written(tmp_path, [["\ufeffPoses, take 1"], [], *rows, [""] * 46], separator=";"))
-    seen = found["seen"][:, 0]
-    assert np.flatnonzero(~seen).tolist() == [3, 7]
-    assert_close(found["joints"][seen, 0], acting()[seen])
-
-
-def test_a_table_of_two_people_with_times(tmp_path):
-    mover, idler = acting("jump"), acting(None, at=(2, 0, 3))
-    people = (("Ann", idler), ("Bo", mover))
-    rows = [[t / 30, who, *rest] for who, joints in people for t, *rest in long(joints)[1:]]
-    path = written(tmp_path, [["time (s)", "person", "joint", "x", "y", "z"], *rows])
-    assert_close(read(path, people=2)["joints"], np.stack([mover, idler], axis=1))
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda rows: rows[1:], "no header row"),
-        (lambda rows: rows[:1], "no rows"),
-        (lambda rows: [*rows, [12, "head", 1, "1.2 m", 3]], "line 182: y is '1.2 m'"),
-        (lambda rows: [*rows, [12, "head", 1, '"1,234"', 3]], "line 182 has '1,234'"),
-        (lambda rows: [*rows, [1.5, "head", 1, 2, 3]], "line 182: the frame"),
-        (lambda rows: [*rows, [10**9, "head", 1, 2, 3]], "span more than"),
-        (lambda rows: [*rows, [0, "head", 1, 2, 3]], "line 182: this joint is in this frame twice"),
-        (lambda rows: [*rows, [12, "haed", 1, 2, 3]], "line 182: the layout has no joint 'haed'"),
-        (lambda rows: [*rows, [12, "", 1, 2, 3]], "line 182: it does not say which joint"),
-        (lambda rows: [row[1:] for row in rows], "no column called frame"),
-        (lambda _: long(acting(), ["neck", "skull", *NAMES[2:]]), "no joint 'skull'"),
-        (lambda _: wide(acting()) + wide(acting("jump"))[1:], "line 14: this frame came earlier"),
-    ],
-)
-def test_ambiguous_tables_are_refused(tmp_path, change, message):
-    with pytest.raises(ClipError, match=message):
-        read(written(tmp_path, change(long(acting()))))
-
-
-@pytest.mark.parametrize(
-    ("name", "layout", "shape", "seen"),
-    [
-        ("openpose", "body25", (40, 2, 25, 2), 40),
-        ("mediapipe_wide.csv", "mediapipe33", (176, 1, 35, 3), 176),
-        ("mediapipe_long.csv", "mediapipe33", (300, 1, 35, 2), 299),
-    ],
-)
-def test_real_tracker_output(data, name, layout, shape, seen):
-    path = data / "pose_samples" / name
-    settings = settle([str(path)], SkeletonSettings())
-    found, hip = read(path, **settings), settings["layout"]["root"]
-    assert (settings["layout"]["name"], found["joints"].shape, found["seen"][:, 0].sum()) == (layout, shape, seen)
-    rise = found["joints"][:, :, 0, 1] - found["joints"][:, :, hip, 1]
-    assert (np.median(rise, axis=0) > 0).all()
-
-
-def test_no_track_jumps_to_another_person_in_a_real_crowd(data):
-    hips = read(data / "pose_samples/openpose", people=2)["joints"][:, :, 8]
-    assert np.abs(np.diff(hips, axis=0)).max() < 20  # pixels; people are about 200 high
+def test_a_named_person_comes_first_with_whoever_is_nearest(tmp_path):
+    people = [
+        (name, 0, acting(a, at=(x, 0, 3))) for name, a, x in (("Ann", None, 0), ("Bo", "jump", 9), ("Cy", None, 1))
+    ]
+    path = people_table(tmp_path, "individual", *people)
+    assert_close(read(path, person="ann")["joints"], np.stack([people[0][2], people[2][2]], axis=1))
+    assert (tracks_of(path).people, read(path)["people"]) == (("Bo", "Cy", "Ann"), 3)

@@ -15,6 +15,10 @@ FITS = 0.2
 CLEARLY = 0.06
 """A layout is clearly better than another if its `misfit` is lower by this much."""
 
+_SPREAD = 0.45
+"""The mean distance of an adult's joints from their centre, in metres."""
+_CROUCHED = 1.3
+"""A body's bones may be so many times longer than that suggests, as in a crouch or with many joints unseen."""
 _SAMPLE = 12
 """So many poses of a file tell what its bodies are like."""
 
@@ -52,9 +56,10 @@ def layouts_of_size(count: int) -> list[Layout]:
 
 
 def misfit(joints: np.ndarray, layout: Layout) -> float:
-    """From 0 to 1: the share of the bones' total length that lies in other bones than in an adult.
+    """How unlike a body the poses are in this layout. It is NaN if too few bones were found to tell.
 
-    Read in the wrong order, some short bones span half the body. It is NaN if too few bones were found to tell.
+    Read in the wrong order, some short bones span half the body. So this is the share of the bones' total length that
+    lies in other bones than in an adult, and more if that total is too long for the room that the body takes up.
     """
     parent, child, usual = _adult_bones(layout.name)
     poses = with_midpoints(sample(joints), layout)
@@ -64,11 +69,15 @@ def misfit(joints: np.ndarray, layout: Layout) -> float:
     lengths, usual = lengths[found], usual[found]
     if 3 * len(lengths) < len(found) or not lengths.any():
         return np.nan
-    return float(np.abs(lengths / lengths.sum() - usual / usual.sum()).sum() / 2)
+    offsets = poses - mean_of_found(poses, axis=1)[:, None]
+    spread = mean_of_found(np.sqrt(np.vecdot(offsets, offsets)).ravel(), axis=0)
+    tangle = (lengths.sum() / spread) / (usual.sum() / _SPREAD)
+    return float(np.abs(lengths / lengths.sum() - usual / usual.sum()).sum() / 2 + max(tangle - _CROUCHED, 0) / 3)
 
 
-def fits_some_layout(joints: np.ndarray) -> bool:
-    return any(misfit(joints, layout) <= FITS for layout in layouts_of_size(joints.shape[1]))
+def least_misfit(joints: np.ndarray) -> float:
+    """That in the best of the built-in layouts; infinite if none has so many joints."""
+    return float(np.fmin.reduce([np.inf, *(misfit(joints, layout) for layout in layouts_of_size(joints.shape[1]))]))
 
 
 @cache

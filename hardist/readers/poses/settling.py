@@ -125,14 +125,15 @@ def describe(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[
     assert layout is not None
     lengths, crowds = [one.frames for one in sightings], Counter(one.people for one in sightings)
     flat = sum(one.dimensions == 2 for one in sightings)
+    verbs = {people: "shows" if count == 1 else "show" for people, count in crowds.items()}
+    shown = [f"{crowds[people]:,} {verbs[people]} {people}" for people in sorted(crowds)]
     rates = sorted({f"{one.fps:.3g}" for one in sightings if one.fps}, key=float)
     clock = " to ".join(dict.fromkeys(rates[:1] + rates[-1:]))
     return {
         "layout": f"{layout.name}, {layout.stored} joints" if layout.bones else f"{layout.name} without bones",
         "dimensions": f"{settings.dimensions}D" + f" ({flat:,} files have no depth)" * (0 < flat < len(sightings)),
         "up": ", ".join(sorted({str(one.up or settings.up) for one in sightings})),
-        "people": f"{settings.people} used; "
-        + ", ".join(f"{count:,} files show {people}" for people, count in sorted(crowds.items())),
+        "people": f"{settings.people} used; of the files, {', '.join(shown)}",
         "lengths": f"{min(lengths):,} to {max(lengths):,} frames, typically {median_low(lengths):,}",
         "clock": f"{clock} fps, by the files' own times" if rates else f"{settings.fps:g} fps, by skeleton.fps",
         "missing joints": f"{math.fsum(one.missing for one in sightings) / len(sightings):.1%}",

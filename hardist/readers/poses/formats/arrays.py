@@ -48,8 +48,8 @@ def from_array(array: np.ndarray, file: PoseFile) -> Tracks:
     return replace(tracks, joints=tracks.joints[..., :-1], confidence=confidence)
 
 
-def _looks_human(numbers: np.ndarray) -> bool:
-    return geometry.fits_some_layout(without_placeholders(numbers.reshape(-1, *numbers.shape[-2:])[..., :2]))
+def _misfit(numbers: np.ndarray) -> float:
+    return geometry.least_misfit(without_placeholders(numbers.reshape(-1, *numbers.shape[-2:])[..., :2]))
 
 
 def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
@@ -59,7 +59,7 @@ def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
     if file.joints:
         readings = [reading for reading in readings if reading.shape[1] == file.joints]
     else:
-        readings = [reading for reading in readings if _looks_human(reading)]
+        readings = [reading for reading in readings if _misfit(reading) <= geometry.FITS]
     if len(readings) != 1:
         raise ClipError(f"Its shape {rows.shape} does not show which numbers belong to a joint. {_SHAPES}")
     return readings[0]
@@ -73,8 +73,8 @@ def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
     if short != [0] or numbers.shape[-1] > 2:
         return numbers
     moved = numbers.transpose(1, 3, 2, 0)
-    # The x and y of one person, taken for two people's x, lie along a line or have no y at all.
-    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or (_looks_human(moved) and not _looks_human(numbers)):
+    # Read as x and y, two people's x make no body, and one person's leaves y empty.
+    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or _misfit(moved) < min(_misfit(numbers), geometry.FITS):
         return moved
     return numbers
 
@@ -92,7 +92,7 @@ def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:
     if first == 1:  # Unless it is one frame of people who stand apart.
         return not along_second > 2 * _usual_step(sample, 2)
     if along_first > _SMOOTHER * along_second:
-        return numbers.ndim == 4 or not _looks_human(numbers)
+        return numbers.ndim == 4 or _misfit(numbers) > geometry.FITS
     return numbers.ndim == 4 and second > first and not along_second > _SMOOTHER * along_first
 
 

@@ -30,7 +30,8 @@ def load_numbers(file: PoseFile) -> Tracks | None:
         return None
     tracks = _as_public_set(rows)
     if tracks and (
-        tracks.joints.shape[1] == file.joints or geometry.fits_some_layout(without_placeholders(tracks.joints))
+        tracks.joints.shape[1] == file.joints
+        or geometry.least_misfit(without_placeholders(tracks.joints)) <= geometry.FITS
     ):
         return tracks
     raise ClipError(

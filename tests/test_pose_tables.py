@@ -1,0 +1,169 @@
+"""Poses in tables, as trackers and people leave them."""
+
+import numpy as np
+import pytest
+
+from hardist.core.clips import Stretch
+from hardist.errors import ClipError
+from hardist.readers.poses.layouts import load_layout
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
+from hardist.readers.poses.settling import sight
+from tests.pose_files import (
+    NAMES,
+    acting,
+    assert_close,
+    in_layout,
+    in_pixels,
+    long,
+    read,
+    scored,
+    settled,
+    tracks_of,
+    wide,
+    written,
+)
+
+
+@pytest.mark.parametrize("pattern", ["{name}_{axis}", "{name}.{axis} (m)", "{axis}_{name}", "L{j}_{axis}", "{axis}{k}"])
+def test_wide_tables_in_any_column_order(tmp_path, pattern):
+    rows = np.array(wide(acting(), pattern, first=1))
+    assert_close(read(written(tmp_path, rows[:, rows[0].argsort()]))["joints"][1:, 0], acting())
+
+
+@pytest.mark.parametrize("names", [NAMES, range(15), range(1, 16), [n.title().replace("eft_", "") for n in NAMES]])
+def test_long_tables_in_any_row_order(tmp_path, names):
+    header, *rows = long(acting(), names)
+    assert_close(read(written(tmp_path, [header, *rows[::-1]]))["joints"][:, 0], acting())
+
+
+def test_a_long_table_may_vary_its_spelling_and_list_empty_frames(tmp_path):
+    rows = long(acting())
+    rows[4][1], rows[19][1] = "Left Shoulder", "LEFT-SHOULDER."
+    found = read(written(tmp_path, [*rows, [12, "", "", "", ""]]))
+    assert_close(found["joints"][:12, 0], acting())
+    assert found["seen"][:, 0].tolist() == [True] * 12 + [False]
+
+
+def test_a_table_from_a_spreadsheet(tmp_path):
+    rows = [[str(cell).replace(".", ",") for cell in row] for row in wide(acting())]
+    rows[4][1:] = ["", "NA", "n/a"] * 15
+    del rows[8]
+    found = read(written(tmp_path, [["\ufeffPoses, take 1"], [], *rows, [""] * 46], separator=";"))
+    seen = found["seen"][:, 0]
+    assert np.flatnonzero(~seen).tolist() == [3, 7]
+    assert_close(found["joints"][seen, 0], acting()[seen])
+
+
+def test_a_table_of_two_people_with_times(tmp_path):
+    mover, idler = acting("jump"), acting(None, at=(2, 0, 3))
+    people = (("Ann", idler), ("Bo", mover))
+    rows = [[t / 30, who, *rest] for who, joints in people for t, *rest in long(joints)[1:]]
+    path = written(tmp_path, [["time (s)", "person", "joint", "x", "y", "z"], *rows])
+    assert_close(read(path, people=2)["joints"], np.stack([mover, idler], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows[1:], "no header row"),
+        (lambda rows: rows[:1], "no rows"),
+        (lambda rows: [*rows, [12, "head", 1, "1.2 m", 3]], "line 182: y is '1.2 m'"),
+        (lambda rows: [*rows, [12, "head", 1, '"1,234"', 3]], "line 182 has '1,234'"),
+        (lambda rows: [*rows, [1.5, "head", 1, 2, 3]], "line 182: the frame"),
+        (lambda rows: [*rows, [10**9, "head", 1, 2, 3]], "span more than"),
+        (lambda rows: [*rows, [0, "head", 1, 2, 3]], "line 182: this joint is in this frame twice"),
+        (lambda rows: [*rows, [12, "haed", 1, 2, 3]], "joint 'haed'. Did you mean 'head'"),
+        (lambda rows: [*rows, [12, "", 1, 2, 3]], "line 182: it does not say which joint"),
+        (lambda rows: [row[1:] for row in rows], "no column called frame"),
+        (lambda _: wide(acting()) + wide(acting("jump"))[1:], "line 14: this frame came earlier"),
+    ],
+)
+def test_ambiguous_tables_are_refused(tmp_path, change, message):
+    with pytest.raises(ClipError, match=message):
+        read(written(tmp_path, change(long(acting()))))
+
+
+def test_names_that_no_layout_knows_are_matched_by_name_from_file_to_file(tmp_path):
+    names = ["snout", "leftear", "rightear", "tailbase"]
+    first = written(tmp_path, long(acting()[:, :4], names), "first.csv")
+    second = written(tmp_path, long(acting()[:, 2::-1], names[2::-1]), "second.csv")
+    settings = settled(first, second, second)
+    assert (settings.layout.joints, settings.layout.bones) == (tuple(names), ())
+    assert_close(read_skeleton(str(second), settings)["joints"][:, 0, :3], acting()[:, :3])
+    with pytest.raises(ClipError, match=r"such as 'head'.*no joint 'skull'"):
+        read(written(tmp_path, long(acting(), ["neck", "skull", *NAMES[2:]])), layout="openni15")
+
+
+def test_some_named_joints_of_a_layout_beside_other_coordinates(tmp_path):
+    kept, names = [0, *range(5, 17)], load_layout("coco17").joints
+    pixels = in_pixels(in_layout("coco17"))
+    header, *rows = long(pixels[:, kept], [names[joint] for joint in kept])
+    path = written(
+        tmp_path, [[*header[:4], "x_px", "y_px", "x_smooth", "y_smooth"], *([*row, 1, 2, 3, 4] for row in rows)]
+    )
+    assert (settled(path).layout.name, round(17 * sight(str(path), SkeletonSettings()).missing)) == ("coco17", 4)
+    assert_close(read(path)["joints"][:, 0, kept], pixels[:, kept] * [1, -1])
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_joint_of_low_confidence_is_missing(tmp_path, scale):
+    joints = scored(acting(None), 0.9 * scale)
+    joints[5, 5] = 9, 9, 9, 0.04 * scale
+    header, *rows = long(joints)
+    path = written(tmp_path, [[*header, "likelihood"], *rows])
+    assert np.abs(read(path)["joints"][:, 0] - acting(None)).max() < 0.01
+    assert_close(read(path, min_confidence=0)["joints"][5, 0, 5], [9, 9, 9])
+
+
+def with_columns(folder, columns, joints=None):
+    header, *rows = (row[1:] for row in wide(acting() if joints is None else joints))
+    return written(
+        folder, [[*columns, *header], *([*own, *row] for *own, row in zip(*columns.values(), rows, strict=True))]
+    )
+
+
+def test_frame_numbers_are_the_file_s_own(tmp_path):
+    path = with_columns(tmp_path, {"frame_idx": range(20, 32)})
+    assert_close(read(path, Stretch(22, 26))["joints"][:, 0], acting()[2:6])
+    assert read(path)["seen"][:, 0].tolist() == [False] * 20 + [True] * 12
+
+
+@pytest.mark.parametrize("frames", [False, True])
+@pytest.mark.parametrize(
+    ("name", "spelt"),
+    [
+        ("time_s", lambda t: t),
+        ("Time (ms)", lambda t: round(1000 * t)),
+        ("timestamp", lambda t: round(1000 * t)),
+        ("timestamp_us", lambda t: round(1e6 * t)),
+        ("timestamp", lambda t: 1_700_000_000 + t),
+        ("time", lambda t: f"00:00:{t:06.3f}"),
+        ("time", lambda t: f"2024-05-01 10:30:{t:06.3f}"),
+    ],
+)
+def test_times_are_the_file_s_own_and_a_gap_is_frames_not_seen(tmp_path, name, spelt, frames):
+    numbers = [*range(5), *range(15, 22)]
+    path = with_columns(tmp_path, {name: [spelt(n / 10) for n in numbers]} | ({"frame": numbers} if frames else {}))
+    assert np.flatnonzero(read(path)["seen"]).tolist() == numbers
+    assert settled(path).fps == 10
+    assert_close(read(path, Stretch(1.6, 2, "seconds"), fps=30)["joints"][:, 0], acting()[6:10])
+
+
+def test_a_clock_that_starts_late_and_runs_unevenly(tmp_path):
+    times = 3 + np.arange(12) / 10 + np.tile([0, 0.02, -0.01], 4)
+    tracks = tracks_of(with_columns(tmp_path, {"t": times.round(3)}))
+    assert tracks.frame.tolist() == list(range(tracks.frames - 12, tracks.frames))
+    assert_close(tracks.edges(30)[tracks.frame], times)
+
+
+@pytest.mark.parametrize("column", ["video", "clip_id", "filename"])
+def test_several_videos_in_one_table_are_never_one_clip(tmp_path, column):
+    videos = ["a.mp4"] * 6 + ["b.mp4"] * 6
+    with pytest.raises(ClipError, match=f"{column} names 2 recordings"):
+        read(with_columns(tmp_path, {column: videos, "frame": [*range(6)] * 2, "person": [0] * 6 + [1] * 6}))
+    for columns in ({column: videos}, {column: videos, "frame": range(12)}):
+        path = with_columns(tmp_path, columns)
+        with pytest.raises(ClipError, match="another begins at frame 6"):
+            read(path)
+        assert_close(read(path, Stretch(6, 12))["joints"][:, 0], acting()[6:])
+    assert read(with_columns(tmp_path, {column: [f"a/{n:03}.jpg" for n in range(12)]}))["frames"] == 12
