@@ -39,6 +39,10 @@ class PickledCall:
         self.content = content
 
 
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
+_TRIM_EVERY = 1.0
+
+_trimmed = 0.0
 _checked: set[str] = set()
 _ledgers: dict[str, Ledger] = {}
 _lock = threading.Lock()
@@ -54,6 +58,7 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
     item, (activity, function, shared) = unpickler.load(), unpickler.load()
     with storage.using(requirements.access):
         result = function(item, *shared)
+    _return_memory()
     with _lock:
         _ledgers.setdefault(requirements.job, Counter())[activity] += time.thread_time() - started + _elsewhere.seconds
         return (result, _ledgers.pop(requirements.job)) if report else result
@@ -102,10 +107,18 @@ def tune_process() -> None:
     threadpool_limits(1)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(1)
-    if platform.libc_ver()[0] == "glibc":
+    if _IS_GLIBC:
         trim_threshold, mmap_threshold = -1, -3  # From <malloc.h>. Dask's nanny sets the first to 64 KiB.
         ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
+def _return_memory() -> None:
+    """Now and then, give back what the allocator has kept: Dask pauses a worker by the memory that it seems to use."""
+    global _trimmed
+    if _IS_GLIBC and time.monotonic() - _trimmed > _TRIM_EVERY:
+        _trimmed = time.monotonic()
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def dask_setup(worker: Any) -> None:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.pool import Held, Pool, batch_size, batches, doing
+from hardist.core.pool import Held, Pool, batch_size, doing
 from hardist.learning import nystroem
 from hardist.learning.kernel_choice import choose_kernels
 from hardist.learning.splits import inner_folds
 from hardist.learning.svm import fit_one_against_rest
-from hardist.learning.vectors import Channel, Kernel, Kernels, Support, Tile, gather, gram_matrix, mixed
+from hardist.learning.vectors import Channel, Kernel, Kernels, Support, Tile, gather, gram_matrix, mixed, runs_of
 
 _MOST_CHOOSING = 1500
 """Kernels are chosen and fitted on at most so many clips, which is plenty to tell a handful of candidates apart."""
@@ -131,12 +131,12 @@ def _fit_feature_map(
     block_rows = max(batch_size(len(targets) // 2), _FEWEST_MAPPED)
 
     def mapped(rows: np.ndarray) -> tuple[list[Held], np.ndarray, np.ndarray]:
-        blocks = np.array_split(rows, -(-len(rows) // block_rows))
+        blocks = runs_of(rows, block_rows)
         clips = [[channel.take(block) for channel in channels] for block in blocks]
         return pool.hold(_map_block, clips, encoders, basis), targets[rows], checking[rows]
 
     with doing("encoding"):
-        (sums,) = pool.sum(_feature_sums, map(mapped, batches(np.arange(len(targets)), _ROWS_A_SUM)))
+        (sums,) = pool.sum(_feature_sums, map(mapped, runs_of(np.arange(len(targets)), _ROWS_A_SUM)))
     with doing("classifier"):
         return pool.call(nystroem.solve, sums, gram)
 
@@ -179,6 +179,6 @@ def _feature_sums(item: tuple[Sequence[np.ndarray], np.ndarray, np.ndarray]) -> 
 
 def _condense(item: tuple[np.ndarray, np.ndarray], kernel: Kernel) -> Support:
     vectors, coefficients = item
-    used = coefficients.any(axis=1)
-    used[0] |= not used.any()  # So that a kernel never meets an empty matrix.
+    # One clip at least is kept, so that a kernel never meets an empty matrix.
+    used = np.flatnonzero(coefficients.any(axis=1)) if coefficients.any() else np.arange(1)
     return kernel.family.condensed(kernel.parameters, Support(vectors[used], coefficients[used]))

@@ -66,12 +66,17 @@ class Channel:
     def tiles(self, pool: Pool, rows: np.ndarray) -> list[Tile]:
         """Encode these clips. The small blocks in which that is done are let go as soon as they are joined."""
         tiles = []
-        for own in np.array_split(rows, -(-len(rows) // _TILE_ROWS)):
-            parts = np.array_split(own, -(-len(own) // batch_size(len(rows))))
+        for own in runs_of(rows, _TILE_ROWS):
+            parts = runs_of(own, batch_size(len(rows)))
             with doing("encoding"):
                 blocks = pool.hold(_encode, map(self.take, parts), self.encode)
             tiles.append(Tile(own, blocks[0] if len(blocks) == 1 else pool.hold(np.concatenate, [blocks])[0]))
         return tiles
+
+
+def runs_of(rows: np.ndarray, most: int) -> list[np.ndarray]:
+    """The fewest consecutive runs of at most `most` rows, of even lengths."""
+    return np.array_split(rows, -(-len(rows) // most))
 
 
 def gather(pool: Pool, tiles: Sequence[Tile], rows: np.ndarray) -> Held:

@@ -79,7 +79,8 @@ def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
 def find_model_inputs(model: Model, places: Sequence[str]) -> Sequence[Clip]:
     """Many clips wait on disk, so that the client's memory does not grow with them."""
     clips = find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
-    return clips if len(clips) <= _CLIPS_AT_ONCE else cast(Sequence[Clip], SpooledRows(batches(clips, _CLIPS_AT_ONCE)))
+    pieces: Sequence[Any] = batches(clips, _CLIPS_AT_ONCE)
+    return clips if len(pieces) <= 1 else cast(Sequence[Clip], SpooledRows(pieces))
 
 
 def for_files(model: Model, files: Sequence[ClipFile]) -> Model:

@@ -21,6 +21,8 @@ from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 
+_MANY_EXAMPLES = 2048
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -159,7 +161,8 @@ def cross_validate(
         finish_all,
         *(partial(assess_all, fold) for fold in range(len(folds))),
     ]
-    finished, *assessed = session.concurrently("train and score", "fits", operator.call, rounds)
+    large = len(everything) > _MANY_EXAMPLES
+    finished, *assessed = session.concurrently("train and score", "fits", operator.call, rounds, large=large)
     return [
         Validated(
             entry=entry,

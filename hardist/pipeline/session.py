@@ -81,9 +81,15 @@ class Session:
         if reason := failure_limit(failures, total, self.settings):
             raise InputError(f"{reason}\nAll are listed in {self.out}/failures.csv. {RESUME}" if self.keeps else reason)
 
-    def concurrently(self, name: str, unit: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """A stage whose items each drive the pool from a thread of their own, so that no worker waits for one."""
-        threads = ThreadPoolExecutor(min(self.pool.workers + 1, _MOST_AT_ONCE))
+    def concurrently(
+        self, name: str, unit: str, function: Callable[[T], R], items: Sequence[T], *, large: bool = False
+    ) -> list[R]:
+        """A stage whose items each drive the pool from a thread of their own, so that no worker waits for one.
+
+        A `large` item has tasks enough for several workers, and holds much of their memory, so fewer run at once.
+        """
+        workers = self.pool.workers
+        threads = ThreadPoolExecutor(min((workers + 1) // 2 if large else workers + 1, _MOST_AT_ONCE))
         # The little arithmetic that is done here must not take cores from local workers, nor depend on their number.
         with self.progress.stage(name, len(items), unit) as stage, threadpool_limits(1):
             futures = [threads.submit(copy_context().run, function, item) for item in items]
