@@ -1,57 +1,95 @@
-"""`embed` on two workers against a plain float32 `transformers` loop on two threads, over the same frames."""
+"""`embed` from file to vector against plain transformers on the same frames, and a warm `predict` of one clip."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
-from itertools import islice
+from typing import Any
 
+import av
+import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import Row, data_folder, seconds
+import hardist
+from benchmarks.measure import Row, data_folder
+from benchmarks.search import timed_command
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
-from hardist.engine.cluster import connect
-from hardist.methods.embed.method import EmbedInput, EmbedSettings
+from hardist.learning.cosine import unit_rows
+from hardist.methods.embed.method import EmbedInput
+from hardist.methods.registry import create_method, settled
+from hardist.networks.weights import find_weights
+from hardist.pipeline.reading import extract_features
 
-CORES = 2
-WHAT = "`embed`: a window of 8 frames, on two cores"
 
-
-def measure(count: int = 24) -> Iterator[Row]:
+def measure(count: int = 20) -> Iterator[Row]:
     if not find_spec("transformers"):
-        yield Row(WHAT, "not measured: the extra is not installed")
+        yield Row("`embed`", "not measured: the extra is not installed")
         return
-    from hardist.networks.embedder import has_bfloat16
-
-    method = EmbedInput(Settings().updated(EmbedInput(Settings()).settle(None)))
-    windows = [
-        [frame.rgb(224) for frame in islice(method.source.read(str(path), WHOLE), 0, 16, 2)]
-        for path in sorted(data_folder().glob("tvhi/clips/*"))[:count]
-    ]
-    with connect(workers=CORES) as pool:
-        # Each side is run twice, so that loading and warming up count for neither.
-        ours = seconds(lambda: pool.map(_embed, windows, method.embed), 2) / count
-    plain = _plain(windows, method.embed) / count
-    precision = "bfloat16" if has_bfloat16("cpu") else "float32"
-    yield Row(WHAT, f"{ours * 1e3:.0f} ms in {precision}", f"transformers, float32: {plain * 1e3:.0f} ms", plain / ours)
-
-
-def _embed(pictures: Sequence[np.ndarray], embed: EmbedSettings) -> np.ndarray:
-    from hardist.networks.embedder import load_network
-
-    return load_network(embed.model, embed.revision, "cpu", embed.precision)(pictures)
-
-
-def _plain(windows: Sequence[list[np.ndarray]], embed: EmbedSettings) -> float:
     import torch
-    from transformers import AutoImageProcessor, AutoModel
+    import transformers
 
-    torch.set_num_threads(CORES)
-    processor = AutoImageProcessor.from_pretrained(embed.model, revision=embed.revision)
-    tower = AutoModel.from_pretrained(embed.model, revision=embed.revision, dtype=torch.float32).vision_model
+    from hardist.networks.embedder import load_embedder
 
-    @torch.inference_mode()
-    def loop() -> None:
-        for pictures in windows:
-            tower(pixel_values=processor(pictures, return_tensors="pt")["pixel_values"][0])
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    paths = [str(path) for path in sorted(data_folder().glob("jhmdb/videos/*/*"))[:: -(-928 // count)]]
+    own = settled(create_method("embed", Settings()), lambda *_: ()).inputs["embed"]
+    assert isinstance(own, EmbedInput)
+    folder, _ = find_weights(own.embed.model, own.embed.revision)
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
 
-    return seconds(loop, 2)
+    ways: dict[str, Callable[[str], np.ndarray]] = {
+        "hardist": lambda path: extract_features(path, WHOLE, [own])[0].features["embeddings"][0]
+    }
+    for precision in "float32", "bfloat16":
+        model = transformers.XCLIPModel.from_pretrained(folder, dtype=precision, attn_implementation="sdpa")
+        ways[precision] = partial(_plain, processor, model.vision_model)
+
+    spent = Counter[str]()
+    with threadpool_limits(1):
+        for way in ways.values():
+            way(paths[0])
+        for path in paths:
+            for name, way in ways.items():
+                started = time.process_time()
+                way(path)
+                spent[name] += 1000 * (time.process_time() - started) / len(paths)
+    fastest = min("float32", "bfloat16", key=spent.__getitem__)
+    embedder = load_embedder(own.embed.model, own.embed.revision, "cpu", own.embed.precision)
+    ours = np.array([embedder.submit(_pictures(path))().steps.mean(axis=0) for path in paths])
+    exact = np.array([ways["bfloat16"](path) for path in paths])
+    cosine = np.vecdot(unit_rows(ours - exact.mean(axis=0)), unit_rows(exact - exact.mean(axis=0))).mean()
+    yield Row(
+        "`embed` from file to vector, processor time for a JHMDB clip",
+        f"{spent['hardist']:.0f} ms in {embedder.network.precision}, centred cosine {cosine:.3f} to the baseline's",
+        f"transformers: {spent['bfloat16']:.0f} ms in bfloat16, {spent['float32']:.0f} in float32",
+        spent[fastest] / spent["hardist"],
+    )
+    yield _warm_predict(paths[0])
+
+
+def _pictures(path: str) -> list[np.ndarray]:
+    """Eight evenly spaced frames, which FFmpeg scales so that the processor has nothing to resize."""
+    with av.open(path) as container:
+        frames = list(container.decode(video=0))
+    chosen = (frames[(2 * number + 1) * len(frames) // 16] for number in range(8))
+    return [frame.to_ndarray(width=224, height=224, format="rgb24", interpolation="AREA") for frame in chosen]
+
+
+def _plain(processor: Any, tower: Any, path: str) -> np.ndarray:
+    import torch
+
+    with torch.inference_mode():
+        pixels = processor(_pictures(path), return_tensors="pt")["pixel_values"][0].to(tower.dtype)
+        return np.asarray(tower(pixel_values=pixels).pooler_output.float().mean(dim=0))
+
+
+def _warm_predict(path: str) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        hardist.zero_shot(["run", "sit"], out=folder, quiet=True)
+        wall, processor = min(timed_command("predict", folder, path) for _ in range(3))
+    return Row("`predict` of one clip by the default network, warm", f"{wall:.2f} s, processor time {processor:.2f} s")

@@ -2,7 +2,6 @@
 
 import platform
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,16 +26,9 @@ def convert(module: torch.nn.Module, example: torch.Tensor, *, any_shape: bool =
         return runtime.openvino().convert_model(module.eval(), example_input=example, input=[shape])
 
 
-def save(model: Any, path: Path) -> None:
-    try:
-        runtime.openvino().save_model(model, path, compress_to_fp16=False)
-    except RuntimeError as error:
-        raise OSError(str(error).strip().splitlines()[-1]) from None
-
-
 def converted_tower(tower: VisionTower) -> Any:
     """The tower for one window, or None if OpenVINO does not compute what PyTorch does."""
-    inputs = tower.inputs([_window(tower, 0)])
+    inputs = tower.inputs([list(_window(tower, 0))])
     expected = tower(*inputs)
     if not tower.preprocessing:
         return None

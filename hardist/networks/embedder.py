@@ -55,7 +55,7 @@ class _ConvertedNetwork:
         floating = "bfloat16" if runtime.has_bfloat16() and not float32 else "float32"
         self.precision = "int8" if description["int8"] else floating
         self._preprocessing = Preprocessing(**description["preprocessing"])
-        self._network = runtime.CompiledNetwork(folder / "vision.xml", "float32" if float32 else "auto")
+        self._network = runtime.CompiledNetwork(folder / "vision.blob", "float32" if float32 else "auto")
 
     def __call__(self, windows: Sequence[Window]) -> list[Embedding]:
         outputs = (self._network(self._preprocessing.cropped(window)) for window in windows)
@@ -117,14 +117,12 @@ def load_embedder(model: str, revision: str, device: str, precision: LeastPrecis
     """
     with pulse.excused():
         revision = revision or find_weights(model, revision)[1]
-        gpu, float32, int8 = device != "cpu" and has_gpu(), precision == "float32", precision == "int8"
+        gpu, float32 = device != "cpu" and has_gpu(), precision == "float32"
         if device == "cuda" and not gpu:
             raise InputError("embed.device is 'cuda', but PyTorch finds no GPU on a worker. Set it to 'auto' or 'cpu'.")
         if not gpu:
-            # Whether int8 holds its accuracy depends on the processor, and machines may share a home folder.
-            processor = int8 and runtime.core().get_property("CPU", "FULL_DEVICE_NAME")
-            name = f"vision-{digest(_VERSION, revision, processor, runtime.openvino().__version__)}"
-            folder = runtime.cached(name, partial(_convert, model, revision, int8))
+            name = f"vision-{digest(_VERSION, revision, precision, runtime.machine_key())}"
+            folder = runtime.cached(name, partial(_convert, model, revision, precision))
             if description := json.loads((folder / "network.json").read_bytes()):
                 return Embedder(_ConvertedNetwork(folder, description, float32=float32))
         return Embedder(_in_pytorch(model, revision, gpu=gpu, float32=float32))
@@ -151,7 +149,7 @@ def _in_pytorch(model: str, revision: str, *, gpu: bool, float32: bool) -> Netwo
     return TorchNetwork(tower, gpu=gpu, float32=float32)
 
 
-def _convert(model: str, revision: str, int8: bool, folder: Path) -> None:
+def _convert(model: str, revision: str, precision: LeastPrecision, folder: Path) -> None:
     """Write the network and its description, which is null if it has to stay in PyTorch."""
     from hardist.networks import conversion
     from hardist.networks.towers import VisionTower, loading
@@ -160,10 +158,11 @@ def _convert(model: str, revision: str, int8: bool, folder: Path) -> None:
     with loading(model):
         tower = VisionTower(weights)
         converted = conversion.converted_tower(tower)
-    description = None
+    description: dict[str, Any] | None = None
     if converted and tower.preprocessing:
-        quantised = conversion.quantised_tower(converted, tower) if int8 else None
-        conversion.save(quantised or converted, folder / "vision.xml")
+        quantised = conversion.quantised_tower(converted, tower) if precision == "int8" else None
+        network = runtime.CompiledNetwork(quantised or converted, "float32" if precision == "float32" else "auto")
+        network.save(folder / "vision.blob")
         description = {"frames": tower.frames, "side": tower.side, "int8": bool(quantised)}
         description["preprocessing"] = asdict(tower.preprocessing)
     (folder / "network.json").write_text(json.dumps(description))

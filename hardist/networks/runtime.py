@@ -53,7 +53,7 @@ class CompiledNetwork:
     Parameters
     ----------
     model : openvino.Model or Path
-        The network, or a file that `core().read_model` reads.
+        The network, a file that `core().read_model` reads, or a `.blob` that `save` wrote at the same precision.
     precision : {"auto", "float32"}
         For its floating-point layers. Layers that were quantised stay so.
 
@@ -71,13 +71,27 @@ class CompiledNetwork:
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "auto" and has_bfloat16() else "f32",
         }
         with pulse.excused():
-            self._request = core().compile_model(model, "CPU", options).create_infer_request()
+            if isinstance(model, Path) and model.suffix == ".blob":
+                self._compiled = core().import_model(openvino().tensor_from_file(model), "CPU", options)
+            else:
+                self._compiled = core().compile_model(model, "CPU", options)
+        self._request = self._compiled.create_infer_request()
         self._lock = threading.Lock()
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
         """The network's outputs, in its own order, as arrays that the next call leaves alone."""
         with self._lock:
             return tuple(self._request.infer(inputs, share_inputs=True).to_tuple())
+
+    def save(self, path: Path) -> None:
+        """Write a `.blob`, which loads sooner than a model compiles, but only under the same `machine_key`."""
+        path.write_bytes(self._compiled.export_model().getbuffer())
+
+
+def machine_key() -> list[Any]:
+    """What a compiled network depends on. Machines of different kinds may share a home folder, and so a cache."""
+    processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    return [openvino().__version__, *processor]
 
 
 def cache_folder() -> Path:

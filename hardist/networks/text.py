@@ -52,7 +52,7 @@ def embed_phrases(model: str, revision: str, phrases: Sequence[str]) -> np.ndarr
     >>> embed_phrases(model, revision, ["climb stairs", "pour"]) @ embedding.joint  # doctest: +SKIP
     array([0.21, 0.02], dtype=float32)
     """
-    name = f"text-{digest(_VERSION, revision, _PROMPTS, _EVERYDAY, runtime.openvino().__version__)}"
+    name = f"text-{digest(_VERSION, revision, _PROMPTS, _EVERYDAY, runtime.machine_key())}"
     folder = runtime.cached(name, partial(_convert, model, revision))
     return unit_rows(_prompted(folder, phrases) - np.load(folder / "everyday.npy"))
 
@@ -62,7 +62,7 @@ def _prompted(folder: Path, phrases: Sequence[str]) -> np.ndarray:
 
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.encode_special_tokens = True
-    network, vectors = runtime.CompiledNetwork(folder / "text.xml", "float32"), []
+    network, vectors = runtime.CompiledNetwork(folder / "text.blob", "float32"), []
     for phrase in phrases:
         words = " ".join(phrase.replace("_", " ").lower().split())
         prompts = tokenizer.encode_batch([prompt.format(words) for prompt in _PROMPTS])
@@ -102,5 +102,5 @@ def _convert(model: str, revision: str, folder: Path) -> None:
         example = torch.tensor([prompt.ids for prompt in tokenizer.encode_batch(list(_PROMPTS))])
         converted = conversion.convert(tower, example, any_shape=not fixed)
     tokenizer.save(str(folder / "tokenizer.json"))
-    conversion.save(converted, folder / "text.xml")
+    runtime.CompiledNetwork(converted, "float32").save(folder / "text.blob")
     np.save(folder / "everyday.npy", _prompted(folder, _EVERYDAY.split(",")).mean(axis=0))

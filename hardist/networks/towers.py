@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 from safetensors import SafetensorError
-from torch.nn.functional import normalize
+from torch.nn.functional import linear, normalize
 
 from hardist.errors import InputError
 from hardist.networks.drawn_windows import drawn_window
@@ -85,6 +86,9 @@ class VisionTower(torch.nn.Module):
         if self._family in ("clip", "xclip"):
             # Only the class token is read, so the last perceptron need not see the others.
             self.network.encoder.layers[-1].mlp.register_forward_pre_hook(lambda _, tokens: tokens[0][:, :1])
+        for layer in self.network.modules():
+            if _cuts_patches(layer):
+                layer.forward = partial(_project_patches, layer)
 
         self._processor = _processor(folder)
         settings = self._processor.to_dict() if self._processor else saved_settings(folder)
@@ -145,9 +149,23 @@ class VisionTower(torch.nn.Module):
     def _preprocessing_agrees(self) -> bool:
         if not self.preprocessing:
             return False
-        picture = drawn_window(0, frames=1, height=45, width=64)
+        picture = list(drawn_window(0, frames=1, height=45, width=64))
         own, theirs = self._normalised(self.inputs([picture])[0]), self._processed(picture)[0]
         return own.shape == theirs.shape and bool(torch.allclose(own, theirs.float(), atol=1e-4))
+
+
+def _cuts_patches(layer: Any) -> bool:
+    is_first_convolution = type(layer) is torch.nn.Conv2d and layer.in_channels == 3
+    return is_first_convolution and layer.kernel_size == layer.stride and layer.padding in ("valid", (0, 0))
+
+
+def _project_patches(layer: Any, pixels: torch.Tensor) -> torch.Tensor:
+    """The same as the convolution, as one product of matrices, which is several times quicker."""
+    height, width = layer.kernel_size
+    rows, columns = pixels.shape[2] // height, pixels.shape[3] // width
+    grid = pixels[:, :, : rows * height, : columns * width].unflatten(3, (columns, width)).unflatten(2, (rows, height))
+    patches = grid.permute(0, 2, 4, 3, 5, 1).flatten(3)
+    return linear(patches, layer.weight.permute(0, 2, 3, 1).flatten(1), layer.bias).permute(0, 3, 1, 2)
 
 
 def _processor(folder: Path) -> Any:

@@ -1,0 +1,77 @@
+"""A second search over 100,000 stored windows, as a whole command.
+
+The features are random and are put into the store directly, since extracting them would take three hours.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Row
+from hardist.core.clips import Clip
+from hardist.core.pool import batches
+from hardist.core.settings import Settings
+from hardist.datasets.files import locate
+from hardist.methods.registry import create_method, settled
+from hardist.store import packs
+from hardist.store.features import folder_name
+from tests.support import write_video
+
+WINDOWS, FRAMES = 100_000, 48
+WIDTHS = {"embeddings": 768, "drift": 768, "spread": 768, "joint": 512}
+
+
+def measure() -> Iterator[Row]:
+    if not find_spec("transformers"):
+        yield Row("`search`", "not measured: the extra is not installed")
+        return
+    for files, shape in (100, "100 recordings of 32 minutes"), (WINDOWS, "as many short clips"):
+        with tempfile.TemporaryDirectory() as name:
+            example = prepare(Path(name), files)
+            search = "search", Path(name, "footage"), "--out", Path(name, "out"), "--top", 10
+            search += "--set", f"run.features={Path(name, 'features')}"
+            queries = {"--text": ("running", "climbing stairs"), "--like": (f"{example}[0:48]",) * 2}
+            for option, (first, second) in queries.items():
+                timed_command(*search, option, first)
+                wall, processor = min(timed_command(*search, option, second) for _ in range(2))
+                what = f"A second `search {option}` over {WINDOWS:,} windows in {shape}"
+                yield Row(what, f"{wall:.1f} s, processor time {processor:.1f} s")
+
+
+def prepare(root: Path, count: int) -> Path:
+    """Footage of `count` files, and a store with their features. Returns one of the files."""
+    random, windows = np.random.default_rng(0), WINDOWS // count
+    (root / "footage").mkdir()
+    pictures = [np.full((48, 64), second % 256, np.uint8) for second in range(2 * windows)]
+    paths = [root / f"footage/{number:06}.mp4" for number in range(count)]
+    for number, path in enumerate(paths):
+        if number % 1000:  # A file may have only so many links.
+            os.link(paths[number - 1], path)
+        else:
+            write_video(path, pictures, rate=1, codec="libx264", pixels="yuv420p")
+
+    own = settled(create_method("embed", Settings()), lambda *_: ()).inputs["embed"]
+    files = list(locate([Clip(str(path), str(path)) for path in paths])[0].values())
+    clock = {"time": FRAMES * np.arange(windows), "frames": np.array(FRAMES * windows)}
+    for batch in batches(files, max(1000 // windows, 1)):
+        records = []
+        for file in batch:
+            rows = {name: random.random((windows, d), np.float32).astype(np.float16) for name, d in WIDTHS.items()}
+            records.append(packs.Record(file.identity, packs.encode_record(rows | clock), 0.1))
+        packs.write_pack(str(root / "features" / folder_name(own)), records)
+    return paths[0]
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """The wall time and the processor time of one hardist command."""
+    before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    subprocess.run([sys.executable, "-m", "hardist", *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
