@@ -72,7 +72,7 @@ def test_a_table_of_two_people_with_times(tmp_path):
         (lambda rows: [*rows, [1.5, "head", 1, 2, 3]], "line 182: the frame"),
         (lambda rows: [*rows, [10**9, "head", 1, 2, 3]], "span more than"),
         (lambda rows: [*rows, [0, "head", 1, 2, 3]], "line 182: this joint is in this frame twice"),
-        (lambda rows: [*rows, [12, "haed", 1, 2, 3]], "joint 'haed'. Did you mean 'head'"),
+        (lambda rows: [*rows, [12, "haed", 1, 2, 3]], "line 182: few rows have the joint 'haed'. Is it 'head'"),
         (lambda rows: [*rows, [12, "", 1, 2, 3]], "line 182: it does not say which joint"),
         (lambda rows: [row[1:] for row in rows], "no column called frame"),
         (lambda _: wide(acting()) + wide(acting("jump"))[1:], "line 14: this frame came earlier"),

@@ -1,14 +1,13 @@
 """From the joints of a file to those of a layout: by name where they have names, and otherwise in their order."""
 
 import re
-from difflib import get_close_matches
 from functools import lru_cache
 
 import numpy as np
 
 from hardist.errors import ClipError
 from hardist.readers.poses import geometry
-from hardist.readers.poses.layouts import MOST_JOINTS, Layout, built_in_layouts, find_joint, spelling
+from hardist.readers.poses.layouts import MOST_JOINTS, Layout, built_in_layouts, find_joint
 
 _SHOULDERS, _HIPS = "left_shoulder right_shoulder", "left_hip right_hip"
 _STAND_INS = {
@@ -36,7 +35,6 @@ def in_layout(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> np.
             raise ClipError(f"It has {joints.shape[1]} joints, and the layout, {layout.name}, has {layout.stored}.")
         _refuse_another_order(joints, layout)
         return joints
-    _refuse_misspellings(joints, names, layout)
     matched = joints[:, [own[0] if own else 0 for own in sources]]
     for joint, own in enumerate(sources):
         if len(own) != 1:
@@ -125,21 +123,6 @@ def _stand_in(joint: str, names: tuple[str, ...]) -> tuple[int, ...]:
                 if len(found) == len(parts):
                     return found
     return ()
-
-
-def _refuse_misspellings(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> None:
-    """A further joint that the layout lacks comes in most poses. One that seldom does may be a slip of the hand."""
-    for joint, meant in _near_misses(names, layout):
-        if 0 < 2 * np.isfinite(joints[:, joint, 0]).sum() < len(joints):
-            raise ClipError(f"A few of its poses have a joint {names[joint]!r}. Did you mean {meant!r}?")
-
-
-@lru_cache(maxsize=64)
-def _near_misses(names: tuple[str, ...], layout: Layout) -> list[tuple[int, str]]:
-    spelt = {spelling(joint): joint for joint in layout.joints}
-    layouts = layout, *built_in_layouts().values()
-    strange = [j for j, name in enumerate(names) if all(find_joint(name, each.joints) is None for each in layouts)]
-    return [(j, spelt[near]) for j in strange for near in get_close_matches(spelling(names[j]), spelt, 1, 0.75)]
 
 
 def _refuse_another_order(joints: np.ndarray, layout: Layout) -> None:

@@ -74,7 +74,7 @@ def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
         return numbers
     moved = numbers.transpose(1, 3, 2, 0)
     # Read as x and y, two people's x make no body, and one person's leaves y empty.
-    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or _misfit(moved) < min(_misfit(numbers), geometry.FITS):
+    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or _misfit(moved) < min(_misfit(numbers[0]), geometry.FITS):
         return moved
     return numbers
 

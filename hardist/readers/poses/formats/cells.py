@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from hardist.errors import ClipError, InputError
-from hardist.io.tables import TextTable
+from hardist.io.tables import TextTable, tidy
 
 BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
@@ -49,10 +50,11 @@ def _number(table: TextTable, line: int, column: str, cell: str) -> float:
 
 
 def distinct(table: TextTable, column: int) -> tuple[list[str], np.ndarray]:
-    """A column's values as they are first written, whatever their case, and each row's position among them."""
+    """A column's values as they are first written, however they are typed, and each row's position among them."""
     cells = [row[column].removesuffix(".0") for row in table.rows]
+    folded = {cell: unicodedata.normalize("NFKC", tidy(cell)).casefold().rstrip(".") for cell in set(cells)}
     positions: dict[str, int] = {}
-    index = np.array([positions.setdefault(cell.casefold(), len(positions)) for cell in cells])
+    index = np.array([positions.setdefault(folded[cell], len(positions)) for cell in cells])
     return [cells[first] for first in np.unique(index, return_index=True)[1]], index
 
 

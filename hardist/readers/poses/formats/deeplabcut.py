@@ -22,13 +22,14 @@ Column = tuple[str, ...]
 """The scorer, the individual if there are several, the body part, and x, y, z or likelihood."""
 
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
+_COORDS = ("x", "y", "z", "likelihood")
 _SCENERY = "single"
 """The individual that holds the points which belong to no animal, such as the corners of the cage."""
 
 
 def load_csv(file: PoseFile) -> Tracks | None:
     content = file.read()
-    if not (level := re.search(rb'(?im)^\W*bodyparts[" ]*([,;\t|]).*[\r\n]\W*coords\b', content[: 2**20])):
+    if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
         return None
     separator = level[1].decode()
     with cells.as_clip_error():
@@ -39,14 +40,14 @@ def load_csv(file: PoseFile) -> Tracks | None:
         return None
     start = kinds.index("coords") + 1
     levels = [row for (_, row), kind in zip(rows[:start], kinds, strict=False) if kind in _LEVELS[1:]]
-    used = [position for position, coordinate in enumerate(levels[-1]) if position and coordinate]
+    used = [position for position, coordinate in enumerate(levels[-1]) if coordinate.casefold() in _COORDS]
     body = [(line, row) for (line, row), kind in zip(rows[start:], kinds[start:], strict=True) if kind not in _LEVELS]
     body = [(line, row) for line, row in body if not row[0].startswith("#")]
     if not body or not used:
         raise ClipError("It has a header but no rows.")
     for line, row in rows[start - len(levels) : start] + body:
-        if len(row) <= used[-1] or any(row[used[-1] + 1 :]):
-            raise ClipError(f"{file.name}, line {line}: {len(row)} cells, and not {used[-1] + 1}. Is it cut short?")
+        if len(row) <= used[-1] or any(row[len(levels[-1]) :]):
+            raise ClipError(f"{file.name}, line {line}: {len(row)} cells, and not {len(levels[-1])}. Is it cut short?")
     columns = [("", *(row[position] for row in levels)) for position in used]
     header = [""] * used[0] + [" ".join(column[1:]) for column in columns]
     table = TextTable(file.name, header, [row for _, row in body], [line for line, _ in body], separator)

@@ -1,6 +1,7 @@
 """Poses in a CSV: wide, with a row for each body in a frame, or long, with a row for each joint."""
 
 import re
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from hardist.io.tables import TextTable, read_table
 from hardist.readers.poses.formats import cells, clocks
 from hardist.readers.poses.formats.columns import Columns, Parts, find_columns
 from hardist.readers.poses.formats.files import PoseFile, check_size
-from hardist.readers.poses.layouts import spelling
+from hardist.readers.poses.layouts import boneless_layout, built_in_layouts, find_joint, spelling
 from hardist.readers.poses.missing import as_confidence
 
 _WANTED = "x and y columns for each joint (nose_x, nose_y...), or the columns frame, joint, x and y"
@@ -98,9 +99,27 @@ def _long(table: TextTable, columns: Columns, frame: np.ndarray, person: np.ndar
     _refuse_repeats(table, [frame, who, joint], points, f"this joint is in this frame twice. {remedy}")
     _, rows, body = np.unique(frame * (who.max() + 2) + who, return_index=True, return_inverse=True)
     check_size(len(rows) * len(names) * points.shape[-1])
+    _refuse_misspellings(table, list(names.values()), body, joint)
     bodies = np.full((len(rows), len(names), points.shape[-1]), np.nan)
     bodies[body[joint >= 0], joint[joint >= 0]] = points[joint >= 0]
     return _Bodies(bodies, rows, list(names.values()))
+
+
+def _refuse_misspellings(table: TextTable, names: list[str], body: np.ndarray, joint: np.ndarray) -> None:
+    """A strange name in a few rows is a slip of the hand if it fills the gaps of a usual one."""
+    present = np.zeros((body.max() + 1, len(names) + 1), dtype=bool)
+    present[body, joint] = True
+    present = present[:, :-1][present[:, :-1].any(axis=1)]
+    usual = 2 * present.sum(axis=0) > len(present)
+    for rare in np.flatnonzero(~usual):
+        if any(find_joint(names[rare], layout.joints) is not None for layout in built_in_layouts().values()):
+            continue
+        absent = np.flatnonzero(usual & ~present[present[:, rare]].any(axis=0))
+        meant = [names[other] for other in absent if boneless_layout([names[rare], names[other]]).mirror == (0, 1)]
+        filling = [name for name in meant if (present[:, rare] | present[:, names.index(name)]).all()]
+        if near := get_close_matches(names[rare], meant, 1, 0.75) or filling:
+            line = table.lines[int(np.argmax(joint == rare))]
+            raise ClipError(f"{table.name}, line {line}: few rows have the joint {names[rare]!r}. Is it {near[0]!r}?")
 
 
 def _points(table: TextTable, joints: list[Parts]) -> np.ndarray:
@@ -138,11 +157,13 @@ def _clock(table: TextTable, columns: Columns, person: np.ndarray | None) -> clo
     if columns.time is not None:
         times, in_seconds = cells.times(table, columns.time)
         unit = 1.0 if in_seconds else columns.time_unit
+        for row in np.flatnonzero(~np.isfinite(times)):
+            cell = table.rows[row][columns.time]
+            # Beside frame numbers, a blank or a date in some local form does no harm.
+            if frame is None or not (cell.casefold() in cells.BLANK or ":" in cell):
+                raise ClipError(f"{table.name}, line {table.lines[row]}: the time is {cell!r}. Give a plain number.")
         if frame is not None:
             return clocks.from_frames_and_times(frame, times, unit)
-        if len(wrong := np.flatnonzero(~np.isfinite(times))):
-            line, cell = table.lines[wrong[0]], table.rows[wrong[0]][columns.time]
-            raise ClipError(f"{table.name}, line {line}: the time is {cell!r}. Give seconds, or add a column frame.")
         return clocks.from_times(times, unit, person)
     if frame is None and columns.joint is not None:
         raise ClipError("It has a row for each joint, but no column called frame or time. Add one.")
