@@ -1,11 +1,13 @@
 import cv2
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.mixture import GaussianMixture
 
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
+from hardist.learning.cosine import cosines
 from hardist.learning.mixture import fit_mixture, moments
 from hardist.learning.vectors import Support
 from hardist.methods.base import Training
@@ -254,6 +256,12 @@ def test_a_fisher_vector_is_the_gradient_of_the_likelihood(blobs):
     )
     expected = gradient * shape[:, 1:] / np.sqrt(np.outer(weights, [1, 2]))[..., None]
     np.testing.assert_allclose(fisher_vector(rows, mixture), expected, atol=0.01)
+
+
+def test_cosines_of_long_rows_match_scikit_learn():
+    rows = (np.random.default_rng(0).normal(size=(5, 9000)) * np.arange(5)[:, None]).astype(np.float16)
+    np.testing.assert_allclose(cosines(rows, rows), cosine_similarity(rows.astype(float)), atol=1e-5)
+    np.testing.assert_allclose(cosines(rows[:2], rows), cosine_similarity(rows.astype(float))[:2], atol=1e-5)
 
 
 # The method
