@@ -1,12 +1,12 @@
-"""`python -m benchmarks [NAME...]` prints every figure beside its baseline. Give it an otherwise idle machine."""
+"""`python -m benchmarks [NAME...]` prints every figure beside its peer. Give it an otherwise idle machine."""
 
 import sys
 from importlib import import_module
 from pathlib import Path
 
 TOOLS = {"__init__", "__main__", "measure", "processes"}
-LONG = {"accuracy", "hollywood2", "kmeans", "many_clips"}
-"""These take ten minutes or more each, and run only by name or with `all`."""
+LONG = {"accuracy", "hollywood2", "kmeans", "many_clips", "ntu"}
+"""These take many minutes each, and run only by name or with `all`."""
 
 
 def main(names: list[str]) -> None:
@@ -14,7 +14,7 @@ def main(names: list[str]) -> None:
     names = known if names == ["all"] else names or [name for name in known if name not in LONG]
     if not set(names) <= set(known):
         sys.exit(f"Choose from: all, {', '.join(known)}")
-    print("| What | hardist | Baseline | Ratio |\n|---|---|---|---|")
+    print("| What | hardist | Peer or baseline | Ratio |\n|---|---|---|---|")
     for name in names:
         for row in import_module(f"benchmarks.{name}").measure():
             ratio = "" if row.ratio is None else f"{row.ratio:.3g}"

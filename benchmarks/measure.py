@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 
 class Row(NamedTuple):
-    """One figure beside its baseline from the same run. `ratio` is above 1 where hardist is ahead."""
+    """One figure, beside a peer's or a baseline's from the same run.
+
+    A peer is the fastest other library, well configured, doing the same work as well. Only a peer gives a `ratio`,
+    which is above 1 where hardist is ahead. A baseline is a plain yardstick, and its text begins "baseline".
+    """
 
     what: str
     ours: str
@@ -21,11 +25,20 @@ def data_folder() -> Path:
     return Path(os.environ["HARDIST_DATA"]).resolve()
 
 
-def seconds(function: Callable[[], object], repeats: int = 1) -> float:
-    """The shortest wall time of several calls."""
+def seconds(function: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = time.perf_counter) -> float:
+    """The shortest time of several calls."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def processor_seconds(function: Callable[[], object], repeats: int = 1) -> float:
+    """The least processor time of several calls, over all of this process's threads."""
+    return seconds(function, repeats, time.process_time)
+
+
+def jhmdb_clips() -> list[Path]:
+    return sorted(data_folder().glob("jhmdb/videos/*/*"))

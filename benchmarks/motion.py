@@ -1,8 +1,10 @@
-"""`motion` from file to stored features against the plain SciPy detector, and its mixture against scikit-learn's."""
+"""`motion` from file to stored features, beside decoding as a baseline, and its mixture against scikit-learn's.
+
+No library that can be installed beside hardist finds dense trajectories, so extraction has no peer.
+"""
 
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -10,7 +12,7 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import Row, data_folder, seconds
+from benchmarks.measure import Row, data_folder, jhmdb_clips, processor_seconds
 from hardist.core.clips import WHOLE
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
@@ -19,41 +21,58 @@ from hardist.learning.pca import principal_components
 from hardist.methods.motion.method import MotionInput
 from hardist.methods.motion.tubes import channel
 from hardist.pipeline.reading import extract_features
-from hardist.readers.video import VideoSettings, read_video
 from hardist.store.features import write_features
-from tests.plain_harris import plain_points
+
+STARTS = ("kmeans", "k-means++", "random_from_data")
+"""scikit-learn's ways to start a mixture. The peer is the fastest whose log likelihood comes within `NEAR` of ours."""
+NEAR = 0.1
 
 
-def measure(count: int = 30) -> Iterator[Row]:
+def measure() -> Iterator[Row]:
     cv2.setNumThreads(1)
-    method, descriptors = MotionInput(Settings()), []
-    paths = [str(path) for path in sorted(data_folder().glob("tvhi/clips/*"))[:: 300 // count]]
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-
-        def extract(path: str) -> None:
-            ((arrays, _),) = extract_features(path, WHOLE, [method])
-            write_features(str(Path(folder, "features.zip")), arrays)
-            descriptors.append(arrays["descriptors"][::4])
-
-        extract(paths[0])
-        pixels = sum(frame.grey.size for path in paths for frame in method.source.read(path, WHOLE))
-        ours = pixels / seconds(lambda: [extract(path) for path in paths]) / 1e6
-        sample = np.stack([frame.grey for frame in islice(read_video(paths[0], VideoSettings(short_side=0)), 40)])
-        plain = sample.size / seconds(lambda: plain_points(sample)) / 1e6
-        baseline = f"SciPy detector: {plain:.2f} megapixels/s"
-        yield Row("`motion` extraction on one core, TVHI", f"{ours:.0f} megapixels/s", baseline, ours / plain)
+    sets = {"JHMDB": jhmdb_clips()[::12], "UCF11": sorted(data_folder().glob("ucf11/*/*.mp4"))[::12]}
+    with threadpool_limits(1):
+        method = MotionInput(Settings())
+        descriptors = [extract_features(str(path), WHOLE, [method])[0][0]["descriptors"] for path in sets["JHMDB"]]
+        for name, paths in sets.items():
+            yield _extraction(name, method, [str(path) for path in paths])
         yield _mixture(channel(np.concatenate(descriptors), "mbhx"))
+
+
+def _extraction(name: str, method: MotionInput, paths: list[str]) -> Row:
+    def decode() -> int:
+        return sum(1 for path in paths for _ in method.source.read(path, WHOLE))
+
+    with tempfile.TemporaryDirectory() as folder:
+
+        def extract() -> None:
+            for number, path in enumerate(paths):
+                write_features(f"{folder}/{number}.zip", extract_features(path, WHOLE, [method])[0][0])
+
+        frames, alone, ours = decode(), processor_seconds(decode), processor_seconds(extract)
+        stored = sum(file.stat().st_size for file in Path(folder).iterdir()) / (frames / method.source.fps)
+    return Row(
+        f"`motion` extraction on one core, {name}",
+        f"{frames / ours:,.0f} frames/s; {stored / 1e3:.0f} kB for a second of video",
+        f"baseline, decoding alone: {frames / alone:,.0f} frames/s",
+    )
 
 
 def _mixture(descriptors: np.ndarray, components: int = 96) -> Row:
     mean, axes, variances = principal_components(Pool(), [descriptors], 40)
     rows, fitted = (descriptors - mean) @ axes.T / np.sqrt(variances), []
-    ours = seconds(lambda: fitted.append(fit_mixture(Pool(), [rows], components, seed=0)), 2)
-    reference = GaussianMixture(components, covariance_type="diag", tol=0.01, random_state=0)
-    theirs = seconds(lambda: reference.fit(rows))
+    ours = processor_seconds(lambda: fitted.append(fit_mixture(Pool(), [rows], components, seed=0)), 2)
+    likelihood = moments(rows, fitted[0])[3] / len(rows)
+    trials = [_with_scikit_learn(rows, components, start) for start in STARTS]
+    theirs, reached, start = min(trials, key=lambda trial: (max(likelihood - NEAR - trial[1], 0), trial[0]))
     return Row(
         f"A mixture of {components} Gaussians on {len(rows):,} descriptors",
-        f"{ours:.2f} s, log likelihood {moments(rows, fitted[0])[3] / len(rows):.2f}",
-        f"scikit-learn: {theirs:.2f} s, {reference.score(rows):.2f}",
+        f"{ours:.2f} s, log likelihood {likelihood:.2f}",
+        f"scikit-learn from `{start}`: {theirs:.2f} s, {reached:.2f}",
         theirs / ours,
     )
+
+
+def _with_scikit_learn(rows: np.ndarray, components: int, start: str) -> tuple[float, float, str]:
+    model = GaussianMixture(components, covariance_type="diag", tol=0.01, init_params=start, random_state=0)
+    return processor_seconds(lambda: model.fit(rows)), model.score(rows), start

@@ -1,4 +1,4 @@
-"""Harris3D and HOG3D against the plain SciPy detector, and a worker's memory on a long recording."""
+"""Harris3D and HOG3D beside a plain SciPy detector as a baseline, and a worker's memory on a long recording."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.measure import Row, data_folder, seconds
+from benchmarks.measure import Row, data_folder, jhmdb_clips, processor_seconds
 from benchmarks.processes import on_cluster
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
@@ -23,27 +23,27 @@ from tests.support import write_csv, write_video
 
 def measure(minutes: float = 10) -> Iterator[Row]:
     cv2.setNumThreads(1)
-    kth, tvhi = (sorted(data_folder().glob(pattern)) for pattern in ("kth_sample/*/*.avi", "tvhi/clips/*"))
+    kth, jhmdb = sorted(data_folder().glob("kth_sample/*/*.avi")), jhmdb_clips()[::30]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield _speed("KTH", kth, folder)
-        yield _speed("TVHI at full size", tvhi[::30], folder)
-        recording = _long_recording(tvhi[::30], minutes, folder)
+        yield _speed("JHMDB at full size", jhmdb, folder)
+        recording = _long_recording(jhmdb, minutes, folder)
         manifest = write_csv(folder / "clips.csv", [{"path": recording.name, "label": "any"}])
         usage = on_cluster("extract", manifest, "--method", "stip", "--out", folder / "out", workers=1)
     yield Row(f"`stip` on {minutes:g} minutes of 720p", f"{usage.seconds:.0f} s; worker {usage.worker_megabytes} MB")
 
 
 def _speed(name: str, clips: list[Path], folder: Path) -> Row:
-    """Decoding, detecting, describing and storing, against detecting alone."""
+    """Decoding, detecting, describing and storing, beside detecting alone."""
     method = StipInput(Settings().updated({"video.short_side": 0}))
     _extract(method, clips[0], folder)
     pixels: list[int] = []
-    spent = seconds(lambda: pixels.extend(_extract(method, clip, folder) for clip in clips))
+    spent = processor_seconds(lambda: pixels.extend(_extract(method, clip, folder) for clip in clips))
     sample = np.stack([frame.grey for frame in islice(method.source.read(str(clips[0]), WHOLE), 40)])
-    ours, plain = sum(pixels) / spent / 1e6, sample.size / seconds(partial(plain_points, sample)) / 1e6
+    ours, plain = sum(pixels) / spent / 1e6, sample.size / processor_seconds(partial(plain_points, sample)) / 1e6
     what = f"`stip` extraction on one core, {name}"
-    return Row(what, f"{ours:.0f} megapixels/s", f"SciPy detector: {plain:.2f} megapixels/s", ours / plain)
+    return Row(what, f"{ours:.0f} megapixels/s", f"baseline, a SciPy detector: {plain:.2f} megapixels/s")
 
 
 def _extract(method: StipInput, clip: Path, folder: Path) -> int:

@@ -13,6 +13,7 @@ from hardist.engine.cluster import connect
 from hardist.learning import kmeans as kmeans_module
 from hardist.learning import word_choice
 from hardist.learning.codebook import nearest_words
+from hardist.learning.hartigan import hartigan
 from hardist.learning.kernels import chi_squared_distances, chi_squared_kernel, mean_distance
 from hardist.learning.kmeans import kmeans
 from hardist.methods.base import Training
@@ -53,6 +54,15 @@ def test_kmeans_is_as_good_as_scikit_learn(by_blocks, dimensions, words, sketch)
     assert ("sketch" in codebook) == sketch
     assert inertia(rows, codebook) < 1.04 * KMeans(words, random_state=0).fit(rows.astype(np.float32)).inertia_
     assert nearest_words(rows, codebook)[1].sum() < 1.001 * inertia(rows, codebook)
+
+
+def test_hartigan_improves_on_where_lloyd_stalls_and_empties_no_word():
+    rows = correlated_rows(2000, 30).astype(np.float32)
+    lloyd = KMeans(200, init="random", tol=0, random_state=0).fit(rows)
+    words = hartigan(rows, lloyd.labels_, 200, sweeps=5)
+    clusters = [rows[words == word] for word in range(200)]
+    assert all(map(len, clusters))
+    assert sum(len(own) * own.var(axis=0).sum() for own in clusters) < 0.98 * lloyd.inertia_
 
 
 def test_white_rows_are_searched_in_full():

@@ -1,8 +1,10 @@
 """K-means as a map-reduce over blocks of rows that stay on the workers.
 
 One task starts the centres from a sample. In each of Lloyd's steps every block then sends the sums of its rows by
-nearest centre, and their total gives the new centres. Long descriptors take most of these steps on their first
-principal axes, where a step computes and sends a fraction as much, and only the last few in full.
+nearest centre, and their total gives the new centres.
+
+Many words of long descriptors take a shorter way. The blocks are projected on their first principal axes, where they
+are small enough for one task to cluster them by Hartigan's method, and then send the sums of their whole rows once.
 """
 
 from collections.abc import Sequence
@@ -10,9 +12,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.compiled import compiled
 from hardist.core.pool import Held, Pool
 from hardist.learning.codebook import SKETCH_SIZE, nearest_words, project, sketch_suffices, sketched, worth_sketching
+from hardist.learning.hartigan import hartigan, sums_by_word
 from hardist.learning.pca import principal_components
 
 _FEW_ROWS = 30_000
@@ -24,8 +26,8 @@ _START_ROWS = 8
 _START_ROUNDS = 32
 """The start draws its centres in this many rounds, so that each round is one matrix product."""
 
-_FULL_STEPS = 2
-"""Steps on whole rows that follow those on the principal axes."""
+_FIRST_AXES = 24
+"""The principal axes on which a row finds the word that Hartigan's method starts it in."""
 
 _TOLERANCE = 2e-3
 """Steps end once one lowers the inertia by less than this share."""
@@ -50,12 +52,14 @@ def kmeans(pool: Pool, blocks: Sequence[Held], words: int, *, seed: int, steps: 
     share = _START_ROWS * max(words, 1000) / max(rows, 1)
     samples = pool.hold(_thin, [(block, seed, number) for number, block in enumerate(blocks)], share)
     codebook = pool.call(_start, samples, words, seed)
-    if "sketch" in codebook:
-        projected = pool.hold(project, blocks, codebook["mean"], pool.share(codebook["axes"]))
-        rough = _lloyd(pool, projected, {"centres": codebook["sketch"]}, steps)
-        totals = pool.sum(_assign_by_projection, list(zip(blocks, projected, strict=True)), pool.share(rough))
-        codebook, steps = _moved(codebook, totals), _FULL_STEPS
-    return _lloyd(pool, blocks, codebook, steps)
+    if "sketch" not in codebook:
+        return _lloyd(pool, blocks, codebook, steps)
+    sketch = pool.share({name: codebook[name] for name in ("mean", "axes", "sketch")})
+    size = len(codebook["centres"])
+    found = pool.call(_cluster_projections, pool.hold(_project_block, blocks, sketch), size, steps)
+    sums, counts = pool.sum(_sum_block, list(zip(blocks, found, strict=True)), size)
+    centres = np.where(counts[:, None], sums / counts.clip(min=1).astype(np.float32)[:, None], codebook["centres"])
+    return sketched(centres, codebook["mean"], codebook["axes"])
 
 
 def _in_one_task(blocks: Sequence[np.ndarray], words: int, seed: int, steps: int) -> Arrays:
@@ -82,7 +86,7 @@ def _moved(codebook: Arrays, totals: Sequence[np.ndarray]) -> Arrays:
     worst = np.argsort(-errors, kind="stable")[: min(len(empty), np.count_nonzero(errors))]
     empty = empty[: len(worst)]
     centres[empty] = centres[worst] + (centres[empty] - centres[worst]) / 1024
-    return sketched(centres, codebook["mean"], codebook["axes"]) if "sketch" in codebook else {"centres": centres}
+    return {"centres": centres}
 
 
 def _thin(item: tuple[np.ndarray, int, int], share: float) -> np.ndarray:
@@ -117,22 +121,23 @@ def _spread(rows: np.ndarray, count: int, random: np.random.Generator) -> np.nda
 
 
 def _assign(block: np.ndarray, codebook: Arrays) -> Totals:
-    return _totals(block, *nearest_words(block, codebook), len(codebook["centres"]))
+    (words, distances), size = nearest_words(block, codebook), len(codebook["centres"])
+    return *_sum_block((block, words), size), np.bincount(words, distances, size)
 
 
-def _assign_by_projection(item: tuple[np.ndarray, np.ndarray], rough: Arrays) -> Totals:
-    block, projected = item
-    return _totals(block, *nearest_words(projected, rough), len(rough["centres"]))
+def _sum_block(item: tuple[np.ndarray, np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
+    block, words = item
+    return sums_by_word(block, words, size), np.bincount(words, minlength=size)
 
 
-def _totals(block: np.ndarray, words: np.ndarray, distances: np.ndarray, size: int) -> Totals:
-    sums = np.zeros((size, block.shape[1]), np.float32)
-    _add_rows(np.ascontiguousarray(block, np.uint8 if block.dtype == np.uint8 else np.float32), words, sums)
-    return sums, np.bincount(words, minlength=size), np.bincount(words, distances, size)
+def _project_block(block: np.ndarray, codebook: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """The rows on the principal axes, and a word near to each."""
+    rows = project(block, codebook["mean"], codebook["axes"])
+    return rows, nearest_words(rows[:, :_FIRST_AXES], {"centres": codebook["sketch"][:, :_FIRST_AXES]})[0]
 
 
-@compiled
-def _add_rows(rows: np.ndarray, words: np.ndarray, sums: np.ndarray) -> None:
-    for i, word in enumerate(words):
-        for k in range(rows.shape[1]):
-            sums[word, k] += rows[i, k]
+def _cluster_projections(blocks: Sequence[tuple[np.ndarray, np.ndarray]], size: int, sweeps: int) -> list[np.ndarray]:
+    """The words of each block's rows."""
+    rows, words = (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
+    ends = np.cumsum([len(own) for own, _ in blocks])
+    return np.split(hartigan(rows, words, size, sweeps=sweeps), ends[:-1])
