@@ -36,12 +36,12 @@ def panels(view: View) -> Iterator[Panel]:
             lines = points[:, np.array(head.layout.bones)].reshape(-1, 2, 2)
             axes.add_collection(LineCollection(list(lines), color=colour, capstyle="round"))
         else:
-            axes.scatter(*points.reshape(-1, 2).T, s=4, color=colour)
+            axes.scatter(points[..., 0], points[..., 1], s=4, color=colour)
         axes.autoscale()
         axes.set_axis_off()
     mirror = "counts as the same action" if view.state["kernel/mirror"] else "does not count as the same action"
     caption = "Five moments, from first to last, of each class's best recognised clip, after normalisation."
     caption += f" In the final model a mirror image {mirror}."
-    if len(shares := view.state.get("kernel/shares", ())) > len(head.pose.weights):
+    if len(shares := view.state["kernel/shares"]) > len(head.pose.weights):
         caption += f" How two people move against each other has {shares[-1]:.0%} of its kernel."
     yield Panel("Poses", caption, drawn)

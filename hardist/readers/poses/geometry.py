@@ -97,8 +97,8 @@ def rise(joints: np.ndarray, layout: Layout) -> tuple[float, float]:
     lines = mean_of_found(poses[:, ~below], axis=1) - mean_of_found(poses[:, below], axis=1)
     lines = lines[np.isfinite(lines[:, 0])]
     lines /= np.sqrt(np.vecdot(lines, lines))[:, None] + np.finfo(np.float32).tiny
-    _, y, z, *_ = *(lines.sum(axis=0) / max(len(lines), 1)).tolist(), 0.0
-    return round(y, 3), round(z, 3)
+    mean = [*(lines.sum(axis=0) / max(len(lines), 1)).tolist(), 0.0]
+    return round(mean[1], 3), round(mean[2], 3)
 
 
 @cache

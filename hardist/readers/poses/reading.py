@@ -132,7 +132,7 @@ def people_of(
         raise NobodyError("Nobody is in any frame.")
     if person is None:
         return start, end, main_people(inside)
-    own = inside.person == _position_of(person, tracks.people)
+    own = np.asarray(inside.person == _position_of(person, tracks.people))
     if not own.any():
         raise NobodyError(f"The person {person!r} is in none of its frames.")
     first = inside.take(own)

@@ -77,6 +77,7 @@ def together(a: Tracks, b: Tracks) -> bool:
 
 
 def _once_a_frame(tracks: Tracks) -> Tracks:
+    assert tracks.person is not None
     _, first = np.unique(tracks.frame.astype(np.int64) * len(tracks.people) + tracks.person, return_index=True)
     return tracks if len(first) == len(tracks.frame) else tracks.take(first)
 

@@ -73,10 +73,18 @@ def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
     if short != [0] or numbers.shape[-1] > 2:
         return numbers
     moved = numbers.transpose(1, 3, 2, 0)
-    # Read as x and y, two people's x make no body, and one person's leaves y empty.
-    if numbers.shape[-1] == 1 or not numbers[..., 1].any() or _misfit(moved) < min(_misfit(numbers[0]), geometry.FITS):
+    if numbers.shape[-1] == 1 or not numbers[..., 1].any():
         return moved
-    return numbers
+    # Two people's heights, taken for the x and y of one, lie along a diagonal.
+    diagonal = _slant(numbers) > 0.9 and _slant(numbers.swapaxes(0, -1)[..., :2]) < 0.8
+    return moved if diagonal and _misfit(moved) <= geometry.FITS else numbers
+
+
+def _slant(people: np.ndarray) -> float:
+    """The highest correlation between the x and the y of anyone's joints, in (people, frames, J, 2)."""
+    points = np.nan_to_num(people - geometry.mean_of_found(people, axis=2)[:, :, None]).reshape(len(people), -1, 2)
+    moments = points.mT @ points
+    return float((np.abs(moments[:, 0, 1]) / (np.sqrt(moments[:, 0, 0] * moments[:, 1, 1]) + 1e-12)).max())
 
 
 def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:

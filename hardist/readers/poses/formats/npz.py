@@ -43,7 +43,8 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> Tracks:
     """The reverse of `as_arrays`. Other arrays are passed over."""
     values: dict[str, Any] = {field.name: arrays[field.name] for field in fields(Tracks) if field.name in arrays}
     values |= {name: array.item() for name, array in values.items() if not array.ndim}
-    return Tracks(**values | {name: tuple(values[name].tolist()) for name in _TUPLES if name in values})
+    values |= {name: tuple(values[name].tolist()) for name in _TUPLES if name in values}
+    return Tracks(**values)
 
 
 def load(file: PoseFile) -> Tracks:

@@ -189,7 +189,7 @@ def _joins(table: TextTable, columns: Columns, frame: np.ndarray) -> tuple[int, 
         stems = [re.sub(r"\d+\.(png|jpe?g|bmp|tiff?|json)$", "", name.casefold()) for name in written]
         recording = np.unique(stems, return_inverse=True)[1][index]
         named = np.array([bool(name) for name in written])[index]
-        spans = {}
+        spans: dict[int, tuple[int, int]] = {}
         for number, at in zip(recording[named].tolist(), frame[named].tolist(), strict=True):
             first, last = spans.get(number, (at, at))
             spans[number] = min(first, at), max(last, at)
