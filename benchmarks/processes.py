@@ -26,6 +26,8 @@ class Usage:
     """The machine's mean load while the job ran, the job's own included."""
     megabytes: Counter[str] = field(default_factory=Counter)
     """The peak resident memory of each program with all its child processes."""
+    largest: Counter[str] = field(default_factory=Counter)
+    """That of its largest process alone. Dask pauses a worker when this reaches 80% of its limit."""
     cpu: Counter[str] = field(default_factory=Counter)
     """The processor seconds of each program with all its child processes."""
 
@@ -46,6 +48,8 @@ class Usage:
         )
         sizes = self.worker_megabytes, self.megabytes["client"], self.megabytes["scheduler"]
         yield Row("its peak memory", "a worker {} MB, the client {} MB, the scheduler {} MB".format(*sizes))
+        alone = max(size for name, size in self.largest.items() if name.startswith("worker"))
+        yield Row("a worker's own process, without its nanny and its sandbox", f"{alone} MB")
 
 
 def on_cluster(*arguments: object, environment: Mapping[str, str] | None = None, workers: int = 2) -> Usage:
@@ -64,8 +68,9 @@ def on_cluster(*arguments: object, environment: Mapping[str, str] | None = None,
             for name, program in programs.items():
                 with suppress(psutil.Error):
                     family = [process := psutil.Process(program.pid), *process.children(recursive=True)]
-                    size = sum(member.memory_info().rss for member in family)
-                    usage.megabytes[name] = max(usage.megabytes[name], size // 10**6)
+                    sizes = [member.memory_info().rss // 10**6 for member in family]
+                    usage.megabytes[name] = max(usage.megabytes[name], sum(sizes))
+                    usage.largest[name] = max(usage.largest[name], *sizes)
                     usage.cpu[name] = max(usage.cpu[name], sum(sum(member.cpu_times()[:4]) for member in family))
             with suppress(subprocess.TimeoutExpired):
                 job.wait(_LOOK_EVERY)

@@ -15,8 +15,8 @@ from hardist.learning.splits import inner_folds
 from hardist.learning.svm import fit_one_against_rest
 from hardist.learning.vectors import Kernel, Kernels
 
-_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7)
-"""The shares of a fusion at which a further kernel is tried."""
+_SHARES = (0.5, 0.3, 0.7, 0.15, 0.05)
+"""The shares of a fusion at which a further kernel is tried. The first stands unless it is clearly beaten."""
 _FEW_CLIPS = 256
 """With so few the whole choice is one task, since its steps take less time than they take to hand out."""
 
