@@ -23,6 +23,7 @@ from hardist.datasets.files import locate
 from hardist.methods.registry import create_method, settled
 from hardist.store import packs
 from hardist.store.features import folder_name
+from tests.scenes import texture
 from tests.support import write_video
 
 WINDOWS, FRAMES = 100_000, 48
@@ -38,7 +39,7 @@ def measure() -> Iterator[Row]:
             example = prepare(Path(name), files)
             search = "search", Path(name, "footage"), "--out", Path(name, "out"), "--top", 10
             search += "--set", f"run.features={Path(name, 'features')}"
-            queries = {"--text": ("running", "climbing stairs"), "--like": (f"{example}[0:48]",) * 2}
+            queries = {"--text": ("running", "climbing stairs"), "--like": (f"{example}[0s:2s]",) * 2}
             for option, (first, second) in queries.items():
                 timed_command(*search, option, first)
                 wall, processor = min(timed_command(*search, option, second) for _ in range(2))
@@ -50,7 +51,7 @@ def prepare(root: Path, count: int) -> Path:
     """Footage of `count` files, and a store with their features. Returns one of the files."""
     random, windows = np.random.default_rng(0), WINDOWS // count
     (root / "footage").mkdir()
-    pictures = [np.full((48, 64), second % 256, np.uint8) for second in range(2 * windows)]
+    pictures = [np.roll(texture(0, 48, 64), second, axis=1) for second in range(2 * windows)]
     paths = [root / f"footage/{number:06}.mp4" for number in range(count)]
     for number, path in enumerate(paths):
         if number % 1000:  # A file may have only so many links.

@@ -20,7 +20,6 @@ from hardist.pipeline.footage.search import search as search_files
 from hardist.pipeline.footage.similarity import require_vectors
 from hardist.pipeline.footage.windows import distinct
 from hardist.pipeline.footage.workers import open_lazy_session
-from hardist.pipeline.footage.zero_shot import named_phrases, save_zero_shot, zero_shot_model
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.session import Cluster, open_session
 from hardist.results import Table
@@ -45,6 +44,8 @@ def zero_shot(classes: Iterable[str], *, out: Place, **options: Unpack[Options])
     >>> hardist.zero_shot(["climb stairs", "fall=a person falls to the floor"], out="models/named")
     >>> hardist.predict("models/named", "new-clips")
     """
+    from hardist.pipeline.footage.zero_shot import named_phrases, save_zero_shot, zero_shot_model
+
     phrases = named_phrases([classes] if isinstance(classes, str) else list(classes))
     with requested(options) as (job, _, progress):
         with progress.stage("network"):

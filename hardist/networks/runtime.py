@@ -72,7 +72,8 @@ class CompiledNetwork:
         }
         with pulse.excused():
             if isinstance(model, Path) and model.suffix == ".blob":
-                self._compiled = core().import_model(openvino().tensor_from_file(model), "CPU", options)
+                self._mapped = openvino().Tensor(np.memmap(model, mode="c"), shared_memory=True)
+                self._compiled = core().import_model(self._mapped, "CPU", options)
             else:
                 self._compiled = core().compile_model(model, "CPU", options)
         self._request = self._compiled.create_infer_request()

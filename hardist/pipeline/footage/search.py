@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hardist.core.settings import Section
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import InputError
 from hardist.methods.base import Method
+from hardist.methods.embed.method import EmbedSettings
 from hardist.methods.registry import create_method, settled
 from hardist.methods.zero_shot.method import ZeroShotHead
 from hardist.pipeline.extraction import fill_store
@@ -84,7 +86,7 @@ class _Finder:
         return min(self._counts["extracted"], len(self._files) - len(self.failures))
 
     def by_text(self, method: Method, texts: Sequence[str]) -> list[Hit]:
-        method = settled(method, self._inspect)
+        method = self._settled(method)
         assert isinstance(method.head, ZeroShotHead)
         phrases = method.head.state_for(texts)["phrases"]
         windows = self._scan(Scan(Similarity(method, {}), _windowing(method, 1), phrases))
@@ -92,7 +94,7 @@ class _Finder:
 
     def by_example(self, method: Method, examples: Sequence[ClipFile]) -> list[Hit]:
         """Each example is sought through windows of about its own length. The parts of a fusion count equally."""
-        method = settled(method, self._inspect)
+        method = self._settled(method)
         parts = [create_method(name, method.settings, method.kind) for name in method.inputs]
         handles = [self._example_features(part, examples) for part in parts]
         similarities = [self._similarity(part) for part in parts]
@@ -109,6 +111,18 @@ class _Finder:
             for column, number in enumerate(alike):
                 hits[number] = self._hits(examples[number].clip.name, method, windows, column)
         return [hit for number in sorted(hits) for hit in hits[number]]
+
+    def _settled(self, method: Method) -> Method:
+        """As it was for the last search of these clips, which needs neither workers nor the model's hub."""
+
+        def settle() -> dict[str, Any]:
+            return settled(method, self._inspect).all_settings()
+
+        kept = self._session.checkpoints("".join(self._by_identity)).within(method.name, method.all_settings())
+        # A network in a folder may have changed since.
+        names_a_folder = Path(method.settings[EmbedSettings].model).expanduser().is_dir()
+        pinned = settle() if names_a_folder else kept.cached_json("settled", settle)
+        return create_method(method.name, method.settings.updated(pinned), method.kind)
 
     def _inspect(self, function: Callable[[str, Any], Any], settings: Section) -> Sequence[Any]:
         working = self._workers(self._files)
