@@ -1,6 +1,6 @@
 """What a person looks like, by which two who meet are told apart, and how to hide one from the network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -41,12 +41,12 @@ def unlikeness(a: np.ndarray, b: np.ndarray) -> float:
     return float(shared.mean()) if len(shared) else 0.0
 
 
-def without(picture: np.ndarray, others: Iterable[Pose], spared: np.ndarray | None = None) -> np.ndarray:
+def without(picture: np.ndarray, others: Sequence[Pose], spared: np.ndarray | None = None) -> np.ndarray:
     """A copy of the picture with some people painted out, except over `spared`, the (3, 2) trunk of someone else.
 
     The landmark network draws the clearest person in its view. This is how it is made to see the one beside them.
     """
-    painted = picture.copy()
+    painted = picture.copy() if others else picture
     for pose in others:
         reach = int(1.3 * pose.radius)
         left, top = np.maximum(pose.region[0].astype(int) - reach, 0)
@@ -59,7 +59,8 @@ def without(picture: np.ndarray, others: Iterable[Pose], spared: np.ndarray | No
             _stroke(mask, pose.joints[list(limb)] - corner, 0.17 * pose.radius, 1)
         if spared is not None:
             _stroke(mask, spared - corner, 0.26 * pose.radius, 0)
-        painted[window][mask > 0] = np.median(picture[window][::8, ::8], axis=(0, 1))
+        around = np.median(picture[window][:: reach // 8 + 1, :: reach // 8 + 1], axis=(0, 1))
+        painted[window][mask > 0] = around
     return painted
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from hardist.core import pulse
 from hardist.networks.people import appearance
-from hardist.networks.people.poses import JOINTS, LIKELY, POSSIBLE, SURE, Networks, Pose, Region, radius, same_body
+from hardist.networks.people.poses import CLEAR, JOINTS, LIKELY, POSSIBLE, SURE, Networks, Pose, Region, radius, same_body
 from hardist.networks.people.search import Search
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
@@ -231,12 +231,9 @@ class Follower:
 
     def _check(self, moment: _Moment, region: Region, *, least: float) -> bool:
         """Begin a run if a person is in the region who is not followed yet, or is followed much worse."""
-        pose = self._settled(moment.picture, region, moment.poses)
-        others = _near(region, [other for other in moment.poses if other.quality >= LIKELY])
-        if others and any(same_body(pose, other) for other in others):
-            if min(np.linalg.norm(region[0] - other.region[0]) / other.radius for other in others) > 0.25:
-                second = self._settled(appearance.without(moment.picture, others), region, moment.poses)
-                pose = second if second.quality >= SURE else pose
+        others = _near(region, [other for other in moment.poses if other.quality >= CLEAR])
+        pose = self._settled(appearance.without(moment.picture, others), region, moment.poses)
+        least = least + 0.07 if others else least  # What is left of someone who is painted out can look like a person.
         twins = [run for run in self._live if same_body(pose, run.pose)]
         if pose.quality < max([least, *(run.pose.quality + 0.1 for run in twins)]):
             return False

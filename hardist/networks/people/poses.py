@@ -16,7 +16,7 @@ BODY = [NOSE, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
 
 LIMBS = [(11, 13), (12, 14), (13, 15), (14, 16), (23, 25), (24, 26), (25, 27), (26, 28)]
 
-SURE, LIKELY, POSSIBLE = 0.63, 0.53, 0.36
+SURE, CLEAR, LIKELY, POSSIBLE = 0.63, 0.58, 0.53, 0.36
 """Levels of `Pose.quality`. Scenery that the network takes for a person is about 0.4, and seldom passes 0.52."""
 
 Region = np.ndarray

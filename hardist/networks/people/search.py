@@ -1,24 +1,25 @@
 """Where on a key frame someone may be who is not yet followed.
 
 The detector is light, and finds people by the head. Small people are brought within its reach by tiles. For backs,
-bowed heads and bodies without a head there are two more kinds of guess: what moves, and where people are usually
-framed. Every guess is only a proposal, which the landmark network then checks.
+bowed heads and bodies without a head there are other guesses: what moves, the place beside someone, and where
+people are usually framed. Every guess is only a proposal, which the landmark network then checks.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, product
+from itertools import count, cycle, product
 
 import cv2
 import numpy as np
 
-from hardist.networks.people.poses import BODY, LIKELY, NOSE, SURE, Networks, Pose, Region, upright
+from hardist.networks.people.appearance import without
+from hardist.networks.people.poses import BODY, CLEAR, SURE, Networks, Pose, Region, upright
 
 _SMALLEST_TILE = 150
 """Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
 _TILE_PER_HEIGHT = 2.8
 """The detector is reliable on people whose height is the side of its view divided by this."""
-_SURE_HEAD, _LIKELY_HEAD, _POSSIBLE_HEAD = 0.7, 0.5, 0.25
+_LIKELY_HEAD, _POSSIBLE_HEAD = 0.5, 0.25
 _CHANGE = 18
 """Grey levels by which a pixel differs where something has moved."""
 _BLOBS = 2
@@ -46,6 +47,7 @@ class Search:
             fine += _tiles(width, height, side)
             side /= 2
         self._fine, self._fine_count, self._turn = cycle(fine), len(fine), 0
+        self._sides = count()
 
     def proposals(
         self,
@@ -61,34 +63,32 @@ class Search:
         from earlier proposals included. An `eager` search goes on to every means until someone is sure.
         """
 
-        def wanting() -> bool:
-            return eager and not any(pose.quality >= SURE for pose in known())
-
+        scene = _Scene(picture, known, eager)
         for square in self._coarse:
-            yield from self._heads(picture, square, known, wanting)
+            before = -1
+            while before < (before := len(scene.clear)):
+                yield from self._heads(scene, square)
         for x, y, height in self._movements(*greys, known()):
-            yield from self._heads(picture, np.array([x, y, 2.2 * height]), known, wanting)
+            yield from self._heads(scene, np.array([x, y, 2.2 * height]))
             if all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
                 yield upright(x, y, height)
+        if clear := scene.clear:
+            turn = next(self._sides)
+            pose, side = clear[turn // 2 % len(clear)], 0.4 if turn % 2 else -0.4
+            yield upright(pose.region[0, 0] + side * pose.radius, pose.region[0, 1], 1.8 * pose.radius)
         width, height = self._size
         for y, tall in ((0.5, 0.9), (1, 1.8), (0.5, 0.5)):
-            if wanting():
+            if scene.wanting:
                 yield upright(width / 2, y * height, tall * height)
         for number in range(self._fine_count):
-            if number < self._fine_count / 12 or (number < 12 and wanting()):
-                yield from self._heads(picture, next(self._fine), known, wanting)
+            if number < self._fine_count / 12 or (number < 12 and scene.wanting):
+                yield from self._heads(scene, next(self._fine))
 
-    def _heads(
-        self, picture: np.ndarray, square: np.ndarray, known: Callable[[], Sequence[Pose]], wanting: Callable[[], bool]
-    ) -> Iterator[Region]:
-        for rank, found in enumerate(self._networks.detect(picture, square)):
-            if found.score < (_POSSIBLE_HEAD if wanting() and not rank else _LIKELY_HEAD):
+    def _heads(self, scene: "_Scene", square: np.ndarray) -> Iterator[Region]:
+        for rank, found in enumerate(self._networks.detect(scene.remainder(), square)):
+            if found.score < (_POSSIBLE_HEAD if scene.wanting and not rank else _LIKELY_HEAD):
                 return
-            # A head that is followed already is proposed again only if its body is in doubt.
-            clear = [pose for pose in known() if pose.quality >= LIKELY + 0.04]
-            followed = any(np.linalg.norm(pose.joints[NOSE] - found.head) < 0.14 * pose.radius for pose in clear)
-            on_a_body = any(pose.distance(found.head[None]) < 0.12 for pose in clear)
-            if not followed and (found.score >= _SURE_HEAD or not on_a_body):
+            if all(pose.distance(found.head[None]) > 0.12 for pose in scene.clear):
                 yield found.region
 
     def _movements(self, before: np.ndarray, now: np.ndarray, known: Sequence[Pose]) -> list[np.ndarray]:
@@ -100,7 +100,8 @@ class Search:
             margin = 0.45 * pose.radius
             low, high = pose.joints[BODY].min(axis=0) - margin, pose.joints[BODY].max(axis=0) + margin
             cv2.rectangle(changed, (low / scale).astype(int).tolist(), (high / scale).astype(int).tolist(), 0, -1)
-        if changed.mean() > (0.03 if known else 0.2):  # The camera moves.
+        busy = cv2.resize(changed.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA) > 0.01
+        if busy.mean() > (0.35 if known else 0.8):  # The camera moves.
             return []
         joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
         left, top, width, height, area = cv2.connectedComponentsWithStats(joined)[2][1:].T
@@ -111,12 +112,36 @@ class Search:
         return list(blobs[np.roll(largest, -self._turn)[:_BLOBS]])
 
 
+class _Scene:
+    """A key frame while it is searched, and more and more people become known."""
+
+    def __init__(self, picture: np.ndarray, known: Callable[[], Sequence[Pose]], eager: bool) -> None:
+        self._picture, self._known, self._eager = picture, known, eager
+        self._painted_out: list[Pose] = []
+
+    @property
+    def clear(self) -> list[Pose]:
+        """The people who need no second look."""
+        return [pose for pose in self._known() if pose.quality >= CLEAR]
+
+    @property
+    def wanting(self) -> bool:
+        return self._eager and all(pose.quality < SURE for pose in self._known())
+
+    def remainder(self) -> np.ndarray:
+        """The picture without those people. The detector was trained on one person, and overlooks a second."""
+        if new := [pose for pose in self.clear if pose not in self._painted_out]:
+            self._picture = without(self._picture, new)
+            self._painted_out += new
+        return self._picture
+
+
 def _tiles(width: int, height: int, side: float) -> list[np.ndarray]:
     """Squares that cover the picture, and overlap by a quarter or more."""
 
     def centres(length: int) -> np.ndarray:
-        count = 1 + math.ceil((length - side) / (0.75 * side) - 0.1)
-        return np.linspace(side / 2, length - side / 2, count) if count > 1 else np.array([length / 2])
+        number = 1 + math.ceil((length - side) / (0.75 * side) - 0.1)
+        return np.linspace(side / 2, length - side / 2, number) if number > 1 else np.array([length / 2])
 
     return [np.array([x, y, side]) for y, x in product(centres(height), centres(width))]
 

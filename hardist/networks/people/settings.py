@@ -45,7 +45,7 @@ class TrackingSettings(Section):
     )
     most_people: int = Field(12, ge=1, le=100, description="How many people are followed at one time.")
     lost_seconds: float = Field(
-        2, ge=0, description="Someone who is out of sight for longer comes back as a new person."
+        3, ge=1, description="Someone who is out of sight for longer comes back as a new person."
     )
 
     @field_serializer("weights")

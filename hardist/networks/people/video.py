@@ -53,6 +53,6 @@ def tracklets_of(path: str, settings: TrackingSettings, times: np.ndarray, piece
 
 def linked(pieces: Sequence[Tracklets], times: np.ndarray, settings: TrackingSettings) -> Tracks:
     """The tracks in pieces that follow each other."""
-    from hardist.networks.people.linking import link
+    from hardist.networks.people.assembly import assemble
 
-    return link(Tracklets.joined(pieces), times, lost_seconds=settings.lost_seconds)
+    return assemble(Tracklets.joined(pieces), times, lost_seconds=settings.lost_seconds)
