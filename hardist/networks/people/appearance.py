@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
+from hardist.core.compiled import compiled
 from hardist.networks.people.poses import HIPS, KNEES, LIMBS, SHOULDERS, Pose
 
 PARTS = 3
@@ -28,15 +29,27 @@ _SAMPLES = _sample_weights()
 
 def colours(picture: np.ndarray, pose: Pose) -> np.ndarray:
     """(PARTS, 3) the mean RGB of each part of the body, from 0 to 1. NaN for a part outside the picture."""
-    points = (_SAMPLES @ pose.joints[SHOULDERS + HIPS + KNEES]).astype(int)
-    within = points.clip(0, np.array(picture.shape[1::-1]) - 1)
-    means = picture[within[..., 1], within[..., 0]].mean(axis=1) / 255
-    return np.where((within == points).all(axis=2).mean(axis=1, keepdims=True) > 0.5, means, np.nan)
+    return _mean_colours(picture, _SAMPLES @ pose.joints[SHOULDERS + HIPS + KNEES])
 
 
+@compiled
+def _mean_colours(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    means = np.full((len(points), 3), np.nan)
+    for part in range(len(points)):
+        total, inside = np.zeros(3), 0
+        for x, y in points[part]:
+            if 0 <= x < picture.shape[1] and 0 <= y < picture.shape[0]:
+                total += picture[int(y), int(x)]
+                inside += 1
+        if 2 * inside > points.shape[1]:
+            means[part] = total / (255 * inside)
+    return means
+
+
+@compiled
 def unlikeness(a: np.ndarray, b: np.ndarray) -> float:
     """How far apart two sets of `colours` are: under 0.1 for one person, over 0.25 for clearly other clothes."""
-    distances = np.linalg.norm(a - b, axis=-1)
+    distances = np.sqrt(((a - b) ** 2).sum(axis=1))
     shared = distances[np.isfinite(distances)]
     return float(shared.mean()) if len(shared) else 0.0
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
+from hardist.core.compiled import compiled
 from hardist.errors import InputError
 from hardist.networks import runtime
 from hardist.networks.people.poses import JOINTS, Detection, Pose, Region
@@ -22,8 +23,8 @@ _LEAST_SCORE = 0.15
 _POINTS = 39
 """The joints, the two points of the next region, and four that nothing uses."""
 _MARGIN = 1.25
-_WINDOW = np.arange(-3, 4)
-"""The cells of a heat map around a joint from which its place is refined."""
+_REACH = 3
+"""A joint's place is refined from the cells of its heat map that are within so many of it."""
 
 
 class BlazePose:
@@ -123,21 +124,26 @@ def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[D
     return detections
 
 
+@compiled
 def _refined(points: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n, 2) points moved to the centre of the heat around them where that is clear, and (n,) the peak of that heat."""
     stride = _LANDMARK_SIDE / _HEAT_SIDE
-    cells = np.floor(points / stride).astype(int)[..., None] + _WINDOW
-    inside = (cells >= 0) & (cells < _HEAT_SIDE)
-    columns, rows = cells.clip(0, _HEAT_SIDE - 1).swapaxes(0, 1)
-    window = expit(heat[rows[:, :, None], columns[:, None], np.arange(len(points))[:, None, None]])
-    window *= inside[:, 1, :, None] & inside[:, 0, None]
-    peak = window.max(axis=(1, 2))
-    profiles = np.stack([window.sum(axis=1), window.sum(axis=2)], axis=1)
-    centres = stride * (profiles * cells).sum(axis=2) / profiles.sum(axis=2).clip(min=1e-9)
-    return np.where(peak[:, None] >= 0.5, centres, points), peak
+    refined, peaks = points.astype(np.float64), np.zeros(len(points))
+    for joint in range(len(points)):
+        column, row = int(np.floor(points[joint, 0] / stride)), int(np.floor(points[joint, 1] / stride))
+        total = across = down = 0.0
+        for y in range(max(row - _REACH, 0), min(row + _REACH + 1, _HEAT_SIDE)):
+            for x in range(max(column - _REACH, 0), min(column + _REACH + 1, _HEAT_SIDE)):
+                weight = 1 / (1 + np.exp(-np.float64(heat[y, x, joint])))
+                total, across, down = total + weight, across + weight * x, down + weight * y
+                peaks[joint] = max(peaks[joint], weight)
+        if peaks[joint] >= 0.5:
+            refined[joint] = stride * across / total, stride * down / total
+    return refined, peaks
 
 
+@compiled
 def _depth(metres: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """(J,) the depth of (J, 3) joints in metres, at the scale at which the (J, 2) joints appear in the picture."""
-    spreads = [np.linalg.norm(flat - flat.mean(axis=0)) for flat in (pixels, metres[:, :2])]
-    return np.asarray(metres[:, 2] * (spreads[0] / max(spreads[1], 1e-6)))
+    in_pixels, in_metres = pixels[:, 0].var() + pixels[:, 1].var(), metres[:, 0].var() + metres[:, 1].var()
+    return metres[:, 2] * np.sqrt(in_pixels / max(in_metres, 1e-12))

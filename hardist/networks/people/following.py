@@ -15,7 +15,18 @@ import numpy as np
 
 from hardist.core import pulse
 from hardist.networks.people import appearance
-from hardist.networks.people.poses import CLEAR, JOINTS, LIKELY, POSSIBLE, SURE, Networks, Pose, Region, radius, same_body
+from hardist.networks.people.poses import (
+    CLEAR,
+    JOINTS,
+    LIKELY,
+    POSSIBLE,
+    SURE,
+    Networks,
+    Pose,
+    Region,
+    radius,
+    same_body,
+)
 from hardist.networks.people.search import Search
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
@@ -24,7 +35,7 @@ from hardist.vision.footage import is_cut
 _MEMORY_SECONDS, _MEMORY_BYTES = 2.0, 192 * 2**20
 """How much of the past is kept to follow someone back through."""
 _EAGER_SECONDS = 1.5
-"""For so long after a shot begins or the last sure person is lost, the search is thorough and twice as frequent."""
+"""For so long after a shot begins or the last clear person is lost, the search is thorough and twice as frequent."""
 _DOUBT_SECONDS = 0.6
 """Someone who is never `LIKELY` for so long is given up."""
 _RETRY_SECONDS = 1.0
@@ -43,6 +54,12 @@ class _Moment(NamedTuple):
     picture: np.ndarray
     grey: np.ndarray
     poses: list[Pose]
+    sampled: dict[Pose, np.ndarray]
+
+    def colours(self, pose: Pose) -> np.ndarray:
+        if pose not in self.sampled:
+            self.sampled[pose] = appearance.colours(self.picture, pose)
+        return self.sampled[pose]
 
 
 class _Row(NamedTuple):
@@ -73,10 +90,10 @@ class _Run:
         """How badly a pose continues this person, in place and in looks. From about 1 it is somebody else."""
         expected = self.pose.trunk + self.shift(moment.time)
         away = np.linalg.norm(pose.trunk - expected, axis=1).mean() / self.pose.radius
-        return float(away + 2 * appearance.unlikeness(self.colours, appearance.colours(moment.picture, pose)))
+        return float(away + 2 * appearance.unlikeness(self.colours, moment.colours(pose)))
 
     def add(self, moment: _Moment, pose: Pose) -> None:
-        colours = appearance.colours(moment.picture, pose)
+        colours = moment.colours(pose)
         elapsed = moment.time - self.time
         step = (pose.trunk - self.pose.trunk).mean(axis=0) / (elapsed or np.inf)
         self.velocity += min(abs(elapsed) / 0.15, 1) * (step - self.velocity)
@@ -91,7 +108,7 @@ class _Run:
 
     @classmethod
     def starting(cls, moment: _Moment, pose: Pose) -> "_Run":
-        colours = appearance.colours(moment.picture, pose)
+        colours = moment.colours(pose)
         return cls([_Row(moment.frame, pose, colours)], pose.region, moment.time, moment.time, colours)
 
 
@@ -119,21 +136,21 @@ class Follower:
         self._runs: list[_Run] = []
         self._cuts: list[int] = []
         self._search: Search | None = None
-        self._searched_at = self._sure_at = -np.inf
+        self._searched_at = self._clear_at = -np.inf
         self._width = 1
 
     def push(self, frame: int, time: float, picture: np.ndarray) -> None:
         """The next (H, W, 3) uint8 RGB picture, with its frame number and the second at which it is shown."""
-        moment = _Moment(frame, time, picture, _small_grey(picture), [])
+        moment = _Moment(frame, time, picture, _small_grey(picture), [], {})
         if not self._past or is_cut(self._past[-1].grey, moment.grey):
             self._begin_shot(moment)
         self._remember(moment)
         self._follow(moment)
         self._retry_lost(moment)
-        if any(pose.quality >= SURE for pose in moment.poses):
-            self._sure_at = time
-        eager = 0 <= time - self._sure_at < _EAGER_SECONDS
-        interval = self._settings.search_seconds / (2 if eager and self._sure_at < time else 1)
+        if any(pose.quality >= CLEAR for pose in moment.poses):
+            self._clear_at = time
+        eager = 0 <= time - self._clear_at < _EAGER_SECONDS
+        interval = self._settings.search_seconds / (2 if eager and self._clear_at < time else 1)
         if time - self._searched_at >= interval - 1e-6:
             self._look_for_people(moment, eager=eager)
 
@@ -163,7 +180,7 @@ class Follower:
         self._cuts += [moment.frame] if self._past else []
         self._past.clear()
         self._live, self._lost = [], []
-        self._searched_at, self._sure_at = -np.inf, moment.time - 1e-6
+        self._searched_at, self._clear_at = -np.inf, moment.time - 1e-6
         height, self._width = moment.picture.shape[:2]
         self._search = Search(self._networks, self._width, height, smallest=self._settings.smallest)
 
@@ -223,25 +240,32 @@ class Follower:
     def _look_for_people(self, moment: _Moment, *, eager: bool) -> None:
         assert self._search is not None
         self._searched_at = moment.time
+        if self._is_full(moment):
+            return
         earlier = next(past for past in self._past if moment.time - past.time <= _MOTION_SECONDS + 1e-6)
         greys = (earlier.grey, moment.grey)
         for region in self._search.proposals(moment.picture, greys, lambda: moment.poses, eager=eager):
             pulse.beat()
             self._check(moment, region, least=LIKELY)
+            if self._is_full(moment):
+                return
+
+    def _is_full(self, moment: _Moment) -> bool:
+        return sum(pose.quality >= CLEAR for pose in moment.poses) >= self._settings.most_people
 
     def _check(self, moment: _Moment, region: Region, *, least: float) -> bool:
         """Begin a run if a person is in the region who is not followed yet, or is followed much worse."""
         others = _near(region, [other for other in moment.poses if other.quality >= CLEAR])
         pose = self._settled(appearance.without(moment.picture, others), region, moment.poses)
         least = least + 0.07 if others else least  # What is left of someone who is painted out can look like a person.
-        twins = [run for run in self._live if same_body(pose, run.pose)]
-        if pose.quality < max([least, *(run.pose.quality + 0.1 for run in twins)]):
+        rivals = [run for run in self._live if same_body(pose, run.pose)]
+        if not rivals and len(self._live) >= self._settings.most_people:
+            rivals = [min(self._live, key=lambda run: run.pose.quality)]  # The least clear one may make room.
+        if pose.quality < max([least, *(run.pose.quality + 0.1 for run in rivals)]):
             return False
-        for twin in twins:
-            self._live.remove(twin)
-            moment.poses.remove(twin.rows.pop().pose)
-        if len(self._live) >= self._settings.most_people:
-            return False
+        for rival in rivals:
+            self._live.remove(rival)
+            moment.poses.remove(rival.rows.pop().pose)
         run = _Run.starting(moment, pose)
         moment.poses.append(pose)
         run.rows[:0] = self._before(moment, pose)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from hardist.networks.people.following import Follower
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
 from hardist.networks.people.weights import find_weights
+from hardist.networks.runtime import Precision
 from hardist.readers.video import Frame, read_own_frames
 
 _Frames = Iterator[tuple[float, Frame]]
@@ -40,7 +42,8 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     >>> track_piece("walk.mp4", TrackingSettings(), 0, 84, 25).joints.shape  # doctest: +SKIP
     (84, 33, 3)
     """
-    follower = Follower(_networks(settings.pinned(), threading.get_ident()), settings)
+    weights = find_weights(settings.weights, settings.pinned().digest)
+    follower = Follower(_networks(weights.folder, settings.precision, threading.get_ident()), settings)
     started = time.process_time()
     step = max(math.floor(rate / settings.fps + 0.25), 1)
     changed = os.stat(path).st_mtime_ns
@@ -61,5 +64,5 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
 
 
 @lru_cache(maxsize=2)
-def _networks(settings: TrackingSettings, _thread: int) -> BlazePose:
-    return BlazePose(find_weights(settings.weights, settings.digest).folder, settings.precision)
+def _networks(folder: Path, precision: Precision, _thread: int) -> BlazePose:
+    return BlazePose(folder, precision)

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from hardist.networks.people.appearance import without
-from hardist.networks.people.poses import BODY, CLEAR, SURE, Networks, Pose, Region, upright
+from hardist.networks.people.poses import BODY, CLEAR, Networks, Pose, Region, upright
 
 _SMALLEST_TILE = 150
 """Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
@@ -46,8 +46,8 @@ class Search:
         while side >= max(_SMALLEST_TILE, 0.7 * _TILE_PER_HEIGHT * smallest * short):
             fine += _tiles(width, height, side)
             side /= 2
-        self._fine, self._fine_count, self._turn = cycle(fine), len(fine), 0
-        self._sides = count()
+        self._fine, self._fine_count, self._first_blob = cycle(fine), len(fine), 0
+        self._turns = count()
 
     def proposals(
         self,
@@ -60,11 +60,13 @@ class Search:
         """Regions to check, the cheapest and likeliest first.
 
         `greys` are small copies of an earlier picture and of this one. `known` gives the people found so far, those
-        from earlier proposals included. An `eager` search goes on to every means until someone is sure.
+        from earlier proposals included. An `eager` search goes on to every means until someone is clear.
         """
 
-        scene = _Scene(picture, known, eager)
-        for square in self._coarse:
+        scene, turn = _Scene(picture, known, eager), next(self._turns)
+        # While someone is followed, every other search looks only at what moves, and beside them.
+        thorough = turn % 2 == 0 or not scene.clear
+        for square in self._coarse if thorough else ():
             before = -1
             while before < (before := len(scene.clear)):
                 yield from self._heads(scene, square)
@@ -72,16 +74,15 @@ class Search:
             yield from self._heads(scene, np.array([x, y, 2.2 * height]))
             if all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
                 yield upright(x, y, height)
-        if clear := scene.clear:
-            turn = next(self._sides)
-            pose, side = clear[turn // 2 % len(clear)], 0.4 if turn % 2 else -0.4
+        if not thorough and (clear := scene.clear):
+            pose, side = clear[turn // 4 % len(clear)], 0.4 if turn // 2 % 2 else -0.4
             yield upright(pose.region[0, 0] + side * pose.radius, pose.region[0, 1], 1.8 * pose.radius)
         width, height = self._size
-        for y, tall in ((0.5, 0.9), (1, 1.8), (0.5, 0.5)):
+        for y, tall in ((0.5, 0.9), (1, 1.8), (0.5, 0.5)) if turn % 2 == 0 else ():
             if scene.wanting:
                 yield upright(width / 2, y * height, tall * height)
-        for number in range(self._fine_count):
-            if number < self._fine_count / 12 or (number < 12 and scene.wanting):
+        for number in range(self._fine_count if thorough else 0):
+            if number < self._fine_count / 6 or (number < (3 if turn else 12) and scene.wanting):
                 yield from self._heads(scene, next(self._fine))
 
     def _heads(self, scene: "_Scene", square: np.ndarray) -> Iterator[Region]:
@@ -107,9 +108,9 @@ class Search:
         left, top, width, height, area = cv2.connectedComponentsWithStats(joined)[2][1:].T
         bodily = np.flatnonzero((height * scale >= 24) & (height >= 8) & (width < 1.2 * height) & (area >= 30))
         largest = bodily[np.argsort(-area[bodily], kind="stable")][: 4 * _BLOBS]
-        self._turn = (self._turn + _BLOBS) * (len(largest) > _BLOBS)
+        self._first_blob = (self._first_blob + _BLOBS) * (len(largest) > _BLOBS)
         blobs = np.column_stack([left + width / 2, top + height / 2, np.maximum(height, width)]) * scale
-        return list(blobs[np.roll(largest, -self._turn)[:_BLOBS]])
+        return list(blobs[np.roll(largest, -self._first_blob)[:_BLOBS]])
 
 
 class _Scene:
@@ -126,7 +127,7 @@ class _Scene:
 
     @property
     def wanting(self) -> bool:
-        return self._eager and all(pose.quality < SURE for pose in self._known())
+        return self._eager and not self.clear
 
     def remainder(self) -> np.ndarray:
         """The picture without those people. The detector was trained on one person, and overlooks a second."""
