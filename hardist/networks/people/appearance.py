@@ -50,7 +50,7 @@ def _mean_colours(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
 def unlikeness(a: np.ndarray, b: np.ndarray) -> float:
     """How far apart two sets of `colours` are: under 0.1 for one person, over 0.25 for clearly other clothes."""
     distances = np.sqrt(((a - b) ** 2).sum(axis=1))
-    shared = distances[np.isfinite(distances)]
+    shared = distances[distances >= 0]  # Not NaN.
     return float(shared.mean()) if len(shared) else 0.0
 
 

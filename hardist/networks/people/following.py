@@ -6,9 +6,7 @@ person is there from the moment they came in, and also while their back was turn
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import combinations
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -27,6 +25,7 @@ from hardist.networks.people.poses import (
     radius,
     same_body,
 )
+from hardist.networks.people.runs import Moment, Row, Run
 from hardist.networks.people.search import Search
 from hardist.networks.people.settings import TrackingSettings
 from hardist.networks.people.tracklets import Tracklets
@@ -36,80 +35,12 @@ _MEMORY_SECONDS, _MEMORY_BYTES = 2.0, 192 * 2**20
 """How much of the past is kept to follow someone back through."""
 _EAGER_SECONDS = 1.5
 """For so long after a shot begins or the last clear person is lost, the search is thorough and twice as frequent."""
-_DOUBT_SECONDS = 0.6
-"""Someone who is never `LIKELY` for so long is given up."""
 _RETRY_SECONDS = 1.0
 """For so long after a loss, the person is looked for where they were heading."""
 _MOTION_SECONDS = 0.2
 _GREY_SIDE = 320
 _NEAR = 0.9
 """People whose centres are within so many radii are in each other's view."""
-
-
-class _Moment(NamedTuple):
-    """A picture that is still remembered, and the poses in it so far."""
-
-    frame: int
-    time: float
-    picture: np.ndarray
-    grey: np.ndarray
-    poses: list[Pose]
-    sampled: dict[Pose, np.ndarray]
-
-    def colours(self, pose: Pose) -> np.ndarray:
-        if pose not in self.sampled:
-            self.sampled[pose] = appearance.colours(self.picture, pose)
-        return self.sampled[pose]
-
-
-class _Row(NamedTuple):
-    frame: int
-    pose: Pose
-    colours: np.ndarray
-
-
-@dataclass(eq=False)
-class _Run:
-    """One person, followed in one direction of time."""
-
-    rows: list[_Row]
-    region: Region
-    time: float
-    likely_at: float
-    colours: np.ndarray
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
-
-    @property
-    def pose(self) -> Pose:
-        return self.rows[-1].pose
-
-    def shift(self, time: float) -> np.ndarray:
-        return self.velocity * (time - self.time)
-
-    def misfit(self, moment: _Moment, pose: Pose) -> float:
-        """How badly a pose continues this person, in place and in looks. From about 1 it is somebody else."""
-        expected = self.pose.trunk + self.shift(moment.time)
-        away = np.linalg.norm(pose.trunk - expected, axis=1).mean() / self.pose.radius
-        return float(away + 2 * appearance.unlikeness(self.colours, moment.colours(pose)))
-
-    def add(self, moment: _Moment, pose: Pose) -> None:
-        colours = moment.colours(pose)
-        elapsed = moment.time - self.time
-        step = (pose.trunk - self.pose.trunk).mean(axis=0) / (elapsed or np.inf)
-        self.velocity += min(abs(elapsed) / 0.15, 1) * (step - self.velocity)
-        # The size and tilt of the view are steadied, or the network would chase its own noise.
-        axis = (self.region[1] - self.region[0] + pose.region[1] - pose.region[0]) / 2
-        self.region = np.stack([pose.region[0], pose.region[0] + axis])
-        blended = self.colours + min(abs(elapsed), 1) * (colours - self.colours)
-        self.colours = np.where(np.isnan(blended), np.fmax(self.colours, colours), blended)
-        self.time, self.likely_at = moment.time, moment.time if pose.quality >= LIKELY else self.likely_at
-        self.rows.append(_Row(moment.frame, pose, colours))
-        moment.poses.append(pose)
-
-    @classmethod
-    def starting(cls, moment: _Moment, pose: Pose) -> "_Run":
-        colours = moment.colours(pose)
-        return cls([_Row(moment.frame, pose, colours)], pose.region, moment.time, moment.time, colours)
 
 
 class Follower:
@@ -130,10 +61,10 @@ class Follower:
 
     def __init__(self, networks: Networks, settings: TrackingSettings) -> None:
         self._networks, self._settings = networks, settings
-        self._past: deque[_Moment] = deque()
-        self._live: list[_Run] = []
-        self._lost: list[_Run] = []
-        self._runs: list[_Run] = []
+        self._past: deque[Moment] = deque()
+        self._live: list[Run] = []
+        self._lost: list[Run] = []
+        self._runs: list[Run] = []
         self._cuts: list[int] = []
         self._search: Search | None = None
         self._searched_at = self._clear_at = -np.inf
@@ -141,7 +72,7 @@ class Follower:
 
     def push(self, frame: int, time: float, picture: np.ndarray) -> None:
         """The next (H, W, 3) uint8 RGB picture, with its frame number and the second at which it is shown."""
-        moment = _Moment(frame, time, picture, _small_grey(picture), [], {})
+        moment = Moment(frame, time, picture, _small_grey(picture), [], {})
         if not self._past or is_cut(self._past[-1].grey, moment.grey):
             self._begin_shot(moment)
         self._remember(moment)
@@ -176,7 +107,7 @@ class Follower:
             picture=np.array(displayed, np.int32),
         )
 
-    def _begin_shot(self, moment: _Moment) -> None:
+    def _begin_shot(self, moment: Moment) -> None:
         self._cuts += [moment.frame] if self._past else []
         self._past.clear()
         self._live, self._lost = [], []
@@ -184,7 +115,7 @@ class Follower:
         height, self._width = moment.picture.shape[:2]
         self._search = Search(self._networks, self._width, height, smallest=self._settings.smallest)
 
-    def _remember(self, moment: _Moment) -> None:
+    def _remember(self, moment: Moment) -> None:
         self._past.append(moment)
         most = max(_MEMORY_BYTES // moment.picture.nbytes, 2)
         while len(self._past) > most or moment.time - self._past[0].time > _MEMORY_SECONDS:
@@ -192,7 +123,7 @@ class Follower:
 
     # From one picture to the next
 
-    def _follow(self, moment: _Moment) -> None:
+    def _follow(self, moment: Moment) -> None:
         """Continue every run. Where two arrive at one body, the one that fits it less looks again without it."""
         found = {run: self._next_pose(run, moment, [o.pose for o in self._live if o is not run]) for run in self._live}
         for a, b in combinations(self._live, 2):
@@ -208,25 +139,27 @@ class Follower:
                 self._live.remove(run)
                 self._lost.append(run)
 
-    def _next_pose(self, run: _Run, moment: _Moment, others: Sequence[Pose]) -> Pose | None:
+    def _next_pose(self, run: Run, moment: Moment, others: Sequence[Pose]) -> Pose | None:
         pose = self._networks.estimate(moment.picture, run.region + run.shift(moment.time))
         near = _near(run.region, others)
         if near and (pose.quality < LIKELY or run.misfit(moment, pose) > 0.3):
             second = self._beside(run, moment, near)
             if second and run.misfit(moment, second) - second.quality < run.misfit(moment, pose) - pose.quality:
                 return second
-        return pose if _continues(run, moment, pose) else None
+        return pose if run.is_continued_by(moment, pose) else None
 
-    def _beside(self, run: _Run, moment: _Moment, others: Sequence[Pose]) -> Pose | None:
+    def _beside(self, run: Run, moment: Moment, others: Sequence[Pose]) -> Pose | None:
         """The run's next pose with other people painted out, unless it is hidden behind them."""
         shift = run.shift(moment.time)
         painted = appearance.without(moment.picture, _near(run.region, others), spared=run.pose.trunk + shift)
         pose = self._networks.estimate(painted, run.region + shift)
-        return pose if _continues(run, moment, pose) and not any(same_body(pose, other) for other in others) else None
+        return (
+            pose if run.is_continued_by(moment, pose) and not any(same_body(pose, other) for other in others) else None
+        )
 
     # New people, and lost ones
 
-    def _retry_lost(self, moment: _Moment) -> None:
+    def _retry_lost(self, moment: Moment) -> None:
         recent = (run for run in self._lost if moment.time - run.time <= _RETRY_SECONDS)
         self._lost = [run for run in recent if max(row.pose.quality for row in run.rows[-50:]) >= LIKELY]
         for run in (run for run in list(self._lost) if run in self._lost):
@@ -237,7 +170,7 @@ class Follower:
             if in_view and due and self._check(moment, region, least=LIKELY - 0.06):
                 self._lost = [other for other in self._lost if other is not run]
 
-    def _look_for_people(self, moment: _Moment, *, eager: bool) -> None:
+    def _look_for_people(self, moment: Moment, *, eager: bool) -> None:
         assert self._search is not None
         self._searched_at = moment.time
         if self._is_full(moment):
@@ -250,10 +183,10 @@ class Follower:
             if self._is_full(moment):
                 return
 
-    def _is_full(self, moment: _Moment) -> bool:
+    def _is_full(self, moment: Moment) -> bool:
         return sum(pose.quality >= CLEAR for pose in moment.poses) >= self._settings.most_people
 
-    def _check(self, moment: _Moment, region: Region, *, least: float) -> bool:
+    def _check(self, moment: Moment, region: Region, *, least: float) -> bool:
         """Begin a run if a person is in the region who is not followed yet, or is followed much worse."""
         others = _near(region, [other for other in moment.poses if other.quality >= CLEAR])
         pose = self._settled(appearance.without(moment.picture, others), region, moment.poses)
@@ -266,7 +199,7 @@ class Follower:
         for rival in rivals:
             self._live.remove(rival)
             moment.poses.remove(rival.rows.pop().pose)
-        run = _Run.starting(moment, pose)
+        run = Run.starting(moment, pose)
         moment.poses.append(pose)
         run.rows[:0] = self._before(moment, pose)
         self._live.append(run)
@@ -286,9 +219,9 @@ class Follower:
             best = again
         return best
 
-    def _before(self, moment: _Moment, pose: Pose) -> list[_Row]:
+    def _before(self, moment: Moment, pose: Pose) -> list[Row]:
         """The rows that lead up to a pose, back to where the person is followed as well already, or not there."""
-        run = _Run.starting(moment, pose)
+        run = Run.starting(moment, pose)
         for past in reversed(list(self._past)[:-1]):
             pulse.beat()
             earlier = self._next_pose(run, past, past.poses)
@@ -298,18 +231,13 @@ class Follower:
             run.add(past, earlier)
         return run.rows[:0:-1]
 
-    def _forget(self, poses: Sequence[Pose], moment: _Moment) -> None:
+    def _forget(self, poses: Sequence[Pose], moment: Moment) -> None:
         """Take back poses for which a clearer one has been found, if they are the last of their runs."""
         for pose in poses:
             for run in self._runs[-2 * self._settings.most_people :]:
                 if run.rows and run.pose is pose and run not in self._live:
                     moment.poses.remove(run.rows.pop().pose)
         self._lost = [run for run in self._lost if run.rows]
-
-
-def _continues(run: _Run, moment: _Moment, pose: Pose) -> bool:
-    in_doubt = pose.quality < LIKELY - 0.06 and abs(moment.time - run.likely_at) > _DOUBT_SECONDS
-    return pose.quality >= POSSIBLE and not in_doubt and run.misfit(moment, pose) < 1.2
 
 
 def _near(region: Region, poses: Sequence[Pose]) -> list[Pose]:
