@@ -128,7 +128,7 @@ class TrackedInput(Input):
 
 def person_crops(frames: Iterable[Frame], subject: Subject, tracks: Tracks, fps: float) -> Iterator[Frame]:
     """A steady window on the subject's person, from the frames that `read_video` gives of its stretch."""
-    every_joint = SkeletonSettings(min_confidence=0)
+    every_joint = SkeletonSettings.model_validate({"min_confidence": 0})
     try:
         person = people_of(tracks, every_joint, subject.stretch, subject.person)[2][0]
     except NobodyError:  # A piece of a long recording in which they are away.

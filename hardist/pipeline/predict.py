@@ -19,7 +19,7 @@ NOBODY = "nobody was found"
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
     layout, counts = PredictionColumns(model.card.classes, clips, people_used(model)), Counter[str]()
     answers = apply_model(session, model, clips, counts)
-    pieces = (layout.rows([file.clip for file in files], *said) for files, *said in answers)
+    pieces = (layout.rows([file.clip for file in files], predictions, people) for files, predictions, people in answers)
     table = write_table(session, "predictions", layout.names, pieces)
     write_job_metrics(session, "predict", counts, method=model.method.name, calibrated=model.card.calibrated)
     return table

@@ -50,6 +50,8 @@ class Follower:
     ----------
     networks : Networks
     settings : TrackingSettings
+    sweep : bool
+        Whether to search the first picture tile by tile, so that small people need not wait for their tile's turn.
 
     Examples
     --------
@@ -59,7 +61,8 @@ class Follower:
     >>> tracklets = follower.finish((320, 240))  # doctest: +SKIP
     """
 
-    def __init__(self, networks: Networks, settings: TrackingSettings) -> None:
+    def __init__(self, networks: Networks, settings: TrackingSettings, *, sweep: bool = False) -> None:
+        self._sweep = sweep
         self._networks, self._settings = networks, settings
         self._past: deque[Moment] = deque()
         self._live: list[Run] = []
@@ -177,7 +180,8 @@ class Follower:
             return
         earlier = next(past for past in self._past if moment.time - past.time <= _MOTION_SECONDS + 1e-6)
         greys = (earlier.grey, moment.grey)
-        for region in self._search.proposals(moment.picture, greys, lambda: moment.poses, eager=eager):
+        sweep, self._sweep = self._sweep, False
+        for region in self._search.proposals(moment.picture, greys, lambda: moment.poses, eager=eager, sweep=sweep):
             pulse.beat()
             self._check(moment, region, least=LIKELY)
             if self._is_full(moment):

@@ -22,6 +22,8 @@ from hardist.networks.runtime import Precision
 from hardist.readers.video import Frame, read_own_frames
 
 _Frames = Iterator[tuple[float, Frame]]
+_SHORT_SECONDS = 4
+"""In a shorter video, a search of every tile would cost as much as all the rest."""
 
 
 class _Decoding(threading.local):
@@ -43,7 +45,8 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     (84, 33, 3)
     """
     weights = find_weights(settings.weights, settings.pinned().digest)
-    follower = Follower(_networks(weights.folder, settings.precision, threading.get_ident()), settings)
+    networks = _networks(weights.folder, settings.precision, threading.get_ident())
+    follower = Follower(networks, settings, sweep=end / rate > _SHORT_SECONDS)
     started = time.process_time()
     step = max(math.floor(rate / settings.fps + 0.25), 1)
     changed = os.stat(path).st_mtime_ns

@@ -17,12 +17,13 @@ from hardist.networks.people.poses import BODY, CLEAR, Networks, Pose, Region, u
 
 _SMALLEST_TILE = 150
 """Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
-_TILE_PER_HEIGHT = 2.8
+_TILE_PER_HEIGHT = 2.4
 """The detector is reliable on people whose height is the side of its view divided by this."""
 _LIKELY_HEAD, _POSSIBLE_HEAD = 0.5, 0.25
 _CHANGE = 18
 """Grey levels by which a pixel differs where something has moved."""
-_BLOBS = 2
+_BLOBS, _MOST_TILES = 2, 4
+"""How many things that move, and how many fine tiles, a routine search looks at."""
 
 
 class Search:
@@ -42,10 +43,9 @@ class Search:
         self._coarse = [np.array([width / 2, height / 2, long])]
         if long > 1.5 * short:
             self._coarse += _tiles(width, height, 1.25 * short)
-        fine, side = [], 0.7 * short
-        while side >= max(_SMALLEST_TILE, 0.7 * _TILE_PER_HEIGHT * smallest * short):
-            fine += _tiles(width, height, side)
-            side /= 2
+        largest, finest = 0.7 * short, max(_SMALLEST_TILE, _TILE_PER_HEIGHT * smallest * short)
+        levels = 1 + round(math.log(largest / finest, _TILE_PER_HEIGHT)) if largest >= finest else 0
+        fine = [tile for side in np.geomspace(largest, finest, levels) for tile in _tiles(width, height, side)]
         self._fine, self._fine_count, self._first_blob = cycle(fine), len(fine), 0
         self._turns = count()
 
@@ -56,22 +56,24 @@ class Search:
         known: Callable[[], Sequence[Pose]],
         *,
         eager: bool,
+        sweep: bool = False,
     ) -> Iterator[Region]:
         """Regions to check, the cheapest and likeliest first.
 
         `greys` are small copies of an earlier picture and of this one. `known` gives the people found so far, those
-        from earlier proposals included. An `eager` search goes on to every means until someone is clear.
+        from earlier proposals included. An `eager` search goes on to every means until someone is clear, and
+        a `sweep` looks at every tile.
         """
 
         scene, turn = _Scene(picture, known, eager), next(self._turns)
         # While someone is followed, every other search looks only at what moves, and beside them.
-        thorough = turn % 2 == 0 or not scene.clear
+        thorough = sweep or turn % 2 == 0 or not scene.clear
         for square in self._coarse if thorough else ():
             before = -1
             while before < (before := len(scene.clear)):
                 yield from self._heads(scene, square)
         for x, y, height in self._movements(*greys, known()):
-            yield from self._heads(scene, np.array([x, y, 2.2 * height]))
+            yield from self._heads(scene, np.array([x, y, max(2.2 * height, _SMALLEST_TILE)]))
             if all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
                 yield upright(x, y, height)
         if not thorough and (clear := scene.clear):
@@ -82,7 +84,11 @@ class Search:
             if scene.wanting:
                 yield upright(width / 2, y * height, tall * height)
         for number in range(self._fine_count if thorough else 0):
-            if number < self._fine_count / 6 or (number < (3 if turn else 12) and scene.wanting):
+            if (
+                sweep
+                or number < min(self._fine_count / 6, _MOST_TILES)
+                or (number < (3 if turn else 12) and scene.wanting)
+            ):
                 yield from self._heads(scene, next(self._fine))
 
     def _heads(self, scene: "_Scene", square: np.ndarray) -> Iterator[Region]:

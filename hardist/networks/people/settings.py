@@ -20,32 +20,32 @@ class TrackingSettings(Section):
     )
 
     weights: str = Field(
-        "",
+        default="",
         description="A path or URL of BlazePose's networks: a `.task` file, Google's wheel, or a folder. "
         "By default they come from this machine's cache, or else from their publisher.",
     )
     digest: str = Field(
-        "", pattern=r"^[0-9a-f]*$", description="What those networks must be. A saved model holds its own."
+        default="", pattern=r"^[0-9a-f]*$", description="What those networks must be. A saved model holds its own."
     )
-    precision: Precision = Field("auto", description="`auto` is bfloat16 on processors that have it.")
+    precision: Precision = Field(default="auto", description="`auto` is bfloat16 on processors that have it.")
     fps: float = Field(
-        30,
+        default=30,
         gt=0,
         le=1000,
         description="Of a faster video about so many frames a second are looked at, and the rest interpolated.",
     )
-    short_side: int = Field(1080, ge=64, description="Frames are shrunk to it before people are looked for.")
-    search_seconds: float = Field(0.5, gt=0, le=60, description="The time between searches for new people.")
+    short_side: int = Field(default=1080, ge=64, description="Frames are shrunk to it before people are looked for.")
+    search_seconds: float = Field(default=0.5, gt=0, le=60, description="The time between searches for new people.")
     smallest: float = Field(
-        0.12,
+        default=0.12,
         gt=0,
         le=1,
         description="The height, as a share of the picture's short side, down to which people who stand still are "
         "looked for. Smaller ones are found when they move.",
     )
-    most_people: int = Field(12, ge=1, le=100, description="How many people are followed at one time.")
+    most_people: int = Field(default=12, ge=1, le=100, description="How many people are followed at one time.")
     lost_seconds: float = Field(
-        3, ge=1, description="Someone who is out of sight for longer comes back as a new person."
+        default=3, ge=1, description="Someone who is out of sight for longer comes back as a new person."
     )
 
     @field_serializer("weights")

@@ -44,7 +44,7 @@ def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Tabl
     failures += [Failure(f.clip, tracking.reasons[f.url]) for f in located.values() if f.url in tracking.reasons]
     names = pose_names([clip.url for clip in videos])
     tasks = [(file, names[position]) for position, file in located.items() if file.url not in tracking.reasons]
-    reader = TrackReader(SkeletonSettings(), settings, session.timeout, store_url(session))
+    reader = TrackReader(session.job.settings[SkeletonSettings], settings, session.timeout, store_url(session))
     written, found = list[ClipFile](), Counter[str]()
 
     def rows() -> Iterator[list[list[Any]]]:

@@ -91,7 +91,7 @@ def track(
     needs, tracking = _needs(session, files, settings), Tracking()
     if any(need.video.name("times") not in need.stored for need in needs):
         session.pool.call(_fetch_weights, settings)
-    remaining: list[tuple[TrackedVideo, list[int]]] = []
+    remaining: list[tuple[TrackedVideo, Sequence[int]]] = []
 
     def record(video: TrackedVideo, outcome: object) -> None:
         if isinstance(outcome, Failure):
