@@ -186,6 +186,12 @@ NOISE = list(np.random.default_rng(0).integers(0, 255, (100, 48, 64), np.uint8))
         ("a.avi", {"codec": "mpeg4", "sound": "mp3"}),
         ("a.ogv", {"codec": "libvpx", "sound": "libopus"}),
         ("a.mxf", {"codec": "mpeg2video", "sound": "pcm_s16le"}),
+        ("a.ts", {}),
+        ("a.m2ts", {"sound": "ac3"}),
+        ("a.mpg", {"codec": "mpeg2video", "sound": "mp2"}),
+        ("fragments.mp4", {"options": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "300000"}}),
+        ("live.mkv", {"options": {"live": "1"}}),
+        ("live.flv", {"codec": "flv", "sound": "mp3", "options": {"flvflags": "no_duration_filesize"}}),
     ],
 )
 def test_a_file_with_sound_is_read_whole_and_refused_when_cut(tmp_path, name, how):
@@ -198,12 +204,31 @@ def test_a_file_with_sound_is_read_whole_and_refused_when_cut(tmp_path, name, ho
             reader(str(path))
 
 
-def test_a_cut_gif_is_refused(tmp_path):
-    path = write_video(tmp_path / "a.gif", NOISE[:10], codec="gif", pixels="gray")
-    assert len(read(path)) == 10
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(ClipError, match="cut short"):
+@pytest.mark.parametrize(
+    ("name", "codec", "unit"),
+    [
+        ("a.gif", "gif", 1),
+        ("a.y4m", "rawvideo", 1),
+        ("a.dv", "dvvideo", 80),
+        ("a.h264", "libx264", 1),
+        ("a.ts", "libx264", 188),
+        ("a.vob", "mpeg2video", 2048),
+    ],
+)
+def test_a_file_that_states_no_length_is_refused_when_cut_within_a_frame(tmp_path, name, codec, unit):
+    frames = [np.tile(frame, (12, 12))[:, :720] for frame in NOISE[:3]] if name == "a.dv" else NOISE[:11]
+    path = write_video(tmp_path / name, frames, codec=codec, pixels="gray" if codec == "gif" else "yuv420p")
+    assert len(frame_times(str(path))) == len(frames) + 1
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 // unit * unit])
+    with pytest.raises(ClipError, match=r"cut short|frames are damaged"):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.mpg", "a.avi", "a.flv"])
+def test_padding_is_no_cut(tmp_path, name):
+    path = write_video(tmp_path / name, NOISE[:11], **H264)
+    path.write_bytes(path.read_bytes() + bytes(1000))
+    assert len(frame_times(str(path))) == 12
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.flv"])

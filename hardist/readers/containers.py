@@ -45,17 +45,7 @@ def stated_length(container: av.container.InputContainer, stream: VideoStream, f
         return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
     if name == "mxf":
         return (container.duration or 0) / av.time_base
-    return _asf_length(_peek(file, 0, 1 << 16)) if name == "asf" else 0
-
-
-def lacks_its_end(name: str, file: BinaryIO) -> bool:
-    """For formats that state no length: whether the mark that closes a whole file is missing."""
-    if name == "gif":
-        return b"\0;" not in _peek(file, -1024, 1024).rstrip(b"\0\r\n ")[-2:]
-    if name == "ogg":
-        tail = _peek(file, -(1 << 17), 1 << 17)
-        return not tail[tail.rfind(b"OggS\0") + 5 :][:1].strip(b"\0\1\2\3")  # The last page's flags lack "end".
-    return False
+    return _asf_length(_head(file)) if name == "asf" else 0
 
 
 def _asf_length(header: bytes) -> float:
@@ -67,10 +57,10 @@ def _asf_length(header: bytes) -> float:
     return 0 if flags & 1 else float(play / 1e7 - preroll / 1e3)  # A live broadcast has no length.
 
 
-def _peek(file: BinaryIO, offset: int, size: int) -> bytes:
-    """Bytes from the start or, with a negative offset, from the end. FFmpeg's place in the file is kept."""
+def _head(file: BinaryIO) -> bytes:
+    """The first bytes. FFmpeg's place in the file is kept."""
     place = file.tell()
-    file.seek(offset if offset >= 0 else max(file.seek(0, 2) + offset, 0))
-    content = file.read(size)
+    file.seek(0)
+    content = file.read(1 << 16)
     file.seek(place)
     return content

@@ -9,7 +9,8 @@ import numpy as np
 
 from hardist.core import pulse
 from hardist.errors import ClipError
-from hardist.readers.containers import lacks_its_end, main_stream, stated_length
+from hardist.readers.containers import main_stream, stated_length
+from hardist.readers.endings import breaks_off
 
 MOST_PIXELS = 8192 * 4608
 MOST_SECONDS = 24 * 3600
@@ -20,6 +21,8 @@ _FORMATS = "asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvi
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _BARE = ("h264", "hevc", "m4v", "mpegvideo")
 """Streams without a container. FFmpeg's average rate for them is a placeholder."""
+_UNFRAMED = ("mpeg", "mpegts", *_BARE)
+"""Formats that state no size for a frame, so that only decoding the last one shows whether it is whole."""
 _NEAR = 10.0
 """Seconds from the start within which decoding is as cheap as seeking."""
 
@@ -44,6 +47,7 @@ class Decoder:
         self.pixel_aspect = float(self.stream.sample_aspect_ratio or 1)
         if codec.width * codec.height > MOST_PIXELS:
             raise ClipError(f"its {codec.width}x{codec.height} frames are larger than 8K. Shrink it first")
+        self._ends_damaged = False
         self.promised = stated_length(container, stream, file)
         _check_length(self.promised)
 
@@ -91,13 +95,16 @@ class Decoder:
 
     def check_complete(self, length: float) -> None:
         """Raise if pictures that end after `length` seconds show that the file was cut."""
-        if lacks_its_end(self.format, self._file):
-            raise ClipError(f"it is cut short: it breaks off after {length:.1f} s. Copy or download it again")
         # Headers are often a few frames off, and AVI's counts frames that were dropped.
         least = (0.8 if self.format == "avi" else 0.95) * self.promised - 3 * self.interval
         if length < least and self._reach() < least:
             raise ClipError(
                 f"it is cut short: {length:.1f} s of the {self.promised:.1f} s in its header. Copy or download it again"
+            )
+        if (self._ends_damaged and self.format in _UNFRAMED) or breaks_off(self.format, self._file.name):
+            raise ClipError(
+                f"it is cut short: it breaks off after {length:.1f} s. Copy or download it again or, if the recording "
+                "itself stopped there, export it again"
             )
 
     def _reach(self) -> float:
@@ -129,9 +136,14 @@ class Decoder:
         for packet in self.container.demux(self.stream):
             packets += 1
             pulse.beat()
+            if packet.size:  # The empty one at the end only brings out the frames that were held back.
+                self._ends_damaged = False
             try:
-                yield from self.stream.decode(packet)
+                for frame in self.stream.decode(packet):
+                    self._ends_damaged |= frame.is_corrupt
+                    yield frame
             except av.InvalidDataError:
+                self._ends_damaged = True
                 damaged += 1  # Broadcast captures often start with a few.
         if damaged > packets / 10:
             raise ClipError(f"{damaged} of its {packets - 1} frames are damaged. Copy or export it again")
