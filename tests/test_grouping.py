@@ -44,6 +44,7 @@ def partition(keys):
         "S00{t}C001P00{p}R001A00{c}.skeleton",
         "s3://study-p1/a0{c}_s0{p}_e0{t}.npy",
         "{a}/VID_2026010{p}_1200{n:02}.mp4",
+        "{a}/cam{t}_{a}_take{p}.mp4",
     ],
 )
 def test_names_give_the_source(pattern):
@@ -61,10 +62,30 @@ def test_names_give_the_source(pattern):
         "clips/clip{n}.npy",
         "{a}/x{c}_{k}.avi",
         "{a}/take{k}.avi",
+        "{a}/{a}{k}_720p_{p}0fps.mp4",
+        "{a}/WhatsApp Video 2026-03-01 at 10.{n:02}.11.mp4",
     ],
 )
 def test_names_that_only_count_give_nothing(pattern):
     assert sources_by_name(*named(pattern)[:2]) is None
+
+
+def test_two_people_are_two_groups():
+    paths, classes, people = (own[:6] + own[12:18] for own in named("{a}/{name}_{t}.mp4"))
+    assert partition(sources_by_name(paths, classes).keys) == partition(people)
+
+
+def test_a_copy_stays_with_its_original_and_not_with_the_other_copies():
+    paths = [f"{action}/{mark}{action}_{take}.mp4" for action in ACTIONS for take in range(4) for mark in ("", "aug_")]
+    keys = sources_by_name(paths, [path.partition("/")[0] for path in paths]).keys
+    assert partition(keys[:8]) == [0, 0, 2, 2, 4, 4, 6, 6]
+
+
+def test_names_never_leave_a_class_in_one_group():
+    paths, classes, people = (own[:27] for own in named("{a}/{name}_{t}.mp4"))
+    sources = sources_by_name(paths, classes)
+    assert partition(sources.keys) == [*partition(people[:24]), 24, 25, 26]
+    assert sources.freed == ["jump"]
 
 
 def film(path, scene, motion, size=1):

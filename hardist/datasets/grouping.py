@@ -142,13 +142,19 @@ def _infer(sets: DisjointSet, files: Sequence[ClipFile], signatures: Signatures 
         result.notes.append(
             f"The files' names give {len(sizes):,} groups, by {by_name.basis}. One is {examples}. No fold parts one."
         )
+        if by_name.freed:
+            result.caveats.append(
+                f"Going by their names, all clips of {some(map(repr, by_name.freed))} have one source. Folds part "
+                "them so that they can be learnt, which flatters their score."
+            )
     if signatures is not None:
         from hardist.datasets.lookalikes import near_duplicates, same_scenes
 
         signed, merger = signatures([files[row] for row in firsts]), _Merger(sets, firsts, classes)
-        for words, find in [("are near duplicates", near_duplicates), ("show one scene", same_scenes)][
-            : 1 if by_name else 2
-        ]:
+        searches = {"are near duplicates": near_duplicates}
+        if not by_name:
+            searches["show one scene"] = same_scenes
+        for words, find in searches.items():
             if merged := [members for members in map(np.ndarray.tolist, find(signed)) if merger.merge(members)]:
                 examples = some((paths[member] for member in merged[0]), 3)
                 result.notes.append(f"No fold parts videos that {words}, such as {examples} ({len(merged):,} in all).")

@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 from hardist.datasets.folders import recording_name
 
-_GENERIC = "clip|video|vid|v|img|mvi|mov|dsc|dscf|gopr|pxl|dji|file|sample|seq|sequence|rec|recording"
-_FILLER = re.compile(rf"({_GENERIC}|data|train|test|val|copy)s?")
+_GENERIC = "clip|video|vid|v|img|mvi|mov|dsc|dscf|gopr|gx|gh|pxl|dji|file|sample|seq|sequence|rec|recording|take|trial"
+_TECHNICAL = r"\d{3,4}p\d*|\d+fps|\d{3,4}x\d{3,4}|[hx]26[45]|[uf]?hd|4k|\d+s"
+_FILLER = re.compile(rf"({_GENERIC}|data|train|test|val|copy|the|whatsapp|pexels|pixabay)s?|{_TECHNICAL}")
 _NUMBERED = re.compile(rf"(?:{_GENERIC})(\d+)")
+_VERSION = re.compile(
+    r"left|right|front|back|side|top|(cam|camera|view)\d+|aug(mented)?|flip(ped)?|mirror(ed)?|crop(ped)?|trim(med)?"
+)
+"""Words for one view or one copy of a take. Wherever they stand in a name, they say less than the rest."""
 _PERSON_MARKS = ("person|subject|subj|sub|participant|patient|actor|user|athlete|mouse|rat|animal", "p", "s")
+_BY_PERSON = "the person's number"
 _LARGEST_SHARE = 0.75
 
 
@@ -21,6 +27,8 @@ class Sources(NamedTuple):
     keys: list[str]
     basis: str
     """What the keys are, in words."""
+    freed: Sequence[str] = ()
+    """Classes whose files would all have had one key, and have one each instead."""
 
 
 def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | None:
@@ -45,23 +53,35 @@ def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | N
     ['1', '1', '2', '1', '1', '2']
     """
     shared = posixpath.commonprefix([min(paths), max(paths)]).rfind("/") + 1
-    paths, last_resort = [path[shared:] for path in paths], None
+    paths, in_two = [path[shared:] for path in paths], None
     for sources in _candidates(paths, classes):
         count = len(set(sources.keys))
-        if count < len(paths) and _is_usable(sources.keys, classes):
-            if count > 2 or sources.basis.startswith("the person"):
-                return sources
-            last_resort = last_resort or sources
-    return last_resort
+        if count == len(paths) or not _is_usable(sources.keys, classes):
+            continue
+        if count == 2 and sources.basis != _BY_PERSON:
+            in_two = in_two or sources
+        # More groups are better than two, unless they only pair the first clip of each class, the second, and so on.
+        elif not in_two or len(set(zip(sources.keys, classes, strict=True))) < len(paths):
+            return _with_classes_freed(sources, classes)
+    return in_two and _with_classes_freed(in_two, classes)
+
+
+def _with_classes_freed(sources: Sources, classes: Sequence[str]) -> Sources:
+    """A class that lies in one group could never be learnt, and a guess from names is too little to do that to it."""
+    spread, sizes = Counter(name for _, name in set(zip(sources.keys, classes, strict=True))), Counter(classes)
+    freed = [name for name in sizes if name and spread[name] == 1 < sizes[name]]
+    keys = [f"/{row}" if classes[row] in freed else key for row, key in enumerate(sources.keys)]
+    return Sources(keys, sources.basis, freed)
 
 
 def _candidates(paths: Sequence[str], classes: Sequence[str]) -> Iterator[Sources]:
     for marks in _PERSON_MARKS:
-        person = re.compile(rf"(?:(?<![a-z])|(?<=\d))({marks})[ _-]?0*(\d+)")
+        # At the start of a word, or after another field as in C001P003. The p of 720p30 is neither.
+        person = re.compile(rf"(?:(?<![a-z\d])|(?<=[a-z]\d)|(?<=[a-z]\d\d)|(?<=[a-z]\d{{3}}))({marks})[ _-]?0*(\d+)")
         found = [person.search(path.casefold()) for path in paths]
         if sum(map(bool, found)) >= 0.9 * len(paths):
             keys = [f"{match[1]}{match[2]}" if match else f"/{row}" for row, match in enumerate(found)]
-            yield Sources(keys, "the person's number")
+            yield Sources(keys, _BY_PERSON)
     words = _telling_words(paths, classes)
     for depth in range(1, min(max(map(len, words)), 8) + 1):
         # A number alone only counts, unless other names go on from it.
@@ -84,23 +104,32 @@ def _telling_words(paths: Sequence[str], classes: Sequence[str]) -> list[tuple[s
 def _words(path: str, label: str) -> list[str]:
     folder, name = posixpath.split(path.replace("\\", "/"))
     text = f"{folder}/{recording_name(name)}".casefold()
-    if parts := re.findall(r"[^\W_]+", label.casefold()) if not label.isdecimal() else None:
-        text = re.sub(
-            r"(?<![^\W\d_])" + r"[ _-]?".join(parts) + r"(?![^\W\d_])" + r"(?!\d)" * label[-1].isdigit(), " ", text
-        )
-    words = []
-    for word in re.findall(r"[^\W_]+", text):
+    words, versions = [], []
+    for word in re.findall(r"[^\W_]+", _without_label(text, label)):
         word = numbered[1] if (numbered := _NUMBERED.fullmatch(word)) else word
-        if not _FILLER.fullmatch(word):
+        if _VERSION.fullmatch(word):
+            versions.append(word)
+        elif not _FILLER.fullmatch(word):
             words.append(word.lstrip("0") or "0" if word.isdecimal() else word)
     if words and (counted := re.fullmatch(r"([^\W\d]{2,})0*(\d+)", words[-1])):  # ann1, ann2
         words[-1:] = counted.groups()
-    return words
+    return words + versions
+
+
+def _without_label(text: str, label: str) -> str:
+    """The label goes where it is a word of its own, however it is spaced: from `wave3`, but not from `waves`."""
+    parts = re.findall(r"[^\W_]+", label.casefold())
+    if not parts or label.isdecimal():
+        return text
+    letter = r"[^\W\d_]"
+    following = r"[^\W_]" if label[-1].isdigit() else letter
+    return re.sub(f"(?<!{letter}){'[ _-]?'.join(parts)}(?!{following})", " ", text)
 
 
 def _is_usable(keys: Sequence[str], classes: Sequence[str]) -> bool:
     """Whether no group holds most of the files, and most files have others of their class outside their group."""
     sizes, cells = Counter(classes), Counter(zip(keys, classes, strict=True))
-    confined = {name: count for (_, name), count in cells.items() if count > max(_LARGEST_SHARE * sizes[name], 1)}
+    share = _LARGEST_SHARE if len(set(keys)) > 2 else 2 / 3  # Of two groups, each is all that a fold trains on.
+    confined = {name: count for (_, name), count in cells.items() if count > max(share * sizes[name], 1)}
     can_learn = len(sizes) - len(confined) >= min(len(sizes), 2) and sum(confined.values()) <= 0.2 * len(keys)
     return can_learn and max(Counter(keys).values()) <= _LARGEST_SHARE * len(keys)
