@@ -108,6 +108,14 @@ TABLES = {
     ),
     "ELAN, tabs and a header": "Begin Time - msec\tEnd Time - msec\tact\n1000\t2500\tsit\n3000\t64000\twalk\n",
     "ELAN, decimal commas": "act\t\t1,0\t2,5\t1,5\tsit\nact\t\t3,0\t64,0\t61,0\twalk\n",
+    "ELAN, exponents": "act\t\t1.0E0\t2.5E+00\tsit\nact\t\t3.0E0\t6.4E+01\twalk\n",
+    "ELAN, in French": (
+        "Temps de départ - ss.msec\ttemps de fin - ss.msec\tDurée - ss.msec\tposture\tmarche\n"
+        "1.0\t2.5\t1.5\tsit\t\n3.0\t64.0\t61.0\t\twalk\n"
+    ),
+    "ELAN, sliced": (
+        "Begin Time - msec,End Time - msec,act\n1000,2500,sit [a1]\n3000,9000,walk  [a2]\n9000,64000,walk  [a2]\n"
+    ),
     "ELAN, many files": "act\t00:00:01.000\t00:00:02.500\tsit\ta.eaf\nact\t00:00:03.000\t00:01:04.000\twalk\ta.eaf\n",
 }
 
@@ -136,6 +144,27 @@ def test_a_boris_project_with_points_modifiers_and_an_open_state(tmp_path):
     assert bouts(load_dataset(tmp_path / "p.boris.gz")) == bouts(dataset)
 
 
+def test_modifiers_can_be_kept(tmp_path):
+    events = [(1, "sit", "", "low|None"), (2, "sit", "", "low|None"), (3, "sit", "", "None"), (4, "sit", "", "None")]
+    dataset = load(tmp_path, "p.boris", project(observation(events)), modifiers=True)
+    assert bouts(dataset) == [("a.mp4[1s:2s]", "sit (low)"), ("a.mp4[3s:4s]", "sit")]
+    dataset = load(tmp_path, "e.csv", TABLES["BORIS 7 aggregated"], modifiers=True)
+    assert [clip.labels for clip in dataset.clips] == [("sit (low)",), ("walk",)]
+
+
+def test_presses_at_one_instant_pair_in_any_order(tmp_path):
+    rows = ["1,START", "2,START", "2,STOP", "3,STOP", "7,START", "7,STOP"]
+    text = "Time,Status,Behavior,Media file path\n" + "".join(f"{row},sit,a.mp4\n" for row in rows)
+    names = [clip.name for clip in load(tmp_path, "e.csv", text).clips]
+    assert names == ["a.mp4[1s:2s]", "a.mp4[2s:3s]", "a.mp4[6.5s:7.5s]"]
+
+
+def test_the_video_s_creation_date_is_taken_off(tmp_path):
+    own = observation([(1_700_000_001, "sit"), (1_700_000_002.5, "sit")], ["a.mp4"], media_creation_date_as_offset=True)
+    own["media_info"]["media_creation_time"] = {"a.mp4": 1_700_000_000}
+    assert bouts(load(tmp_path, "p.boris", project(own))) == TWO_BOUTS[:1]
+
+
 def test_files_that_play_in_turn_get_their_own_clocks(tmp_path):
     events = [(90, "sit"), (105, "sit"), (150, "walk"), (160, "walk")]
     dataset = load(tmp_path, "p.boris", project(observation(events, ["a.mp4", "b.mp4"])), "a.mp4", "b.mp4")
@@ -152,6 +181,9 @@ def test_an_old_export_of_several_files_is_placed_by_their_real_lengths(tmp_path
     assert bouts(dataset) == [("a.avi[0.5s:1s]", "sit"), ("b.avi[0.5s:1s]", "sit")]
     with pytest.raises(InputError, match="not clear where each begins"):
         load(tmp_path, "e.csv", head + rows.format(9))
+    assert bouts(load(tmp_path, "e.csv", head + "o,a.avi,3.5,sit,0.5,1\n")) == [("a.avi[0.5s:1s]", "sit")]
+    with pytest.raises(InputError, match="not clear where each begins"):
+        load(tmp_path, "e.csv", head + "o,b.avi,3.5,sit,1.6,1.9\n")
 
 
 def test_the_second_camera_serves_if_the_first_is_missing(tmp_path):
@@ -248,6 +280,13 @@ def test_label_studio_s_other_regions(tmp_path):
     assert (chosen.task, bouts(chosen)) == ("classify", [("b (1).mp4", "sit")])
 
 
+def test_a_choice_about_a_region_leaves_the_region_as_it_is(tmp_path):
+    content = task({"start": 1, "end": 2.5, "labels": ["sit"]}, {"start": 1, "end": 2.5, "choices": ["sure"]})
+    for result, control in zip(content["annotations"][0]["result"], ["action", "doubt"], strict=True):
+        result["from_name"] = control
+    assert bouts(load(tmp_path, "p.json", [content])) == TWO_BOUTS[:1]
+
+
 def test_label_studio_s_csv_takes_the_latest_annotation(tmp_path):
     touch(tmp_path, "a.mp4")
     with open(tmp_path / "p.csv", "w", newline="") as file:
@@ -268,6 +307,9 @@ def test_label_studio_s_csv_takes_the_latest_annotation(tmp_path):
         ("p.boris", project(observation([(1, "fly")])), "'fly', which the ethogram lacks"),
         ("p.boris", project(observation([(1, "peck")], **{"time offset": 9})), "Check its time offset"),
         ("p.boris", project(observation([])), "no recording has any event"),
+        ("a.txt", "act\t\t1\t3\tsit\nact\t\t4\t9\twalk\n", "not clear which columns"),
+        ("a.txt", "Begin Time - msec,End Time - msec,sit,act\n1000,2000,,\n3000,4000,,walk\n", "could be on any tier"),
+        ("p.json", [task(frames(1, 9, "sit"), {"sequence": [{"frame": 1, "time": 0.04}]})], "frames and in seconds"),
         ("x.eaf", "<ANNOTATION_DOCUMENT>", "x.eaf is damaged"),
         ("e.csv", TABLES["BORIS 7 aggregated"].replace("64.000", "NA"), "e.csv, line 2"),
         ("e.csv", TABLES["BORIS 7 events"].replace("sit;START", "walk;POINT"), "'sit' stops at 12.5 s but never"),

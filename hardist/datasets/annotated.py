@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hardist.core.clips import Clip, Dataset, Kind, Stretch
 from hardist.datasets.bouts import as_bouts, is_action
-from hardist.datasets.events import POINT_SECONDS, name_actions, settle_subjects, spans_by_action
+from hardist.datasets.events import POINT_SECONDS, name_actions, settle_modifiers, settle_subjects, spans_by_action
 from hardist.datasets.matching import Matched, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
 from hardist.datasets.names import natural, some, unify
@@ -19,7 +19,7 @@ from hardist.io.annotations.registry import Format, read_annotations
 
 
 def read_annotated(
-    sources: dict[str, Format], folder: str, kind: Kind | None, *, media: str | None, task: str | None
+    sources: dict[str, Format], folder: str, kind: Kind | None, *, media: str | None, task: str | None, modifiers: bool
 ) -> Dataset:
     """The clips that annotation files describe.
 
@@ -35,17 +35,22 @@ def read_annotated(
         The URL of the folder with the recordings.
     task : {"classify", "segment"} or None
         Without one it is "segment", unless each recording is labelled as a whole.
+    modifiers : bool
+        Whether BORIS's modifiers tell actions apart.
     """
     dataset, observed = Dataset([]), []
     for url, known in sources.items():
         annotations = read_annotations(url, known)
         observed += [(url, observation) for observation in annotations.observations]
         dataset.reading += annotations.reading
+        dataset.notes += annotations.notes
     if live := [observation.name for _, observation in observed if not observation.views]:
         dataset.notes.append(f"Observations without a recording are left out: {some(live)}.")
     observed = [(url, observation) for url, observation in observed if observation.views]
-    name_actions([observation for _, observation in observed], dataset.reading)
-    if not any(observation.events for _, observation in observed):
+    observations = [observation for _, observation in observed]
+    settle_modifiers(observations, modifiers, dataset.reading)
+    name_actions(observations, dataset.reading)
+    if not any(observation.events for observation in observations):
         raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
 
     found, kind = match_recordings(observed, MediaFolder(media or folder, sources), kind, media is None, dataset)
@@ -64,7 +69,7 @@ def read_annotated(
         dataset.clips = _joined([clip for clip in clips if is_action(clip)])
         dataset.multilabel = any(len(clip.labels) > 1 for clip in dataset.clips)
     dataset.related = [own.urls for own in found if len(own.urls) > 1]
-    dataset.reading = list(dict.fromkeys(dataset.reading))
+    dataset.reading, dataset.notes = list(dict.fromkeys(dataset.reading)), list(dict.fromkeys(dataset.notes))
     return dataset
 
 
@@ -91,12 +96,17 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) 
         for start, end, action, subject in spans_by_action(own_events):
             stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), units[url])
             if url in rates and stretch.unit == "seconds":
-                first, last = (at and math.ceil((at - 0.001) * rates[url]) for at in (stretch.start, stretch.end))
-                stretch = Stretch(first or 0, last and max(last, (first or 0) + 1))
+                stretch = _in_frames(stretch, rates[url])
             stretch = Stretch() if not stretch.start and stretch.end is None else stretch
             clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
         clips += [] if own_events else [whole]
     return clips
+
+
+def _in_frames(stretch: Stretch, fps: float) -> Stretch:
+    """At least one frame. The tools round a frame's time to milliseconds."""
+    start = max(math.ceil((stretch.start - 0.001) * fps), 0)
+    return Stretch(start, None if stretch.end is None else max(math.ceil((stretch.end - 0.001) * fps), start + 1))
 
 
 def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:

@@ -26,15 +26,16 @@ def name_actions(observations: Sequence[Observation], reading: list[str]) -> Non
     ticked |= {tier for tier in values if tier.casefold() == ANNOTATED}
     remarks = {tier for tier, own in values.items() if tier not in ticked and (_REMARKS.search(tier) or _is_prose(own))}
     named = values.keys() - ticked - remarks
-    graded = {
-        t for t in named if len(named) > 1 and all(map(str.isdecimal, values[t])) and not _ANY_ACTION.fullmatch(t)
-    }
+    numeric = {tier for tier in named if all(map(str.isdecimal, values[tier])) and not _ANY_ACTION.fullmatch(tier)}
+    graded = numeric if len(named) > 1 else set()
 
     def action(event: Event) -> str:
         value = tidy(event.action)
         if event.tier in ticked:
             return "" if value.casefold() in _NO else event.tier
-        return "" if event.tier in remarks else f"{event.tier} {value}" if event.tier in graded else value
+        if event.tier in remarks:
+            return ""
+        return f"{event.tier} {value}" if event.tier in graded else value
 
     for observation in observations:
         renamed = (event._replace(action=action(event).replace("|", "/")) for event in observation.events)
@@ -47,6 +48,22 @@ def name_actions(observations: Sequence[Observation], reading: list[str]) -> Non
         "Tiers whose empty annotations are passed over": {tier for tier in named if "" in values[tier]},
     }
     reading += [f"{text}: {some(sorted(tiers, key=natural), 12)}." for text, tiers in sentences.items() if tiers]
+
+
+def settle_modifiers(observations: Sequence[Observation], keep: bool, reading: list[str]) -> None:
+    """If they are kept, each set of modifiers makes an action of its own, such as `groom (head)`."""
+
+    def modified(event: Event) -> str:
+        return f"{event.action} ({', '.join(event.modifiers)})" if event.modifiers else event.action
+
+    names = {modified(event) for observation in observations for event in observation.events if event.modifiers}
+    listed = some(sorted(names, key=natural))
+    if names and keep:
+        reading.append(f"Modifiers make actions of their own: {listed}.")
+        for observation in observations:
+            observation.events = [event._replace(action=modified(event)) for event in observation.events]
+    elif names:
+        reading.append(f"Modifiers are passed over. With run.modifiers=true there would be the actions {listed}.")
 
 
 def _is_prose(values: Sequence[str]) -> bool:

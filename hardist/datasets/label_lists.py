@@ -50,7 +50,9 @@ def _doubtful(
         uses = Counter(part for parts in lists.values() for part in set(parts))
         return sorted(label for label, parts in lists.items() if any(uses[p] > 1 or p in alone for p in parts))
     # "left right" beside "right left" may be two gestures, but hardly if "left" and "right" are classes too.
-    return [label for label in reordered if separator in "+&" or label in known]
+    if separator == " ":
+        return [label for label in reordered if label in known]
+    return known or (reordered if separator in "+&" else [])
 
 
 def _parts(text: str, separator: str) -> list[str]:

@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
 from hardist.core.clips import Clip, Dataset, Kind
@@ -33,6 +34,7 @@ def load_dataset(
     media: str | None = None,
     task: str | None = None,
     usual: Kind | None = None,
+    modifiers: bool = False,
 ) -> Dataset:
     """The labelled clips of DATA.
 
@@ -50,6 +52,8 @@ def load_dataset(
         Left out, the source decides.
     usual : {"video", "skeleton"}, optional
         For a method that takes both kinds: which recordings of an annotation file to look for first.
+    modifiers : bool
+        Whether BORIS's modifiers tell actions apart.
 
     Returns
     -------
@@ -64,12 +68,13 @@ def load_dataset(
     is_file = _is_file(url)
     if media is not None and _is_file(media := storage.absolute(media)):
         raise InputError(f"--media is the file {storage.public(media)}. Give the folder that holds the recordings.")
+    annotated = partial(read_annotated, kind=kind or usual, media=media, task=task, modifiers=modifiers)
     if name is not None:
         dataset = _public_set(storage.parent(url) if is_file else url, name)
     elif not is_file:
-        dataset = _read_folder(url, kind, usual, media, task)
+        dataset = _read_folder(url, kind, annotated, media, task)
     elif known := format_of(url):
-        dataset = read_annotated({url: known}, storage.parent(url), kind or usual, media=media, task=task)
+        dataset = annotated({url: known}, storage.parent(url))
     elif suffix(url) in TABLE_SUFFIXES:
         dataset = read_manifest(url, media=media, task=task)
     else:
@@ -93,8 +98,10 @@ def _public_set(url: str, name: str) -> Dataset:
     return dataset
 
 
-def _read_folder(url: str, kind: Kind | None, usual: Kind | None, media: str | None, task: str | None) -> Dataset:
-    """Annotation files win over class folders, unless they are strays among them."""
+def _read_folder(
+    url: str, kind: Kind | None, read: Callable[..., Dataset], media: str | None, task: str | None
+) -> Dataset:
+    """Annotation files win over class folders, unless they are strays among them. `read` reads the former."""
     files = visible_files(url)
     sources = _annotation_files(url, files)
     if not sources and media:
@@ -106,7 +113,7 @@ def _read_folder(url: str, kind: Kind | None, usual: Kind | None, media: str | N
         with suppress(InputError):
             classes = read_class_folders(url, files, kind)
     per_class = Counter(clip.labels for clip in classes.clips) if classes else Counter()
-    annotated = read_annotated(sources, url, kind or usual, media=media, task=task)
+    annotated = read(sources, url)
     if not classes or len(per_class) < 2 or 2 * len({clip.url for clip in annotated.clips}) >= len(classes.clips):
         return annotated
     classes.notes.append("Labels come from the folders' names. To use the annotation files there, add --task segment.")

@@ -12,7 +12,7 @@ MOST_CLIPS = 1_000_000
 MOST_BYTES = 256 << 20
 
 _NAMES = {
-    "path": ("path", "file_path", "filepath", "video_path", "file", "filename", "file_name", "video"),
+    "path": ("path", "file_path", "filepath", "video_path", "file", "filename", "file_name", "video", "youtube_id"),
     "label": ("label", "labels", "predicted", "class", "action", "behavior", "behaviour"),
 }
 _ENDINGS = "|".join(re.escape(ending) for ending in VIDEO_SUFFIXES | SKELETON_SUFFIXES)

@@ -123,10 +123,10 @@ def on_own_clocks(found: Matched, dataset: Dataset) -> Iterator[tuple[str, Event
 def _lengths(found: Matched) -> list[float]:
     """Of files that play in turn. Old exports state only the sum, so the videos are measured."""
     files, total = found.view.files, found.observation.total
-    if len(files) == 1 or all(file.length for file in files):
-        return [file.length or math.inf for file in files]
+    if len(files) == 1 and not _may_follow_others(found):
+        return [math.inf]
     lengths = [file.length or _measured(url) for file, url in zip(files, found.urls, strict=True)]
-    if not all(lengths) or (total and abs(sum(lengths) - total) > 1 + total / 100):
+    if not all(lengths) or (total and abs(sum(lengths) - total) > _slack(total)):
         raise InputError(
             f"{found.title} runs over several files, and it is not clear where each begins: they do not add up to "
             "its total length. Give the BORIS project, or export it with BORIS 8 or later."
@@ -134,13 +134,30 @@ def _lengths(found: Matched) -> list[float]:
     return lengths
 
 
+def _may_follow_others(found: Matched) -> bool:
+    """An old export leaves out files without events. They may have played first if no event lies in their time."""
+    total, url = found.observation.total, found.urls[0]
+    first = min((event.start for event in found.observation.events), default=0)
+    if not total or first <= _slack(total) or not storage.is_local(url):
+        return False
+    length = _measured(url)
+    return length > 0 and _slack(total) < total - length <= first
+
+
+def _slack(total: float) -> float:
+    return 1 + total / 100
+
+
 def _measured(url: str) -> float:
     """A video's length, or 0."""
     from hardist.datasets.files import local_path, locate
-    from hardist.readers.video import frame_times
+    from hardist.readers.decoding import open_decoder
 
     located, _ = locate([Clip(url, url)])
+    if not located or kind_of(url) != "video":
+        return 0
     try:
-        return float(frame_times(local_path(located[0]))[-1]) if located and kind_of(url) == "video" else 0
+        with open_decoder(local_path(located[0])) as decoder:
+            return decoder.promised or float(decoder.times()[-1] + decoder.interval)
     except ClipError:
         return 0

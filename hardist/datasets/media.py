@@ -42,6 +42,10 @@ class MediaFolder:
     def holds(self, kind: Kind) -> bool:
         return any(own == kind for own, _ in self._by_name)
 
+    def has_folder(self, written: str) -> bool:
+        paths = self._by_name.get(("skeleton", _plain(storage.basename(written))), [])
+        return any(not suffix(path) for path in paths)
+
     def find(self, written: str, kind: Kind, near: str = "") -> str:
         """The URL of the one recording that goes by this name. Raises `ValueError` with the reason if there is none.
 
@@ -117,8 +121,11 @@ class ManifestPaths:
         if not self._media:
             return storage.absolute(path if _is_outside(path) else storage.join(self._folder, path))
         if path not in self._found:
+            # A name without an ending is a video's, unless it is a folder of OpenPose's frames.
+            is_folder = not suffix(path) and self._media.has_folder(path)
+            kind = kind_of(path) if suffix(path) or self._media.holds("video") else "skeleton"
             try:
-                self._found[path] = self._media.find(path, kind_of(path, not suffix(path)))
+                self._found[path] = self._media.find(path, "skeleton" if is_folder else kind)
             except ValueError as error:
                 raise ValueError(f"{storage.public(written)} is not found: {error}") from None
         return self._found[path]

@@ -18,9 +18,8 @@ SIDES = {
 def split_fold(sides: Sequence[str]) -> tuple[Fold, str]:
     """The fold that the values of `SIDES` give, and its words. Beside test clips, validation clips are trained on."""
     if "test" not in sides:
-        return Fold.holding_out(
-            "test", [side.replace("validation", "test") for side in sides]
-        ), "training and validation"
+        renamed = [side.replace("validation", "test") for side in sides]
+        return Fold.holding_out("test", renamed), "training and validation"
     words = "training and validation against test" if "validation" in sides else "training and test"
     return Fold.holding_out("test", sides), words
 

@@ -3,8 +3,9 @@
 import json
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from hardist.errors import InputError
@@ -22,7 +23,6 @@ from hardist.io.annotations.observation import (
 )
 from hardist.io.tables import read_text
 
-MODIFIERS = "Modifiers are passed over: a behaviour is one action, whatever its modifiers."
 _MOST_UNPACKED = 256 << 20
 _PLAYERS = 8
 
@@ -38,23 +38,38 @@ class Press(NamedTuple):
     """START, STOP, POINT, or nothing."""
 
 
-def paired(presses: Iterable[Press]) -> Iterator[Event]:
+def paired(presses: Iterable[Press]) -> list[Event]:
     """The bouts. As in BORIS, a state is stopped by the next press with the same subject, behaviour and modifiers."""
-    running: dict[tuple[str, str], dict[str, float]] = {}
-    for time, subject, behaviour, modifiers, status in sorted(presses, key=lambda p: (p.time, p.status != "STOP")):
-        started = running.setdefault((subject, behaviour), {})
-        if status == "POINT":
-            yield Event(behaviour, time, time, subject)
-        elif status == "STOP" or (not status and modifiers in started):
-            if not started:
-                raise ValueError(f"{behaviour!r} stops at {time:g} s but never started")
-            yield Event(behaviour, started.pop(modifiers if modifiers in started else min(started)), time, subject)
-        elif modifiers in started:
-            raise ValueError(f"{behaviour!r} starts at {started[modifiers]:g} s and again at {time:g} s, with no stop")
-        else:
-            started[modifiers] = time
-    for (subject, behaviour), started in running.items():
-        yield from (Event(behaviour, time, math.inf, subject) for time in started.values())
+    alike: dict[tuple[Event, bool], list[Press]] = {}
+    for press in sorted(presses):
+        untimed = Event(press.behaviour, 0, 0, press.subject, modifiers=modifiers_in(press.modifiers))
+        alike.setdefault((untimed, press.status == "POINT"), []).append(press)
+    events = []
+    for (untimed, is_point), own in alike.items():
+        times = [press.time for press in own]
+        starts, ends = (times, times) if is_point else (times[::2], times[1::2])
+        if own[0].status in ("START", "STOP"):
+            _check_alternation(own)
+        events += [untimed._replace(start=a, end=b) for a, b in zip_longest(starts, ends, fillvalue=math.inf)]
+    return events
+
+
+def modifiers_in(text: str) -> tuple[str, ...]:
+    """BORIS joins the sets with `|`, and writes None for a set in which nothing was chosen."""
+    return tuple(part for part in map(str.strip, text.split("|")) if part not in ("", "None"))
+
+
+def _check_alternation(presses: Sequence[Press]) -> None:
+    """Of presses in order of time. Those at one instant may come in any order."""
+    running, name = 0, presses[0].behaviour
+    for press, following in zip_longest(presses, presses[1:]):
+        running += 1 if press.status == "START" else -1
+        if following and following.time == press.time:
+            continue
+        if running < 0:
+            raise ValueError(f"{name!r} stops at {press.time:g} s but never started")
+        if running > 1:
+            raise ValueError(f"{name!r} starts again at {press.time:g} s, with no stop before it")
 
 
 def read(content: bytes, url: str) -> Annotations:
@@ -66,6 +81,8 @@ def read(content: bytes, url: str) -> Annotations:
     result = Annotations([])
     for title, stored in project["observations"].items():
         views = _views(stored)
+        if views and stored.get("media_creation_date_as_offset"):
+            views = [_from_creation(views[0], stored, f"{name}, observation {title!r}")]
         rows = stored["events"] if views else []
         if unknown := sorted({row[2] for row in rows} - is_state.keys()):
             raise InputError(
@@ -73,13 +90,11 @@ def read(content: bytes, url: str) -> Annotations:
                 "state or a point. Add it to the ethogram in BORIS."
             )
         presses = [Press(float(row[0]), row[1], row[2], row[3], "" if is_state[row[2]] else "POINT") for row in rows]
-        events = list(paired(presses))
+        events = paired(presses)
         first, last = map(float, stored.get("observation time interval") or (0, 0))
         if views and (first or last):
             events.append(Event(ANNOTATED, views[0].start + first, views[0].start + (last or math.inf)))
         result.observations.append(Observation(title, views, events))
-        if any(press.modifiers for press in presses):
-            result.reading.append(MODIFIERS)
     return result
 
 
@@ -97,6 +112,14 @@ def _views(stored: dict[str, Any]) -> list[View]:
         start = float(stored.get("time offset") or 0) + float(delays.get(player) or 0)
         views.append(View(files, start))
     return views
+
+
+def _from_creation(view: View, stored: dict[str, Any], title: str) -> View:
+    """The view of an observation to whose events BORIS added the date on which the playing file was made."""
+    if len(view.files) > 1:
+        raise InputError(f"{title} is timed by the creation dates of several files. Make an observation for each file.")
+    created = stored["media_info"]["media_creation_time"][view.files[0].name]
+    return view._replace(start=view.start + float(created))
 
 
 def write(recordings: Sequence[Recording], folder: str) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.annotations.boris import MODIFIERS, Press, paired
+from hardist.io.annotations.boris import Press, modifiers_in, paired
 from hardist.io.annotations.observation import Annotations, Event, Media, Observation, View
 from hardist.io.tables import TextTable, check_decimals, fold_name, read_rows, read_table, seconds
 
@@ -34,7 +34,7 @@ def read(content: bytes, url: str) -> Annotations:
     for line, cells in zip(table.lines, table.rows, strict=True):
         row = above | {name.replace("behaviour", "behavior"): c for name, c in zip(table.header, cells, strict=True)}
         row["media"] = next((row[name] for name in _MEDIA if name in row), "")
-        row["modifiers"] = "|".join(cell for name, cell in row.items() if name.startswith("modifier")).strip("|")
+        row["modifiers"] = "|".join(cell for name, cell in row.items() if name.startswith("modifier"))
         by_observation.setdefault(row.get("observation_id") or row["media"], []).append((line, row))
     result = Annotations([])
     for title, numbered in by_observation.items():
@@ -43,8 +43,6 @@ def read(content: bytes, url: str) -> Annotations:
         views = _views(rows, table.titles)
         total = _figure(rows[0].get("total_length", "")) if "source" not in rows[0] else None
         result.observations.append(Observation(title, views, events, total=total))
-        if any(row["modifiers"] for row in rows):
-            result.reading.append(MODIFIERS)
     return result
 
 
@@ -89,14 +87,14 @@ def _events(numbered: Sequence[tuple[int, Row]], name: str) -> list[Event]:
                 end = start if kind == "POINT" else seconds(row["stop_(s)"])
                 if end < start:
                     raise ValueError(f"it stops at {end:g} s, before its start at {start:g} s")
-                events.append(Event(row["behavior"], start, end, subject))
+                events.append(Event(row["behavior"], start, end, subject, modifiers=modifiers_in(row["modifiers"])))
             elif kind:
                 presses.append(Press(seconds(row["time"]), subject, row["behavior"], row["modifiers"], kind))
             else:
                 raise ValueError("it is not marked as START, STOP or POINT")
         except ValueError as error:
             raise InputError(f"{name}, line {line}: {error}. Correct it in BORIS, and export again.") from None
-    return events + list(paired(presses))
+    return events + paired(presses)
 
 
 def _views(rows: Sequence[Row], titles: Sequence[list[str]]) -> list[View]:

@@ -96,7 +96,8 @@ def _document(recording: Recording, actions: Sequence[str], folder: str) -> byte
 
     events = list(recording.events())
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(events))
-    edges = sorted((milliseconds(at), i, side) for i, e in enumerate(events) for side, at in enumerate(e[1:3]))
+    starts = [(milliseconds(event.start), i, 0) for i, event in enumerate(events)]
+    edges = sorted(starts + [(milliseconds(event.end), i, 1) for i, event in enumerate(events)])
     slots = {(i, side): f"ts{number}" for number, (_, i, side) in enumerate(edges, 1)}
     order = SubElement(document, "TIME_ORDER")
     for time, i, side in edges:

@@ -10,7 +10,6 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -35,6 +34,8 @@ _BOOKKEEPING = {
 _RATES = ("fps", "framerate", "frame_rate")
 _FILE = re.compile(r"\.[A-Za-z]\w{1,7}([?&]|$)")
 _MEDIA_KEYS = ("video", "video_url", "url")
+_TIMED = {"ranges", "start", "sequence"}
+_SAVE_CONFIG = "To have its own frameRate used, save the labelling configuration beside the export as an .xml file."
 
 Json = dict[str, Any]
 
@@ -81,16 +82,17 @@ def read_csv(content: bytes, url: str) -> Annotations:
     tasks: dict[Any, list[_Annotation]] = {}
     for line, cells in zip(table.lines, table.rows, strict=True):
         try:
-            row = {
-                n: json.loads(c) if c.startswith(("[{", '{"', "[]", '["')) else c
-                for n, c in zip(table.header, cells, strict=True)
-            }
+            row = {name: _unpacked(cell) for name, cell in zip(table.header, cells, strict=True)}
         except ValueError as error:
             raise InputError(
                 f"{table.name}, line {line}: a cell's JSON is broken ({error}). Export it again."
             ) from None
         tasks.setdefault(row.get("id") or line, []).extend(_flat(row))
     return _observations(list(tasks.values()), url, "")
+
+
+def _unpacked(cell: str) -> Any:
+    return json.loads(cell) if cell.startswith(("[{", '{"', "[]", '["')) else cell
 
 
 def _nested(data: Json, annotations: Sequence[Json]) -> list[_Annotation]:
@@ -116,8 +118,10 @@ def _flat(row: Json) -> list[_Annotation]:
         for value in (cell if isinstance(cell, list) else [cell])
         if isinstance(value, dict)
     ]
-    words = {n: c for n, c in fields.items() if c and isinstance(c, str) and not _FILE.search(c)}
-    values += [(n, {"choices": [c]}) for n, c in words.items() if re.search("choice|label|class|action", n.lower())]
+    for name, cell in fields.items():
+        is_word = cell and isinstance(cell, str) and not _FILE.search(cell)
+        if is_word and re.search("choice|label|class|action", name.lower()):
+            values.append((name, {"choices": [cell]}))
     return [_Annotation(fields, values, (False, str(row.get("updated_at", ""))))]
 
 
@@ -129,34 +133,41 @@ def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str)
     if any(len(annotations) > 1 for annotations in tasks):
         result.reading.append("Where a task has several annotations, the ground truth counts, or else the latest.")
     everything = [pair for own in chosen for pair in own.values]
-    timed = {control for control, value in everything if {"ranges", "start", "sequence"} & value.keys()}
-    choices = {control for control, value in everything if "choices" in value}
+    timed = {control for control, value in everything if _TIMED & value.keys()}
+    choices = {control for control, value in everything if "choices" in value and not _TIMED & value.keys()}
     if both := sorted(timed & choices - {""}):
         raise ValueError(f"{both[0]!r} holds regions for some tasks, and plain text for others")
-    by_choice = bool(choices) and not timed
-    beside = cache(lambda: config or _config_beside(url))
-    for data, values, _ in chosen:
-        name = _media(data, url)
-        if by_choice:
-            events = [Event(choice, 0, math.inf) for _, value in values for choice in value.get("choices", [])]
-            result.observations.append(Observation(name, one_file(name), events, whole=True))
-            continue
-        in_frames = any("ranges" in value for _, value in values)
-        rate = _rate(data, beside()) if in_frames else None
-        own_frames = in_frames and (rate is None or str(data.get(OWN_FRAMES)).lower() == "true")
-        if own_frames and any("start" in value for _, value in values):
-            raise InputError(f"{storage.public(url)}: {name} has regions in frames and in seconds. Keep one kind.")
-        events = [event for control, value in values for event in _events(control, value, None if own_frames else rate)]
-        result.observations.append(Observation(name, one_file(name), events, "frames" if own_frames else "seconds"))
-        if own_frames:
-            result.reading.append(
-                "Label Studio's frames are taken as the file's own, from 1, ends included."
-                + " If its frameRate was not the video's, save the labelling configuration beside the export as an "
-                ".xml file." * (rate is None)
-            )
-        elif in_frames:
-            result.reading.append(f"Label Studio's frames are counted at {rate:g} a second, from 1, ends included.")
+    if timed and choices:
+        result.reading.append("Choices about a whole video are passed over, as there are regions.")
+    if not config and any("ranges" in value for _, value in everything):
+        config = _config_beside(url)
+    for own in chosen:
+        by_choice = choices and not timed
+        result.observations.append(_as_whole(own, url) if by_choice else _as_timeline(own, url, config, result))
     return result
+
+
+def _as_whole(annotation: _Annotation, url: str) -> Observation:
+    name = _media(annotation.data, url)
+    events = [Event(choice, 0, math.inf) for _, value in annotation.values for choice in value.get("choices", [])]
+    return Observation(name, one_file(name), events, whole=True)
+
+
+def _as_timeline(annotation: _Annotation, url: str, config: str, told: Annotations) -> Observation:
+    """`told` is given a sentence on how the frames were counted."""
+    data, values, _ = annotation
+    name = _media(data, url)
+    in_frames = any("ranges" in value for _, value in values)
+    rate = _rate(data, config) if in_frames else None
+    own_frames = in_frames and (rate is None or str(data.get(OWN_FRAMES)).lower() == "true")
+    if own_frames and any({"start", "sequence"} & value.keys() for _, value in values):
+        raise InputError(f"{storage.public(url)}: {name} has regions in frames and in seconds. {_SAVE_CONFIG}")
+    if own_frames and rate is None:
+        told.notes.append(f"Label Studio's frames are taken as the videos' own, from 1, ends included. {_SAVE_CONFIG}")
+    elif in_frames:
+        told.reading.append(f"Label Studio's frames are counted at {rate:g} a second, from 1, ends included.")
+    events = [event for control, value in values for event in _events(control, value, None if own_frames else rate)]
+    return Observation(name, one_file(name), events, "frames" if own_frames else "seconds")
 
 
 def _events(control: str, value: Json, rate: float | None) -> Iterator[Event]:
@@ -215,7 +226,9 @@ def _rate(data: Json, config: str) -> float | None:
     stated: Any = next((fields[name] for name in _RATES if fields.get(name)), None)
     if video := re.search(r"<Video\s[^>]*", config):
         given = re.search(r"""(?i)framerate\s*=\s*["']([^"']+)""", video[0])
-        stated = _DEFAULT_RATE if not given else fields.get(fold_name(given[1][1:])) if given[1][0] == "$" else given[1]
+        stated = given[1] if given else _DEFAULT_RATE
+        if given and stated.startswith("$"):
+            stated = fields.get(fold_name(stated[1:])) or _DEFAULT_RATE
     if not stated:
         return None
     rate = float(str(stated).replace(",", "."))

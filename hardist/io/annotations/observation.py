@@ -23,6 +23,7 @@ class Event(NamedTuple):
     subject: str = ""
     tier: str = ""
     """Where the tool keeps events in named rows. The name may then be the action, and `action` only a tick."""
+    modifiers: tuple[str, ...] = ()
 
 
 class Media(NamedTuple):
@@ -65,6 +66,8 @@ class Annotations:
     observations: list[Observation]
     reading: list[str] = field(default_factory=list)
     """Sentences on how the file was understood. The same sentence from many files is printed once."""
+    notes: list[str] = field(default_factory=list)
+    """What had to be assumed or left out. A run prints these too."""
 
 
 def one_file(name: str, start: float = 0, fps: float | None = None) -> list[View]:
