@@ -1,15 +1,54 @@
 """A saved model on long recordings."""
 
+import os
 from typing import Unpack
 
-from hardist.api.applying import applying
+from hardist.api.applying import Format, applying
 from hardist.api.options import Options, Place, Places
 from hardist.io import storage
-from hardist.pipeline.timelines.apply import segment as segment_recordings
+from hardist.pipeline.timelines.segment import Wanted
+from hardist.pipeline.timelines.segment import segment as segment_recordings
 from hardist.results import Table
 
 
-def segment(model: Place, inputs: Places, *, subtitles: Place | None = None, **options: Unpack[Options]) -> Table:
-    """A row for each action in untrimmed recordings. `subtitles` is a folder for a WebVTT file of each recording."""
-    with applying(model, inputs, None, options) as (session, loaded, clips):
-        return segment_recordings(session, loaded, clips, None if subtitles is None else storage.absolute(subtitles))
+def segment(
+    model: Place,
+    inputs: Places,
+    *,
+    out: Place | None = None,
+    export: str | None = None,
+    video: bool = False,
+    bin: float | None = None,
+    each_person: bool = False,
+    subtitles: Place | None = None,
+    format: Format | None = None,
+    **options: Unpack[Options],
+) -> Table:
+    """Find what happened when in untrimmed recordings.
+
+    Parameters
+    ----------
+    model : a saved model, or a run's `out` for its best one.
+    inputs : files, folders and manifests.
+    out : where to keep the features and write `segments.csv`, `summary.csv` and `report.html`. With it, a repeated
+        call resumes.
+    export : "boris", "elan" or "label-studio": files in `out` that the tool opens for correction.
+    video : whether to write a copy of each recording with its timeline drawn on it.
+    bin : seconds. The totals are also given for each bin of that length, in `summary-bins.csv`.
+    each_person : whether each tracked person gets a timeline of their own.
+    subtitles : a folder for a WebVTT file of each recording.
+    format : "parquet" writes the tables in `out` as Parquet.
+
+    Returns
+    -------
+    A row for each segment. Recordings that cannot be read are in the table's `failures`.
+
+    Examples
+    --------
+    >>> [(row["start"], row["predicted"]) for row in hardist.segment("runs/timelines", "monday.mp4")]
+    """
+    tool = export.strip().lower() if export else None
+    wanted = Wanted(None if subtitles is None else storage.absolute(subtitles), tool, video, bin, each_person)
+    wanted.check(has_out=out is not None)
+    with applying(model, inputs, out, options, format) as (session, loaded, clips):
+        return segment_recordings(session, loaded, clips, wanted, os.fspath(model))

@@ -9,9 +9,17 @@ from hardist.cli import options
 
 
 @click.command()
-@options.together(options.model, options.inputs)
+@options.together(options.model, options.inputs, options.optional_out)
+@click.option(
+    "--export",
+    type=click.Choice(["boris", "elan", "label-studio"], False),
+    help="Also write files that this tool opens for correction, in OUT/export.",
+)
+@click.option("--video", is_flag=True, help="Also write each recording with its timeline drawn on it, in OUT/videos.")
+@click.option("--bin", type=float, metavar="SECONDS", help="Also give the totals for each bin of this length.")
+@click.option("--each-person", is_flag=True, help="Give each tracked person a timeline of their own.")
 @click.option("--subtitles", metavar="FOLDER", help="Also write a WebVTT file for each recording there.")
-@options.work
+@options.together(options.table_format, options.work)
 def segment(**given: Any) -> None:
     """Find what happened when in untrimmed recordings, as CSV."""
     options.print_table(hardist.segment(**given))

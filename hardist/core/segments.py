@@ -102,6 +102,16 @@ class Segments:
     def shifted(self, frames: int) -> Self:
         return replace(self, start=self.start + frames, end=self.end + frames)
 
+    def stretched(self, factor: float) -> Self:
+        """As they lie in a recording that is so many times as long. Any that shrink to nothing are lost."""
+        start, end = np.rint([self.start * factor, self.end * factor]).astype(np.int64)
+        return replace(self, start=start, end=end)[start < end]
+
+    def within(self, start: int, end: int) -> Self:
+        """The parts that lie from frame `start` to `end`."""
+        cut = replace(self, start=self.start.clip(start, end), end=self.end.clip(start, end))
+        return cut[cut.lengths > 0]
+
     def frame_labels(self, frames: int) -> np.ndarray:
         """(frames,) the label of each frame, or `BACKGROUND`. Where segments overlap, the later row wins."""
         labels = np.full(frames, BACKGROUND)

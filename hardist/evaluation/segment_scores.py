@@ -1,43 +1,77 @@
-"""How well one timeline matches another (Lea et al. 2017).
-
-Timelines are (n, 3) arrays of start, end and class, in order of time, without overlaps, and without background.
-"""
+"""How well found segments match labelled ones (Lea et al. 2017). Segments of different actions may overlap."""
 
 import numpy as np
 
-BACKGROUND = -1
+from hardist.core.segments import Segments
 
 
-def frame_labels(timeline: np.ndarray, frames: int) -> np.ndarray:
-    """(frames,) the class of each frame, or `BACKGROUND`. Where segments do overlap, the later row wins."""
-    labels = np.full(frames, BACKGROUND)
-    for start, end, label in timeline:
-        labels[start:end] = label
-    return labels
+def edit_score(truth: Segments, found: Segments) -> float:
+    """1 less the Levenshtein distance between the two orders of actions, as a share of the longer.
 
-
-def edit_score(truth: np.ndarray, found: np.ndarray) -> float:
-    """1 less the Levenshtein distance between the two orders of actions, as a share of the longer."""
-    steps = np.arange(len(found) + 1)
+    Examples
+    --------
+    >>> edit_score(Segments.of([0, 5], [5, 9], [0, 1]), Segments.of([0], [9], [1]))
+    0.5
+    """
+    steps, order = np.arange(len(found) + 1), found.sorted().label
     distances = steps
-    for label in truth[:, 2]:
-        reached = np.append(distances[0] + 1, np.minimum(distances[1:] + 1, distances[:-1] + (found[:, 2] != label)))
+    for label in truth.sorted().label:
+        reached = np.append(distances[0] + 1, np.minimum(distances[1:] + 1, distances[:-1] + (order != label)))
         distances = np.minimum.accumulate(reached - steps) + steps
     return 1 - float(distances[-1]) / max(len(truth), len(found), 1)
 
 
-def matches(truth: np.ndarray, found: np.ndarray, *, overlap: float) -> np.ndarray:
-    """(m, 2) rows of `truth` and of `found` that agree in class, and in at least `overlap` of their union.
+def overlapping(truth: Segments, found: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every pair of a true and a found segment that share frames, whatever their actions.
+
+    Returns
+    -------
+    true_rows, found_rows, shared : (pairs,) int
+        Their positions, and how many frames they share.
+    """
+    order = np.argsort(truth.start, kind="stable")
+    firsts = np.searchsorted(np.maximum.accumulate(truth.end[order]), found.start, "right")
+    counts = (np.searchsorted(truth.start[order], found.end) - firsts).clip(min=0)
+    own = np.repeat(np.arange(len(found)), counts)
+    true = order[np.arange(len(own)) + (firsts - counts.cumsum() + counts)[own]]
+    shared = np.minimum(truth.end[true], found.end[own]) - np.maximum(truth.start[true], found.start[own])
+    return true[shared > 0], own[shared > 0], shared[shared > 0]
+
+
+def matches(truth: Segments, found: Segments, *, overlap: float, any_action: bool = False) -> np.ndarray:
+    """Pair found segments with labelled ones.
 
     Each found segment claims the true one that it overlaps most, and a true one counts once, for its best claim.
+
+    Parameters
+    ----------
+    overlap
+        The least share of their union that the two must have in common.
+    any_action
+        Whether they may differ in their action.
+
+    Returns
+    -------
+    pairs : (matches, 2) int
+        Rows of `truth` and of `found`.
+
+    Examples
+    --------
+    >>> matches(Segments.of([0], [10]), Segments.of([0, 3], [3, 9]), overlap=0.5).tolist()
+    [[0, 1]]
     """
-    claims: dict[int, tuple[float, int]] = {}
-    firsts, lasts = np.searchsorted(truth[:, 1], found[:, 0], "right"), np.searchsorted(truth[:, 0], found[:, 1])
-    for row, (start, end, label) in enumerate(found):
-        starts, ends, labels = truth[firsts[row] : lasts[row]].T
-        shared = (np.minimum(ends, end) - np.maximum(starts, start)) * (labels == label)
-        shares = shared / (np.maximum(ends, end) - np.minimum(starts, start))
-        if shares.max(initial=0) >= overlap:
-            claimed = int(firsts[row] + shares.argmax())
-            claims[claimed] = max(claims.get(claimed, (0, 0)), (shares.max(), row))
-    return np.array([(claimed, row) for claimed, (_, row) in claims.items()], dtype=int).reshape(-1, 2)
+    true, own, shared = overlapping(truth, found)
+    shares = shared / (truth.lengths[true] + found.lengths[own] - shared)
+    fitting = np.flatnonzero((shares >= overlap) & (any_action | (truth.label[true] == found.label[own])))
+    pairs = fitting[np.argsort(-shares[fitting], kind="stable")]
+    pairs = pairs[np.sort(np.unique(own[pairs], return_index=True)[1])]
+    pairs = pairs[np.unique(true[pairs], return_index=True)[1]]
+    return np.column_stack([true[pairs], own[pairs]])
+
+
+def agreeing_frames(truth: Segments, found: Segments, frames: int) -> np.ndarray:
+    """(frames,) bool: whether the two have just the same actions, or none, in each frame."""
+    agree = np.ones(frames, bool)
+    for label in np.union1d(truth.label, found.label):
+        agree &= truth[truth.label == label].covered(frames) == found[found.label == label].covered(frames)
+    return agree

@@ -1,36 +1,21 @@
-"""From evidence for each frame to a timeline: by the window alone, or by dynamic programming (Yang et al. 2019).
-
-A timeline is an (n, 3) integer array of start, end and class, in order of time and with ends excluded.
-"""
-
-from collections.abc import Iterable
+"""From evidence for each frame to a timeline, by dynamic programming over HMM states (Yang et al. 2019)."""
 
 import numpy as np
 
 from hardist.core.compiled import compiled
+from hardist.core.segments import Segments
 from hardist.learning.hmm import Chains
 
 
-def runs(labels: np.ndarray) -> np.ndarray:
-    """The timeline whose frames have these classes."""
-    starts = np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
-    return np.column_stack([starts, np.append(starts, len(labels))[1:], labels[starts]])
-
-
-def joined(timelines: Iterable[np.ndarray], offsets: Iterable[int]) -> np.ndarray:
-    """One timeline from several, each moved on by its offset."""
-    return np.concatenate([t + np.array([o, o, 0]) for t, o in zip(timelines, offsets, strict=True)])
-
-
-def near_cuts(timeline: np.ndarray, radius: int) -> np.ndarray:
+def near_cuts(timeline: Segments, radius: int) -> np.ndarray:
     """(frames,) bool: the frames within `radius` of a cut between two segments of a timeline without gaps."""
-    near = np.zeros(timeline[-1, 1], bool)
-    for cut in timeline[1:, 0]:
+    near = np.zeros(timeline.end[-1], bool)
+    for cut in timeline.start[1:]:
         near[max(cut - radius, 0) : cut + radius + 1] = True
     return near
 
 
-def decode(emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np.ndarray | None = None) -> np.ndarray:
+def decode(emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np.ndarray | None = None) -> Segments:
     """The timeline of greatest total log-likelihood, less `penalty` for each segment.
 
     `emissions` is (frames, states). Each segment passes through all the states of its class, and a class may follow
@@ -39,14 +24,14 @@ def decode(emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np
     """
     if len(emissions) < np.diff(chains.first).min():  # Too short for any class, so it takes the best on the whole.
         totals = np.maximum.reduceat(emissions, chains.first[:-1], axis=1).sum(axis=0)
-        return runs(np.full(len(emissions), totals.argmax()))
+        return Segments.runs(np.full(len(emissions), totals.argmax()))
     allowed = np.ones(len(emissions), bool) if allowed is None else allowed
     starts, labels = _best_endings(np.ascontiguousarray(emissions, dtype=np.float32), *chains, float(penalty), allowed)
     found, end = [], len(emissions)
     while end:
         found.append((starts[end - 1], end, labels[end - 1]))
         end = starts[end - 1]
-    return np.array(found[::-1], dtype=np.int64).reshape(-1, 3)
+    return Segments.of(*zip(*found[::-1], strict=True))
 
 
 @compiled

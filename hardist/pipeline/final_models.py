@@ -1,12 +1,13 @@
 """The models that a run leaves: each entry's fit on all examples, calibrated on its held-out scores."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hardist.core.arrays import Arrays
 from hardist.core.versions import versions
 from hardist.datasets.plan import Plan
 from hardist.evaluation.calibration import calibrate
@@ -14,6 +15,7 @@ from hardist.evaluation.familiarity import fit_familiarity
 from hardist.io import storage
 from hardist.methods.base import Method
 from hardist.pipeline.fitting import Fit, Validated
+from hardist.pipeline.job import Entry
 from hardist.pipeline.provenance import provenance
 from hardist.pipeline.session import Session
 from hardist.segmentation.settings import TimelineSettings
@@ -27,18 +29,52 @@ class HeldOut(NamedTuple):
     targets: np.ndarray
 
 
+class Final(NamedTuple):
+    """An entry's fit on all the data."""
+
+    entry: Entry
+    name: str
+    """A digest of all that it depends on."""
+    data: str
+    """A digest of the training clips and their labels."""
+    held_out: HeldOut
+    clip_frames: Sequence[int]
+    answers_empty: bool
+    background: bool
+    arrays: Callable[[], tuple[Arrays, Arrays]]
+    """Gives `Model.state` and `Model.frame_head`."""
+
+
 def save_models(
     session: Session, plan: Plan, results: Sequence[Validated], held_out: Mapping[str, HeldOut], best: str
 ) -> None:
-    """Save each final fit, unless it is there already, and make OUT stand for the `best` entry."""
+    """`save_finals` for classifiers of clips."""
+
+    def final(fit: Fit, outcome: Arrays) -> Final:
+        return Final(
+            entry=fit.entry,
+            name=fit.name,
+            data=fit.examples.digest(fit.train),
+            held_out=held_out[fit.entry.label],
+            clip_frames=outcome["clip_frames"].tolist(),
+            answers_empty=bool(outcome["answers_empty"]),
+            background=False,
+            arrays=lambda: (fit.state()[0], {}),
+        )
+
+    save_finals(session, plan, [final(own.final, own.final_outcome) for own in results if own.final], best)
+
+
+def save_finals(session: Session, plan: Plan, finals: Sequence[Final], best: str) -> None:
+    """Save each as a model, unless it is there already, and make OUT stand for the `best` entry."""
     trained_on = cache(partial(provenance, session, plan.files))
     cards = {}
-    for result in results:
-        if fit := result.final:
-            label = fit.entry.label
-            cards[label] = card = _card(fit, result, plan, held_out[label])
-            if saved_card(model_url(session.out, label)) != card:
-                session.results.save_model(label, Model(card, fit.entry.method, fit.state()[0], trained_on()))
+    for final in finals:
+        label = final.entry.label
+        cards[label] = card = _card(session, plan, final)
+        if saved_card(model_url(session.out, label)) != card:
+            state, frame_head = final.arrays()
+            session.results.save_model(label, Model(card, final.entry.method, state, trained_on(), frame_head))
     session.results.settle_models(best, cards, cards[best].data)
 
 
@@ -48,23 +84,23 @@ def saved_settings(method: Method) -> dict[str, Any]:
     return method.all_settings() | ({TimelineSettings.section: timeline} if timeline else {})
 
 
-def _card(fit: Fit, result: Validated, plan: Plan, held_out: HeldOut) -> Card:
-    method = fit.entry.method
+def _card(session: Session, plan: Plan, final: Final) -> Card:
+    method, held_out = final.entry.method, final.held_out
     return Card.model_validate(
         {
             "method": method.name,
             "settings": json.loads(storage.public(json.dumps(saved_settings(method)))),
             "classes": plan.classes,
             "kind": method.kind,
-            "task": fit.session.job.task,
-            "background": fit.examples.background,
+            "task": session.job.task,
+            "background": final.background,
             "multilabel": plan.multilabel,
             "calibration": calibrate(*held_out, plan.multilabel),
             "familiarity": fit_familiarity(*held_out),
-            "answers_empty": bool(result.final_outcome["answers_empty"]),
-            "clip_frames": result.final_outcome["clip_frames"].tolist(),
-            "data": fit.examples.digest(fit.train),
-            "fit": fit.name,
+            "answers_empty": final.answers_empty,
+            "clip_frames": final.clip_frames,
+            "data": final.data,
+            "fit": final.name,
             "versions": versions(),
         }
     )

@@ -1,168 +1,53 @@
-"""The timeline of a recording under any method.
+"""What the two ways to find a timeline have in common."""
 
-    features --describe, score windows--> evidence for each frame --dynamic programming--> segments
-               a piece at a time                                    once, over the whole
-
-Frames here are those of the features: for video, `video.fps` of them a second.
-"""
-
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
+from hardist.core import pulse
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
-from hardist.core.pool import batches
-from hardist.learning.hmm import Chains
-from hardist.learning.segmentation import decode, near_cuts, runs
+from hardist.core.segments import Segments
 from hardist.methods.base import Method
-from hardist.methods.sequence import SequenceHead
+from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.pieces import Grid, Piece
 from hardist.segmentation.settings import TimelineSettings
 
-_STEPS_A_WINDOW = 4
-_WINDOWS_AT_ONCE = 64
-_WORTH = 0.04
-"""A segment found from windows must lead by the usual margin for this share of a typical action's length."""
-_ABUTTING_WORTH, _ABUTTING_NATS = 0.12, 2
-"""Without background, the rest between two actions must go to one of them, and not to a third that it resembles. So a
-segment must be worth more: that share, or under an HMM so many nats for each frame of the briefest action."""
 
+class Segmenter(ABC):
+    """A trained model's way from features to evidence, a piece at a time, and from all the evidence to segments."""
 
-class Piece(NamedTuple):
-    """Frames `start` to `end` of a recording, whose evidence depends on frames `first` to `last`."""
-
-    first: int
-    start: int
-    end: int
-    last: int
-
-
-Pieces = Iterator[tuple[Piece, Features]]
-"""Pieces in order, each with its features."""
-
-
-class Evidence(NamedTuple):
-    """What the search needs of some frames. Either may have no columns, where the decode makes no use of it."""
-
-    windows: np.ndarray
-    """(steps, classes, lengths) the scores of the windows around each step of `Segmenter.stride` frames."""
-    emissions: np.ndarray
-    """(frames, states)"""
-
-
-@dataclass(frozen=True)
-class Segmenter:
-    """A method, and the median frames of its training clips for each action."""
-
-    method: Method
-    clip_frames: Sequence[int]
-    silent_below_zero: bool = False
-    """Whether frames on which every class scores below 0 are background, as for a model of several labels a clip."""
-
-    @cached_property
-    def settings(self) -> TimelineSettings:
-        return self.method.settings[TimelineSettings]
-
-    @cached_property
-    def lengths(self) -> list[int]:
-        """Of the windows, the typical first. A shorter and a longer one are added if the actions differ enough."""
-        if self.settings.window:
-            return [self.settings.window]
-        typical, *others = np.percentile(self.clip_frames, [50, 15, 85]).round().clip(min=1).astype(int).tolist()
-        return [typical, *(length for length in others if not 0.85 < length / typical < 1.18)]
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]
 
     @property
-    def stride(self) -> int:
-        return max(self.lengths[0] // _STEPS_A_WINDOW, 1)
+    @abstractmethod
+    def reach(self) -> int:
+        """The evidence for a frame depends on no described row that is further from it than this."""
 
-    def piece(self, number: int) -> Piece:
-        """Pieces start where the method and the windows allow. The last ones reach past the recording's end."""
-        context, period = self.method.reach()
-        size = _rounded_up(self.settings.piece, math.lcm(period, self.stride))
-        margin = _rounded_up(context + max(self.lengths) // 2 + 1, period)
-        return Piece(max(number * size - margin, 0), number * size, (number + 1) * size, (number + 1) * size + margin)
+    @abstractmethod
+    def evidence(self, piece: Piece, features: Features) -> Arrays:
+        """For the piece's own frames, from the features of its frames `first` to `last`. Rows are in order of time."""
 
-    def pieces(self, frames: int) -> range:
-        """The numbers of the pieces of a recording."""
-        return range(-(-frames // self.piece(0).end))
+    @abstractmethod
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+        """The timeline of a recording. Its `features` are given where they are small enough to be held whole."""
 
-    def cut(self, arrays: Features, numbers: slice = slice(None)) -> Pieces:
-        """Some or all of the pieces, from the features of the whole recording."""
-        frames = arrays.frames
-        for piece in map(self.piece, self.pieces(frames)[numbers]):
-            yield piece, arrays.window(piece.first, min(piece.last, frames))
+    def grid(self, method: Method) -> Grid:
+        """Pieces that can be extracted each by itself, and still give the evidence that the whole would."""
+        context, period = method.reach()
+        return Grid.of(self.settings.piece, context=context + self.reach, period=period)
 
-    def evidence(self, state: Arrays, piece: Piece, arrays: Features) -> Evidence:
-        """From the features of the piece's frames `first` to `last`, or of as many as the recording has."""
-        described, frames = Features(self.method.head.describe(state, arrays)), arrays.frames
-        start, end = piece.start - piece.first, min(piece.end - piece.first, frames)
-        middles = (np.arange(start, end, self.stride) + self.stride // 2).clip(max=frames - 1)
-        windows, emissions = np.empty((len(middles), 0, 0)), np.empty((end - start, 0))
-        if isinstance(self.method.head, SequenceHead):
-            emissions = described["emissions"][start:end]
-        if not emissions.size or self.settings.decode != "exact":
-            by_length = [self._scores(state, described, middles - length // 2, length) for length in self.lengths]
-            windows = np.stack(by_length, axis=-1)
-        return Evidence(windows, emissions)
+    def from_pieces(self, evidence: Sequence[Arrays], frames: int, features: Features | None = None) -> Segments:
+        """`segments`, from the evidence of each piece in order."""
+        joined = {name: np.concatenate([own[name] for own in evidence]) for name in evidence[0]}
+        return self.segments(joined, frames, features)
 
-    def segments(self, state: Arrays, pieces: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
-        """The timeline, with background as a class, and by how much each segment's class leads the next best."""
-        windows, emissions = map(np.concatenate, zip(*pieces, strict=True))
-        votes = self._votes(windows, len(emissions)) if windows.size else emissions
-        chains = (
-            self.method.head.chains(state)
-            if isinstance(self.method.head, SequenceHead)
-            else Chains.free(votes.shape[1])
-        )
-        background = len(chains.first) - 1 > len(self.clip_frames)
-        if isinstance(self.method.head, SequenceHead):
-            cost = math.log(len(chains.first) - 1) if background else _ABUTTING_NATS * min(self.clip_frames)
-        else:
-            # Scores have no common unit, so the cost is in that of this recording's own margins.
-            emissions, margin = votes, np.diff(np.sort(votes[:: self.stride])[:, -2:]).mean()
-            cost = (_WORTH if background else _ABUTTING_WORTH) * self.lengths[0] * margin
-
-        if self.settings.decode == "window":
-            timeline = runs(votes.argmax(axis=1))
-        else:
-            exact = self.settings.decode == "exact"
-            allowed = None if exact else near_cuts(runs(votes.argmax(axis=1)), self.lengths[0] // 2)
-            timeline = decode(emissions, chains, penalty=self.settings.penalty * cost, allowed=allowed)
-        return timeline, np.array([_lead(emissions[start:end], chains, label) for start, end, label in timeline])
-
-    def _votes(self, windows: np.ndarray, frames: int) -> np.ndarray:
-        """(frames, classes) each action's score in windows of its own length, and background's least in any."""
-        actions = len(self.clip_frames)
-        own = np.abs(np.log(np.divide.outer(np.maximum(self.clip_frames, 1), self.lengths))).argmin(axis=1)
-        votes = np.zeros((frames, windows.shape[1] + self.silent_below_zero), np.float32)
-        for column, scores in enumerate(windows.swapaxes(0, 1)):
-            choices = [own[column]] if column < actions else range(len(self.lengths))
-            spread = [_by_frame(scores[:, choice], self.stride, self.lengths[choice], frames) for choice in choices]
-            votes[:, column] = np.min(spread, axis=0)
-        return votes
-
-    def _scores(self, state: Arrays, described: Features, starts: np.ndarray, length: int) -> np.ndarray:
-        spans = np.column_stack([starts, starts + length]).clip(0, described.frames).tolist()
-        clips = ([described.window(*span) for span in batch] for batch in batches(spans, _WINDOWS_AT_ONCE))
-        return np.concatenate([self.method.head.score(state, batch) for batch in clips])
-
-
-def _rounded_up(count: int, unit: int) -> int:
-    return -(-count // unit) * unit
-
-
-def _by_frame(scores: np.ndarray, stride: int, length: int, frames: int) -> np.ndarray:
-    """(frames,) the mean score of the windows that have the frame in their middle half. A cut may fall on any frame."""
-    half = length // 4
-    between = np.interp(np.arange(-half, frames + half), np.arange(len(scores)) * stride + stride // 2, scores)
-    sums = np.cumsum(np.append(0, between))
-    return (sums[2 * half + 1 :] - sums[:frames]) / (2 * half + 1)
-
-
-def _lead(emissions: np.ndarray, chains: Chains, label: int) -> float:
-    means = np.maximum.reduceat(emissions, chains.first[:-1], axis=1).mean(axis=0, dtype=float)
-    return float(means[label] - np.delete(means, label).max())
+    def from_features(self, features: Features, frames: int, grid: Grid) -> Segments:
+        """Both stages, for a recording whose features are in memory."""
+        evidence = []
+        for piece in grid.pieces(frames):
+            pulse.beat()
+            evidence.append(self.evidence(piece, features.window(piece.first, piece.last)))
+        return self.from_pieces(evidence, frames, features)

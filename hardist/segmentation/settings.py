@@ -10,6 +10,11 @@ from hardist.core.settings import Section
 class TimelineSettings(Section):
     section: ClassVar[str] = "timeline"
 
+    head: Literal["frames", "clips"] = Field(
+        "frames",
+        description="frames: evidence for each frame, with learnt boundaries and durations. clips: the clip classifier "
+        "alone, on sliding windows or, for dbn-hmm, through its HMMs. Setting `decode` or `window` chooses clips.",
+    )
     decode: Literal["exact", "window+dp", "window"] = Field(
         "exact",
         description="exact: the best timeline of all. window+dp: the best whose cuts lie near a change of the "
@@ -19,10 +24,18 @@ class TimelineSettings(Section):
         None, ge=1, description="Frames in a window. By default about as many as each action's training clips have."
     )
     penalty: float = Field(1, ge=0, description="Scales the cost of starting a segment. More gives fewer segments.")
-    piece: int = Field(2000, ge=1, description="Frames that are worked on at once. It does not change the result.")
+    updates: int | None = Field(
+        None, ge=1, description="Training steps of each network. By default 400 to 2,000, by the size of the data."
+    )
+    piece: int = Field(3000, ge=1, description="Frames that are worked on at once. It does not change the result.")
     join: int = Field(
         0,
         ge=0,
         description="With --task segment on cut skeleton clips: score timelines of so many held-out clips of one "
         "person, joined in a random order.",
     )
+
+    @property
+    def by_clips(self) -> bool:
+        """Whether the clip classifier finds the timeline by itself."""
+        return self.head == "clips" or bool(self.window) or "decode" in self.model_fields_set

@@ -25,7 +25,7 @@ from hardist.methods.scores import ClipScores
 MODELS = "models"
 _FORMAT = "hardist model"
 _BEST = "best-model.json"
-_PROVENANCE = "trained_on"
+_PROVENANCE, _FRAME_HEAD = "trained_on", "frame_head"
 
 
 class Card(BaseModel):
@@ -65,6 +65,8 @@ class Model:
     state: Arrays
     provenance: Arrays = field(default_factory=dict)
     """Fingerprints of the `files` and `groups` that it was trained on; see `hardist.pipeline.provenance`."""
+    frame_head: Arrays = field(default_factory=dict)
+    """What a model of timelines has learnt besides its clip classifier; see `hardist.segmentation.frame_head`."""
 
     def predictions(self, scored: ClipScores) -> Predictions:
         """The answers that follow from the head's scores."""
@@ -88,7 +90,7 @@ def model_url(out: str, label: str) -> str:
 
 
 def save_model(url: str, model: Model) -> None:
-    arrays = model.state | nest(**{_PROVENANCE: model.provenance})
+    arrays = model.state | nest(**{_PROVENANCE: model.provenance, _FRAME_HEAD: model.frame_head})
     save_group(url, _FORMAT, model.card.model_dump(mode="json"), arrays)
 
 
@@ -116,8 +118,9 @@ def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = Non
         method = _method_of(card, attributes["format_version"])
     except InputError as error:
         raise InputError(f"{url} cannot be used: {error}") from None
-    state = {name: array for name, array in arrays.items() if not name.startswith(f"{_PROVENANCE}/")}
-    return Model(card, _adjusted(method, changes, url) if changes else method, state, part(arrays, _PROVENANCE))
+    state = {name: array for name, array in arrays.items() if name.partition("/")[0] not in (_PROVENANCE, _FRAME_HEAD)}
+    method = _adjusted(method, changes, url) if changes else method
+    return Model(card, method, state, part(arrays, _PROVENANCE), part(arrays, _FRAME_HEAD))
 
 
 def best_label(out: str) -> str | None:

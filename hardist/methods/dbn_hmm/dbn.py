@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.compiled import compiled
+from hardist.learning.adam import Adam
 
 UNLABELLED = -1
 """The target of a row that is only context."""
@@ -81,7 +81,7 @@ def pretrain(
         # Taylor's A and a: how the past sets the biases of the visible units.
         order, inputs = len(layer.weights) - 1, layer.weights.shape[1]
         echo = Layer(np.zeros((order, inputs, inputs), np.float32), np.zeros(inputs, np.float32))
-        optimiser = _Adam([*layer, *echo], _PRETRAINING_RATE, steps)
+        optimiser = Adam([*layer, *echo], _PRETRAINING_RATE, steps)
         errors.append(np.empty(steps))
         anchors = random.integers(len(rows), size=(steps, _RUNS))
         for step, batch in enumerate(_batches(anchors, _history(network[: depth + 1]), lag, random)):
@@ -106,7 +106,7 @@ def fine_tune(
 
     `chances` is (n,): the probability with which each row is drawn.
     """
-    optimiser = _Adam([array for layer in network for array in layer], _FINE_TUNING_RATE, steps, decay=_DECAY)
+    optimiser = Adam([array for layer in network for array in layer], _FINE_TUNING_RATE, steps, decay=_DECAY)
     anchors = random.choice(len(rows), (steps, _RUNS), p=chances) - margin(network, lag)
     for batch in _batches(anchors, _history(network), lag, random):
         inputs = rows.take(batch, axis=0, mode="clip").reshape(-1, _RUNS, rows.shape[1])
@@ -182,30 +182,3 @@ def _log_softmax(drive: np.ndarray) -> np.ndarray:
     # The floor keeps denormal numbers, which are many times slower, out of the gradients.
     drive = np.maximum(drive - drive.max(axis=1, keepdims=True), -30)
     return drive - np.log(np.exp(drive).sum(axis=1, keepdims=True))
-
-
-class _Adam:
-    """Adam with decoupled weight decay (Loshchilov and Hutter 2019), at a rate that falls to nothing over `steps`."""
-
-    def __init__(self, parameters: list[np.ndarray], rate: float, steps: int, *, decay: float = 0) -> None:
-        self.parameters, self.rate, self.steps, self.decay, self.done = parameters, rate, steps, decay, 0
-        self.moments = [np.zeros((2, array.size), np.float32) for array in parameters]
-
-    def step(self, gradients: list[np.ndarray]) -> None:
-        rate = self.rate * (1 - self.done / self.steps)
-        self.done += 1
-        stride = np.float32(rate * (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done))
-        for array, gradient, moments in zip(self.parameters, gradients, self.moments, strict=True):
-            kept = np.float32(1 - rate * self.decay * (array.ndim > 1))
-            _descend(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], stride, kept)
-
-
-@compiled
-def _descend(
-    values: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, stride: np.float32, kept: np.float32
-) -> None:
-    tiny = np.float32(1e-16)
-    for i in range(len(values)):
-        mean[i] += np.float32(0.1) * (gradient[i] - mean[i] + tiny)
-        square[i] += np.float32(0.01) * (gradient[i] * gradient[i] - square[i] + tiny)
-        values[i] = kept * values[i] - stride * mean[i] / np.sqrt(square[i] + tiny)

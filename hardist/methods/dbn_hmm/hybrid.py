@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hardist.core.arrays import Arrays, nest, part
+from hardist.core.segments import Segments
 from hardist.learning.hmm import Chains, align, even_path
-from hardist.learning.segmentation import joined
 from hardist.methods.dbn_hmm import dbn
 
 _BALANCE = 0.3
@@ -50,7 +50,7 @@ class Hybrid(NamedTuple):
 
 def fit_hybrid(
     sequences: Sequence[np.ndarray],
-    timelines: Sequence[np.ndarray],
+    timelines: Sequence[Segments],
     states: Sequence[int],
     *,
     hidden: Sequence[int],
@@ -63,7 +63,7 @@ def fit_hybrid(
     sharp_ends: bool,
     random: np.random.Generator,
 ) -> Hybrid:
-    """Learn from (frames, inputs) `sequences`, each with an (n, 3) timeline of start, end and class.
+    """Learn from (frames, inputs) `sequences`, each with a timeline in which background is a class.
 
     Class c gets `states[c]` states. Fine-tuning takes `steps` batches in all, between which the frames of each
     segment are realigned with its states `realignments` times. With `sharp_ends` the first and the last state start
@@ -74,7 +74,7 @@ def fit_hybrid(
     margin = dbn.margin(network, lag)
     rows = np.concatenate([_padded(sequence, margin) for sequence in sequences])
     offsets = margin + np.cumsum([0, *(len(sequence) + 2 * margin for sequence in sequences[:-1])])
-    segments = joined(timelines, offsets)
+    segments = Segments.concatenate(map(Segments.shifted, timelines, offsets))
     mean, spread = rows.mean(axis=0), rows.std(axis=0)
     # An input that hardly varies, such as the direction of the hips, is not blown up to the size of the others.
     spread = np.hypot(spread, spread.mean() / 2) + np.float32(1e-6)
@@ -82,11 +82,11 @@ def fit_hybrid(
     rows /= spread
 
     dbn.pretrain(network, rows, lag=lag, steps=pretraining_steps, random=random)
-    paths = [_first_path(end - start, first[label], first[label + 1], sharp_ends) for start, end, label in segments]
+    paths = [_first_path(end - start, first[label], first[label + 1], sharp_ends) for start, end, label, *_ in segments]
     share = -(-steps // (realignments + 1))
     for remaining in range(realignments, -1, -1):
         targets = np.full(len(rows), dbn.UNLABELLED)
-        targets[np.concatenate([np.arange(start, end) for start, end, _ in segments])] = np.concatenate(paths)
+        targets[np.concatenate([np.arange(start, end) for start, end, *_ in segments])] = np.concatenate(paths)
         counts = 1 + np.bincount(np.concatenate(paths), minlength=first[-1])
         chances = (targets != dbn.UNLABELLED) * counts[targets] ** -_BALANCE
         chances /= chances.sum()
@@ -96,7 +96,7 @@ def fit_hybrid(
         if remaining:
             paths = [
                 align(dbn.log_posteriors(network, rows[a - margin : b + margin], lag=lag) - log_priors, chains, label)
-                for a, b, label in segments
+                for a, b, label, *_ in segments
             ]
     return Hybrid(mean, spread, network, lag, log_priors, chains)
 

@@ -1,6 +1,7 @@
 """Limb angles, a deep belief network, and a left-to-right HMM for each action (Yang et al. 2019)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -9,9 +10,9 @@ from pydantic import Field
 
 from hardist.core.arrays import Arrays, part
 from hardist.core.pool import Pool, batches
+from hardist.core.segments import Segments
 from hardist.core.settings import Section
 from hardist.learning.hmm import Chains
-from hardist.learning.segmentation import joined
 from hardist.methods.base import Training
 from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.methods.dbn_hmm.dbn import BATCH
@@ -20,13 +21,15 @@ from hardist.methods.dbn_hmm.limb_angles import REACH, limb_features
 from hardist.methods.sequence import SequenceHead
 from hardist.methods.skeleton_input import SkeletonHead, skeleton_recipe
 from hardist.readers.poses.reading import SkeletonSettings
+from hardist.vision.joins import blended
 
 _FRAMES_A_STATE, _FEWEST_STATES = 4, 3
 _CLIPS_JOINED = 8
+_TURNS_AT_ONCE = 32
 _FEWEST_BATCHES = 20
 """An epoch of a very small training set is made this long."""
 
-Labelled = tuple[np.ndarray, np.ndarray]
+Labelled = tuple[np.ndarray, Segments]
 """Joints, and their timeline."""
 
 
@@ -84,14 +87,14 @@ class DbnHmmHead(SkeletonHead, SequenceHead):
 
     def _features(self, joints: np.ndarray) -> np.ndarray:
         hips = self.layout.hips if self.dbn.turn_hips else None
-        return limb_features(joints, bones=self.layout.bones, hips=hips, on_sphere=self.dbn.angles == "sphere")
+        return limb_features(joints, bones=self.bones, hips=hips, on_sphere=self.dbn.angles == "sphere")
 
     def _fit(self, train: Training) -> Arrays:
         dbn, random = self.dbn, np.random.default_rng(self.settings.seed)
         groups, originals = zip(*_sequences(train, dbn.frames, random), strict=True)
-        starts, ends, labels = np.concatenate([timeline for _, timeline in originals]).T
-        frames = int((ends - starts).sum())
-        medians = [np.median((ends - starts)[labels == label]) for label in range(train.targets.shape[1])]
+        bouts = Segments.concatenate(timeline for _, timeline in originals)
+        frames = int(bouts.lengths.sum())
+        medians = [np.median(bouts.lengths[bouts.label == label]) for label in range(train.targets.shape[1])]
         fewest = _FEWEST_STATES + 2 * (not train.background)
         states = [min(max(int(median // _FRAMES_A_STATE), fewest), dbn.states) for median in medians]
         if train.background:
@@ -103,7 +106,7 @@ class DbnHmmHead(SkeletonHead, SequenceHead):
             # In half of the copies one person's cut clips run on into one another, as actions do in a recording.
             order = sorted(random.permutation(len(originals)), key=groups.__getitem__)
             for rows in batches(order, 1 if copy % 2 or train.background else _CLIPS_JOINED):
-                sequences.append(_augmented(_joined([originals[row] for row in rows]), mirror, random))
+                sequences.append(_augmented(_joined([originals[row] for row in rows], blended), mirror, random))
 
         epoch = max(frames // BATCH, _FEWEST_BATCHES)
         return fit_hybrid(
@@ -132,31 +135,30 @@ def _sequences(train: Training, most: int, random: np.random.Generator) -> Itera
     for label in np.unique(labels):
         turn[labels == label] = random.permutation(np.count_nonzero(labels == label))
     chosen: dict[int, Arrays] = {}
-    for row in np.argsort(turn, kind="stable"):
-        if most <= 0 and turn[row]:
-            break
-        chosen[row] = train.clips[row].load()
-        most -= len(chosen[row]["time"])
+    # Several turns are taken at once, in the clips' order, in which those of one recording are quick to load.
+    for row in np.argsort(turn // _TURNS_AT_ONCE, kind="stable"):
+        if most > 0 or not turn[row]:
+            chosen[row] = train.clips[row].load()
+            most -= len(chosen[row]["time"])
 
     rows = np.array(sorted(chosen))
     follows = np.array([bool(row - 1 in chosen and chosen[row].get("follows")) for row in rows])
     for run in np.split(rows, np.flatnonzero(~follows)[1:]):
-        clips = [(chosen[row]["joints"], np.array([[0, len(chosen[row]["time"]), labels[row]]])) for row in run]
-        joints, timeline = _joined(clips)
+        clips = [(chosen[row]["joints"], Segments.of([0], [len(chosen[row]["time"])], labels[row])) for row in run]
+        joints, timeline = _joined(clips, np.concatenate)
         # Background was cut up to look like clips, but its HMM must learn how long it really lasts.
-        idle = train.background & (timeline[:, 2] == train.targets.shape[1] - 1)
+        idle = train.background & (timeline.label == train.targets.shape[1] - 1)
         timeline = timeline[np.append(True, ~(idle[1:] & idle[:-1]))]
-        timeline[:, 1] = [*timeline[1:, 0], len(joints)]
-        yield train.groups[run[0]], (joints, timeline)
+        yield train.groups[run[0]], (joints, replace(timeline, end=np.append(timeline.start[1:], len(joints))))
 
 
-def _joined(sequences: Sequence[Labelled]) -> Labelled:
+def _joined(sequences: Sequence[Labelled], join: Callable[[Sequence[np.ndarray]], np.ndarray]) -> Labelled:
     joints, timelines = zip(*sequences, strict=True)
     offsets = np.cumsum([0, *map(len, joints[:-1])])
-    return np.concatenate(joints), joined(timelines, offsets)
+    return join(joints), Segments.concatenate(map(Segments.shifted, timelines, offsets))
 
 
 def _augmented(sequence: Labelled, mirror: Sequence[int] | None, random: np.random.Generator) -> Labelled:
-    joints, timeline = augmented(sequence[0], mirror=mirror, random=random), sequence[1].copy()
-    timeline[:, :2] = timeline[:, :2] * len(joints) // len(sequence[0])
-    return joints, timeline[timeline[:, 0] < timeline[:, 1]]
+    joints, timeline = sequence
+    varied = augmented(joints, mirror=mirror, random=random)
+    return varied, timeline.stretched(len(varied) / len(joints))

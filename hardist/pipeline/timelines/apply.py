@@ -1,161 +1,125 @@
-"""A saved model on untrimmed recordings.
+"""A model on recordings. A short one, or one of poses, is one task's work; a long video's pieces are spread out."""
 
-A recording's pieces are fixed by the model alone. Each task works through a run of them in one pass over the file,
-so time is linear in the length even where the container cannot seek, and only a piece's features are ever in memory.
-"""
-
-import posixpath
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
-from html import escape
-from itertools import count, islice
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core import pulse
 from hardist.core.arrays import Arrays
-from hardist.core.clips import WHOLE, Clip, Stretch
-from hardist.core.features import Features
-from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.core.clips import Clip
+from hardist.core.features import FeatureHandle
+from hardist.core.pool import Held, Pool, batches
+from hardist.core.segments import Segments, Timeline
+from hardist.datasets.files import Failure
 from hardist.errors import InputError
-from hardist.io import storage
-from hardist.methods.base import Extractor
-from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
-from hardist.pipeline.reading import extract_features
+from hardist.pipeline.apply import Task, map_features
+from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
-from hardist.pipeline.timelines.clock import SEGMENT_COLUMNS, Clock, read_clock
-from hardist.results import Table
-from hardist.segmentation.segmenter import Evidence, Piece, Pieces, Segmenter
+from hardist.pipeline.timelines.recordings import Recording, clock_of, extraction_pieces, whole_failures, with_failures
+from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.frame_head import FrameHead, FrameSegmenter
+from hardist.segmentation.pieces import Grid, Piece, RecordingFeatures, WindowHandle
+from hardist.segmentation.segmenter import Segmenter
+from hardist.segmentation.settings import TimelineSettings
+from hardist.segmentation.windows import WindowSegmenter
 from hardist.store.models import Model
 
-Run = tuple[int, int | None]
-"""The number of a piece, and of the one after the last that follows it; None reads on to the end."""
+_SHORT_RECORDINGS_A_TASK = 4
+
+Outcome = Segments | Arrays
+"""Of a whole recording, its timeline. Of a piece, its evidence."""
 
 
-def segment(session: Session, model: Model, clips: Sequence[Clip], subtitles: str | None = None) -> Table:
-    """A row for each action. A file that a manifest names in several stretches is taken once, and whole."""
-    pool, progress, method, classes = session.pool, session.progress, model.method, model.card.classes
-    located, failures = locate(clips)
-    if len(model.card.clip_frames) != len(classes):
+class _Part(NamedTuple):
+    """A piece, and the length of its recording."""
+
+    piece: Piece
+    frames: int
+
+
+def segmenter_of(model: Model) -> Segmenter:
+    card = model.card
+    classifier = Classifier(model.method.head, model.state, np.array([*[True] * len(card.classes), card.background]))
+    if model.frame_head and not model.method.settings[TimelineSettings].by_clips:
+        return FrameSegmenter(classifier, FrameHead.from_arrays(model.frame_head))
+    if len(card.clip_frames) != len(card.classes):
         raise InputError("The model does not say how long its actions last. Train it again.")
-    segmenter = Segmenter(method, model.card.clip_frames, model.card.multilabel)
-    files = list({file.url: whole(file) for file in located.values()}.values())
-    clocks = {}
-    with progress.stage("measure", len(files), "recordings") as stage:
-        for file, clock in zip(files, map_clips(pool, read_clock, files, method, session.timeout), strict=True):
-            if isinstance(clock, Failure):
-                failures.append(clock)
-            else:
-                clocks[file] = clock
-            stage.advance()
-
-    runs = _share_out(clocks, segmenter, pool.workers)
-    tasks = [(file, run) for file in clocks for run in runs[file]]
-    results = pool.stream(_evidence, tasks, segmenter, pool.share(model.state) if tasks else None, session.timeout)
-    names, rows = _subtitle_names(list(clocks)), []
-    with progress.stage("segment", len(clocks), "recordings") as stage:
-        for file, clock in clocks.items():
-            pieces, reasons = [], []
-            for outcome in islice(results, len(runs[file])):
-                if isinstance(outcome, Failure):
-                    reasons.append(outcome)
-                else:
-                    pieces += outcome
-            if reasons:
-                failures.append(reasons[0])
-            else:
-                found = segmenter.segments(model.state, pieces)
-                own = clock.rows(clock.in_file(*found, method, len(classes)), classes)
-                rows += [[file.clip.path, *row] for row in own]
-                if subtitles:
-                    storage.write_bytes(storage.join(subtitles, names[file]), web_vtt(own).encode(errors="replace"))
-            stage.advance()
-    return Table(["path", *SEGMENT_COLUMNS], rows, [failure.row for failure in failures])
+    return WindowSegmenter(classifier, card.clip_frames, silent_below_zero=card.multilabel)
 
 
-def whole(file: ClipFile) -> ClipFile:
-    return replace(file, clip=replace(file.clip, stretch=WHOLE))
+def find_timelines(
+    session: Session, model: Model, recordings: Sequence[Recording], failures: Sequence[Failure], counts: Counter[str]
+) -> Iterator[tuple[Recording, Timeline]]:
+    """The timeline of each recording that can be read, in order.
+
+    In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
+    """
+    method, segmenter, pool = model.method, segmenter_of(model), session.pool
+    grid, owners, parts = segmenter.grid(method), {}, {}
+    for number, recording in enumerate(recordings):
+        pieces = extraction_pieces(recording, method, grid)
+        owners |= {file.clip: number for _, file in pieces}
+        parts |= {file.clip: _Part(piece, pieces[-1][0].end) for piece, file in pieces}
+
+    shared, wanted, pieces_done = pool.share(segmenter), Counter(owners.values()), Counter[str]()
+    results = map_features(
+        session, method, list(parts), pieces_done, _analyse_task, shared, grid, pool.share(parts), stage="segment"
+    )
+    outcomes = (pair for files, own in results for pair in zip(files, own, strict=True))
+    for number, pairs in groupby(outcomes, lambda pair: owners[pair[0].clip]):
+        recording, gathered = recordings[number], [outcome for _, outcome in pairs]
+        if len(gathered) == wanted[number]:  # Otherwise a piece has failed.
+            file, clock = recording.file, clock_of(recording.times, method)
+            found = clock.to_file(_finished(pool, shared, gathered, clock.feature_frames))
+            yield (
+                recording,
+                Timeline(file.clip.path, file.url, clock.times, model.card.classes, found, file.clip.person),
+            )
+    session.record_failures([*failures, *whole_failures(session.progress.failures)])
+    counts.update(with_failures(pieces_done, len(session.progress.failures)))
 
 
-def web_vtt(rows: Sequence[Sequence[Any]]) -> str:
-    """Subtitles from rows of `SEGMENT_COLUMNS`. A label stays one line of plain text, whatever it holds."""
-
-    def stamp(seconds: float) -> str:
-        minutes, thousandths = divmod(round(1000 * seconds), 60_000)
-        return f"{minutes // 60:02}:{minutes % 60:02}:{thousandths / 1000:06.3f}"
-
-    cues = (f"{stamp(a)} --> {stamp(b)}\n{escape(' '.join(label.split()), False)}\n" for _, _, a, b, label, _ in rows)
-    return "\n".join(["WEBVTT\n", *cues])
-
-
-def _subtitle_names(files: Sequence[ClipFile]) -> dict[ClipFile, str]:
-    """Each file's own name, so that players find it, with a number where two would be the same."""
-    names, taken = {}, set()
-    for file in files:
-        stem = posixpath.splitext(storage.basename(file.url))[0]
-        choices = (f"{stem}-{number}.vtt" if number > 1 else f"{stem}.vtt" for number in count(1))
-        names[file] = next(name for name in choices if name.casefold() not in taken)
-        taken.add(names[file].casefold())
-    return names
+def segment_stored(
+    pool: Pool, segmenter: Segmenter, grid: Grid, recordings: Sequence[RecordingFeatures]
+) -> list[Segments]:
+    """The timelines, in frames of the features, of recordings whose features are in the store."""
+    cuts = [grid.pieces(own.frames) if len(own.pieces) > 1 else own.pieces for own in recordings]
+    items = [
+        (WindowHandle(own, piece.first, piece.last), _Part(piece, own.frames))
+        for own, pieces in zip(recordings, cuts, strict=True)
+        for piece in pieces
+    ]
+    size = _SHORT_RECORDINGS_A_TASK if max(own.frames for own in recordings) < grid.size else 1
+    shared = pool.share(segmenter)
+    outcomes = (one for task in pool.stream(_analyse_each, batches(items, size), shared, grid) for one in task)
+    gathered = [[next(outcomes) for _ in pieces] for pieces in cuts]
+    return [_finished(pool, shared, own, one.frames) for own, one in zip(gathered, recordings, strict=True)]
 
 
-def _share_out(clocks: dict[ClipFile, Clock], segmenter: Segmenter, workers: int) -> dict[ClipFile, list[Run]]:
-    """Runs of at most a worker's share of all pieces. The last is open: a length may be a frame off."""
-    lengths = {file: int(clock.in_features(clock.frames, segmenter.method)) for file, clock in clocks.items()}
-    pieces = {file: max(len(segmenter.pieces(frames - 2)), 1) for file, frames in lengths.items()}
-    share = -(-sum(pieces.values()) // workers)
-    return {
-        file: [(first, first + share if first + share < number else None) for first in range(0, number, share)]
-        for file, number in pieces.items()
-    }
+def _finished(pool: Pool, segmenter: Held, outcomes: Sequence[Outcome], frames: int) -> Segments:
+    return outcomes[0] if isinstance(outcomes[0], Segments) else pool.call(_search, segmenter, outcomes, frames)
 
 
-def _evidence(
-    task: tuple[ClipFile, Run], segmenter: Segmenter, state: Arrays, timeout: float | None
-) -> list[Evidence] | Failure:
-    """That of a run of pieces, or the reason why the recording cannot be read."""
-    file, run = task
-    return attempt(file, read_guarded, file, timeout, _work_through, segmenter, state, run)
+def _search(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Segments:
+    return segmenter.from_pieces(evidence, frames)
 
 
-def _work_through(path: str, segmenter: Segmenter, state: Arrays, run: Run) -> list[Evidence]:
-    read, found = _video_pieces if segmenter.method.kind == "video" else _skeleton_pieces, []
-    for piece, arrays in read(segmenter, path, run):
-        pulse.beat()
-        found.append(segmenter.evidence(state, piece, arrays))
-    return found
+def _analyse(handle: FeatureHandle, part: _Part, segmenter: Segmenter, grid: Grid) -> Outcome:
+    (piece, frames), features = part, handle.load()
+    if (piece.start, piece.end) == (0, frames):
+        return segmenter.from_features(features, frames, grid)
+    return segmenter.evidence(piece, features.window(0, piece.last - piece.first))
 
 
-def _skeleton_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
-    """People are tracked and gaps are filled over the whole file, so pieces are cut from its poses."""
-    method = segmenter.method
-    arrays = method.fused(one.features for one in extract_features(path, WHOLE, method.inputs.values()))
-    return segmenter.cut(arrays, slice(*run))
+def _analyse_each(items: Sequence[tuple[FeatureHandle, _Part]], segmenter: Segmenter, grid: Grid) -> list[Outcome]:
+    return [_analyse(handle, part, segmenter, grid) for handle, part in items]
 
 
-def _video_pieces(segmenter: Segmenter, path: str, run: Run) -> Pieces:
-    """Where pieces overlap, a frame is decoded once and goes to each of them."""
-    method, (first, stop) = segmenter.method, run
-    coming = map(segmenter.piece, islice(count(), first, stop))
-    following: Piece | None = next(coming)
-    position, fps = segmenter.piece(first).first, method.source.fps
-    stretch = Stretch(position / fps, None if stop is None else segmenter.piece(stop - 1).last / fps, "seconds")
-    active: deque[tuple[Piece, list[Extractor]]] = deque()
-
-    def finished() -> tuple[Piece, Features]:
-        piece, extractors = active.popleft()
-        return piece, method.fused([{"frames": np.array(position - piece.first)} | e.finish() for e in extractors])
-
-    for frame in method.source.read(path, stretch):
-        while following and following.first == position:
-            active.append((following, [own.extractor() for own in method.inputs.values()]))
-            following = next(coming, None)
-        for extractor in (extractor for _, extractors in active for extractor in extractors):
-            extractor.push(frame)
-        position += 1
-        if active[0][0].last == position:
-            yield finished()
-    while active and active[0][0].start < position:
-        yield finished()
+def _analyse_task(
+    task: Task, segmenter: Segmenter, grid: Grid, parts: Mapping[Clip, _Part]
+) -> tuple[list[Failure], list[Outcome]]:
+    outcomes = [attempt(file, _analyse, handle, parts[file.clip], segmenter, grid) for file, handle in task]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    return failures, [outcome for outcome in outcomes if not isinstance(outcome, Failure)]

@@ -1,95 +1,105 @@
-"""The figures of a run on timelines. Shares run from 0 to 1, and frames and segments are pooled over recordings."""
+"""The figures of timelines, from labels and predictions alone. Frames and segments are pooled over recordings."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from hardist.evaluation.intervals import bootstrap, score_interval
-from hardist.evaluation.segment_scores import edit_score, frame_labels, matches
-from hardist.pipeline.timelines.examples import Recording, SegmentationData
+from hardist.core.segments import Segments, Timeline
+from hardist.evaluation.intervals import Estimate
+from hardist.evaluation.segment_scores import agreeing_frames, edit_score, matches, overlapping
+from hardist.pipeline.timelines.labels import Labels
 
 _OVERLAPS = {"f1_50": 0.5, "f1_25": 0.25, "f1_10": 0.1}
 
 MEASURES = {name: f"F1@{overlap}" for name, overlap in _OVERLAPS.items()} | {
     "frame_accuracy": "Frame accuracy",
     "edit": "Edit score",
+    "time_error": "Error in time per action",
     "boundary_seconds": "Boundary error",
     "cut_accuracy": "Accuracy when cut",
 }
 """The figures that a summary shows, the headline first."""
 
-
-class Found(NamedTuple):
-    """The prediction for one recording in one fold: (n, 4) start, end, class and score, in frames of the file."""
-
-    fold: int
-    recording: Recording
-    segments: np.ndarray
-
-    @property
-    def timeline(self) -> np.ndarray:
-        return self.segments[:, :3].astype(int)
-
-
-def assess(
-    found: Sequence[Found], cut_scores: Sequence[np.ndarray], material: SegmentationData, seed: int
-) -> tuple[dict[str, Any], np.ndarray]:
-    """An entry's figures, and its headline under the bootstrap. `cut_scores` are those of each fold's examples."""
-    plan, tallies = material.plan, [_tally(one) for one in found]
-    cut = [_cut_tally(scores, material, fold.test) for scores, fold in zip(cut_scores, material.folds, strict=True)]
-    folds = {
-        fold.name: _pooled([t for t, one in zip(tallies, found, strict=True) if one.fold == number] + [cut[number]])
-        for number, fold in enumerate(plan.folds)
-    }
-    hits, segments = np.transpose([tally["f1_50"] for tally in tallies])
-    groups = plan.groups[[one.recording.files[0] for one in found]]
-    samples = bootstrap(lambda weights: weights @ hits / (weights @ segments), groups, seed)
-    figures = _pooled(tallies + cut)
-    actions = sum({one.recording.name: len(one.recording.truth) for one in found}.values())
-    score = hits.sum() / segments.sum()
-    headline = {"score": score, "interval": score_interval(score, samples, actions)}
-    return headline | figures | {"folds": folds, "classes": _by_class(found, plan.classes)}, samples
-
-
 Tally = dict[str, tuple[float, float]]
 """By measure, a sum and what it is to be divided by."""
 
 
-def _tally(found: Found) -> Tally:
-    truth, clock, timeline = found.recording.truth, found.recording.clock, found.timeline
-    pairs = {name: matches(truth, timeline, overlap=overlap) for name, overlap in _OVERLAPS.items()}
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One recording in one fold, as labelled and as found."""
+
+    truth: Timeline
+    found: Timeline
+    annotated: Segments
+    group: object
+    fold: str
+
+    @classmethod
+    def of(cls, labels: Labels, found: Segments, group: object, fold: str) -> Self:
+        """Of what was found, only segments that lie mostly in an annotated part count, and only that far."""
+        parts = labels.annotated
+        part, own, shared = overlapping(parts, found)
+        part, own = (rows[2 * shared > found.lengths[own]] for rows in (part, own))
+        found = found[own]
+        found = replace(found, start=found.start.clip(min=parts.start[part]), end=found.end.clip(max=parts.end[part]))
+        return cls(labels.truth, replace(labels.truth, segments=found), parts, group, fold)
+
+
+def assess(scored: Sequence[Scored], cut: Mapping[str, tuple[float, float]]) -> tuple[dict[str, Any], Estimate]:
+    """An entry's figures and the estimate of its headline. `cut` is, by fold, the bouts named rightly and all tried."""
+    tallies = [(one.fold, _tally(one)) for one in scored]
+    hits, segments = np.transpose([tally["f1_50"] for _, tally in tallies])
+    bouts = sum({(one.truth.path, one.truth.person): len(one.truth.segments) for one in scored}.values())
+    groups = np.unique([str(one.group) for one in scored], return_inverse=True)[1]
+    estimate = Estimate.of_ratio(hits, segments, groups, trials=max(bouts, 1))
+
+    tallies += [(fold, {"cut_accuracy": tally}) for fold, tally in cut.items()]
+    figures = _pooled([tally for _, tally in tallies]) | {"f1_50": estimate.score}
+    folds = {fold: _pooled([tally for own, tally in tallies if own == fold]) for fold in cut}
+    return estimate.figures() | figures | {"folds": folds, "classes": _by_class(scored)}, estimate
+
+
+def cut_tally(action_scores: np.ndarray, actions: np.ndarray) -> tuple[float, float]:
+    """How many cut clips have their best score in an action that goes on, and how many have such an action."""
+    named = actions[np.arange(len(actions)), action_scores.argmax(axis=1)]
+    return int(named.sum()), int(actions.any(axis=1).sum())
+
+
+def seconds_by_class(timeline: Timeline) -> np.ndarray:
+    return np.bincount(timeline.segments.label, timeline.ends - timeline.starts, len(timeline.classes))
+
+
+def _tally(one: Scored) -> Tally:
+    truth, found, frames = one.truth.segments, one.found.segments, one.truth.frames
+    pairs = {name: matches(truth, found, overlap=overlap) for name, overlap in _OVERLAPS.items()}
     true, own = pairs["f1_10"].T
-    offsets = np.abs(clock.times[truth[true, :2]] - clock.times[timeline[own, :2]])
-    right = frame_labels(truth, clock.frames) == frame_labels(timeline, clock.frames)
-    return {name: (2 * len(pairs[name]), len(truth) + len(timeline)) for name in _OVERLAPS} | {
+    offsets = np.abs([one.truth.starts[true] - one.found.starts[own], one.truth.ends[true] - one.found.ends[own]])
+    right = agreeing_frames(truth, found, frames)[one.annotated.covered(frames)]
+    labelled = seconds_by_class(one.truth)
+    return {name: (2 * len(pairs[name]), len(truth) + len(found)) for name in _OVERLAPS} | {
         "frame_accuracy": (right.sum(), right.size),
-        "edit": (edit_score(truth, timeline), 1),
+        "edit": (edit_score(truth, found), 1),
+        "time_error": (np.abs(seconds_by_class(one.found) - labelled).sum(), labelled.sum()),
         "boundary_seconds": (offsets.sum(), offsets.size),
     }
 
 
-def _cut_tally(scores: np.ndarray, material: SegmentationData, rows: Sequence[int]) -> Tally:
-    """How often the model names an action whose true start and end it is given."""
-    classes = len(material.plan.classes)
-    targets = material.examples.targets[list(rows), :classes]
-    return {"cut_accuracy": (targets[np.arange(len(rows)), scores[:, :classes].argmax(axis=1)].sum(), targets.sum())}
-
-
 def _pooled(tallies: Sequence[Tally]) -> dict[str, float | None]:
-    sums = {name: np.sum([tally[name] for tally in tallies if name in tally], axis=0) for name in MEASURES}
+    sums = {name: np.sum([tally.get(name, (0, 0)) for tally in tallies], axis=0) for name in MEASURES}
     return {name: float(total / count) if count else None for name, (total, count) in sums.items()}
 
 
-def _by_class(found: Sequence[Found], classes: Sequence[str]) -> dict[str, dict[str, Any]]:
+def _by_class(scored: Sequence[Scored]) -> dict[str, dict[str, Any]]:
     """How many segments of each action there are and how long they last in all, as labelled and as found."""
+    classes = scored[0].truth.classes
     counts, seconds = np.zeros((3, len(classes)), int), np.zeros((2, len(classes)))
-    for one in found:
-        truth = one.recording.truth
-        for side, timeline in enumerate([truth, one.timeline]):
-            np.add.at(counts[side], timeline[:, 2], 1)
-            np.add.at(seconds[side], timeline[:, 2], np.diff(one.recording.clock.times[timeline[:, :2]])[:, 0])
-        np.add.at(counts[2], truth[matches(truth, one.timeline, overlap=_OVERLAPS["f1_50"])[:, 0], 2], 1)
+    for one in scored:
+        truth, found = one.truth.segments, one.found.segments
+        matched = truth[matches(truth, found, overlap=_OVERLAPS["f1_50"])[:, 0]]
+        counts += [np.bincount(own.label, minlength=len(classes)) for own in (truth, found, matched)]
+        seconds += seconds_by_class(one.truth), seconds_by_class(one.found)
     keys = "labelled", "found", "matched", "labelled_seconds", "found_seconds"
     columns = zip(*counts.tolist(), *seconds.round(3).tolist(), strict=True)
     return {name: dict(zip(keys, values, strict=True)) for name, values in zip(classes, columns, strict=True)}

@@ -1,0 +1,132 @@
+"""The head that finds timelines by default: all that it has learnt, and how that is applied to a recording."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.features import Features
+from hardist.core.segments import Segments
+from hardist.learning.temporal_network import REACH
+from hardist.readers.poses.reading import SkeletonSettings
+from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.cues import Cues, Scales, window_cues, window_reach
+from hardist.segmentation.decoding import NO_PAUSES, LayerEvidence, Priors, Weights, decode
+from hardist.segmentation.evidence import EvidenceNetwork, layer_columns
+from hardist.segmentation.pieces import Piece, rounded_up
+from hardist.segmentation.pose_cues import pose_cues, pose_reach, poses_of
+from hardist.segmentation.probability import signs
+from hardist.segmentation.segmenter import Segmenter
+from hardist.vision.body import Bones
+
+_PENALTY_COST = 2
+"""What each unit of `timeline.penalty` above 1 adds to the cost of a segment."""
+
+
+class Layer(NamedTuple):
+    """Actions that exclude one another, and how their timeline is found."""
+
+    classes: np.ndarray
+    priors: Priors
+    weights: Weights
+    coefficients: np.ndarray
+    """Of the segments' probability."""
+    check: float = 0.0
+    """The weight of the clip classifier's scores beside the evidence, when a segment's action is chosen."""
+
+    def to_arrays(self) -> Arrays:
+        plain = {name: np.array(getattr(self, name)) for name in ("classes", "weights", "coefficients", "check")}
+        return plain | self.priors._asdict()
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        priors, weights = Priors(arrays["durations"], arrays["transitions"]), Weights(*arrays["weights"].tolist())
+        return cls(arrays["classes"], priors, weights, arrays["coefficients"], float(arrays["check"]))
+
+
+class FrameHead(NamedTuple):
+    scales: Scales
+    networks: Sequence[EvidenceNetwork]
+    """One for each inner fold, and last the one that learnt from everything."""
+    layers: Sequence[Layer]
+    absent_is_idle: bool
+    """False if training had actions where nobody was seen, such as "out of view"."""
+
+    def to_arrays(self) -> Arrays:
+        networks = {f"network{number}": network.to_arrays() for number, network in enumerate(self.networks)}
+        layers = {f"layer{number}": layer.to_arrays() for number, layer in enumerate(self.layers)}
+        own = {"scales": np.array(self.scales), "absent_is_idle": np.array(self.absent_is_idle)}
+        return own | nest(**networks, **layers)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        def numbered(kind: str) -> list[Arrays]:
+            count = len({name.partition("/")[0] for name in arrays if name.startswith(kind)})
+            return [part(arrays, f"{kind}{number}") for number in range(count)]
+
+        networks = [EvidenceNetwork.from_arrays(own) for own in numbered("network")]
+        layers = [Layer.from_arrays(own) for own in numbered("layer")]
+        return cls(Scales(*arrays["scales"].tolist()), networks, layers, bool(arrays["absent_is_idle"]))
+
+    def evidence(self, cues: Cues) -> np.ndarray:
+        """(steps, outputs) logits. The network that learnt from everything counts as much as the others together."""
+        *others, whole = (network.evidence(cues) for network in self.networks)
+        logits = (whole + np.mean(others, axis=0)) / 2 if others else whole
+        for columns in layer_columns([layer.classes for layer in self.layers]) if self.absent_is_idle else ():
+            logits[cues.absent, columns.stop - 3] -= 3 * NO_PAUSES
+        return np.asarray(logits)
+
+
+class FrameSegmenter(Segmenter):
+    def __init__(self, classifier: Classifier, learnt: FrameHead) -> None:
+        super().__init__(classifier)
+        self.learnt, self.scales = learnt, learnt.scales
+
+    @property
+    def reach(self) -> int:
+        cues = window_reach(self.scales) if self.scales.long_window else pose_reach(self.scales)
+        return cues + (REACH + 1) * self.scales.step + self.scales.hop
+
+    def evidence(self, piece: Piece, features: Features) -> Arrays:
+        # Steps and windows are counted from the start of the recording, wherever the piece starts.
+        scales, origin = self.scales, rounded_up(piece.first, self.scales.hop)
+        span = origin - piece.first, piece.last - piece.first
+        if scales.long_window:
+            described = self.classifier.describe(features).window(*span)
+            cues = window_cues(features.window(*span), described, self.classifier, scales)
+        else:
+            cues = pose_cues(*poses_of(features.window(*span)), bones=bones_of(self.classifier), scales=scales)
+        own = slice(scales.steps(piece.start - origin), scales.steps(piece.end - origin))
+        return {"logits": self.learnt.evidence(cues)[own]}
+
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+        layers, found = self.learnt.layers, []
+        for layer, columns in zip(layers, layer_columns([layer.classes for layer in layers]), strict=True):
+            own = LayerEvidence(evidence["logits"][:, columns], self.scales.step, frames)
+            found.append(self._layer_segments(layer, own, features))
+        return Segments.concatenate(found).sorted()
+
+    def _layer_segments(self, layer: Layer, evidence: LayerEvidence, features: Features | None) -> Segments:
+        cost = layer.weights.cost + _PENALTY_COST * (self.settings.penalty - 1)
+        found = decode(evidence, layer.priors, layer.weights._replace(cost=cost))
+        probability = expit(signs(evidence, found) @ layer.coefficients)
+        means, labels = evidence.means(found), found.label
+        if layer.check and features is not None:
+            scores = self.classifier.scores(self.classifier.describe(features), found.start, found.end)
+            labels = checked_labels(means, scores[:, layer.classes], layer.check)
+        chosen = np.eye(means.shape[1], dtype=bool)[labels]
+        lead = means[chosen] - np.where(chosen, -np.inf, means).max(axis=1)
+        return replace(found, label=layer.classes[labels], probability=probability, score=lead.astype(float))
+
+
+def checked_labels(means: np.ndarray, clip_scores: np.ndarray, weight: float) -> np.ndarray:
+    """Each segment's action, from its mean evidence, with background last, and the clip classifier's scores."""
+    return np.asarray((means[:, :-1] + weight * clip_scores).argmax(axis=1))
+
+
+def bones_of(classifier: Classifier) -> Bones:
+    layout = classifier.head.settings[SkeletonSettings].layout
+    return layout.bones if layout else ()

@@ -1,0 +1,52 @@
+"""Actions that happen at once, sorted into layers: within a layer, one action excludes the others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hardist.core.segments import Segments
+from hardist.evaluation.segment_scores import overlapping
+
+_MOSTLY = 0.5
+"""Bouts that share less of the shorter one only have loose ends."""
+_OFTEN = 0.1
+"""Of the rarer action's bouts. Fewer overlaps than that are taken for slips."""
+
+
+def find_layers(truths: Sequence[Segments]) -> list[np.ndarray]:
+    """The classes of each layer. Two actions are in different layers if their bouts often overlap.
+
+    Examples
+    --------
+    >>> walk_sit_and_talk = Segments.of([0, 50, 20], [50, 90, 80], [0, 1, 2])
+    >>> [layer.tolist() for layer in find_layers([walk_sit_and_talk])]
+    [[0, 1], [2]]
+    """
+    bouts = np.bincount(Segments.concatenate(truths).label)
+    together = np.zeros((len(bouts), len(bouts)))
+    for truth in truths:
+        a, b, shared = overlapping(truth, truth)
+        mostly = shared >= _MOSTLY * np.minimum(truth.lengths[a], truth.lengths[b])
+        np.add.at(together, (truth.label[a[mostly]], truth.label[b[mostly]]), 1)
+    conflicts = together > _OFTEN * np.minimum.outer(bouts, bouts)
+
+    layers: list[list[int]] = []
+    # Those with the fewest conflicts go first, so that the first layer gets the most.
+    for label in sorted(np.flatnonzero(bouts).tolist(), key=lambda label: conflicts[label].sum()):
+        home = next((layer for layer in layers if not conflicts[label, layer].any()), None)
+        if home is None:
+            layers.append(home := [])
+        home.append(label)
+    return [np.array(sorted(layer)) for layer in layers]
+
+
+def in_layer(truth: Segments, classes: np.ndarray) -> Segments:
+    """The bouts of these sorted classes, labelled by their position among them, and made not to overlap.
+
+    Frames that two share go to the one that starts later.
+    """
+    own = truth[np.isin(truth.label, classes)]
+    own = own[np.lexsort((-own.end, own.start))]
+    rows = Segments.runs(replace(own, label=np.arange(len(own))).frame_labels(own.end.max(initial=0)))
+    return replace(rows, label=np.searchsorted(classes, own.label[rows.label]))

@@ -1,0 +1,220 @@
+"""Training the frame head. Every choice in it is made on folds within the training recordings.
+
+A network is trained without each inner fold, and gives evidence for that fold. On that evidence the search's weights
+are chosen and the probabilities are fitted. The networks all stay in the model, beside one that saw everything.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from hardist.core.pool import Pool, batches, doing
+from hardist.core.segments import Segments
+from hardist.evaluation.segment_scores import matches
+from hardist.methods.dbn_hmm.augmentation import augmented
+from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.cues import Scales, window_cues
+from hardist.segmentation.decoding import HeldOut, LayerEvidence, Priors, choose_weights, decode
+from hardist.segmentation.evidence import EvidenceNetwork, Labelled, layer_columns, train_network
+from hardist.segmentation.examples import pauses
+from hardist.segmentation.excerpts import Excerpt, all_bouts, inner_fold_numbers, thinned
+from hardist.segmentation.frame_head import FrameHead, Layer, bones_of, checked_labels
+from hardist.segmentation.layers import find_layers, in_layer
+from hardist.segmentation.pose_cues import pose_cues, poses_of
+from hardist.segmentation.probability import fit_probability, signs
+from hardist.segmentation.settings import TimelineSettings
+from hardist.vision.body import Bones
+
+_MOST_STEPS = 150_000
+_ENOUGH_STEPS, _MOST_VARIATIONS = 40_000, 8
+"""Fewer steps of poses are made up by variations at another pace and angle."""
+_EXCERPTS_A_TASK = 8
+_WORTH_CHECKING, _MOST_CHECKED = 0.03, 1000
+"""The clip classifier is tried if so many well-placed segments have the wrong action, unless bouts are plentiful."""
+_CHECK_WEIGHTS = (0.5, 1, 2, 4, 8)
+
+FitClassifier = Callable[[Sequence[Excerpt]], Classifier | None]
+"""The clip classifier of some of the excerpts, or None if they show a single class."""
+
+
+@dataclass(frozen=True)
+class _Design:
+    """What is settled before any network is trained."""
+
+    scales: Scales
+    layers: Sequence[np.ndarray]
+    folds: np.ndarray
+    """(excerpts,) the inner fold of each."""
+    updates: int
+    seed: int
+
+
+def fit_frame_head(
+    pool: Pool, excerpts: Sequence[Excerpt], whole: Classifier, fit: FitClassifier, *, fps: float, on_poses: bool
+) -> FrameHead:
+    """Learn to find timelines.
+
+    Parameters
+    ----------
+    whole
+        The clip classifier of all the excerpts.
+    fps
+        Of the features.
+    on_poses
+        Whether the features are poses. If so the networks read them, and the classifier may check their segments.
+        Otherwise they read the scores of windows, from a classifier that has not seen the excerpt.
+    """
+    settings = whole.head.settings
+    scales = Scales.for_bouts(all_bouts(excerpts).lengths, fps, windows=not on_poses)
+    excerpts = thinned(excerpts, _MOST_STEPS * scales.step, settings.seed)
+    steps = sum(scales.steps(excerpt.frames) for excerpt in excerpts)
+    layers, folds = find_layers([excerpt.truth for excerpt in excerpts]), inner_fold_numbers(excerpts, settings.seed)
+    updates = settings[TimelineSettings].updates or min(max(400, 40 * sum(map(len, layers)), steps // 200), 2000)
+    design = _Design(scales, layers, folds, updates, settings.seed)
+
+    @cache
+    def classifier_without(fold: int) -> Classifier:
+        others = [excerpt for excerpt, own in zip(excerpts, folds, strict=True) if own != fold]
+        return pool.share((others and fit(others)) or whole)  # type: ignore[no-any-return]
+
+    if on_poses:
+        variations = min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS)
+        with doing("cues"):
+            cues = pool.hold(
+                _from_poses, batches(list(enumerate(excerpts)), _EXCERPTS_A_TASK), bones_of(whole), design, variations
+            )
+    else:
+        pairs = [(excerpt, classifier_without(fold)) for excerpt, fold in zip(excerpts, folds.tolist(), strict=True)]
+        with doing("cues"):
+            cues = pool.hold(_from_windows, pairs, scales)
+    with doing("networks"):
+        left_out = [*np.unique(folds).tolist(), None] if len(excerpts) > 1 else [None]
+        networks, held_out = zip(*pool.map(_train, left_out, cues, design), strict=True)
+        absent_is_idle = pool.call(_absent_is_idle, cues, scales.step)
+    logits = {row: own for fold in held_out for row, own in fold.items()}
+
+    def clip_scores(found: Sequence[Segments]) -> np.ndarray:
+        items = [(excerpts[row], own, classifier_without(int(folds[row]))) for row, own in enumerate(found)]
+        return np.concatenate(pool.map(_score_segments, items))
+
+    with doing("decoding"):
+        trials = pool.map(_try_layer, range(len(layers)), [_unloadable(e) for e in excerpts], logits, design)
+        fitted = [trial.finished(clip_scores if on_poses else None) for trial in trials]
+    return FrameHead(scales, networks, fitted, absent_is_idle)
+
+
+def _unloadable(excerpt: Excerpt) -> Excerpt:
+    """The same labels, lighter to send."""
+    return replace(excerpt, recording=replace(excerpt.recording, handles=()), clips=())
+
+
+def _from_poses(
+    task: Sequence[tuple[int, Excerpt]], bones: Bones, design: _Design, variations: int
+) -> list[list[Labelled]]:
+    """For each excerpt, itself and then its variations."""
+    results = []
+    for number, excerpt in task:
+        (joints, seen), random = poses_of(excerpt.load()), np.random.default_rng((design.seed, number))
+        versions = []
+        for varied in [joints, *(augmented(joints, mirror=None, random=random) for _ in range(variations))]:
+            shown = seen[np.arange(len(varied)) * len(joints) // len(varied)]
+            cues = pose_cues(varied, shown, bones=bones, scales=design.scales)
+            versions.append(Labelled(cues, excerpt.truth.stretched(len(varied) / len(joints))))
+        results.append(versions)
+    return results
+
+
+def _from_windows(item: tuple[Excerpt, Classifier], scales: Scales) -> list[list[Labelled]]:
+    excerpt, classifier = item
+    features = excerpt.load()
+    return [[Labelled(window_cues(features, classifier.describe(features), classifier, scales), excerpt.truth)]]
+
+
+def _train(
+    fold: int | None, tasks: Sequence[list[list[Labelled]]], design: _Design
+) -> tuple[EvidenceNetwork, dict[int, np.ndarray]]:
+    """The network without one fold, and by excerpt, its logits for that fold."""
+    excerpts, scales = [versions for task in tasks for versions in task], design.scales
+    network = train_network(
+        [version for row, versions in enumerate(excerpts) if design.folds[row] != fold for version in versions],
+        design.layers,
+        step=scales.step,
+        updates=design.updates,
+        windows=scales.long_window > 0,
+        random=np.random.default_rng((design.seed, 0 if fold is None else fold + 1)),
+    )
+    # A single excerpt has nothing else to be judged by.
+    held_out = np.flatnonzero((design.folds == fold) | (len(excerpts) == 1)).tolist()
+    return network, {row: network.evidence(excerpts[row][0].cues) for row in held_out}
+
+
+def _absent_is_idle(tasks: Sequence[list[list[Labelled]]], step: int) -> bool:
+    originals = (versions[0] for task in tasks for versions in task)
+    acting = np.concatenate([truth.covered(len(cues.absent) * step)[::step][cues.absent] for cues, truth in originals])
+    return bool(2 * acting.sum() <= len(acting))
+
+
+def _score_segments(item: tuple[Excerpt, Segments, Classifier]) -> np.ndarray:
+    excerpt, found, classifier = item
+    return classifier.scores(classifier.describe(excerpt.load()), found.start, found.end)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A layer with its weights chosen, and what it found in the held-out excerpts. Arrays have a row a segment."""
+
+    layer: Layer
+    found: Sequence[Segments]
+    true_labels: np.ndarray
+    """Of the bout that each segment matches in time, or -1."""
+    means: np.ndarray
+    signs: np.ndarray
+
+    def finished(self, clip_scores: Callable[[Sequence[Segments]], np.ndarray] | None) -> Layer:
+        """With the clip classifier's weight, if it mends mistakes, and with the probability fitted."""
+        right, check = Segments.concatenate(self.found).label == self.true_labels, 0.0
+        placed = np.count_nonzero(self.true_labels >= 0)
+        if clip_scores and placed - right.sum() >= max(_WORTH_CHECKING * placed, 2) and placed <= _MOST_CHECKED:
+            scores = clip_scores(self.found)[:, self.layer.classes]
+            spread = float((scores - scores.mean(axis=1, keepdims=True)).std()) or 1.0
+            for weight in _CHECK_WEIGHTS:
+                checked = checked_labels(self.means, scores, weight / spread) == self.true_labels
+                if checked.sum() > right.sum() + (not check):
+                    right, check = checked, weight / spread
+        return self.layer._replace(check=check, coefficients=fit_probability(self.signs, right))
+
+
+def _try_layer(number: int, excerpts: Sequence[Excerpt], logits: dict[int, np.ndarray], design: _Design) -> _Trial:
+    classes, columns, step = design.layers[number], layer_columns(design.layers)[number], design.scales.step
+    truths = [in_layer(excerpt.truth, classes) for excerpt in excerpts]
+
+    @cache
+    def priors_without(fold: int | None) -> Priors:
+        return Priors.learnt(
+            [t for t, own in zip(truths, design.folds, strict=True) if own != fold], len(classes), step
+        )
+
+    held_out = [
+        HeldOut(LayerEvidence(logits[row][:, columns], step, excerpt.frames), priors_without(fold), truths[row])
+        for row, (excerpt, fold) in enumerate(zip(excerpts, design.folds, strict=True))
+    ]
+    has_pauses = any(len(pauses(replace(excerpt, truth=own))) for excerpt, own in zip(excerpts, truths, strict=True))
+    weights = choose_weights(held_out, pauses=has_pauses)
+    found = [decode(one.evidence, one.priors, weights) for one in held_out]
+    pairs = list(zip(held_out, found, strict=True))
+    return _Trial(
+        Layer(classes, priors_without(None), weights, np.empty(0)),
+        found,
+        np.concatenate([_true_labels(one.truth, own) for one, own in pairs]),
+        np.concatenate([one.evidence.means(own) for one, own in pairs]),
+        np.concatenate([signs(one.evidence, own) for one, own in pairs]),
+    )
+
+
+def _true_labels(truth: Segments, found: Segments) -> np.ndarray:
+    true, own = matches(truth, found, overlap=0.5, any_action=True).T
+    labels = np.full(len(found), -1)
+    labels[own] = truth.label[true]
+    return labels
