@@ -9,6 +9,9 @@ from hardist.io import storage
 from hardist.pipeline.progress import Progress
 from hardist.store.claims import mark
 
+NEW_RECORDINGS = "new"
+"""Beside the manifest of recordings: a folder of others, of people whom it does not show."""
+
 
 def demo_data(out: str, kind: Kind, task: str, progress: Progress) -> Path:
     """The manifest of a data set inside OUT, which is drawn unless it is there."""
@@ -16,8 +19,13 @@ def demo_data(out: str, kind: Kind, task: str, progress: Progress) -> Path:
         raise InputError("The demo draws its data on this machine. Give --out a local folder.")
     mark(out)
     progress.tell("The demo's data is drawn, not recorded: its score says nothing about real footage.")
-    manifest = Path(out, f"drawn-{kind}", "clips.csv")
+    draw = draw_videos if kind == "video" else draw_skeletons
+    manifest = Path(out, f"drawn-{kind}{'-recordings' if task == 'segment' else ''}", "clips.csv")
     if not manifest.exists():
         with progress.stage("draw"):
-            (draw_videos if kind == "video" else draw_skeletons)(manifest.parent)
+            if task == "segment":
+                draw(manifest.parent / NEW_RECORDINGS, people=2, takes=1, untrimmed=True, seed=1)
+                draw(manifest.parent, people=3, takes=3, untrimmed=True)
+            else:
+                draw(manifest.parent)
     return manifest

@@ -34,8 +34,6 @@ def ranked(
 ) -> dict[str, dict[str, Any]]:
     """`methods` for metrics.json: each entry's figures and its standing. The best honest one is first."""
     by_label = {entry.label: entry for entry in entries}
-    if not all(isinstance(estimate, Estimate) for estimate in estimates.values()):  # TRANSITION
-        estimates = {label: Estimate.of_ratio([figures[label]["score"]], [1], [0], trials=1) for label in estimates}
     ranks = rank(estimates, optimistic=[entry.label for entry in entries if entry.optimistic])
     return {label: _described(by_label[label], figures[label] | standing) for label, standing in ranks.items()}
 

@@ -25,7 +25,6 @@ from hardist.vision.joins import blended
 
 _FRAMES_A_STATE, _FEWEST_STATES = 4, 3
 _CLIPS_JOINED = 8
-_TURNS_AT_ONCE = 32
 _FEWEST_BATCHES = 20
 """An epoch of a very small training set is made this long."""
 
@@ -135,8 +134,8 @@ def _sequences(train: Training, most: int, random: np.random.Generator) -> Itera
     for label in np.unique(labels):
         turn[labels == label] = random.permutation(np.count_nonzero(labels == label))
     chosen: dict[int, Arrays] = {}
-    # Several turns are taken at once, in the clips' order, in which those of one recording are quick to load.
-    for row in np.argsort(turn // _TURNS_AT_ONCE, kind="stable"):
+    # Later turns are taken several at once, in the clips' order, in which those of one recording are quick to load.
+    for row in np.argsort(np.floor(8 * np.log(turn + 1)), kind="stable"):
         if most > 0 or not turn[row]:
             chosen[row] = train.clips[row].load()
             most -= len(chosen[row]["time"])

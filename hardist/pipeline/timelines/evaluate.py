@@ -13,7 +13,7 @@ from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.names import natural, some
 from hardist.errors import InputError
 from hardist.pipeline.apply import apply_model
-from hardist.pipeline.evaluate import _spellings as spellings
+from hardist.pipeline.evaluate import spellings
 from hardist.pipeline.job import Entry
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
 from hardist.pipeline.provenance import overlap_caveats
@@ -93,7 +93,9 @@ def _cut_tally(
     for row in np.flatnonzero(sample_of(bouts.label, BOUTS_CUT, model.method.settings.seed)).tolist():
         rows[replace(files[owners[row]].clip, stretch=Stretch(int(bouts.start[row]), int(bouts.end[row])))] = row
     tallies = [
-        cut_tally(said.scores[:, : len(model.card.classes)], actions[[rows[file.clip] for file in read]])
-        for read, said in (apply_model(session, model, list(rows), Counter()) if rows else ())
+        cut_tally(
+            said.predictions.scores[:, : len(model.card.classes)], actions[[rows[file.clip] for file in said.files]]
+        )
+        for said in (apply_model(session, model, list(rows), Counter()) if rows else ())
     ]
     return sum(right for right, _ in tallies), sum(tried for _, tried in tallies)

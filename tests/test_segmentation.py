@@ -1,0 +1,187 @@
+"""The parts of timelines that need no files: measures, clocks, layers, the network, the search and the totals."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from hardist.core.features import Features, LoadedFeatures
+from hardist.core.segments import BACKGROUND, Segments, Timeline
+from hardist.evaluation.segment_scores import edit_score, matches
+from hardist.learning.semi_markov import best_segments
+from hardist.learning.temporal_network import DILATIONS, REACH, Network
+from hardist.pipeline.timelines.labels import Labels
+from hardist.pipeline.timelines.metrics import Scored, assess
+from hardist.pipeline.timelines.subtitles import web_vtt
+from hardist.pipeline.timelines.tables import binned_cells, total_cells
+from hardist.segmentation.clock import Clock
+from hardist.segmentation.cues import Scales
+from hardist.segmentation.examples import clip_examples
+from hardist.segmentation.excerpts import Excerpt, shortened
+from hardist.segmentation.layers import find_layers, in_layer
+from hardist.segmentation.pieces import Grid, RecordingFeatures
+from hardist.segmentation.pose_cues import pose_cues
+from hardist.segmentation.probability import fit_probability
+from hardist.vision.joins import blended
+
+
+def segments(*rows):
+    return Segments.of(*zip(*rows, strict=True))
+
+
+def spans(found):
+    return [segment[:3] for segment in found]
+
+
+def timeline(*rows, frames=100):
+    return Timeline("a", "", np.arange(frames + 1) / 10, ["sit", "talk"], segments(*rows))
+
+
+def numbered_frames(frames, grid):
+    whole, pieces = (
+        Features(time=np.arange(frames), number=np.arange(frames), frames=np.array(frames)),
+        grid.pieces(frames),
+    )
+    return RecordingFeatures(f"{frames}", pieces, [LoadedFeatures(whole.window(p.first, p.last)) for p in pieces])
+
+
+def test_edit_score_is_levenshtein_distance():
+    kitten, sitting = (segments(*((i, i + 1, ord(c)) for i, c in enumerate(word))) for word in ("kitten", "sitting"))
+    assert edit_score(kitten, sitting) == edit_score(sitting, kitten) == pytest.approx(1 - 3 / 7)
+    assert (edit_score(kitten, segments()), edit_score(segments(), segments())) == (0, 1)
+
+
+def test_a_true_segment_is_matched_once_by_class_and_overlap():
+    truth = segments((0, 10, 0), (10, 20, 1), (30, 40, 0), (0, 45, 2))
+    found = segments((0, 3, 0), (3, 8, 0), (10, 20, 0), (22, 25, 1), (38, 50, 0), (20, 45, 2))
+    assert matches(truth, found, overlap=0.5).tolist() == [[0, 1], [3, 5]]
+    assert matches(truth, found, overlap=0.1).tolist() == [[0, 1], [2, 4], [3, 5]]
+    assert matches(truth, segments(), overlap=0.1).shape == matches(segments(), found, overlap=0.1).shape == (0, 2)
+
+
+def test_only_annotated_parts_are_scored():
+    labels = Labels(timeline((10, 30, 0), (20, 40, 1)), segments((0, 50)))
+    found = segments((10, 30, 0), (30, 54, 1), (45, 70, 0), (80, 90, 1))
+    scored = Scored.of(labels, found, "ann", "1")
+    assert spans(scored.found.segments) == [(10, 30, 0), (30, 50, 1)]
+    figures, _ = assess([scored], {"1": (1, 2)})
+    expected = {"f1_50": 0.5, "f1_25": 1, "frame_accuracy": 0.6, "time_error": 0, "boundary_seconds": 0.5}
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+def test_totals_split_seconds_among_bins_and_count_a_bout_where_it_starts():
+    found = timeline((10, 20, 0), (30, 60, 0))
+    assert list(total_cells(found, 0, 10)) == [["sit", 2, 4, 0.4, 2, 1], ["talk", 0, 0, 0, None, None]]
+    assert list(binned_cells(found, 4))[::2] == [
+        [0, 4, "sit", 2, 2, 0.5, 2, 1],
+        [4, 8, "sit", 0, 2, 0.5, None, None],
+        [8, 10, "sit", 0, 0, 0, None, None],
+    ]
+
+
+def test_subtitles_keep_any_label_as_text():
+    odd = Timeline("a", "", np.array([59.9996, 3723.5]), ["<b>--> & co\n\nx"], segments((0, 1, 0)))
+    assert web_vtt([odd]) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\n&lt;b&gt;--&gt; &amp; co x\n"
+
+
+def test_a_clock_follows_uneven_time_stamps():
+    clock = Clock(np.array([0, 0.1, 0.2, 1.0, 1.1, 1.2]), fps=25)
+    assert spans(clock.to_features(segments((2, 3, 0)))) == [(5, 25, 0)]
+    assert spans(clock.to_file(segments((0, 5, 0), (5, 8, 0), (25, 30, 1)))) == [(0, 2, 0), (3, 5, 1)]
+
+
+@pytest.mark.parametrize("frames", [1, 149, 150, 777])
+def test_any_window_is_put_together_from_pieces(frames):
+    recording = numbered_frames(frames, Grid.of(100, context=7, period=3))
+    assert all(piece.first % 3 == 0 for piece in recording.pieces)
+    for start, end in (0, frames), (frames // 3, frames // 2 + 1):
+        window = recording.window(start, end)
+        assert (window["number"].tolist(), window.time.tolist()) == (list(range(start, end)), list(range(end - start)))
+
+
+def test_long_recordings_are_cut_between_bouts_and_give_clips_of_both_kinds():
+    truth = Segments.of(np.arange(0, 9000, 100), np.arange(80, 9080, 100), np.arange(90) % 2)
+    parts = shortened([Excerpt(numbered_frames(9000, Grid(9000, 0)), 0, 9000, truth, 0)])
+    assert len(parts) == 3 and {length for part in parts for length in part.truth.lengths} == {80}
+    examples = clip_examples(parts, 2, most=10, seed=0)
+    assert examples.targets.sum(axis=0).tolist() == [10, 10, 20]
+    for clip, target in zip(examples.clips, examples.targets, strict=True):
+        (label,) = set(truth.frame_labels(9000)[clip.load()["number"]])
+        assert target[label] and (label == BACKGROUND) == target[-1]
+
+
+def test_loose_ends_do_not_make_a_layer_and_real_overlaps_do():
+    loose = segments((0, 52, 0), (50, 90, 1))
+    assert [layer.tolist() for layer in find_layers([loose])] == [[0, 1]]
+    assert spans(in_layer(loose, np.array([0, 1]))) == [(0, 50, 0), (50, 90, 1)]
+    assert [layer.tolist() for layer in find_layers([loose, segments((0, 9, 0), (2, 8, 3))])] == [[0, 1], [3]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_semi_markov_search_finds_the_best_of_all_timelines(seed):
+    random, steps, classes, longest = np.random.default_rng(seed), 7, 2, 3
+    gains = random.normal(seed % 2, 2, (steps, classes)).astype(np.float32)
+    starts, ends = random.normal(-1, 1, (2, steps + 1))
+    durations, transitions = random.normal(size=(classes, longest)), random.normal(size=(classes + 1, classes))
+
+    def best_from(since, last):
+        options = [(0, [])]
+        for start, end, label in product(range(since, steps), range(since + 1, steps + 1), range(classes)):
+            if start < end:
+                worth, rest = best_from(end, label)
+                worth += gains[start:end, label].sum() + starts[start] + ends[end] + transitions[last, label]
+                options.append((worth + durations[label, min(end - start, longest) - 1], [(start, end, label), *rest]))
+        return max(options)
+
+    found = best_segments(gains, starts=starts, ends=ends, durations=durations, transitions=transitions)
+    assert spans(found) == best_from(0, classes)[1]
+
+
+def test_the_networks_gradients_are_those_of_finite_differences():
+    random = np.random.default_rng(0)
+    network = Network(*(array + random.normal(0, 0.1, array.shape) for array in Network.random(3, 4, 2, random)))
+    batch, wanted = random.normal(size=(40, 2, 3)), random.normal(size=(40, 2, 2))
+
+    def loss(own):
+        return sum(np.square(own.outputs(batch[:, n]) - wanted[:, n]).sum() for n in range(2)) / 2
+
+    gradients = network.gradients(batch, np.ones((len(DILATIONS), 2, 4)), lambda said: said - wanted.reshape(-1, 2))
+    for name, gradient in gradients._asdict().items():
+        nudge = 1e-7 * random.normal(size=gradient.shape)
+        nudged = network._replace(**{name: getattr(network, name) + nudge})
+        assert loss(nudged) - loss(network) == pytest.approx((gradient * nudge).sum(), rel=1e-3), name
+    assert network.outputs(batch[: REACH + 1, 0])[0] == pytest.approx(network.outputs(batch[:, 0])[0])
+
+
+def test_probabilities_are_calibrated_and_a_few_right_segments_promise_no_certainty():
+    random = np.random.default_rng(0)
+    rows = np.column_stack([np.ones(4000), random.normal(size=(4000, 5))])
+    true = expit(rows @ [1, 1.5, 0, 0.5, 0, -0.5])
+    assert np.abs(expit(rows @ fit_probability(rows, random.random(4000) < true)) - true).mean() < 0.02
+    assert 0.7 < expit(rows[:6] @ fit_probability(rows[:6], np.ones(6, bool))).mean() < 0.9
+
+
+@pytest.mark.parametrize("bones", [[(0, 1), (1, 2), (0, 3)], []])
+def test_pose_cues_do_not_depend_on_place_or_units(bones):
+    joints = np.random.default_rng(0).normal(size=(90, 2, 4, 3)).astype(np.float32)
+    seen, scales = np.arange(90)[:, None] < [30, 90], Scales(2, 4, 4, 0, 0)
+    near, far = (pose_cues(own, seen, bones=bones, scales=scales) for own in (joints, 300 * joints + 1000))
+    assert near.rows == pytest.approx(far.rows, abs=1e-3)
+    assert near.absent.tolist() == [False] * 12 + [True] * 11
+
+
+def test_blended_clips_have_no_jump_and_keep_their_middles():
+    first, second = (np.tile(pose, (20, 1, 1, 1)) for pose in np.random.default_rng(0).normal(size=(2, 5, 3)))
+    joints = blended([first, second + 9])
+    centred = joints - joints.mean(axis=2, keepdims=True)
+    assert np.abs(np.diff(joints, axis=0)).max() < 0.15 * np.abs(centred[-1] - centred[0]).max()
+    assert centred[26:] == pytest.approx((second - second.mean(axis=2, keepdims=True))[6:], abs=1e-5)
+    assert joints[:14] == pytest.approx(first[:14])
+
+
+def test_segments_are_cut_and_stretched():
+    found = replace(segments((0, 10, 1), (12, 13, 0)), probability=np.array([0.3, 0.9]))
+    assert list(found.within(4, 12)) == [(4, 10, 1, 0.3, 0)]
+    assert spans(found.stretched(0.2)) == [(0, 2, 1), (2, 3, 0)]
