@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 Interval = tuple[float, float]
 
-_Z = 1.959964
 _TAIL = 0.025
 _MOST_BLOCKS = 100
 _DRAWS = 300
