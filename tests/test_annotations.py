@@ -108,6 +108,7 @@ TABLES = {
     ),
     "ELAN, tabs and a header": "Begin Time - msec\tEnd Time - msec\tact\n1000\t2500\tsit\n3000\t64000\twalk\n",
     "ELAN, decimal commas": "act\t\t1,0\t2,5\t1,5\tsit\nact\t\t3,0\t64,0\t61,0\twalk\n",
+    "ELAN, as CSV": '# Exported today\n"act","",1.0,2.5,1.5,"sit"\n"act","",3.0,64.0,61.0,"walk"\n',
     "ELAN, exponents": "act\t\t1.0E0\t2.5E+00\tsit\nact\t\t3.0E0\t6.4E+01\twalk\n",
     "ELAN, in French": (
         "Temps de départ - ss.msec\ttemps de fin - ss.msec\tDurée - ss.msec\tposture\tmarche\n"

@@ -57,7 +57,9 @@ def read_annotated(
     formats = Counter(known.title for known in sources.values())
     counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
     pairs = (f"{file.name} is {_shown(url, media or folder)}" for own in found for file, url in own.pairs())
-    dataset.reading[:0] = [f"{counts}, with {len(found)} observations. {some(dict.fromkeys(pairs), 3)}."]
+    dataset.reading[:0] = [
+        f"{counts}, with {len(found)} observation{'s' * (len(found) > 1)}. {some(dict.fromkeys(pairs), 3)}."
+    ]
 
     is_whole = all(own.observation.whole for own in found)
     dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"

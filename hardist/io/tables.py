@@ -119,7 +119,7 @@ def read_rows(content: bytes, name: str, is_row: Callable[[list[str]], bool]) ->
 
 def fold_name(text: str) -> str:
     """A column's name in lower case, with underscores between its words."""
-    return re.sub(r"[\s_-]+", "_", tidy(text).casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", tidy(text)).casefold())
 
 
 def tidy(text: str) -> str:

@@ -16,6 +16,8 @@ from hardist.io.tables import TextTable, check_decimals, fold_name, read_rows, r
 
 _NO_FILE = ("", "na", "not found", "live")
 _BARE_ROW = re.compile(r'[,;\t]"?(STATE|POINT)"?([,;\t]"?\d[\d.,:]*"?){2}')
+_LEAST_CELLS = 7
+"""Of a bare row. Fewer, above the first event, are a title."""
 _MEDIA = ("media_file_name", "media_file_path", "media_file")
 
 Row = dict[str, str]
@@ -58,10 +60,10 @@ def _table(content: bytes, name: str) -> TextTable:
     header = ["observation_id", "media_file", "total_length", "fps", "subject", "behavior", "category", "modifiers"]
     table = TextTable(name, [*header, "behavior_type", "start_(s)", "stop_(s)"], [], [])
     for line, cells in bare:
-        kind = next((i for i, cell in enumerate(cells) if cell in ("STATE", "POINT")), 0)
+        kind = next((i for i, cell in enumerate(cells) if cell.upper() in ("STATE", "POINT")), 0)
         media = next((i for i, cell in enumerate(cells[:kind]) if re.search(r"\.[A-Za-z]\w{1,3}$|^LIVE$", cell)), 0)
         if not media or kind < media + 7 or len(cells) < kind + 3:
-            if table.rows:
+            if table.rows or sum(map(bool, cells)) >= _LEAST_CELLS:
                 raise InputError(f"{name}, line {line}: this is no aggregated event. Export the events again.")
             continue
         table.rows.append([cells[0], *cells[media : media + 3], *cells[kind - 4 : kind + 3]])

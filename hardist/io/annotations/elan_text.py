@@ -23,11 +23,6 @@ _LINKED = re.compile(r"#(\w+:.+?) -- offset: (-?\d+)")
 _TIME = re.compile(r"\d+(:\d\d){0,3}([.,]\d+)?([eE][+-]?\d+)?")
 _TIME_COLUMN = re.compile(r"(.+?)(_hh:mm:ss\.ms|_ss\.msec|_msec|_pal(?:_50fps)?|_ntsc)|(begin_time|end_time|duration)")
 _IDENTIFIED = re.compile(r"(.*?)\s*\[(a\d+)\]")
-_BARE_ROW = re.compile(
-    r"""(?im)^[^\t\n]*[^\W\d][^\t\n]*\t([^\t\n]*\t)?("?\d[\d:.,e+-]*"?\t){2}  # A tier, then two times.
-    |^[^\n]*[^\W\d][^\n]*?[,;]"?\d+:\d\d:\d\d[.,]\d+"?[,;]"?\d""",
-    re.VERBOSE,
-)
 _READERS: dict[str, Callable[[str], float]] = {"clock": seconds, "seconds": seconds, "ms": lambda t: number(t) / 1000}
 _FORMATS = {"_hh:mm:ss.ms": "clock", "_ss.msec": "seconds", "_msec": "ms", "": "seconds"}
 """By the end of a column's name."""
@@ -52,11 +47,21 @@ class _Layout(NamedTuple):
 def recognises(head: str) -> bool:
     if _LINKED.search(head) or _has_header(head):
         return True
-    lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;")]
-    if any(re.search(r"(?i)(^|[,;\t])\W*(label|file|video|frame|joint)\w*\W*[,;\t]", line) for line in lines[:1]):
+    lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;") and not line.startswith("#")]
+    if not lines or re.search(r"(?i)(^|[,;\t])\W*(label|file|video|frame|joint)\w*\W*[,;\t]", lines[0]):
         return False
-    rows = [line for line in lines if _BARE_ROW.match(line) and not re.match(r'"?[^\t,;]+\.\w{2,4}"?[\t,;]', line)]
-    return len(rows) > len(lines) / 2 and any(":" in row or re.search(r"\t\t|[^\W\d]\S*\s*$", row) for row in rows)
+    return any(sum(_is_bare_row(line, separator) for line in lines) >= len(lines) / 2 for separator in "\t,;")
+
+
+def _is_bare_row(line: str, separator: str) -> bool:
+    """Whether a line is a tier, perhaps a participant, and two times, with something that no table of poses has."""
+    tier, *cells = (cell.strip(' "') for cell in line.split(separator))
+    is_time = [bool(_TIME.fullmatch(cell)) for cell in cells]
+    is_file = re.search(r"\.\w{2,4}$", tier)
+    if is_file or not re.search(r"[^\W\deE]", tier) or [True, True] not in (is_time[:2], is_time[1:3]):
+        return False
+    ends_in_words = separator == "\t" and not is_time[-1] and re.search(r"[^\W\d]", cells[-1])
+    return bool(not cells[0] or ":" in cells[1] or ends_in_words)
 
 
 def read(content: bytes, url: str) -> Annotations:
@@ -102,7 +107,9 @@ def _in_english(header: Sequence[str]) -> list[str]:
     timed = {column: match for column in header if (match := _TIME_COLUMN.fullmatch(column))}
     if any(column.startswith("begin_time") for column in timed):
         return list(header)
-    english = dict(zip(dict.fromkeys(match[1] for match in timed.values() if match[1]), _TIMING, strict=False))
+    words = list(dict.fromkeys(match[1] for match in timed.values() if match[1]))
+    durations = {word: "duration" for word in words if word.startswith(("dur", "dau", "duur"))}
+    english = dict(zip((word for word in words if word not in durations), _TIMING, strict=False)) | durations
     renamed = {column: english[match[1]] + match[2] for column, match in timed.items() if match[1] in english}
     return [renamed.get(column, column) for column in header]
 
@@ -153,7 +160,7 @@ def _has_times(cells: list[str]) -> bool:
 
 
 def _bare(content: bytes, name: str) -> _Rows:
-    numbered = [row for row in read_rows(content, name, _has_times) if not row[1][0].startswith("#")]
+    numbered = [row for row in read_rows(content, name, _has_times) if not re.match(r"(?i)#|total$", row[1][0])]
     numbered = numbered[next((i for i, (_, cells) in enumerate(numbered) if _has_times(cells)), len(numbered)) :]
     if not numbered:
         return
