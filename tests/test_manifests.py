@@ -331,3 +331,38 @@ def test_ucf_leaves_one_group_out_and_ucf101_has_three_splits(tmp_path):
     assert [fold.test for fold in dataset.folds] == [(0, 3), (1, 4), (2, 5)]
     touch(tmp_path, "ucfTrainTestlist/testlist01.txt")
     assert [fold.test for fold in load_dataset(tmp_path, "ucf").folds] == [(0, 3), (1, 4), ()]
+
+
+@pytest.mark.parametrize(
+    ("columns", "first", "second", "message"),
+    [
+        ("start,end,duration", "1,3,2", "1,,2", "line 3: the end is empty, but 'duration' is not"),
+        ("segment", '"[1.0, 2.5]"', '"[3, 4]"', "none that surely starts"),
+        ("time", "0:01-0:05", "0:07 - 0:09", "none that surely starts"),
+        ("min_frame,max_frame", "1,2", "3,4", "none that surely starts"),
+        ("StartPos,EndPos", "1,2", "3,4", "none that surely starts"),
+        ("start,end,unit", "1,2,frames", "3,4,frames", "the unit 'frames'"),
+        ("label2", "", "sit", "Join a clip's labels"),
+        ("mode", "Train", "val", "Rename it to 'split'"),
+    ],
+)
+def test_a_column_that_would_change_the_result_is_never_passed_over(tmp_path, columns, first, second, message):
+    (tmp_path / "m.csv").write_text(f"path,label,{columns}\na.mp4,sit,{first}\nb.mp4,walk,{second}\n")
+    with pytest.raises(InputError, match=message):
+        load_dataset(tmp_path / "m.csv")
+
+
+def test_lists_of_labels_are_no_new_classes(tmp_path):
+    (tmp_path / "m.csv").write_text('path,label\na.mp4,"[sit, drink]"\nb.mp4,[sit]\n')
+    assert [clip.labels for clip in load_dataset(tmp_path / "m.csv").clips] == [("sit", "drink"), ("sit",)]
+    for joined in ("0 3", "0+3", "3/0"):
+        (tmp_path / "m.csv").write_text(f"path,label\na.mp4,{joined}\nb.mp4,0\nc.mp4,3\n")
+        with pytest.raises(InputError, match="may join several labels"):
+            load_dataset(tmp_path / "m.csv")
+
+
+def test_a_name_without_an_ending_finds_its_video(tmp_path):
+    touch(tmp_path, "videos/x1.mp4", "videos/x2.webm")
+    (tmp_path / "m.csv").write_text("label,youtube_id,time_start,time_end\nsit,x1,0,2\nwalk,x2,5,7\n")
+    clips = load_dataset(tmp_path / "m.csv", media=tmp_path / "videos").clips
+    assert [clip.url.rpartition("/")[2] for clip in clips] == ["x1.mp4", "x2.webm"]

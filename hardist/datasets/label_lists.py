@@ -9,6 +9,7 @@ from hardist.errors import InputError
 _LIST_SEPARATORS = (";", ",")
 _OTHER_JOINS = ("+", "/", "&", " ")
 _BRACKETED = re.compile(r"""[\[({]\s*((['"])[^'"]*\2\s*,?\s*)+[\])}]|\[[\d,\s]*\]""")
+_UNQUOTED = re.compile(r"""\[[^\[\]'"]*\]""")
 
 
 def split_labels(cells: Iterable[str], name: str, notes: list[str]) -> dict[str, list[str]]:
@@ -25,6 +26,8 @@ def split_labels(cells: Iterable[str], name: str, notes: list[str]) -> dict[str,
     labels = {cell: _parts(cell, "|") for cell in dict.fromkeys(cells)}
     for cell in filter(_BRACKETED.fullmatch, labels):
         labels[cell] = [label.strip("'\"") for label in re.findall(r"'[^']*'|\"[^\"]*\"|\d+", cell)]
+    if any("," in cell for cell in labels) and all(_UNQUOTED.fullmatch(cell) for cell in labels if cell):
+        labels = {cell: _parts(cell[1:-1], ",") for cell in labels}
     for separator in (*_LIST_SEPARATORS, *_OTHER_JOINS):
         names = {label for own in labels.values() for label in own}
         lists = {label: [part.casefold() for part in _parts(label, separator)] for label in names if separator in label}
@@ -51,7 +54,7 @@ def _doubtful(
         return sorted(label for label, parts in lists.items() if any(uses[p] > 1 or p in alone for p in parts))
     # "left right" beside "right left" may be two gestures, but hardly if "left" and "right" are classes too.
     if separator == " ":
-        return [label for label in reordered if label in known]
+        return [label for label in known if label in reordered or label.replace(" ", "").isdecimal()]
     return known or (reordered if separator in "+&" else [])
 
 

@@ -27,7 +27,8 @@ _MOST_PROBLEMS = 20
 _MEANT = {
     **dict.fromkeys(("subject", "subject_id", "person_id", "actor", "participant", "group_id"), "group"),
     **dict.fromkeys(("patient", "patient_id", "participant_id", "athlete", "performer", "user", "user_id"), "group"),
-    **dict.fromkeys(("subset", "partition"), "split"),
+    **dict.fromkeys(("subj", "subj_id", "actor_id", "animal_id", "mouse_id"), "group"),
+    **dict.fromkeys(("subset", "partition", "is_train", "is_test"), "split"),
 }
 
 
@@ -85,7 +86,12 @@ def _check_columns(table: TextTable, times: TimeColumns, is_guessed: bool, notes
     absent = [column for column in COLUMNS if column not in table.header and column != "person"]
     unknown = [column for column in table.header if column and column not in (*COLUMNS, *times.names)]
     for column in unknown:
-        meant = _MEANT.get(column) or next(iter(get_close_matches(column, absent, n=1, cutoff=0.86)), None)
+        if re.fullmatch(r"label_?\d|second(ary)?_label", column) and any(table.column(column)):
+            raise InputError(
+                f"{table.name} has the column {column!r} beside 'label'. Join a clip's labels with '|' in 'label', or "
+                f"rename it to {'note_' + column!r} to have it ignored."
+            )
+        meant = _meant(table, column, absent)
         if meant in absent and _would_matter(table, column, meant):
             raise InputError(
                 f"{table.name} has a column {column!r} but none called {meant!r}. "
@@ -95,6 +101,16 @@ def _check_columns(table: TextTable, times: TimeColumns, is_guessed: bool, notes
         raise InputError(f"{table.name} holds the answers of {some(sorted(methods))}. Keep the rows of one method.")
     if ignored := [column for column in unknown if not (is_guessed and column in _OWN_OUTPUT)]:
         notes.append(f"The manifest's other columns are ignored: {some(ignored)}.")
+
+
+def _meant(table: TextTable, column: str, absent: list[str]) -> str | None:
+    """The column that an unknown one seems to stand for, by its name or by what it holds."""
+    if column.startswith("note_"):
+        return None
+    sides = {SIDES.get(cell.casefold()) for cell in set(table.column(column))}
+    if len(sides) > 1 and None not in sides:
+        return "split"
+    return _MEANT.get(column) or next(iter(get_close_matches(column, absent, n=1, cutoff=0.86)), None)
 
 
 def _would_matter(table: TextTable, column: str, meant: str) -> bool:

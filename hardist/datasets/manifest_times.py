@@ -30,7 +30,11 @@ _UNIT = f"(?:in)?({'|'.join(_UNITS)})?"
 _NAME = re.compile(
     rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}({'|'.join(_ROLES)}){_UNIT}{_UNIT}(?:index|idx|number|no)?"
 )
-_SOUNDS_TIMED = re.compile(r"(?<![a-z])(start|begin|onset|t0|t1)(?![a-z])")
+_SOUNDS_TIMED = re.compile(
+    r"(?<![a-z])(start(pos|point|ed)?|beg(in)?|onset|t0|t1|(t|time|frame)_?min|min_?(time|frame))(?![a-z])"
+)
+_NAMES_A_RANGE = re.compile(r"(time|frame|segment|interval|span|range|timestamp)s?(_range)?")
+_RANGE = re.compile(r"[\[(]?\d[\d:.]*\s*(-|\u2013|to|,\s|\s|,(?=.*[\])]))\s*\d[\d:.]*[\])]?")
 
 
 class _Column(NamedTuple):
@@ -87,7 +91,8 @@ def time_columns(table: TextTable) -> TimeColumns:
     """Find the columns. A start without an end that can be told is an error, and never "to the end of the file"."""
     columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
     own = [column for column in columns if column.name in _OWN_NAMES]
-    if any(_role(own, "start", unit) and _role(own, "end", unit) for unit in ("frames", "seconds")):
+    if any(_has(own, "start", unit) and _has(own, "end", unit) for unit in ("frames", "seconds")):
+        _check_empty_ends(table, columns)
         columns = own
     starts = [column for column in columns if column.role == "start"]
     if not starts:
@@ -105,6 +110,11 @@ def time_columns(table: TextTable) -> TimeColumns:
                 f"unit. Add the column {wanted!r}{others and f', or give that name to one of {others}'}. "
                 "An empty cell in it stands for the end of the file."
             )
+    if pairs[1].start and not pairs[0].start and (units := _other_units(table)):
+        raise InputError(
+            f"{table.name} has the unit {units[0]!r} in a column of its own. Put it in the names of the columns, as in "
+            "'start_frame' or 'start_ms', and remove that column."
+        )
     check_decimals(table, [table.column(column.name) for column in pairs[1] if column])
     return TimeColumns(*pairs)
 
@@ -121,7 +131,7 @@ def _understood(name: str, position: int, header: list[str]) -> _Column | None:
     return _Column(name, position, word, unit)
 
 
-def _role(columns: list[_Column], role: str, unit: str) -> bool:
+def _has(columns: list[_Column], role: str, unit: str) -> bool:
     return any(column.role == role and column.unit == unit for column in columns)
 
 
@@ -129,11 +139,34 @@ def _check_no_start(table: TextTable, columns: list[_Column]) -> None:
     """Without a start, a duration is only a fact about the file. Anything else would be a stretch passed over."""
     ends = [column.name for column in columns if column.role == "end" and column.name not in _OWN_NAMES]
     unknown = [name for name in table.header if _SOUNDS_TIMED.search(name) and not re.search("date|^note_", name)]
-    if doubtful := [name for name in unknown + ends if any(re.match(r"\d", cell) for cell in table.column(name))]:
+    doubtful = [name for name in unknown + ends if any(re.match(r"\d", cell) for cell in table.column(name))]
+    ranges = filter(_NAMES_A_RANGE.fullmatch, table.header)
+    doubtful += [name for name in ranges if any(map(_RANGE.fullmatch, table.column(name)))]
+    if doubtful:
         raise InputError(
             f"{table.name} has a column {doubtful[0]!r}, but none that surely starts a stretch. Name the columns "
             f"'start' and 'end' (seconds) or 'start_frame' and 'end_frame', or {'note_' + doubtful[0]!r} to ignore it."
         )
+
+
+def _check_empty_ends(table: TextTable, columns: list[_Column]) -> None:
+    """An empty end is the file's own, but not where another column ends that row's stretch."""
+    own_ends = [column for column in columns if column.name in ("end", "end_frame")]
+    others = [column for column in columns if column.role != "start" and column not in own_ends]
+    own_starts = [column for column in columns if column.name in ("start", "start_frame")]
+    for line, cells in zip(table.lines, table.rows, strict=True) if others else ():
+        is_open = any(cells[c.position] for c in own_starts) and not any(cells[c.position] for c in own_ends)
+        if is_open and (filled := [column.name for column in others if cells[column.position]]):
+            raise InputError(
+                f"{table.name}, line {line}: the end is empty, but {filled[0]!r} is not. Fill in the end, or rename "
+                f"that column to {'note_' + filled[0]!r} if the stretch runs to the end of the file."
+            )
+
+
+def _other_units(table: TextTable) -> list[str]:
+    """The units of time, apart from seconds, that a column such as `unit` holds."""
+    cells = {cell.casefold() for cell in table.column("unit", "units", "time_unit")}
+    return sorted(cell for cell in cells if _UNITS.get(cell) in ("frames", "ms", "minutes"))
 
 
 def _with_unit(column: _Column, starts: list[_Column]) -> _Column:
