@@ -1,0 +1,111 @@
+"""Many stretches of one video from one decoding, for containers such as AVI and MPEG-TS that cannot seek."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import av
+
+from hardist.core.clips import WHOLE, Stretch
+from hardist.errors import ClipError
+from hardist.readers.decoding import open_decoder
+from hardist.readers.video import _SLACK, Frame, VideoSettings, _known_times, _resample, _View
+
+Event = Frame | ClipError | None
+"""A stretch's next frame, the reason why it cannot be read, or None for its end."""
+
+_Picture = tuple[float, av.VideoFrame]
+
+
+@dataclass
+class _Reading:
+    """How far one stretch has come."""
+
+    position: int
+    stretch: Stretch
+    origin: float
+    """The second at which its first frame is shown."""
+    made: int = 0
+
+
+def read_stretches(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) -> Iterator[tuple[int, Event]]:
+    """The frames that `read_video` gives of each stretch, in order of time. The stretches may overlap.
+
+    Yields
+    ------
+    position : int
+        Among the `stretches`.
+    event : Frame, ClipError or None
+        Each stretch ends with an error or with None.
+    """
+    unfinished = set(range(len(stretches)))
+    try:
+        for position, event in _events(path, settings, stretches):
+            if not isinstance(event, Frame):
+                unfinished.remove(position)
+            yield position, event
+    except ClipError as error:
+        yield from ((position, ClipError(str(error))) for position in sorted(unfinished))
+
+
+def _events(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) -> Iterator[tuple[int, Event]]:
+    order = sorted(range(len(stretches)), key=lambda position: stretches[position].start)
+    numbered = deque(position for position in order if _counts_frames(stretches[position]))
+    timed = deque(position for position in order if not _counts_frames(stretches[position]))
+    active: list[_Reading] = []
+    with open_decoder(path) as decoder:
+        view = None
+        for number, (current, following) in enumerate(pairwise(chain(decoder.pictures(), [None]))):
+            assert current
+            time, picture = current
+            while numbered and (stretches[numbered[0]].start <= number or not following):
+                active.append(_Reading(numbered[0], stretches[numbered.popleft()], time))
+            while timed and (not following or stretches[timed[0]].start <= following[0]):
+                active.append(_Reading(timed[0], stretch := stretches[timed.popleft()], stretch.start))
+
+            view = view or _View(picture, decoder.pixel_aspect, settings.short_side)
+            frame, going_on = Frame(picture, view), []
+            for reading in active:
+                due, ended = _due(reading, number, current, following, settings.fps, decoder.interval)
+                yield from [(reading.position, frame)] * max(due - reading.made, 0)
+                reading.made = max(due, reading.made)
+                if ended:
+                    length = number + 1 if _counts_frames(reading.stretch) else time + decoder.interval
+                    yield reading.position, _fault(reading, path, math.inf if following else length)
+                else:
+                    going_on.append(reading)
+            active = going_on
+            if not (active or numbered or timed):
+                return
+
+
+def _counts_frames(stretch: Stretch) -> bool:
+    return stretch.unit == "frames" and stretch != WHOLE
+
+
+def _due(
+    reading: _Reading, number: int, current: _Picture, following: _Picture | None, fps: float, interval: float
+) -> tuple[int, bool]:
+    """How many frames the stretch has once the current picture is over, and whether those are all."""
+    stretch, most = reading.stretch, math.inf
+    if _counts_frames(stretch):
+        following = None if number + 1 == stretch.end else following
+    elif stretch.end is not None:
+        most = math.ceil((stretch.end - stretch.start) * fps - _SLACK)
+    pictures = [(time - reading.origin, picture) for time, picture in filter(None, [current, following])]
+    _, until = next(_resample(pictures, fps, interval))
+    return int(min(until, most)), until >= most or not following
+
+
+def _fault(reading: _Reading, path: str, length: float) -> ClipError | None:
+    """What is wrong with a stretch that has ended, in a file of this length in the stretch's own unit."""
+    try:
+        if reading.stretch.seconds:
+            reading.stretch.frames(_known_times(path, os.stat(path).st_mtime_ns))
+        reading.stretch.check_within(length)
+    except ClipError as error:
+        return ClipError(str(error))
+    return None if reading.made else ClipError("the stretch holds no frame. Correct its start, or its unit")
