@@ -21,6 +21,9 @@ from hardist.core.pool import batches
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
 from hardist.methods.registry import create_method, settled
+from hardist.pipeline.footage.scanning import grid_of
+from hardist.pipeline.timelines.recordings import Recording, extraction_pieces
+from hardist.readers.video import frame_times
 from hardist.store import packs
 from hardist.store.features import folder_name
 from tests.scenes import texture
@@ -51,7 +54,7 @@ def prepare(root: Path, count: int) -> Path:
     """Footage of `count` files, and a store with their features. Returns one of the files."""
     random, windows = np.random.default_rng(0), WINDOWS // count
     (root / "footage").mkdir()
-    pictures = [np.roll(texture(0, 48, 64), second, axis=1) for second in range(2 * windows)]
+    pictures = [texture(second, 48, 64) for second in range(round(windows * FRAMES / 25))]
     paths = [root / f"footage/{number:06}.mp4" for number in range(count)]
     for number, path in enumerate(paths):
         if number % 1000:  # A file may have only so many links.
@@ -59,15 +62,21 @@ def prepare(root: Path, count: int) -> Path:
         else:
             write_video(path, pictures, rate=1, codec="libx264", pixels="yuv420p")
 
-    own = settled(create_method("embed", Settings()), lambda *_: ()).inputs["embed"]
-    files = list(locate([Clip(str(path), str(path)) for path in paths])[0].values())
-    clock = {"time": FRAMES * np.arange(windows), "frames": np.array(FRAMES * windows)}
-    for batch in batches(files, max(1000 // windows, 1)):
+    method = settled(create_method("embed", Settings()), lambda *_: ())
+    files, times = locate([Clip(str(path), str(path)) for path in paths])[0].values(), frame_times(str(paths[0]))
+    pieces = [
+        (piece.last - piece.first, clip)
+        for file in files
+        for piece, clip in extraction_pieces(Recording(file, times), method, grid_of(method))
+    ]
+    for batch in batches(pieces, max(1000 // windows, 1)):
         records = []
-        for file in batch:
-            rows = {name: random.random((windows, d), np.float32).astype(np.float16) for name, d in WIDTHS.items()}
-            records.append(packs.Record(file.identity, packs.encode_record(rows | clock), 0.1))
-        packs.write_pack(str(root / "features" / folder_name(own)), records)
+        for frames, file in batch:
+            starts = np.arange(0, frames, FRAMES)
+            rows = {name: random.random((len(starts), d), np.float32).astype(np.float16) for name, d in WIDTHS.items()}
+            record = packs.encode_record(rows | {"time": starts, "frames": np.array(frames)})
+            records.append(packs.Record(file.identity, record, 0.1))
+        packs.write_pack(str(root / "features" / folder_name(method.inputs["embed"])), records)
     return paths[0]
 
 

@@ -14,7 +14,7 @@ from hardist.datasets.loading import load_dataset
 from hardist.engine.cluster import connect
 from hardist.errors import InputError
 from hardist.networks.drawn_windows import drawn_window
-from hardist.pipeline.footage import index
+from hardist.pipeline.footage import index, scanning
 from hardist.pipeline.footage.choice import uncertain_and_varied
 from hardist.pipeline.footage.moments import best_moments
 from hardist.pipeline.footage.windows import Windowing, Windows
@@ -121,9 +121,23 @@ def test_an_example_finds_each_of_its_moments_once_on_the_recording_s_clock(tiny
         assert sorted(spans(hits)) == moments
 
 
+def test_a_long_recording_gives_the_same_hits_from_the_pieces_that_segment_stored(
+    tiny, named, footage, tmp_path, monkeypatch
+):
+    whole = hardist.search(footage / "long", text="run", out=tmp_path / "whole", **tiny)
+    monkeypatch.setattr(scanning, "_SHORT_BYTES", 0)
+    monkeypatch.setattr("hardist.segmentation.pieces._USUAL_MARGIN", 1 / 3)
+    options = {"out": tmp_path / "out", "settings": tiny["settings"] | {"timeline.piece": 288}, "quiet": True}
+    hardist.segment(named, footage / "long", **options)
+    assert metrics(tmp_path / "out")["clips"]["total"] == 2
+    pieced = hardist.search(footage / "long", text="run", **options)
+    assert spans(pieced) == spans(whole)
+    assert metrics(tmp_path / "out")["clips"] == {"total": 1, "extracted": 0, "reused": 1, "failed": 0}
+
+
 def test_a_second_search_reads_no_features_but_those_of_new_and_mended_clips(tiny, footage, tmp_path, monkeypatch):
-    folder, scanned, scan_clip = shutil.copytree(footage / "clips", tmp_path / "clips"), [], index._scan_clip
-    monkeypatch.setattr(index, "_scan_clip", lambda *arguments: scanned.append(1) or scan_clip(*arguments))
+    folder, scanned, scan_clip = shutil.copytree(footage / "clips", tmp_path / "clips"), [], scanning._read
+    monkeypatch.setattr(scanning, "_read", lambda *arguments: scanned.append(1) or scan_clip(*arguments))
     monkeypatch.setattr(index, "_BLOCK_CLIPS", 1)
     (folder / "1.mkv").write_bytes(b"broken")
 

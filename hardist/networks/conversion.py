@@ -15,7 +15,7 @@ from hardist.networks.towers import VisionTower
 _CALIBRATION_WINDOWS, _CHECK_WINDOWS = 12, 4
 _FEWEST_WEIGHTS = 5_000_000
 """In linear layers. A network with fewer gains too little from int8."""
-_MOST_ERROR = 0.25
+_MOST_ERROR = 0.2
 """How far int8 may move the vectors, as a share of how far those of different windows lie apart."""
 
 

@@ -4,28 +4,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hardist.datasets.files import ClipFile, Failure
+from hardist.core.clips import Stretch
+from hardist.datasets.files import ClipFile
 from hardist.errors import InputError
 from hardist.methods.base import Method
-from hardist.pipeline.clip_map import map_clips
 from hardist.pipeline.session import Session
-from hardist.pipeline.timelines.clock import read_clock
+from hardist.pipeline.timelines.recordings import measure, whole_files
 
 
 def frame_times(session: Session, method: Method, files: Sequence[ClipFile]) -> dict[str, np.ndarray]:
     """By URL: when each frame of a file is shown, in seconds, and then when the last one ends."""
-    wanted = list({file.url: file for file in files}.values())
-    times = {}
-    for file, clock in zip(wanted, map_clips(session.pool, read_clock, wanted, method, session.timeout), strict=True):
-        if isinstance(clock, Failure):
-            raise InputError(f"{file.clip.path} can no longer be read: {clock.reason}.")
-        times[file.url] = clock.times
-    return times
+    recordings, failures = measure(session, whole_files(files), method) if files else ([], [])
+    if failures:
+        raise InputError(f"{failures[0].clip.path} can no longer be read: {failures[0].reason}.")
+    return {file.url: times for file, times in recordings}
 
 
 def origins(session: Session, method: Method, files: Sequence[ClipFile]) -> list[float]:
     """The second of its file at which each clip starts."""
-    numbered = [file for file in files if file.clip.stretch.unit == "frames" and file.clip.stretch.start]
-    times = frame_times(session, method, numbered)
-    starts = [file.clip.stretch.start for file in files]
-    return [float(times[f.url][int(at)] if f in numbered else at) for f, at in zip(files, starts, strict=True)]
+
+    # A video's features are made at any moment, and those of poses at the file's own frames.
+    def needs_clock(stretch: Stretch) -> bool:
+        return bool(stretch.start) and (stretch.unit == "frames" or method.kind != "video")
+
+    times = frame_times(session, method, [file for file in files if needs_clock(file.clip.stretch)])
+    starts = []
+    for file in files:
+        stretch, own = file.clip.stretch, times.get(file.url)
+        starts.append(float(own[stretch.frames(own)[0]] if own is not None and needs_clock(stretch) else stretch.start))
+    return starts

@@ -4,8 +4,7 @@ The vectors lie in blocks of about a thousand clips, each named after its clips.
 clip alone, so footage that is added later changes only the blocks that it falls into.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
@@ -14,10 +13,9 @@ import numpy as np
 
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
-from hardist.core.features import FeatureHandle
-from hardist.datasets.files import ClipFile, Failure
-from hardist.pipeline.apply import Task, map_features
-from hardist.pipeline.clip_map import attempt
+from hardist.core.features import Features
+from hardist.datasets.files import ClipFile
+from hardist.pipeline.footage.scanning import Reader, Tally, scan_files
 from hardist.pipeline.footage.similarity import Similarity
 from hardist.pipeline.footage.windows import Windowing, Windows
 from hardist.pipeline.footage.workers import Workers
@@ -43,6 +41,11 @@ class Scan:
     def keeps_vectors(self) -> bool:
         return self.queries.shape[1] <= _WIDEST_KEPT
 
+    def values(self, described: Sequence[Features]) -> np.ndarray:
+        """The windows' vectors if those are kept, and else their scores."""
+        vectors = np.stack([self.similarity.encode(window) for window in described])
+        return vectors.astype(np.float16) if self.keeps_vectors else self.similarity.compare(vectors, self.queries)
+
     def scored(self, windows: Windows) -> Windows:
         """Windows with vectors as windows with a score for each query."""
         if not len(windows):
@@ -62,9 +65,9 @@ class _Block(NamedTuple):
 
 
 def score_windows(
-    session: Session, workers: Workers, files: Mapping[str, ClipFile], scan: Scan, counts: Counter[str]
-) -> tuple[Windows, list[Failure]]:
-    """The windows of all clips with their scores, and the clips that cannot be read. `files` are by identity."""
+    session: Session, workers: Workers, files: Mapping[str, ClipFile], scan: Scan, tally: Tally
+) -> Windows:
+    """The windows of all clips that can be read, with their scores. `files` are by identity."""
     kept = session.checkpoints("windows").within(scan.similarity.key(), scan.windowing)
     listed, scored, unfinished = list(files.values()), [], []
     for name, first, size in _blocks(files):
@@ -73,30 +76,22 @@ def score_windows(
             scored.append(_scored(block, scan))
         else:
             unfinished.append(block._replace(windows=[]))
-    due = {
-        listed[block.first + within].clip: (number, within)
-        for number, block in enumerate(unfinished)
-        for within in np.flatnonzero(~block.done).tolist()
-    }
-    counts.update(total=len(files) - len(due), reused=len(files) - len(due))
-    if not due:
-        return Windows.joined(scored), []
+    due = [(number, within) for number, block in enumerate(unfinished) for within in np.flatnonzero(~block.done)]
+    due_files = [listed[unfinished[number].first + within] for number, within in due]
+    reader = Reader(scan.similarity.method, scan.similarity.encoder, scan.windowing, scan.values)
+    outcomes = scan_files(workers(due_files), due_files, reader, tally, stage="search") if due else ()
 
-    working = workers([listed[unfinished[number].first + within] for number, within in due.values()])
-    shared = working.pool.share(scan)
-    results = map_features(working, scan.similarity.method, list(due), counts, _scan_task, shared, stage="search")
-    each_clip = ((due[file.clip], own) for read, found in results for file, own in zip(read, found, strict=True))
     waiting = dict(enumerate(unfinished))
-    for number, members in groupby(each_clip, key=lambda item: item[0][0]):
+    for number, members in groupby(outcomes, key=lambda member: due[member[0]][0]):
         block = _reread(kept, waiting.pop(number))
-        for (_, within), windows in members:
-            block.done[within] = True
+        for position, windows in members:
+            block.done[within := due[position][1]] = True
             block.windows.append(replace(windows, clip=windows.clip + within))
         if scan.keeps_vectors:
             kept.put(block.name, vars(Windows.joined(block.windows)) | {"done": block.done})
         scored.append(_scored(block, scan))
     scored += [_scored(_reread(kept, block), scan) for block in waiting.values()]
-    return Windows.joined(scored), list(session.progress.failures)
+    return Windows.joined(scored)
 
 
 def _blocks(files: Mapping[str, ClipFile]) -> Iterator[tuple[str, int, int]]:
@@ -123,18 +118,3 @@ def _scored(block: _Block, scan: Scan) -> Windows:
     windows = block.windows[0] if len(block.windows) == 1 else Windows.joined(block.windows)
     windows = replace(windows, clip=windows.clip + block.first)
     return scan.scored(windows) if scan.keeps_vectors else windows
-
-
-def _scan_task(task: Task, scan: Scan) -> tuple[list[Failure], list[Windows]]:
-    """For each clip that can be read its windows, with their vectors if those are kept, and else their scores."""
-    outcomes = [attempt(file, _scan_clip, handle, scan) for file, handle in task]
-    return [one for one in outcomes if isinstance(one, Failure)], [one for one in outcomes if isinstance(one, Windows)]
-
-
-def _scan_clip(handle: FeatureHandle, scan: Scan) -> Windows:
-    similarity, features, spans, values = scan.similarity, handle.load(), [], []
-    for start, end, window in scan.windowing.described(features, similarity.method.head, similarity.encoder):
-        vector = similarity.encode(window)
-        spans.append((start, end))
-        values.append(vector if scan.keeps_vectors else similarity.compare(vector[None], scan.queries)[0])
-    return Windows.of(spans, features.frames, np.array(values, np.float16 if scan.keeps_vectors else np.float32))

@@ -1,7 +1,6 @@
 """`search`: the stretches of footage that best match some words, or some examples."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -22,6 +21,7 @@ from hardist.pipeline.extraction import fill_store
 from hardist.pipeline.footage.clocks import origins
 from hardist.pipeline.footage.index import Scan, score_windows
 from hardist.pipeline.footage.moments import Moment, best_moments
+from hardist.pipeline.footage.scanning import Tally
 from hardist.pipeline.footage.similarity import Similarity, learn_similarity, learnt_similarity, sample_of
 from hardist.pipeline.footage.windows import Windowing, Windows, whole_periods
 from hardist.pipeline.footage.workers import Workers
@@ -55,35 +55,28 @@ def search(
     top: int,
 ) -> Table:
     """The `top` hits of each query. `files` are by identity, and `missing` are the clips that were not found."""
-    finder = _Finder(session, workers, files, top)
+    tally = Tally(dict(missing))
+    finder = _Finder(session, workers, files, tally, top)
     hits = []
     if queries.text_method:
         hits += finder.by_text(queries.text_method, queries.texts)
     if queries.example_method:
         hits += finder.by_example(queries.example_method, queries.examples)
 
-    failures = [*missing, *finder.failures]
-    session.record_failures(failures)
+    counts = tally.close(session, len(files) + len(dict(missing)))
     rows = [[hit.query, hit.file.clip.path, hit.start, hit.end, hit.score] for hit in hits]
     table = write_table(session, "search", _COLUMNS, [rows])
     write_search_page(session, hits)
-    counts = {"total": len(files) + len(missing), "extracted": finder.extracted, "failed": len(failures)}
-    counts["reused"] = counts["total"] - counts["extracted"] - counts["failed"]
     write_job_metrics(session, "search", counts, queries=[*queries.texts, *(e.clip.name for e in queries.examples)])
     return table
 
 
 class _Finder:
-    def __init__(self, session: Session, workers: Workers, files: Mapping[str, ClipFile], top: int) -> None:
+    def __init__(
+        self, session: Session, workers: Workers, files: Mapping[str, ClipFile], tally: Tally, top: int
+    ) -> None:
         self._session, self._workers, self._by_identity, self._top = session, workers, files, top
-        self._files = list(files.values())
-        self._counts = Counter[str]()
-        self.failures: dict[Failure, None] = {}
-
-    @property
-    def extracted(self) -> int:
-        """How many clips' features had to be made. With several methods, a clip may have been read for each."""
-        return min(self._counts["extracted"], len(self._files) - len(self.failures))
+        self._files, self._tally = list(files.values()), tally
 
     def by_text(self, method: Method, texts: Sequence[str]) -> list[Hit]:
         method = self._settled(method)
@@ -139,14 +132,12 @@ class _Finder:
         kept = self._session.checkpoints([file.identity for file in sample])
         kept = kept.within(method.cache_keys(), method.head.fit_key())
         learnt = kept.cached(
-            "similarity", lambda: learn_similarity(self._workers(sample), method, sample, windowing, self._counts)
+            "similarity", lambda: learn_similarity(self._workers(sample), method, sample, windowing, self._tally.counts)
         )
         return learnt_similarity(method, learnt)
 
     def _scan(self, scan: Scan) -> Windows:
-        windows, failures = score_windows(self._session, self._workers, self._by_identity, scan, self._counts)
-        self.failures |= dict.fromkeys(failures)
-        return windows
+        return score_windows(self._session, self._workers, self._by_identity, scan, self._tally)
 
     def _hits(self, query: str, method: Method, windows: Windows, column: int) -> list[Hit]:
         if not len(windows):

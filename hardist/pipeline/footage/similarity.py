@@ -15,7 +15,8 @@ from hardist.errors import InputError
 from hardist.methods.base import Method, Training
 from hardist.methods.kernel import KernelHead
 from hardist.pipeline.extraction import fill_store
-from hardist.pipeline.footage.windows import Windowing
+from hardist.pipeline.footage.scanning import cut_pieces
+from hardist.pipeline.footage.windows import Windowing, described_windows
 from hardist.pipeline.session import Session
 
 _SAMPLE_CLIPS, _SAMPLE_WINDOWS = 256, 512
@@ -65,6 +66,7 @@ def learn_similarity(
 ) -> Arrays:
     """For `learnt_similarity`, the method's encoder and kernel. No labels are used: all clips are of one class."""
     head = require_vectors(method)
+    sample = sample_of([file for own in cut_pieces(session, method, sample) for _, file in own])
     with session.progress.stage("sample", len(sample), "clips") as stage:
         extraction = fill_store(session, sample, [method], stage.advance)
     counts.update(extracted=extraction.counts["extracted"])
@@ -96,8 +98,9 @@ def _some_vectors(
     """Those of about `each` evenly spread windows of every clip."""
     vectors = []
     for features in load_each(handles):
-        sparse = windowing._replace(hop=max(features.frames // (each * windowing.hop), 1) * windowing.hop)
-        for start, end, window in sparse.described(features, similarity.method.head, similarity.encoder):
-            is_stretched = features.frames > windowing.longest_whole and end - start > windowing.length
-            vectors.append(similarity.encode(window.window(0, windowing.length) if is_stretched else window))
+        spans = windowing.cut(features.frames)
+        windows = described_windows(
+            features, spans[:: -(-len(spans) // each)], similarity.method.head, similarity.encoder
+        )
+        vectors += [similarity.encode(window) for _, window in windows]
     return vectors

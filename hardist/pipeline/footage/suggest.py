@@ -1,28 +1,27 @@
 """`suggest`: the clips, or stretches of recordings, that are most worth labelling next."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
 from hardist.core.arrays import Arrays, part
 from hardist.core.clips import Clip, Stretch
-from hardist.core.features import FeatureHandle
+from hardist.core.features import Features
 from hardist.core.predictions import Predictions
 from hardist.core.segments import Segments, Timeline
-from hardist.datasets.files import ClipFile, Failure
+from hardist.datasets.files import ClipFile, locate
 from hardist.io import storage
 from hardist.io.annotations import export
 from hardist.methods.base import Head
 from hardist.methods.fusion import FusionHead
 from hardist.methods.scores import ClipScores
-from hardist.pipeline.apply import Task, map_features
-from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.footage.choice import margins, uncertain_and_varied
 from hardist.pipeline.footage.clocks import frame_times, origins
-from hardist.pipeline.footage.windows import Windowing, Windows, whole_periods
+from hardist.pipeline.footage.scanning import Reader, Tally, scan_files
+from hardist.pipeline.footage.windows import Windowing, Windows, distinct, whole_periods
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import ClipColumns, write_job_metrics, write_table
 from hardist.results import Table
@@ -31,14 +30,18 @@ from hardist.store.models import Model
 _SHORTEST_SECONDS, _LONGEST_CLIP_SECONDS = 1, 10
 _SKETCH = 512
 """Vectors are folded to this length, so that those of a whole archive fit in memory."""
-_WINDOWS_AT_ONCE = 64
 _EXPORT = "export"
 
 
 def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, tool: str | None) -> Table:
     """`tool` is an annotation tool to export to, if any."""
-    windowing, counts = _windowing(model), Counter[str]()
-    files, windows = _candidates(session, model, list(dict.fromkeys(clips)), windowing, counts)
+    found, missing = locate(clips)
+    files, tally = list(distinct(list(found.values())).values()), Tally(dict(missing))
+    reader = Reader(model.method, model.state, _windowing(model), partial(_judged, model.method.head, model.state))
+    scanned = scan_files(session, files, reader, tally, stage="suggest")
+    windows = Windows.joined([replace(own, clip=own.clip + position) for position, own in scanned])
+    counts = tally.close(session, len(files) + len(dict(missing)))
+
     chosen, rows = list[ClipFile](), []
     if len(windows):
         scores, vectors = np.hsplit(windows.values, [-_SKETCH])
@@ -69,32 +72,13 @@ def _windowing(model: Model) -> Windowing:
     return Windowing(length, length, int(longest))
 
 
-def _candidates(
-    session: Session, model: Model, clips: Sequence[Clip], windowing: Windowing, counts: Counter[str]
-) -> tuple[list[ClipFile], Windows]:
-    """The clips that can be read, and their windows, whose values are the scores and then the sketch."""
-    files, windows = list[ClipFile](), []
-    shared = model.method.head, session.pool.share(model.state), windowing
-    for read, found in map_features(session, model.method, clips, counts, _judge_task, *shared, stage="suggest"):
-        windows += [replace(own, clip=own.clip + position) for position, own in enumerate(found, len(files))]
-        files += read
-    return files, Windows.joined(windows)
-
-
-def _judge_task(task: Task, head: Head, state: Arrays, windowing: Windowing) -> tuple[list[Failure], list[Windows]]:
-    outcomes = [attempt(file, _judge, handle, head, state, windowing) for file, handle in task]
-    return [one for one in outcomes if isinstance(one, Failure)], [one for one in outcomes if isinstance(one, Windows)]
-
-
-def _judge(handle: FeatureHandle, head: Head, state: Arrays, windowing: Windowing) -> Windows:
-    features, spans, values = handle.load(), [], []
-    windows = windowing.described(features, head, state)
-    while batch := list(islice(windows, _WINDOWS_AT_ONCE)):
-        spans += [(start, end) for start, end, _ in batch]
-        for (*_, window), scores in zip(batch, head.score(state, [window for *_, window in batch]), strict=True):
-            vector = _vector(head, state, window)
-            values.append(np.append(scores, _sketch(scores if vector is None else vector)))
-    return Windows.of(spans, features.frames, np.array(values, np.float32))
+def _judged(head: Head, state: Arrays, windows: Sequence[Features]) -> np.ndarray:
+    """For each window its scores, and then the sketch of its vector or, if it has none, of those scores."""
+    rows = []
+    for window, scores in zip(windows, head.score(state, windows), strict=True):
+        vector = _vector(head, state, window)
+        rows.append(np.append(scores, _sketch(scores if vector is None else vector)))
+    return np.array(rows, np.float32)
 
 
 def _vector(head: Head, state: Arrays, described: Arrays) -> np.ndarray | None:

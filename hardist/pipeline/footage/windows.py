@@ -11,6 +11,9 @@ from hardist.core.features import Features
 from hardist.datasets.files import ClipFile
 from hardist.methods.base import Head, Method
 
+Span = tuple[int, int]
+"""A start and an end."""
+
 
 class Windowing(NamedTuple):
     """How clips are cut, in frames of their features."""
@@ -20,28 +23,27 @@ class Windowing(NamedTuple):
     longest_whole: int
     """A clip of up to so many frames is not cut."""
 
-    def cut(self, frames: int) -> list[tuple[int, int]]:
-        """Starts and ends. The last window takes what is left, which is under half a hop."""
+    def cut(self, frames: int) -> list[Span]:
+        """The last window takes what is left, which is under half a hop."""
         if frames <= self.longest_whole:
             return [(0, frames)]
         count = max(round((frames - self.length) / self.hop), 0) + 1
         spans = [(number * self.hop, number * self.hop + self.length) for number in range(count)]
         return [*spans[:-1], (spans[-1][0], frames)]
 
-    def described(self, features: Features, head: Head, state: Arrays) -> Iterator[tuple[int, int, Features]]:
-        """Each window that gives the head something to go on: its start, its end, and its described rows."""
-        if features.empty:
-            return
-        described = Features(head.describe(state, features))
-        spans = self.cut(features.frames)
-        for (start, end), window in zip(spans, _windows(described, spans), strict=True):
-            if not window.empty:
-                yield start, end, window
+
+def described_windows(
+    features: Features, spans: Sequence[Span], head: Head, state: Arrays
+) -> Iterator[tuple[Span, Features]]:
+    """The spans that give the head something to go on, each with its described rows."""
+    if spans and not features.empty:
+        windows = _windows(Features(head.describe(state, features)), spans)
+        yield from ((span, window) for span, window in zip(spans, windows, strict=True) if not window.empty)
 
 
-def _windows(features: Features, spans: Sequence[tuple[int, int]]) -> Iterator[Features]:
+def _windows(features: Features, spans: Sequence[Span]) -> Iterator[Features]:
     """`Features.window` for each span, at a cost that does not grow with the length of the recording."""
-    if len(spans) == 1:
+    if list(spans) == [(0, features.frames)]:
         yield features
     elif features.parts:
         for parts in zip(*(_windows(features.part(name), spans) for name in features.parts), strict=True):
@@ -73,7 +75,7 @@ class Windows:
     """(windows, n): a vector, or scores."""
 
     @classmethod
-    def of(cls, spans: Sequence[tuple[int, int]], frames: int, values: np.ndarray) -> Self:
+    def of(cls, spans: Sequence[Span], frames: int, values: np.ndarray) -> Self:
         """Those of one clip of so many frames, from their starts and ends."""
         start, end = np.array(spans, np.int64).reshape(-1, 2).T
         return cls(np.zeros_like(start), start, end, end - start == frames, values)
