@@ -72,10 +72,6 @@ class Pool:
         """The results in the order of the items."""
         return list(self.stream(function, items, *shared))
 
-    def side_by_side(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        """`function(item)` for each item, here, for functions that each hand the pool too few tasks to fill it."""
-        return list(map(function, items))
-
     def call(self, function: Callable[..., T], first: Any, *rest: Any) -> T:
         """Run one task."""
         return self.map(function, [first], *rest)[0]

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import cloudpickle
 
 from hardist.core.pool import Held, Pool, activity
-from hardist.core.threads import map_ahead
 from hardist.core.versions import versions
 from hardist.engine.stalls import StallWatch
 from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task
@@ -130,9 +129,6 @@ class ClusterPool(Pool):
     def share(self, value: Any) -> Held:
         # As a task and not by `scatter`, so that the scheduler can make it again when its worker dies.
         return self.hold(_shared, [value])[0]
-
-    def side_by_side(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        return list(map_ahead(function, items, min(self.workers, len(items)) or 1))
 
     def _submit(self, function: Callable[..., Any], item: Any, shared: tuple[Any, ...], report: bool) -> "Future":
         client, content = self.client, io.BytesIO()
