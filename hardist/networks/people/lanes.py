@@ -16,6 +16,7 @@ def in_lanes(tracks: Tracks) -> Tracks:
 
     A cut or a long loss gives someone a new track. A model that took only the longest would miss the rest of the
     clip. The tracks of the largest people are placed first, each in the free lane whose person was nearest.
+    While there are fewer lanes than people usually, a track that is near nobody begins a new one.
 
     Examples
     --------
@@ -27,10 +28,12 @@ def in_lanes(tracks: Tracks) -> Tracks:
     if not len(tracks.frame) or not np.ptp(tracks.person):
         return tracks
     boxes = body_boxes(tracks)
-    centres, weights = boxes.mean(axis=1), np.bincount(tracks.person, (boxes[:, 1] - boxes[:, 0]).max(axis=1) + 1)
+    centres, sizes = boxes.mean(axis=1), (boxes[:, 1] - boxes[:, 0]).max(axis=1) + 1
+    weights = np.bincount(tracks.person, sizes)
     order = np.argsort(tracks.person, kind="stable")
     own_rows = np.split(order, np.cumsum(np.bincount(tracks.person))[:-1])
     frame = tracks.frame - tracks.frame[0]
+    usual = np.median(np.unique(frame, return_counts=True)[1])
     lanes: list[np.ndarray] = []  # For each frame, the row that is in it, or -1.
 
     def distance(lane: np.ndarray, rows: np.ndarray) -> float:
@@ -42,9 +45,9 @@ def in_lanes(tracks: Tracks) -> Tracks:
 
     for rows in (own_rows[person] for person in np.argsort(-weights, kind="stable") if weights[person]):
         free = [lane for lane in lanes if np.mean(lane[frame[rows]] >= 0) <= _SHARED]
-        if not free:
-            lanes.append(np.full(frame[-1] + 1, -1))
-        lane = min(free, key=lambda lane: distance(lane, rows)) if free else lanes[-1]
+        lane = min(free, key=lambda lane: distance(lane, rows), default=None)
+        if lane is None or (len(lanes) < usual and distance(lane, rows) > np.median(sizes[rows])):
+            lanes.append(lane := np.full(frame[-1] + 1, -1))
         fitting = rows[lane[frame[rows]] < 0]
         lane[frame[fitting]] = fitting
 

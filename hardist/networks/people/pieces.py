@@ -56,7 +56,7 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     # One frame more is looked at, which shows whether a shot ends with the piece.
     number, last = start, None
     for number, last in enumerate(islice(frames, end + 1 - start), start):
-        if number % step == 0 or number >= end - 1:
+        if (number - start) % step == 0 or number >= end - 1:
             follower.push(number, last[0], last[1].rgb(settings.short_side))
     if last is None:
         raise ClipError(f"its frames from number {start} on cannot be decoded. Copy or export it again")

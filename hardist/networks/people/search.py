@@ -17,6 +17,8 @@ from hardist.networks.people.poses import BODY, CLEAR, Networks, Pose, Region, u
 
 _SMALLEST_TILE = 150
 """Pixels. The detector sees 224, and gains nothing from a picture that is enlarged much further."""
+_SMALLEST_PERSON = 28
+"""Pixels. Anything smaller that moves is at most a limb."""
 _TILE_PER_HEIGHT = 2.4
 """The detector is reliable on people whose height is the side of its view divided by this."""
 _LIKELY_HEAD, _POSSIBLE_HEAD = 0.5, 0.25
@@ -74,7 +76,7 @@ class Search:
                 yield from self._heads(scene, square)
         for x, y, height in self._movements(*greys, known()):
             yield from self._heads(scene, np.array([x, y, max(2.2 * height, _SMALLEST_TILE)]))
-            if all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
+            if height >= _SMALLEST_PERSON and all(pose.distance(np.array([[x, y]])) > 0.3 for pose in known()):
                 yield upright(x, y, height)
         if not thorough and (clear := scene.clear):
             pose, side = clear[turn // 4 % len(clear)], 0.4 if turn // 2 % 2 else -0.4
@@ -112,7 +114,7 @@ class Search:
             return []
         joined = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((9, 5), np.uint8))
         left, top, width, height, area = cv2.connectedComponentsWithStats(joined)[2][1:].T
-        bodily = np.flatnonzero((height * scale >= 24) & (height >= 8) & (width < 1.2 * height) & (area >= 30))
+        bodily = np.flatnonzero((height * scale >= 12) & (width < 1.2 * height) & (area >= 16))
         largest = bodily[np.argsort(-area[bodily], kind="stable")][: 4 * _BLOBS]
         self._first_blob = (self._first_blob + _BLOBS) * (len(largest) > _BLOBS)
         blobs = np.column_stack([left + width / 2, top + height / 2, np.maximum(height, width)]) * scale

@@ -1,0 +1,187 @@
+"""Following people, on scripted scenes. The real networks are in test_people.py."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.tracks import Tracks
+from hardist.methods.tracked_input import _feature_times
+from hardist.networks.people import blazepose, pieces, video
+from hardist.networks.people.appearance import unlikeness
+from hardist.networks.people.following import Follower
+from hardist.networks.people.lanes import in_lanes
+from hardist.networks.people.settings import TrackingSettings
+from hardist.networks.people.weights import Weights
+from hardist.readers.video import VideoSettings, frame_times, read_video
+from hardist.vision.boxes import body_boxes, steady_window
+from tests.scripted_people import (
+    BLUE,
+    BODY,
+    GREEN,
+    RED,
+    Block,
+    ScriptedNetworks,
+    hips,
+    picture,
+    spans,
+    tracked,
+    write_colour_video,
+)
+from tests.support import write_video
+
+
+@pytest.mark.parametrize("speeds", [(2, -2), (3, 0), (0, 3), (4, 1.5)])
+@pytest.mark.parametrize("heights", [(80, 80), (90, 70)])
+def test_people_keep_their_names_through_a_crossing(speeds, heights):
+    paths = [160 + speed * (np.arange(60) - 30) for speed in speeds]
+    tracks = tracked(picture([Block(RED, a, 90, heights[0]), Block(BLUE, b, 90, heights[1])]) for a, b in np.transpose(paths))
+
+    assert spans(tracks) == [(0, 60), (0, 60)]
+    for (_, person), path in zip(tracks.each_person(), sorted(paths, key=lambda path: path[0]), strict=True):
+        apart = np.abs(paths[0] - paths[1])[person.frame] > 20
+        assert np.abs(hips(person) - path[person.frame])[apart].max() < 4
+
+
+def test_two_who_meet_and_turn_back_are_told_apart_by_their_clothes():
+    apart = 2.5 * np.abs(np.arange(60) - 30)
+    tracks = tracked(picture([Block(RED, 160 - away), Block(BLUE, 160 + away)]) for away in apart)
+
+    assert [round(hips(person)[-1], -1) for _, person in tracks.each_person()] == [90, 230]
+
+
+def test_two_who_touch_are_both_followed():
+    tracks = tracked(picture([Block(RED, 150, height=90), Block(BLUE, 166, height=76)]) for _ in range(30))
+
+    assert [(len(own.frame), round(hips(own).mean())) for _, own in tracks.each_person()] == [(30, 150), (30, 166)]
+
+
+def test_people_enter_and_leave():
+    def scene(frame):
+        return (
+            [Block(RED, 60)] * (frame < 45) + [Block(BLUE, 340 - 4 * (frame - 15))] + [Block(GREEN, 20)] * (frame > 63)
+        )
+
+    assert spans(tracked(picture(scene(frame)) for frame in range(80))) == [(0, 45), (20, 80), (64, 80)]
+
+
+@pytest.mark.parametrize(("away", "people"), [(20, 1), (40, 2)])
+def test_a_short_loss_keeps_the_name_and_a_long_one_does_not(away, people):
+    hidden = range(15, 15 + away)
+    tracks = tracked((picture([Block(RED, 60 + t)] * (t not in hidden)) for t in range(75)), lost_seconds=1)
+
+    assert len(tracks.people) == people
+    assert tracks.frame.tolist() == [frame for frame in range(75) if frame not in hidden]
+
+
+def test_a_cut_ends_a_track_though_someone_alike_stands_in_the_same_place():
+    def shot(seed):
+        blobs = np.random.default_rng(seed).integers(0, 70, (6, 8)) + 170 * seed
+        image = picture([Block(RED, 160)])
+        return np.where(image == 120, np.kron(blobs, np.ones((30, 40)))[..., None], image).astype(np.uint8)
+
+    assert spans(tracked([shot(0)] * 20 + [shot(1)] * 20)) == [(0, 20), (20, 40)]
+
+
+def test_someone_is_followed_back_to_before_they_turned_round():
+    assert spans(tracked(picture([Block(RED, 40, face=frame > 30)]) for frame in range(50))) == [(0, 50)]
+
+
+@pytest.mark.parametrize(
+    ("block", "size"),
+    [
+        (lambda frame: Block(RED, 30 + 2 * frame, face=False), (320, 180)),
+        (lambda frame: Block(RED, 160, height=150, face=False), (320, 180)),
+        (lambda frame: Block(RED, 80, 60, height=60), (640, 360)),
+    ],
+    ids=["a back that moves", "a back in the middle", "small and still"],
+)
+def test_people_whom_one_look_of_the_detector_misses(block, size):
+    assert spans(tracked(picture([block(frame)], size) for frame in range(25))) == [(0, 25)]
+
+
+def test_an_empty_scene_has_nobody_and_soon_costs_little():
+    networks = ScriptedNetworks()
+    tracks = tracked([picture([])] * 250, networks)
+
+    assert (tracks.people, tracks.joints.shape, tracks.frames) == ((), (0, 33, 3), 250)
+    assert networks.detections < 0.4 * 250
+
+
+def test_no_more_people_are_followed_than_allowed():
+    scene = picture([Block(RED, 50), Block(BLUE, 160), Block(GREEN, 270)])
+    assert len(tracked([scene] * 15, most_people=2).people) == 2
+
+
+def test_pictures_are_let_go():
+    follower, held = Follower(ScriptedNetworks(), TrackingSettings()), []
+    tracemalloc.start()
+    for frame in range(160):
+        follower.push(frame, frame / 25, picture([Block(RED, 160)]))
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+
+    assert held[-1] - held[59] < 5 * picture([]).nbytes
+
+
+@pytest.mark.parametrize(("rate", "suffix"), [(25, "mkv"), (25, "avi"), (100, "mkv")])
+def test_pieces_join_into_the_same_tracks_on_every_frame(rate, suffix, tmp_path, monkeypatch):
+    path = np.linspace(40, 280, 70)
+    scenes = [picture([Block(RED, 20), Block(BLUE, x + 20)]) for x in path]
+    file = str(write_colour_video(tmp_path / f"a.{suffix}", scenes, rate))
+    monkeypatch.setattr(video, "PIECE_FRAMES", 16)
+    monkeypatch.setattr(pieces, "find_weights", lambda *_: Weights(tmp_path, ""))
+    monkeypatch.setattr(pieces, "_networks", lambda *_: ScriptedNetworks())
+    tracks = video.track_video(file, TrackingSettings())
+
+    assert (spans(tracks), len(tracks.frame), tracks.picture) == ([(0, 70), (0, 70)], 140, (320, 180))
+    assert tracks.times == pytest.approx(np.arange(70) / rate)
+    assert hips(dict(tracks.each_person())["1"])[8:-8] == pytest.approx(path[8:-8] + 20, abs=1.5)
+    assert spans(video.track_video(file, TrackingSettings(), Stretch(20, 40))) == [(16, 48), (16, 48)]
+
+
+@pytest.mark.parametrize("rate", [10, 25, 30, 60])
+@pytest.mark.parametrize(
+    "stretch", [WHOLE, Stretch(3, 17), Stretch(0.1, 0.5, "seconds"), Stretch(0.2, None, "seconds")]
+)
+def test_poses_count_frames_as_pictures_do(rate, stretch, tmp_path):
+    path = str(write_video(tmp_path / "a.avi", np.zeros((37, 16, 16), np.uint8), rate=rate))
+    assert len(_feature_times(frame_times(path), stretch, 25)) == len(list(read_video(path, VideoSettings(), stretch)))
+
+
+def standing(*people):
+    """Tracks of (first frame, frame after the last, x) for each person."""
+    rows = sorted((frame, person, x) for person, (start, end, x) in enumerate(people) for frame in range(start, end))
+    frame, person, x = np.array(rows).T
+    joints = 80 * BODY + np.column_stack([x, np.full(len(x), 90)])[:, None]
+    return Tracks(joints, frame, 100, person, tuple(map(str, range(len(people)))), picture=(640, 180))
+
+
+def test_lanes_put_tracks_end_to_end_by_place():
+    lanes = in_lanes(standing((0, 50, 60), (0, 40, 300), (55, 100, 290), (60, 100, 70)))
+    assert [sorted(set(hips(own).round())) for _, own in lanes.each_person()] == [[60, 70], [290, 300]]
+
+
+def test_a_persons_window_holds_them_and_moves_only_when_it_must():
+    person = standing((0, 100, 0))
+    person.joints[..., 0] += np.interp(np.arange(100), [40, 100], [100, 600])[:, None]
+    corners, size = steady_window(person)
+    boxes = body_boxes(person)
+
+    assert (boxes[:, 0] >= corners - 1).all() and (boxes[:, 1] <= corners + size + 1).all()
+    assert len(np.unique(corners[:50], axis=0)) == 1 and size[0] < 320
+
+
+def test_parts_outside_the_picture_do_not_count_against_likeness():
+    half = np.array([[0.5, 0.5, 0.5], [0.5, 0.5, 0.5], [np.nan] * 3])
+    assert unlikeness(half, np.full((3, 3), 0.6)) == pytest.approx(0.1 * 3**0.5)
+
+
+def test_a_joint_moves_to_the_centre_of_clear_heat_only():
+    heat = np.full((64, 64, 3), -30, np.float32)
+    heat[20, 10:12, 0], heat[20, 10, 1] = 3, -1
+    points, peaks = blazepose._refined(np.array([[45, 85], [45, 85], [-900, 900]], np.float32), heat)
+
+    assert points == pytest.approx(np.array([[42, 80], [45, 85], [-900, 900]]), abs=1e-3)
+    assert peaks == pytest.approx([0.9526, 0.2689, 0], abs=1e-3)
