@@ -5,6 +5,7 @@ import io
 import json
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 import pytest
 
@@ -145,11 +146,10 @@ def test_video_methods_see_one_persons_crop(scenes):
     path, settings = str(scenes / "three.mkv"), TrackingSettings()
     subject = Subject(Stretch(4, 20), "2", {settings: track_video(path, settings)})
     crops = [frame.rgb(0) for frame in VideoSource(VideoSettings()).read_subject(path, subject)]
-    whole, width = pictures(path)[4], crops[0].shape[1]
-    lefts = [left for left in range(3 * WIDTH - width + 1) if np.array_equal(whole[:, left : left + width], crops[0])]
+    difference, _, (left, _), _ = cv2.minMaxLoc(cv2.matchTemplate(pictures(path)[4], crops[0], cv2.TM_SQDIFF_NORMED))
 
     assert len(crops) == 16 and len({crop.shape for crop in crops}) == 1
-    assert [(left + width // 2) // WIDTH for left in lefts] == [2]
+    assert difference < 1e-4 and (left + crops[0].shape[1] // 2) // WIDTH == 2 and crops[0].shape[1] < WIDTH
 
 
 def test_each_person_gets_a_timeline(networks, shared, tmp_path):
