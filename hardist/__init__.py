@@ -8,6 +8,8 @@ from hardist.errors import HardistError, InputError
 if TYPE_CHECKING:
     from hardist.api.applying import predict
     from hardist.api.evaluating import evaluate
+    from hardist.api.footage import search, suggest, zero_shot
+    from hardist.api.people import fetch_weights, poses
     from hardist.api.timelines import segment
     from hardist.api.training import check, demo, extract, learn_filters, open_features, run, status
     from hardist.estimator import ActionClassifier
@@ -24,14 +26,19 @@ __all__ = [
     "demo",
     "evaluate",
     "extract",
+    "fetch_weights",
     "learn_filters",
     "load",
     "open_features",
+    "poses",
     "predict",
     "register",
     "run",
+    "search",
     "segment",
     "status",
+    "suggest",
+    "zero_shot",
 ]
 _HOMES = {
     "api.applying": ("predict",),

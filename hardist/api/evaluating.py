@@ -4,9 +4,8 @@ import os
 from dataclasses import replace
 from typing import Unpack
 
-from hardist.api.options import Options, Place, path_of, requested
-from hardist.api.training import Task
-from hardist.datasets.loading import load_dataset
+from hardist.api.options import Options, Place, requested
+from hardist.api.training import Task, load_labelled
 from hardist.methods.registry import kinds_taken
 from hardist.pipeline.apply import load_job_model, open_model_session
 from hardist.results import RunResult
@@ -43,11 +42,8 @@ def evaluate(
     with requested(options, dataset=dataset, task=task) as (job, cluster, progress):
         saved = load_job_model(job, os.fspath(model))
         kind = saved.method.kind if len(kinds_taken(saved.method.name)) == 1 else None
-        asked = job.task or ("segment" if saved.card.task == "segment" else None)
-        labelled = load_dataset(
-            os.fspath(data), job.dataset, kind, media=path_of(media), task=asked, usual=saved.method.kind
-        )
-        job = replace(job, task=asked or labelled.task or "classify")
+        job = replace(job, task=job.task or ("segment" if saved.card.task == "segment" else None))
+        job, labelled = load_labelled(job, data, media, kind, usual=saved.method.kind)
         with open_model_session(job, saved, labelled.clips, os.fspath(out), cluster, progress) as (session, loaded):
             if job.task == "segment":
                 from hardist.pipeline.timelines.evaluate import evaluate_timelines

@@ -13,7 +13,7 @@ from hardist.errors import InputError
 from hardist.io import storage
 from hardist.pipeline import extraction
 from hardist.pipeline.apply import find_inputs
-from hardist.pipeline.job import Job
+from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.survey import open_survey
 from hardist.pipeline.tables import write_job_metrics
@@ -223,17 +223,33 @@ def demo(
     --------
     >>> hardist.demo().report
     """
-    from hardist.pipeline.demo import demo_data
+    from hardist.pipeline.demo import NEW_RECORDINGS, demo_data
 
     manifest = demo_data(storage.absolute(out), kind, task, Progress(quiet))
-    return run(manifest, out=out, method=method, task=task, workers=workers, quiet=quiet)
+    result = run(manifest, out=out, method=method, task=task, workers=workers, quiet=quiet)
+    if task == "segment":
+        from hardist.api.timelines import segment
+
+        new, shown = manifest.with_name(NEW_RECORDINGS) / "clips.csv", os.path.join(out, NEW_RECORDINGS)
+        segment(result, new, out=shown, export="elan", video=True, workers=workers, quiet=quiet)
+        Progress(quiet).tell(f"Two new recordings were segmented too. Open {shown}/report.html.")
+    return result
+
+
+def load_labelled(
+    job: Job, data: Place, media: Place | None, kind: Kind | None, usual: Kind | None
+) -> tuple[Job, Dataset]:
+    """DATA, and the job with its task settled. The files must be of `kind`; where both lie, the `usual` are taken."""
+    modifiers = job.settings[RunSettings].modifiers
+    dataset = load_dataset(
+        os.fspath(data), job.dataset, kind, media=path_of(media), task=job.task, usual=usual, modifiers=modifiers
+    )
+    return replace(job, task=job.task or dataset.task or "classify"), dataset
 
 
 def _labelled(job: Job, data: Place, media: Place | None) -> tuple[Job, Dataset]:
-    """The data, and the job with its task settled by them unless the user chose one."""
     usual = job.kinds[0] if any(variant.method for variant in job.variants) else None
-    dataset = load_dataset(os.fspath(data), job.dataset, job.kind, media=path_of(media), task=job.task, usual=usual)
-    return replace(job, task=job.task or dataset.task or "classify"), dataset
+    return load_labelled(job, data, media, job.kind, usual)
 
 
 def _with_or_without_labels(job: Job, places: list[str], media: Place | None) -> Dataset:

@@ -32,6 +32,7 @@ class RunSettings(Section):
     clip_timeout: float = Field(120, gt=0, description="Seconds without a new frame after which a clip counts as hung.")
     outage_timeout: float = Field(600, ge=0, description="Seconds for which a storage outage is waited out.")
     format: Literal["csv", "parquet"] = Field("csv", description="Of the tables in OUT; `--format` sets it too.")
+    modifiers: bool = Field(False, description="BORIS's modifiers make actions of their own, such as `groom (head)`.")
     previews: bool = Field(
         True, description="Keep a small copy in OUT of each recording that the report could not play otherwise."
     )
