@@ -20,9 +20,11 @@ from hardist.datasets.manifest import read_manifest
 from hardist.engine import cluster
 from hardist.pipeline.job import all_sections, check_settings, read_job
 from hardist.readers.poses.layouts import load_layout
+from tests.support import metrics, read_csv
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDE = ROOT / "docs/guide.md"
 SETTINGS, MARK = ROOT / "docs/settings.md", "<!-- The tables below are generated. -->\n"
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -44,7 +46,7 @@ def desk(videos, skeletons, client, tmp_path, monkeypatch):
     Path("jobs").symlink_to(ROOT / "jobs")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page != GUIDE], ids=lambda page: page.stem)
 def test_examples(page, desk):
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):
@@ -63,6 +65,16 @@ def test_examples(page, desk):
             assert len(read_manifest(str(Path("example.csv").resolve())).clips) == text.count("\n") - 1
         for line in re.findall(r"^hardist (.*)", text, re.MULTILINE) if language == "sh" else ():
             _run(shlex.split(line, comments=True))
+
+
+def test_the_guide_from_start_to_end(desk):
+    lines = re.findall(r"^hardist (.*)", GUIDE.read_text(), re.MULTILINE)
+    said = {words[0]: CliRunner().invoke(cli, words, catch_exceptions=False) for words in map(shlex.split, lines)}
+    assert [result.exit_code for result in said.values()] == [0] * 6
+    assert "Ready to run" in said["check"].stdout and len(read_csv("next/suggestions.csv")) == 5
+    assert sum(int(row["bouts"]) for row in read_csv("measured/summary.csv")) == len(read_csv("measured/segments.csv"))
+    tour, scored = (metrics(Path(out))["methods"]["motion"]["score"] for out in ("tour", "scored"))
+    assert tour > 0.8 and scored == 1
 
 
 def _run(words):
