@@ -22,15 +22,17 @@ def measure(minutes: float = 60) -> Iterator[Row]:
         folder = Path(name)
         poses = draw_skeletons(folder / "poses", people=2, takes=1, untrimmed=True)
         videos = draw_videos(folder / "videos", people=2, takes=1, size=(64, 48), untrimmed=True)
-        for manifest, method, repeat in (poses, "dbn-hmm", _repeat_poses), (videos, "mhi", _repeat_video):
+        for manifest, method, repeat in (poses, "pose", _repeat_poses), (videos, "mhi", _repeat_video):
             model = hardist.run(manifest, method=method, task="segment", out=folder / method, workers=1, quiet=True)
             source = min(manifest.parent.glob("person*"))
-            lengths = 0, minutes / 4, minutes
-            (idle, _), (short, small), (long, large) = (_segment(model.out, repeat(source, 60 * n)) for n in lengths)
-            what, quarter = f"`segment` with `{method}`, {minutes:g} minutes", f"{minutes / 4:g} minutes"
-            scaled = idle + 4 * (short - idle)
-            yield Row(f"{what}: CPU time", f"{long:.1f} s", f"{scaled:.1f} s, scaled up from {quarter}", scaled / long)
-            yield Row(f"{what}: peak memory", f"{large:.0f} MB", f"{small:.0f} MB for {quarter}", small / large)
+            (short, small), (long, large) = (
+                _segment(model.out, repeat(source, 60 * n)) for n in (minutes / 4, minutes)
+            )
+            yield Row(
+                f"`segment` with `{method}` on {minutes:g} minutes: CPU time and peak memory",
+                f"{long:.1f} s, {large:.0f} MB",
+                f"baseline: {minutes / 4:g} minutes, {short:.1f} s, {small:.0f} MB",
+            )
 
 
 def _segment(model: str, recording: Path) -> tuple[float, float]:
@@ -52,7 +54,7 @@ def _segment(model: str, recording: Path) -> tuple[float, float]:
 
 def _repeat_poses(source: Path, seconds: float) -> Path:
     joints, path = np.load(source), source.with_stem("long")
-    np.save(path, joints.take(range(max(round(seconds * SKELETON_FPS), 100)), axis=0, mode="wrap"))
+    np.save(path, joints.take(range(round(seconds * SKELETON_FPS)), axis=0, mode="wrap"))
     return path
 
 

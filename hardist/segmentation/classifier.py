@@ -9,7 +9,7 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.features import Features
-from hardist.core.pool import Pool, batches
+from hardist.core.pool import Pool
 from hardist.methods.base import Head, Training
 from hardist.methods.scores import fit_present
 from hardist.segmentation.examples import ClipExamples
@@ -30,10 +30,11 @@ class Classifier(NamedTuple):
         """(windows, classes + 1). A class that it does not know gets the window's lowest score."""
         spans = np.column_stack([starts, ends]).clip(0, described.frames).tolist()
         scores = np.empty((len(spans), len(self.known)), np.float32)
-        for rows in batches(range(len(spans)), _WINDOWS_AT_ONCE):
-            own = self.head.score(self.state, [described.window(*spans[row]) for row in rows])
+        for first in range(0, len(spans), _WINDOWS_AT_ONCE):
+            rows = slice(first, first + _WINDOWS_AT_ONCE)
+            own = self.head.score(self.state, [described.window(*span) for span in spans[rows]])
             scores[rows] = own.min(axis=1, keepdims=True)
-            scores[np.ix_(rows, self.known)] = own
+            scores[rows, self.known] = own
         return scores
 
 

@@ -12,7 +12,8 @@ _POSE_FEATURES = ("skeleton", "tracked")
 _FINE_SECONDS = 0.16
 """Movement is measured over no longer than this. A step is only longer if even brief bouts have many."""
 _STEPS_A_BRIEF_BOUT, _MOST_STEPS_A_BRIEF_BOUT = 6, 48
-_SHORTEST_WINDOW_SECONDS = 0.4
+_LONGEST_STEP_SECONDS, _WINDOW_SECONDS = 1, (0.4, 12)
+"""These also bound the context that a piece needs, and so a worker's memory, however long the bouts are."""
 _BLUR_REACH = 6
 
 
@@ -33,12 +34,14 @@ class Scales(NamedTuple):
     def for_bouts(cls, lengths: np.ndarray, fps: float, *, windows: bool) -> Self:
         """Those that suit bouts of these lengths."""
         brief, typical = np.percentile(lengths, [25, 50])
-        grain = max(round(min(brief / _STEPS_A_BRIEF_BOUT, _FINE_SECONDS * fps)), 1)
-        step = grain * max(round(brief / _MOST_STEPS_A_BRIEF_BOUT / grain), 1)
+        grain = max(min(int(brief / _STEPS_A_BRIEF_BOUT), round(_FINE_SECONDS * fps)), 1)
+        step = grain * max(round(min(brief / _MOST_STEPS_A_BRIEF_BOUT, _LONGEST_STEP_SECONDS * fps) / grain), 1)
         if not windows:
             return cls(grain, step, step, 0, 0)
-        short = max(round(max(0.4 * brief, _SHORTEST_WINDOW_SECONDS * fps)), 2)
-        return cls(grain, step, step * max(round(short / 2 / step), 1), short, max(round(0.8 * typical), 2 * short))
+        shortest, longest = (seconds * fps for seconds in _WINDOW_SECONDS)
+        short = max(round(min(max(0.4 * brief, shortest), longest / 3)), 2)
+        long = max(round(min(0.8 * typical, longest)), 2 * short)
+        return cls(grain, step, step * max(round(short / 2 / step), 1), short, long)
 
     def steps(self, frames: int) -> int:
         return -(-frames // self.step)

@@ -76,7 +76,7 @@ def sample_of(labels: np.ndarray, most: int, seed: int, *, pauses: int = 0) -> n
 
 def _handles(excerpt: Excerpt, cuts: Segments, taken: np.ndarray) -> list[FeatureHandle]:
     if excerpt.clips:
-        return [excerpt.clips[row] for row in np.flatnonzero(taken)]
+        return [excerpt.clips[row] for row in np.flatnonzero(taken).tolist()]
     cuts = cuts[taken].shifted(excerpt.start)
     follows = (cuts.start == np.append(-1, cuts.end[:-1])).tolist()
     return [WindowHandle(excerpt.recording, cut.start, cut.end, follows[row]) for row, cut in enumerate(cuts)]

@@ -11,7 +11,8 @@ from hardist.core.segments import Segments
 from hardist.learning.splits import assign_folds
 from hardist.segmentation.pieces import RecordingFeatures
 
-_USUAL_FRAMES, _FEWEST_BOUT_LENGTHS = 3000, 8
+_FRAMES, _BOUT_LENGTHS = (3000, 12_000), 8
+"""Within those bounds, an excerpt is as long as so many bouts."""
 _INNER_FOLDS = 3
 
 
@@ -49,7 +50,7 @@ def all_bouts(excerpts: Sequence[Excerpt]) -> Segments:
 
 def shortened(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
     """Long ones in parts, which are cut between actions where they can be. There are enough for the inner folds."""
-    usual = max(_USUAL_FRAMES, _FEWEST_BOUT_LENGTHS * np.percentile(all_bouts(excerpts).lengths, 75))
+    usual = np.clip(_BOUT_LENGTHS * np.percentile(all_bouts(excerpts).lengths, 75), *_FRAMES)
     fewest = -(-_INNER_FOLDS // len(excerpts))
     parts = []
     for excerpt in excerpts:

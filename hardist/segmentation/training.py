@@ -6,12 +6,14 @@ are chosen and the probabilities are fitted. The networks all stay in the model,
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 
-from hardist.core.pool import Pool, batches, doing
+from hardist.core.pool import Held, Pool, batches, doing
 from hardist.core.segments import Segments
+from hardist.core.settings import Settings
 from hardist.evaluation.segment_scores import matches
 from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.segmentation.classifier import Classifier
@@ -30,6 +32,7 @@ from hardist.vision.body import Bones
 _MOST_STEPS = 150_000
 _ENOUGH_STEPS, _MOST_VARIATIONS = 40_000, 8
 """Fewer steps of poses are made up by variations at another pace and angle."""
+_UPDATES, _UPDATES_AN_ACTION, _STEPS_AN_UPDATE = (400, 2000), 40, 200
 _EXCERPTS_A_TASK = 8
 _WORTH_CHECKING, _MOST_CHECKED = 0.03, 1000
 """The clip classifier is tried if so many well-placed segments have the wrong action, unless bouts are plentiful."""
@@ -48,7 +51,18 @@ class _Design:
     folds: np.ndarray
     """(excerpts,) the inner fold of each."""
     updates: int
+    variations: int
+    """Of each excerpt of poses."""
     seed: int
+
+    @classmethod
+    def of(cls, excerpts: Sequence[Excerpt], scales: Scales, settings: Settings) -> Self:
+        steps = sum(scales.steps(excerpt.frames) for excerpt in excerpts)
+        layers = find_layers([excerpt.truth for excerpt in excerpts])
+        wanted = max(_UPDATES_AN_ACTION * sum(map(len, layers)), steps // _STEPS_AN_UPDATE)
+        updates = settings[TimelineSettings].updates or int(np.clip(wanted, *_UPDATES))
+        variations = min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS)
+        return cls(scales, layers, inner_fold_numbers(excerpts, settings.seed), updates, variations, settings.seed)
 
 
 def fit_frame_head(
@@ -66,43 +80,55 @@ def fit_frame_head(
         Whether the features are poses. If so the networks read them, and the classifier may check their segments.
         Otherwise they read the scores of windows, from a classifier that has not seen the excerpt.
     """
-    settings = whole.head.settings
     scales = Scales.for_bouts(all_bouts(excerpts).lengths, fps, windows=not on_poses)
-    excerpts = thinned(excerpts, _MOST_STEPS * scales.step, settings.seed)
-    steps = sum(scales.steps(excerpt.frames) for excerpt in excerpts)
-    layers, folds = find_layers([excerpt.truth for excerpt in excerpts]), inner_fold_numbers(excerpts, settings.seed)
-    updates = settings[TimelineSettings].updates or min(max(400, 40 * sum(map(len, layers)), steps // 200), 2000)
-    design = _Design(scales, layers, folds, updates, settings.seed)
+    excerpts = thinned(excerpts, _MOST_STEPS * scales.step, whole.head.settings.seed)
+    design = _Design.of(excerpts, scales, whole.head.settings)
+    unseen = _InnerClassifiers(pool, excerpts, design.folds, lambda part: (part and fit(part)) or whole)
 
-    @cache
-    def classifier_without(fold: int) -> Classifier:
-        others = [excerpt for excerpt, own in zip(excerpts, folds, strict=True) if own != fold]
-        return pool.share((others and fit(others)) or whole)  # type: ignore[no-any-return]
-
+    # Each task's cues stay on its worker, until the networks' tasks fetch them.
     if on_poses:
-        variations = min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS)
         with doing("cues"):
-            cues = pool.hold(
-                _from_poses, batches(list(enumerate(excerpts)), _EXCERPTS_A_TASK), bones_of(whole), design, variations
-            )
+            cues = pool.hold(_from_poses, batches(list(enumerate(excerpts)), _EXCERPTS_A_TASK), bones_of(whole), design)
     else:
-        pairs = [(excerpt, classifier_without(fold)) for excerpt, fold in zip(excerpts, folds.tolist(), strict=True)]
+        pairs = unseen.pairs
         with doing("cues"):
             cues = pool.hold(_from_windows, pairs, scales)
+
     with doing("networks"):
-        left_out = [*np.unique(folds).tolist(), None] if len(excerpts) > 1 else [None]
+        left_out = [*np.unique(design.folds).tolist(), None] if len(excerpts) > 1 else [None]
         networks, held_out = zip(*pool.map(_train, left_out, cues, design), strict=True)
         absent_is_idle = pool.call(_absent_is_idle, cues, scales.step)
-    logits = {row: own for fold in held_out for row, own in fold.items()}
-
-    def clip_scores(found: Sequence[Segments]) -> np.ndarray:
-        items = [(excerpts[row], own, classifier_without(int(folds[row]))) for row, own in enumerate(found)]
-        return np.concatenate(pool.map(_score_segments, items))
 
     with doing("decoding"):
-        trials = pool.map(_try_layer, range(len(layers)), [_unloadable(e) for e in excerpts], logits, design)
-        fitted = [trial.finished(clip_scores if on_poses else None) for trial in trials]
-    return FrameHead(scales, networks, fitted, absent_is_idle)
+        logits = {row: own for fold in held_out for row, own in fold.items()}
+        trials = pool.map(_try_layer, range(len(design.layers)), [_unloadable(e) for e in excerpts], logits, design)
+    layers = [trial.finished(unseen.scores if on_poses else None) for trial in trials]
+    return FrameHead(scales, networks, layers, absent_is_idle)
+
+
+@dataclass(frozen=True)
+class _InnerClassifiers:
+    """For each excerpt, a clip classifier that has not seen it. They are fitted when they are first needed."""
+
+    pool: Pool
+    excerpts: Sequence[Excerpt]
+    folds: np.ndarray
+    fit: Callable[[Sequence[Excerpt]], Classifier]
+
+    @cached_property
+    def pairs(self) -> list[tuple[Excerpt, Held]]:
+        own = list(zip(self.excerpts, self.folds.tolist(), strict=True))
+        without = {
+            fold: self.pool.share(self.fit([excerpt for excerpt, other in own if other != fold]))
+            for fold in np.unique(self.folds).tolist()
+        }
+        return [(excerpt, without[fold]) for excerpt, fold in own]
+
+    def scores(self, found: Sequence[Segments]) -> np.ndarray:
+        """(segments, classes + 1) of what was found in each excerpt."""
+        items = [(excerpt, own, held) for (excerpt, held), own in zip(self.pairs, found, strict=True)]
+        with doing("scoring"):
+            return np.concatenate(self.pool.map(_score_segments, items))
 
 
 def _unloadable(excerpt: Excerpt) -> Excerpt:
@@ -110,15 +136,13 @@ def _unloadable(excerpt: Excerpt) -> Excerpt:
     return replace(excerpt, recording=replace(excerpt.recording, handles=()), clips=())
 
 
-def _from_poses(
-    task: Sequence[tuple[int, Excerpt]], bones: Bones, design: _Design, variations: int
-) -> list[list[Labelled]]:
+def _from_poses(task: Sequence[tuple[int, Excerpt]], bones: Bones, design: _Design) -> list[list[Labelled]]:
     """For each excerpt, itself and then its variations."""
     results = []
     for number, excerpt in task:
         (joints, seen), random = poses_of(excerpt.load()), np.random.default_rng((design.seed, number))
         versions = []
-        for varied in [joints, *(augmented(joints, mirror=None, random=random) for _ in range(variations))]:
+        for varied in [joints, *(augmented(joints, mirror=None, random=random) for _ in range(design.variations))]:
             shown = seen[np.arange(len(varied)) * len(joints) // len(varied)]
             cues = pose_cues(varied, shown, bones=bones, scales=design.scales)
             versions.append(Labelled(cues, excerpt.truth.stretched(len(varied) / len(joints))))

@@ -57,7 +57,7 @@ def find_timelines(
     In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
     """
     method, segmenter, pool = model.method, segmenter_of(model), session.pool
-    grid, owners, parts = segmenter.grid(method), {}, {}
+    grid, owners, parts = segmenter.grid(method), dict[Clip, int](), dict[Clip, _Part]()
     for number, recording in enumerate(recordings):
         pieces = extraction_pieces(recording, method, grid)
         owners |= {file.clip: number for _, file in pieces}
