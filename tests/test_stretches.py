@@ -1,13 +1,18 @@
 """Stretches of a video that cannot seek: read together, they are what they are alone."""
 
+import zipfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import hardist
 from hardist.core.clips import WHOLE, Stretch
 from hardist.errors import ClipError
+from hardist.readers.decoding import Decoder
 from hardist.readers.stretches import read_stretches
 from hardist.readers.video import Frame, VideoSettings, read_video
-from tests.support import write_video
+from tests.support import write_csv, write_video
 
 
 @pytest.mark.parametrize(
@@ -33,3 +38,24 @@ def test_stretches_read_together_are_those_read_alone(name, codec, fps, tmp_path
         except ClipError:
             assert frames == "refused", stretch
     assert 0 < together.count("refused") < 12
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_job_decodes_such_a_video_once_for_all_its_stretches(keeps, videos, tmp_path, monkeypatch):
+    with zipfile.ZipFile(Path(__file__).with_name("stored") / "version-1.zip") as stored:
+        stored.extractall(tmp_path)
+    model = next(tmp_path.rglob("mhi.zarr"))
+    pictures = [
+        frame.grey
+        for path in sorted(videos.parent.rglob("*.mp4"))[::6]
+        for frame in read_video(str(path), VideoSettings())
+    ]
+    tables, passes, decode = {}, [], Decoder.pictures
+    monkeypatch.setattr(Decoder, "pictures", lambda self, *since: passes.append(self.format) or decode(self, *since))
+    for name in "long.avi", "long.mkv":
+        write_video(tmp_path / name, pictures)
+        rows = [{"path": name, "start_frame": start, "end_frame": start + 30} for start in (60, 0, 20, 500, 40)]
+        out = tmp_path / name[-3:] if keeps else None
+        tables[name] = hardist.predict(model, write_csv(tmp_path / "clips.csv", rows), out=out, quiet=True)
+    assert (passes.count("avi"), len(tables["long.avi"]), len(tables["long.avi"].failures)) == (1, 4, 1)
+    assert [row[1:] for row in tables["long.avi"].rows] == [row[1:] for row in tables["long.mkv"].rows]

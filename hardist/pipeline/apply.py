@@ -4,13 +4,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip, Kind
-from hardist.core.features import FeatureHandle, LoadedFeatures
+from hardist.core.features import FeatureHandle, Features, LoadedFeatures
 from hardist.core.pool import batches
 from hardist.core.predictions import Predictions
 from hardist.datasets.files import ClipFile, Failure, Finder, locate
@@ -24,8 +25,9 @@ from hardist.methods.registry import create_method, kinds_taken
 from hardist.methods.scores import ClipScores
 from hardist.pipeline.clip_map import attempt, cut_tasks
 from hardist.pipeline.extraction import open_store
-from hardist.pipeline.feature_store import StoredFeatures, load_or_extract
+from hardist.pipeline.feature_store import StoredFeatures, load_or_extract, load_or_extract_in_turn
 from hardist.pipeline.job import Job, check_settings
+from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.people.stage import check_inputs, track_for
 from hardist.pipeline.people.tracks import trackings
 from hardist.pipeline.progress import Progress
@@ -145,12 +147,12 @@ def map_features(
             session.progress.failures += missing
             progress.advance(len(missing))
             for cut in cut_tasks(files, among=len(clips), later=max(len(clips) - start - _CLIPS_AT_ONCE, 0)):
-                under_way.append(files[cut])
+                under_way.extend(_turns(files[cut]))
                 yield handles[cut]
 
     session.record_failures(failures)
     with session.progress.stage(stage, len(clips), "clips") as progress:
-        for done in session.pool.stream(_with_features, tasks(), function, *shared):
+        for done in chain.from_iterable(session.pool.stream(_with_features, tasks(), function, *shared)):
             files = under_way.popleft()
             failures += done.failures
             session.progress.failures += done.failures
@@ -163,15 +165,31 @@ def map_features(
     counts.update(failed=len(absent) + len(failures))
 
 
-def _with_features(handles: Sequence[Any], function: Callable[..., tuple[list[Failure], Any]], *shared: Any) -> _Done:
+def _turns(files: Sequence[ClipFile]) -> list[Sequence[ClipFile]]:
+    """A task's clips, as they are in memory together. Those that share a pass may be hours long, so take turns."""
+    return [[file] for file in files] if share_a_pass(files) else [files]
+
+
+def _with_features(
+    handles: Sequence[Any], function: Callable[..., tuple[list[Failure], Any]], *shared: Any
+) -> list[_Done]:
     """One task of `map_features`: what is not stored is extracted, and stored, on the way."""
     first, files = handles[0], [handle.file for handle in handles]
     if isinstance(first, StoredFeatures):
-        outcomes = load_or_extract(handles)
+        outcomes = load_or_extract_in_turn(handles) if share_a_pass(files) else iter(load_or_extract(handles))
     else:
         results = extract_files(files, first.method.inputs.values(), first.timeout)
         fused = (r if isinstance(r, Failure) else first.method.fused(one.features for one in r) for r in results)
-        outcomes = [(outcome, True) for outcome in fused]
+        outcomes = ((outcome, True) for outcome in fused)
+    return [_done(turn, list(islice(outcomes, len(turn))), function, *shared) for turn in _turns(files)]
+
+
+def _done(
+    files: Sequence[ClipFile],
+    outcomes: Sequence[tuple[Features | Failure, bool]],
+    function: Callable[..., tuple[list[Failure], Any]],
+    *shared: Any,
+) -> _Done:
     unread = [outcome for outcome, _ in outcomes if isinstance(outcome, Failure)]
     read = [(file, own, new) for file, (own, new) in zip(files, outcomes, strict=True) if not isinstance(own, Failure)]
     failed, result = function([(file, LoadedFeatures(own)) for file, own, _ in read], *shared) if read else ([], None)

@@ -9,6 +9,7 @@ from hardist.datasets.files import ClipFile, Failure, local_path, local_paths
 from hardist.engine.sandbox import isolated, isolated_each
 from hardist.errors import ClipError, HardistError
 from hardist.io import storage
+from hardist.pipeline.one_pass import share_a_pass
 from hardist.readers.suffixes import VIDEO_SUFFIXES
 
 T = TypeVar("T")
@@ -53,8 +54,12 @@ def cut_tasks(files: Sequence[ClipFile], among: int = 0, later: int = 0) -> Iter
     start, load = 0, 0.0
     for end, (cost, own) in enumerate(zip(costs, seconds, strict=True), 1):
         load += own
+        if share_a_pass(files[end - 1 : end + 1]):
+            continue
         most = min((among or len(files)) // cost.fewest_tasks, _MOST_CLIPS)
-        if load >= min(max(left / _TAPER, _SHORTEST), _LONGEST) or end - start >= most or end == len(files):
+        # Stretches that share a pass have a task to themselves.
+        apart = share_a_pass(files[max(end - 2, start) : end]) or share_a_pass(files[end : end + 2])
+        if apart or load >= min(max(left / _TAPER, _SHORTEST), _LONGEST) or end - start >= most or end == len(files):
             yield slice(start, end)
             start, load, left = end, 0.0, left - load
 

@@ -138,7 +138,9 @@ def _extract(
     task: tuple[Sequence[ClipFile], Sequence[tuple[str, ...]]], filler: Filler
 ) -> list[dict[str, Location] | Failure]:
     """For each clip where its new features lie, by folder, or the reason why it cannot be read."""
-    return [outcome if isinstance(outcome, Failure) else outcome.locations for outcome in filler.fill(*task)]
+    return [
+        outcome if isinstance(outcome, Failure) else outcome.locations for outcome in filler.fill(*task, hold=False)
+    ]
 
 
 def _recall(out: str, folders: Mapping[str, str]) -> dict[str, _Earlier]:

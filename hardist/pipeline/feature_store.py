@@ -36,15 +36,20 @@ class Filler:
     inputs: Mapping[str, Input]
     """By their folder in the store."""
 
-    def fill(self, files: Sequence[ClipFile], wanted: Sequence[tuple[str, ...]]) -> list[Filled | Failure]:
-        """Extract and store one task's clips, each for the folders that are `wanted` of it."""
+    def fill(
+        self, files: Sequence[ClipFile], wanted: Sequence[tuple[str, ...]], *, hold: bool = True
+    ) -> list[Filled | Failure]:
+        """Extract and store one task's clips, each for the folders that are `wanted` of it.
+
+        Without `hold` only the locations are given, and a long recording's features are never all in memory.
+        """
         outcomes: dict[int, Filled | Failure] = {}
         for folders in dict.fromkeys(filter(None, wanted)):
             alike = [position for position, own in enumerate(wanted) if own == folders]
-            outcomes.update(zip(alike, self._fill([files[position] for position in alike], folders), strict=True))
+            outcomes.update(zip(alike, self._fill([files[position] for position in alike], folders, hold), strict=True))
         return [outcomes.get(position) or Filled({}, {}) for position in range(len(files))]
 
-    def _fill(self, files: Sequence[ClipFile], folders: Sequence[str]) -> list[Filled | Failure]:
+    def _fill(self, files: Sequence[ClipFile], folders: Sequence[str], hold: bool) -> list[Filled | Failure]:
         outcomes: list[Filled | Failure] = []
         unwritten: dict[str, list[tuple[packs.Record, Filled]]] = {}
         results = extract_files(files, [self.inputs[folder] for folder in folders], self.timeout, self.url)
@@ -54,7 +59,8 @@ class Filler:
                 continue
             outcomes.append(filled := Filled({}, {}))
             for folder, (features, seconds) in zip(folders, result, strict=True):
-                filled.features[folder] = features
+                if hold:
+                    filled.features[folder] = features
                 if len(files) >= _FEWEST_PACKED and seconds < _QUICK and features.nbytes < _SMALL:
                     record = packs.Record(file.identity, packs.encode_record(features), seconds)
                     unwritten.setdefault(folder, []).append((record, filled))
@@ -150,6 +156,23 @@ class StoredFeatures(NamedTuple):
 def load_or_extract(handles: Sequence[StoredFeatures]) -> list[tuple[Features | Failure, bool]]:
     """For each of one task's clips its features, which are stored if they were not, and whether they are new."""
     return _completed(handles, list(_read_parts(handles)))
+
+
+def load_or_extract_in_turn(handles: Sequence[StoredFeatures]) -> Iterator[tuple[Features | Failure, bool]]:
+    """`load_or_extract` with one clip in memory at a time. All that is lacking is stored first."""
+    filler, _, folders = handles[0].view
+    stored = [dict(zip(folders, handle.locations, strict=True)) for handle in handles]
+    wanted = [tuple(folder for folder in filler.inputs if not own[folder]) for own in stored]
+    for handle, own, new in zip(
+        handles, stored, filler.fill([h.file for h in handles], wanted, hold=False), strict=True
+    ):
+        if isinstance(new, Failure):
+            yield new, False
+        else:
+            ((outcome, mended),) = load_or_extract(
+                [handle._replace(locations=[(own | new.locations)[f] for f in folders])]
+            )
+            yield outcome, mended or bool(new.locations)
 
 
 def _read_parts(handles: Sequence[StoredFeatures]) -> Iterator[tuple[Features | None, ...]]:

@@ -14,8 +14,12 @@ from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError
 from hardist.methods.base import Input, Method, Source
+from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import caught, read_each_guarded
+from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.people.tracks import subject_of, trackings
+from hardist.readers.stretches import read_stretches
+from hardist.readers.video import Frame
 
 _CLIPS_QUEUED = 16
 
@@ -72,7 +76,9 @@ def extract_files(
     def subject(file: ClipFile) -> Subject:
         return subject_of(file, inputs if wanted[file.clip.person] else (), timeout, store)
 
-    return read_each_guarded(files, timeout, _extract_each, inputs, about=subject)
+    # A source of another type may read in its own way.
+    together = share_a_pass(files) and [type(source) for source in _video_sources(inputs)] == [VideoSource]
+    return read_each_guarded(files, timeout, _extract_together if together else _extract_each, inputs, about=subject)
 
 
 def extract_file(file: ClipFile, inputs: Iterable[Input], timeout: float | None) -> list[Extracted]:
@@ -107,6 +113,63 @@ def _extract_each(
             while waiting:
                 passes = waiting.popleft()
                 yield passes if isinstance(passes, ClipError) else caught(_results, passes)
+
+
+def _extract_together(
+    items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
+) -> Iterator[list[Extracted] | ClipError]:
+    """`_extract_each` for stretches of one video, which is decoded once. A frame goes to each stretch that holds it."""
+    (source,), path = _video_sources(inputs), items[0][0]
+    under_way: dict[int, _OpenStretch] = {}
+    done: dict[int, list[Extracted] | ClipError] = {}
+    due, since = 0, time.process_time()
+    for position, event in read_stretches(path, source.video, [subject.stretch for _, subject in items]):
+        if position not in under_way:
+            under_way[position] = _OpenStretch(source, inputs)
+        if isinstance(event, Frame):
+            under_way[position].push(event, decoding=time.process_time() - since)
+        else:
+            stretch = under_way.pop(position)
+            done[position] = event or caught(stretch.results, path, items[position][1])
+        while due in done:
+            yield done.pop(due)
+            due += 1
+        since = time.process_time()
+
+
+def _video_sources(inputs: Sequence[Input]) -> list[VideoSource]:
+    return list(dict.fromkeys(own.source for own in inputs if isinstance(own.source, VideoSource)))
+
+
+class _OpenStretch:
+    """One of the stretches that are being read together. An extractor's fault is that stretch's alone."""
+
+    def __init__(self, source: VideoSource, inputs: Sequence[Input]) -> None:
+        self._source, self._inputs = source, inputs
+        self._passes = {own: _Pass(own) for own in inputs if own.source == source}
+        self._frames, self._blank = 0, True
+        self._before: Frame | None = None
+        self._fault: ClipError | None = None
+
+    def push(self, frame: Frame, decoding: float) -> None:
+        self._fault = self._fault or caught(self._push, frame, decoding)
+
+    def results(self, path: str, subject: Subject) -> list[Extracted]:
+        if self._fault:
+            raise self._fault
+        for one in self._passes.values():
+            one.end(self._frames, self._blank)
+        others = [own for own in self._inputs if own not in self._passes]
+        passes = self._passes | dict(zip(others, _read(path, subject, others), strict=True))
+        return _results([passes[own] for own in self._inputs])
+
+    def _push(self, frame: Frame, decoding: float) -> None:
+        self._blank = self._blank and not self._source.shows_something(frame, self._before)
+        self._frames, self._before = self._frames + 1, frame
+        for one in self._passes.values():
+            one.seconds += decoding - time.process_time()
+            one.extractor.push(frame)
+            one.seconds += time.process_time()
 
 
 def _read(path: str, subject: Subject, inputs: Sequence[Input]) -> list[_Pass]:
