@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from hardist.errors import StorageError
+from hardist.errors import HardistError, StorageError
 from hardist.networks import runtime
 
 needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
@@ -45,6 +45,17 @@ def test_a_network_computes_and_its_outputs_outlive_the_next_call(precision, tol
     (first,) = network(np.ones((2, 8), np.float32))
     network(np.zeros((2, 8), np.float32))
     np.testing.assert_allclose(first, np.ones((2, 8)) @ weights, atol=tolerance)
+
+
+@needs_openvino
+def test_a_saved_network_gives_the_same_and_a_cut_one_names_the_remedy(tmp_path):
+    ov, ones = runtime.openvino(), np.ones(2, np.float32)
+    x = ov.opset13.parameter([2], np.float32)
+    runtime.CompiledNetwork(ov.Model(ov.opset13.add(x, ones), [x])).save(tmp_path / "a.blob")
+    assert runtime.CompiledNetwork(tmp_path / "a.blob")(ones)[0].tolist() == [2, 2]
+    (tmp_path / "b.blob").write_bytes((tmp_path / "a.blob").read_bytes()[:100])
+    with pytest.raises(HardistError, match="Delete that folder"):
+        runtime.CompiledNetwork(tmp_path / "b.blob")
 
 
 def test_many_callers_build_once_and_see_only_the_whole():

@@ -76,8 +76,7 @@ def _clip(t):
 def _xclip(t):
     integration = {"mit_hidden_size": 8, "mit_intermediate_size": 8, "mit_num_attention_heads": 2, "num_frames": 4}
     config = t.XCLIPConfig(text_config=_text(), vision_config=VISION | integration, projection_dim=8, prompt_layers=1)
-    processor = {"processor_class": "XCLIPProcessor", "image_processor": _video_processor(t).to_dict()}
-    return t.XCLIPModel(config), _tokenizer(t), ("processor_config.json", processor)
+    return t.XCLIPModel(config), t.XCLIPProcessor(_video_processor(t), _tokenizer(t))
 
 
 def _video_processor(t):

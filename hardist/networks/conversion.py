@@ -47,8 +47,11 @@ def quantised_tower(model: Any, tower: VisionTower) -> Any:
     if weights < _FEWEST_WEIGHTS or platform.machine().lower() not in ("x86_64", "amd64"):
         return None
     windows = [_window(tower, seed) for seed in range(_CALIBRATION_WINDOWS + _CHECK_WINDOWS)]
-    quantised = quantise(model, windows[_CHECK_WINDOWS:])
-    exact, rounded = (_vectors(network, windows[:_CHECK_WINDOWS]) for network in (model, quantised))
+    try:
+        quantised = quantise(model, windows[_CHECK_WINDOWS:])
+        exact, rounded = (_vectors(network, windows[:_CHECK_WINDOWS]) for network in (model, quantised))
+    except RuntimeError:  # OpenVINO has no integer kernel for some layer.
+        return None
     error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact - exact.mean(axis=0))
     return quantised if error <= _MOST_ERROR else None
 

@@ -123,7 +123,9 @@ def load_embedder(model: str, revision: str, device: str, precision: LeastPrecis
         if not gpu:
             name = f"vision-{digest(_VERSION, revision, precision, runtime.machine_key())}"
             folder = runtime.cached(name, partial(_convert, model, revision, precision))
-            if description := json.loads((folder / "network.json").read_bytes()):
+            with runtime.reading_cache(folder):
+                description = json.loads((folder / "network.json").read_bytes())
+            if description:
                 return Embedder(_ConvertedNetwork(folder, description, float32=float32))
         return Embedder(_in_pytorch(model, revision, gpu=gpu, float32=float32))
 

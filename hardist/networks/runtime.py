@@ -7,7 +7,8 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -16,7 +17,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hardist.core import pulse
-from hardist.errors import StorageError
+from hardist.errors import HardistError, StorageError
 
 Precision = Literal["auto", "float32"]
 """How floating-point layers are computed. `auto` is bfloat16 where the processor multiplies in it, or else float32."""
@@ -72,8 +73,9 @@ class CompiledNetwork:
         }
         with pulse.excused():
             if isinstance(model, Path) and model.suffix == ".blob":
-                self._mapped = openvino().Tensor(np.memmap(model, mode="c"), shared_memory=True)
-                self._compiled = core().import_model(self._mapped, "CPU", options)
+                with reading_cache(model.parent):
+                    self._mapped = openvino().Tensor(np.memmap(model, mode="c"), shared_memory=True)
+                    self._compiled = core().import_model(self._mapped, "CPU", options)
             else:
                 self._compiled = core().compile_model(model, "CPU", options)
         self._request = self._compiled.create_infer_request()
@@ -99,6 +101,15 @@ def cache_folder() -> Path:
     """Where this machine keeps networks: `HARDIST_CACHE`, or else `hardist` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hardist"
     return Path(os.environ.get("HARDIST_CACHE") or default).expanduser()
+
+
+@contextmanager
+def reading_cache(folder: Path) -> Iterator[None]:
+    """Within the block, a file that cannot be read is put down to the cache, and to no clip."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError):
+        raise HardistError(f"The network in {folder} is damaged. Delete that folder, and it is made again.") from None
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:

@@ -59,8 +59,11 @@ class TorchNetwork:
             with torch.cuda.device(-1 if self._device == "cpu" else self._device):
                 yield
         except RuntimeError as error:
-            if self._device == "cpu" or "out of memory" not in str(error):
+            if self._device == "cpu":
                 raise
+            if "out of memory" not in str(error):
+                cause = str(error).strip().partition("\n")[0]
+                raise HardistError(f"The network fails on {self._device}: {cause}. Try embed.device=cpu.") from None
             raise OutOfGpuMemoryError(
                 f"A worker is out of GPU memory on {self._device}. Each worker holds its own copy of the network: "
                 "use fewer workers or a smaller embed.model, or set embed.device=cpu."

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,6 +39,7 @@ def find_weights(model: str, revision: str) -> tuple[Path, str]:
 
 
 def _download(model: str, revision: str) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
