@@ -17,12 +17,23 @@ from hardist.segmentation.layers import in_layer
 _CROPS, _CROP_STEPS = 16, 64
 _AT_BOUTS = 0.7
 """The share of the crops that are taken at a bout, and at a rare action's more often. The others lie anywhere."""
-_PACE = 1.2
 _RATE, _DECAY, _WARM_UP = 6e-3, 0.5, 20
-_NOISE, _CUE_DROPOUT, _CHANNEL_DROPOUT = 0.4, 0.25, 0.2
 _OUTLIER = 6
 _WINDOW_SAY = 2
 """A short window's score for an action is added so many times to its logit, and the network learns the rest."""
+
+
+class Disturbance(NamedTuple):
+    """What is done to each crop, so that the network cannot learn the training recordings by heart."""
+
+    pace: float
+    """The most that it is sped up or slowed down."""
+    noise: float
+    cue_dropout: float
+    channel_dropout: float
+
+
+MILD, STRONG = Disturbance(1.2, 0.4, 0.25, 0.2), Disturbance(1.35, 0.6, 0.35, 0.3)
 
 
 class Labelled(NamedTuple):
@@ -67,6 +78,7 @@ def train_network(
     step: int,
     updates: int,
     windows: bool,
+    disturbance: Disturbance,
     random: np.random.Generator,
 ) -> EvidenceNetwork:
     """Train on random crops, each at its own pace and with its own noise.
@@ -92,13 +104,13 @@ def train_network(
     channels = 32 if rows.shape[1] < 64 else 64
     network = Network.random(rows.shape[1], channels, targets.shape[1], random)
     optimiser = Adam(network, _RATE, updates, decay=_DECAY, warm_up=_WARM_UP)
-    for crops in _crops(_chances(excerpts, step), updates, random):
+    for crops in _crops(_chances(excerpts, step), updates, disturbance.pace, random):
         batch = rows[crops]
         direct = batch.reshape(crops.size, -1) @ shortcut if windows else 0
         # A cue is shifted or dropped for a whole crop, or the steps beside it would give it away.
-        batch += _NOISE * random.standard_normal(batch.shape[1:], np.float32)
-        batch *= _dropout(batch.shape[1:], _CUE_DROPOUT, random)
-        kept = _dropout((len(DILATIONS), _CROPS, channels), _CHANNEL_DROPOUT, random)
+        batch += disturbance.noise * random.standard_normal(batch.shape[1:], np.float32)
+        batch *= _dropout(batch.shape[1:], disturbance.cue_dropout, random)
+        kept = _dropout((len(DILATIONS), _CROPS, channels), disturbance.channel_dropout, random)
         optimiser.step(network.gradients(batch, kept, partial(_error, targets[crops.ravel()], direct, columns)))
     return EvidenceNetwork(network, mean, spread, shortcut)
 
@@ -150,11 +162,11 @@ def _chances(excerpts: Sequence[Labelled], step: int) -> np.ndarray:
     return np.asarray(chances / chances.sum())
 
 
-def _crops(chances: np.ndarray, updates: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _crops(chances: np.ndarray, updates: int, fastest: float, random: np.random.Generator) -> Iterator[np.ndarray]:
     """For each update, the (length, crops) rows of a batch."""
     shape, offsets = (updates, _CROPS), np.arange(_CROP_STEPS)[:, None] - _CROP_STEPS // 2
     middles = random.choice(len(chances), shape, p=chances) + random.uniform(-1, 1, shape) * _CROP_STEPS / 4
-    for middle, pace in zip(middles, _PACE ** random.uniform(-1, 1, shape), strict=True):
+    for middle, pace in zip(middles, fastest ** random.uniform(-1, 1, shape), strict=True):
         yield np.rint(middle + offsets * pace).astype(int).clip(0, len(chances) - 1)
 
 

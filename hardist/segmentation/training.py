@@ -19,7 +19,15 @@ from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.segmentation.classifier import Classifier
 from hardist.segmentation.cues import Scales, window_cues
 from hardist.segmentation.decoding import HeldOut, LayerEvidence, Priors, choose_weights, decode
-from hardist.segmentation.evidence import EvidenceNetwork, Labelled, layer_columns, train_network
+from hardist.segmentation.evidence import (
+    MILD,
+    STRONG,
+    Disturbance,
+    EvidenceNetwork,
+    Labelled,
+    layer_columns,
+    train_network,
+)
 from hardist.segmentation.examples import pauses
 from hardist.segmentation.excerpts import Excerpt, all_bouts, inner_fold_numbers, thinned
 from hardist.segmentation.frame_head import FrameHead, Layer, bones_of, checked_labels
@@ -30,8 +38,10 @@ from hardist.segmentation.settings import TimelineSettings
 from hardist.vision.body import Bones
 
 _MOST_STEPS = 150_000
-_ENOUGH_STEPS, _MOST_VARIATIONS = 40_000, 8
+_ENOUGH_STEPS, _MOST_VARIATIONS = 60_000, 12
 """Fewer steps of poses are made up by variations at another pace and angle."""
+_FEW_STEPS = 10_000
+"""Fewer steps of poses than this are disturbed more."""
 _UPDATES, _UPDATES_AN_ACTION, _STEPS_AN_UPDATE = (400, 2000), 40, 200
 _EXCERPTS_A_TASK = 8
 _WORTH_CHECKING, _MOST_CHECKED = 0.03, 1000
@@ -53,6 +63,7 @@ class _Design:
     updates: int
     variations: int
     """Of each excerpt of poses."""
+    disturbance: Disturbance
     seed: int
 
     @classmethod
@@ -62,7 +73,9 @@ class _Design:
         wanted = max(_UPDATES_AN_ACTION * sum(map(len, layers)), steps // _STEPS_AN_UPDATE)
         updates = settings[TimelineSettings].updates or int(np.clip(wanted, *_UPDATES))
         variations = min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS)
-        return cls(scales, layers, inner_fold_numbers(excerpts, settings.seed), updates, variations, settings.seed)
+        disturbance = STRONG if steps < _FEW_STEPS and not scales.long_window else MILD
+        folds = inner_fold_numbers(excerpts, settings.seed)
+        return cls(scales, layers, folds, updates, variations, disturbance, settings.seed)
 
 
 def fit_frame_head(
@@ -167,6 +180,7 @@ def _train(
         step=scales.step,
         updates=design.updates,
         windows=scales.long_window > 0,
+        disturbance=design.disturbance,
         random=np.random.default_rng((design.seed, 0 if fold is None else fold + 1)),
     )
     # A single excerpt has nothing else to be judged by.
