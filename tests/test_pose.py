@@ -12,7 +12,7 @@ from hardist.core.settings import Settings
 from hardist.datasets.figure import ACTIONS, Person, perform
 from hardist.methods.base import Training
 from hardist.methods.pose.method import PoseHead
-from hardist.methods.pose.views import moment_power
+from hardist.methods.pose.views import TwoSided, moment_power
 from hardist.readers.poses.layouts import boneless_layout, load_layout
 from hardist.vision import body
 from hardist.vision.pyramid import fourier_pyramid, resample
@@ -154,9 +154,11 @@ def test_one_vector_gives_the_kernel_of_its_mirror_image_and_of_its_people_swapp
     images = [method.encode(state, features(*one.swapaxes(0, 1))) for one in (joints, mirrored)]
     images += [method.encode(state, features(*one.swapaxes(0, 1)[::-1])) for one in (joints, mirrored)]
     start = 0
-    for view in method.views.values():
+    for name, view in method.views.items():
         columns, start = slice(start, start + view.size), start + view.size
-        plain = np.mean([np.exp(-np.sum((other - image)[columns] ** 2)) for image in images[: len(view.counts)]])
+        sides = 2 if isinstance(view, TwoSided) else 1
+        gaps = [(other - image)[columns].reshape(sides, -1) for image in images[: 4 if name == "pair" else 2]]
+        plain = np.exp(-np.square(gaps).sum(axis=-1)).mean()
         quick = view.kernel(other[None, columns], images[0][None, columns], width=1, mirror=True)
         assert quick[0, 0] == pytest.approx(plain, abs=1e-3)
 
@@ -191,7 +193,7 @@ def test_pose_is_free_of_the_camera_s_tilt():
     tilted = joints @ Rotation.from_euler("yx", [70, 15], degrees=True).as_matrix().T
     lying = joints @ Rotation.from_euler("x", 90, degrees=True).as_matrix()
     level, *others = (method.encode(state, features(one)) for one in (joints, tilted, lying))
-    assert np.linalg.norm(others[0] - level) < 0.25 < 0.8 < np.linalg.norm(others[1] - level)
+    assert 5 * np.linalg.norm(others[0] - level) < np.linalg.norm(others[1] - level)
 
 
 def test_pose_needs_no_bones():

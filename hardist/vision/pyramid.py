@@ -1,6 +1,6 @@
 """Curves over time: resampling, and the Fourier temporal pyramid (Wang et al. 2012)."""
 
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -41,7 +41,7 @@ def fourier_pyramid(curves: np.ndarray, *, levels: int = 3, bins: int | None = N
     return pyramid.reshape(*batch, len(cuts) * bins, features)
 
 
-@cache
+@lru_cache(maxsize=256)
 def _waves(frames: int, bins: int) -> np.ndarray:
     """(2 x bins, frames) cosines, then sines."""
     phase = 2 * np.pi / frames * np.outer(np.arange(bins), np.arange(frames))

@@ -1,9 +1,13 @@
 """What is measured in each frame of a clip: (frames, channels) curves for each view of `pose`.
 
-motion   where the key joints are and how fast they move
-posture  the same of all joints, with the bones between them
-shape    what no camera angle changes: the key joints' distances from each other, their heights and their speeds
-pair     the distances between two people's key joints, where each stands as the other sees it, and both their shapes
+motion    where the key joints are and how fast they move
+posture   the same of all joints, with the bones between them
+spectrum  where the key joints are, as the person usually faces
+shape     what no camera angle changes: the key joints' distances from each other, their heights and their speeds
+history   the same
+arm       the same of each side of the upper body by itself
+pace      how fast each of those changes, whichever way
+pair      the distances between two people's key joints, where each stands as the other sees it, and both their shapes
 
 Mirroring a clip, or swapping its people, only reorders channels and changes their signs.
 """
@@ -20,8 +24,8 @@ from hardist.vision.pyramid import resample
 
 FEWEST_FRAMES = 32
 """Shorter clips are resampled to this length. Longer ones keep every frame."""
+MOST_KEY_JOINTS = 14
 
-_KEY_JOINTS = 13
 _NOSE = 0.2
 """How far ahead of the root the point lies that shows which way the person has turned."""
 _SPEED = 0.8
@@ -41,8 +45,8 @@ class Person(NamedTuple):
     """(T, D) the root, from its mean over the clip."""
     heading: np.ndarray
     """(T,) the angle by which each pose was turned."""
-    nose: np.ndarray
-    """(T, D) how a point ahead of the root moves as the person turns."""
+    turning: np.ndarray
+    """(T,) that angle, from its usual value in the clip."""
 
 
 def prepared(joints: np.ndarray) -> np.ndarray:
@@ -60,15 +64,13 @@ def person_of(joints: np.ndarray, layout: Layout, hips: tuple[int, int] | None) 
     """From (T, J, D) prepared joints. One scale serves the whole clip, so a bone that points at the camera is short."""
     root, scale = body.root_of(joints, bones=layout.bones), _scale(joints, layout)
     poses, path = (joints - root[:, None]) * scale, (root - root.mean(axis=0)) * scale
-    nose = np.zeros_like(path)
     if hips is None or joints.shape[-1] == 2:
-        return Person(poses, path, np.zeros(len(poses), np.float32), nose)
+        return Person(poses, path, *np.zeros((2, len(poses)), np.float32))
     levelling = _levelling(poses, layout)
     poses, path = poses @ levelling, path @ levelling
     heading = body.heading(poses, hips=hips)
     usual = np.arctan2(np.sin(heading).sum(), np.cos(heading).sum())
-    nose[:, 0], nose[:, 2] = _NOSE * np.sin(usual - heading), _NOSE * (np.cos(usual - heading) - 1)
-    return Person(body.turn(poses, heading[:, None]), body.turn(path, usual), heading, nose)
+    return Person(body.turn(poses, heading[:, None]), body.turn(path, usual), heading, heading - usual)
 
 
 def key_joints(distances: np.ndarray, layout: Layout) -> np.ndarray:
@@ -77,19 +79,32 @@ def key_joints(distances: np.ndarray, layout: Layout) -> np.ndarray:
     A layout with many joints on the face or the hands then counts no more of them than any other.
     """
     chosen = {layout.root, layout.mirror[layout.root]}
-    while len(chosen) < min(_KEY_JOINTS, len(distances)):
+    while len(chosen) < min(MOST_KEY_JOINTS - 1, len(distances)):
         farthest = max(set(range(len(distances))) - chosen, key=lambda joint: distances[joint, list(chosen)].min())
         chosen |= {farthest, layout.mirror[farthest]}
     return np.array(sorted(chosen))
 
 
-def one_person(person: Person, key: np.ndarray, layout: Layout) -> list[np.ndarray]:
-    """The curves of motion, posture and shape."""
-    points = person.poses[:, key]
-    speeds = _speeds(np.concatenate([points, person.path[:, None]], axis=1))
-    travel = person.path, person.nose, speeds
+def one_person(person: Person, key: np.ndarray, layout: Layout) -> dict[str, np.ndarray]:
+    """By view, its (T, F) curve. Those of `arm` and `spectrum` are (T, 2, F), for the two sides."""
+    speeds = _speeds(person, key)
+    nose = _NOSE * np.stack([np.sin(person.turning), np.cos(person.turning) - 1], axis=1)
+    travel = person.path, nose, speeds
     bones = body.bone_vectors(person.poses, bones=layout.bones) if layout.bones else person.poses[:, :0]
-    return [_side_by_side(points, *travel), _side_by_side(person.poses, bones, *travel), _shape(person, key, speeds)]
+    geometry = _geometry(person, key)
+    shape = _side_by_side(geometry, speeds)
+    sides = [
+        _side_by_side(_geometry(person, side), _speeds(person, side)) for side in _arms(layout, tuple(key.tolist()))
+    ]
+    return {
+        "motion": _side_by_side(person.poses[:, key], *travel),
+        "posture": _side_by_side(person.poses, bones, *travel),
+        "shape": shape,
+        "history": shape,
+        "arm": np.stack(sides, axis=1),
+        "pace": _side_by_side(_SPEED / 2 * np.sqrt(np.abs(change(geometry))), speeds),
+        "spectrum": _both_ways(person, key, layout),
+    }
 
 
 def two_people(joints: np.ndarray, key: np.ndarray, layout: Layout) -> np.ndarray:
@@ -102,8 +117,7 @@ def two_people(joints: np.ndarray, key: np.ndarray, layout: Layout) -> np.ndarra
     offset = roots[:, 1] - roots[:, 0]
     direction = offset / (_lengths(offset)[:, None] + _REACH)
     bearings = body.turn(direction, people[0].heading), body.turn(-direction, people[1].heading)
-    speeds = (_speeds(np.concatenate([one.poses[:, key], one.path[:, None]], axis=1)) for one in people)
-    shapes = [_shape(one, key, own) for one, own in zip(people, speeds, strict=True)]
+    shapes = [part(one, key) for one in people for part in (_geometry, _speeds)]
     return _side_by_side(between * (4 / len(key)), *bearings, *shapes)
 
 
@@ -137,12 +151,30 @@ def _spine_weights(layout: Layout) -> np.ndarray:
     return (middle / max(middle.sum(), 1) - feet / max(feet.sum(), 1)).astype(np.float32)
 
 
-def _shape(person: Person, key: np.ndarray, speeds: np.ndarray) -> np.ndarray:
-    points = person.poses[:, key]
-    first, second = _pairs(len(key))
-    distances = _lengths(points[:, first] - points[:, second]) * np.float32(4 / np.sqrt(len(key)))
+@cache
+def _arms(layout: Layout, key: tuple[int, ...]) -> np.ndarray:
+    """(2, n) for each side, its key joints above the legs and those in the middle of the body."""
+    side = [joint for joint in key if layout.mirror[joint] >= joint and not legs(layout)[joint]] or [layout.root]
+    return np.array([side, [layout.mirror[joint] for joint in side]])
+
+
+def _both_ways(person: Person, key: np.ndarray, layout: Layout) -> np.ndarray:
+    """(T, 2, F) the key joints and the root in the clip and in its mirror image. The person's turning is left in."""
+    poses = body.turn(person.poses, -person.turning[:, None])
+    points = [
+        np.concatenate([poses[:, own], person.path[:, None]], axis=1) for own in (key, np.take(layout.mirror, key))
+    ]
+    points[1][..., 0] *= -1
+    return np.stack(points, axis=1).reshape(len(poses), 2, -1)
+
+
+def _geometry(person: Person, joints: np.ndarray) -> np.ndarray:
+    """(T, F) the joints' distances from each other, their heights above the root, and how they rise and sink."""
+    points = person.poses[:, joints]
+    first, second = _pairs(len(joints))
+    distances = _lengths(points[:, first] - points[:, second]) * np.float32(4 / np.sqrt(len(joints)))
     lift = points[..., 1] + person.path[:, 1:2]
-    return _side_by_side(distances, points[..., 1], lift - lift.mean(axis=0), speeds)
+    return _side_by_side(distances, points[..., 1], lift - lift.mean(axis=0))
 
 
 def _scale(joints: np.ndarray, layout: Layout) -> np.float32:
@@ -151,7 +183,9 @@ def _scale(joints: np.ndarray, layout: Layout) -> np.float32:
     return np.float32(body.BODY_SIZE / size if size > 1e-9 else 0)
 
 
-def _speeds(points: np.ndarray) -> np.ndarray:
+def _speeds(person: Person, joints: np.ndarray) -> np.ndarray:
+    """(T, joints + 1) those of the joints around the root, and that of the root."""
+    points = np.concatenate([person.poses[:, joints], person.path[:, None]], axis=1)
     return _SPEED * np.sqrt(_lengths(change(points)))
 
 

@@ -15,7 +15,7 @@ from hardist.errors import InputError
 from hardist.methods.base import Training
 from hardist.methods.kernel import MIRROR, KernelHead, SvmSettings, mirror_options
 from hardist.methods.pose import channels, version_1
-from hardist.methods.pose.views import MomentView
+from hardist.methods.pose.views import MomentView, PoseView, SpectrumView, TwoSided
 from hardist.methods.skeleton_input import SkeletonHead, seen_frames, skeleton_recipe, typical_clips
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.vision import body
@@ -23,6 +23,12 @@ from hardist.vision import body
 if TYPE_CHECKING:
     from hardist.report.view import Panel, View
 
+_FAMILIES = (
+    {"motion": 1.5, "pace": 0.5},
+    {"shape": 0.75, "arm": 1, "posture": 0.5},
+    {"history": 1.5, "spectrum": 0.7},
+)
+"""The views that each of `pose.weights` multiplies, and their own weights."""
 _PAIR_SHARES = (0.5, 0.05, 0.9)
 """The shares of the kernel at which the pair's view is tried: as an equal, for bystanders, and for duets."""
 
@@ -31,14 +37,10 @@ class PoseSettings(Section):
     section: ClassVar[str] = "pose"
 
     components: int = Field(
-        40,
-        ge=1,
-        le=64,
-        description="Principal axes along which the shape view is taken. The pair's view has four fifths as many, and "
-        "motion and posture three fifths.",
+        32, ge=1, le=64, description="Principal axes along which most views are taken. Posture and arm take fewer."
     )
     weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = Field(
-        (1, 1, 2), description="The shares of the motion, posture and shape views in the kernel."
+        (2, 2, 1), description="The weights of the views of motion, of posture and of timing. See docs/methods/pose.md."
     )
     mirror: bool | None = Field(None, description=MIRROR)
 
@@ -59,16 +61,20 @@ class PoseHead(SkeletonHead, KernelHead):
         return self.settings[PoseSettings]
 
     @cached_property
-    def views(self) -> dict[str, MomentView]:
+    def views(self) -> dict[str, PoseView]:
         def counts(*shares: float) -> tuple[int, ...]:
             return tuple(max(round(share * self.pose.components), 1) for share in shares)
 
         own = {
-            "motion": MomentView(counts(0.35, 0.25), centred=True),
-            "posture": MomentView(counts(0.35, 0.25)),
+            "motion": MomentView(counts(0.56, 0.44), centred=True),
+            "posture": MomentView(counts(0.44, 0.31)),
+            "spectrum": TwoSided(SpectrumView()),
             "shape": MomentView(counts(0.6, 0.4)),
+            "history": MomentView(counts(0.6, 0.4), beside="history"),
+            "arm": TwoSided(MomentView(counts(0.7))),
+            "pace": MomentView(counts(0.6, 0.4), beside=None),
         }
-        return own | {"pair": MomentView(counts(0.275, 0.175, 0.2, 0.15))} if self.skeleton.people == 2 else own
+        return own | {"pair": MomentView(counts(0.34, 0.22, 0.25, 0.19))} if self.skeleton.people == 2 else own
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         clips = typical_clips(train)
@@ -97,11 +103,20 @@ class PoseHead(SkeletonHead, KernelHead):
         if not len(joints):
             return {}
         first = channels.prepared(joints[seen_frames({"seen": seen}), 0])
-        own = channels.one_person(channels.person_of(first, self.layout, self.turning_hips), key, self.layout)
-        curves = dict(zip(self.views, own, strict=False))
+        curves = channels.one_person(channels.person_of(first, self.layout, self.turning_hips), key, self.layout)
         if "pair" in self.views and (both := seen.all(axis=1)).any():
             curves["pair"] = channels.two_people(channels.prepared(joints[both]), key, self.layout)
         return curves
+
+    def scatters(self, joints: np.ndarray, seen: np.ndarray, key: np.ndarray) -> dict[str, np.ndarray]:
+        """By view, the `scatter` of a clip with its mirror image and, if it has a pair, with its people swapped."""
+        images = [joints, body.mirrored(joints, mirror=self.layout.mirror)]
+        curves = [self.curves(image, seen, key) for image in images]
+        swapped = [self.curves(image[:, ::-1], seen[:, ::-1], key) for image in images if "pair" in curves[0]]
+        return {
+            name: self.views[name].scatter(np.stack([own[name] for own in curves + swapped * (name == "pair")]))
+            for name in curves[0]
+        }
 
     def kernel_options(self) -> list[tuple[bool, float]]:
         """Whether mirror images count as the same, and the pair's share."""
@@ -112,9 +127,13 @@ class PoseHead(SkeletonHead, KernelHead):
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays:
         """Each view's Gaussian is as wide as the mean squared distance between training clips."""
         mirror, pair = option
-        shares = np.append((1 - pair) * np.array(self.pose.weights) / sum(self.pose.weights), pair)
+        families = zip(self.pose.weights, _FAMILIES, strict=True)
+        weights = {name: weight * own for weight, family in families for name, own in family.items()}
+        shares = [
+            (1 - pair) * weights[name] / sum(weights.values()) if name in weights else pair for name in self.views
+        ]
         widths = [view.width(part) for view, part in zip(self.views.values(), self._parts(vectors), strict=True)]
-        return {"widths": np.array(widths), "shares": shares[: len(widths)], "mirror": np.array(mirror)}
+        return {"widths": np.array(widths), "shares": np.array(shares), "mirror": np.array(mirror)}
 
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         if "shares" not in parameters:
@@ -151,16 +170,11 @@ def _scatters(clips: Sequence[FeatureHandle], head: PoseHead, key: np.ndarray) -
     """For each view, the sum of its `scatter` over the clips that have its curve."""
     totals: dict[str, np.ndarray] = {}
     for clip in load_each(clips):
-        if not totals:  # Two people at one point give the sizes of the curves.
+        if not totals:  # People at one point give the sizes of all, which the clips may not.
             joints = np.zeros((1, *clip["joints"].shape[1:]), np.float32)
-            for name, curve in head.curves(joints, np.ones(joints.shape[:2], bool), key).items():
-                totals[name] = np.zeros((len(head.views[name].counts), curve.shape[1] + 1, curve.shape[1] + 1))
-        joints, seen = clip["joints"], clip["seen"]
-        images = [joints, body.mirrored(joints, mirror=head.layout.mirror)]
-        curves = [head.curves(image, seen, key) for image in images]
-        if "pair" in curves[0]:
-            curves += [head.curves(image[:, ::-1], seen[:, ::-1], key) for image in images]
-        for name in curves[0]:
-            view = head.views[name]
-            totals[name] += view.scatter(np.stack([image[name] for image in curves[: len(view.counts)]]))
-    return tuple(totals.values())
+            totals = {
+                name: 0 * own for name, own in head.scatters(joints, np.ones(joints.shape[:2], bool), key).items()
+            }
+        for name, own in head.scatters(clip["joints"], clip["seen"], key).items():
+            totals[name] += own
+    return tuple(totals[name] for name in head.views)

@@ -42,6 +42,6 @@ def panels(view: View) -> Iterator[Panel]:
     mirror = "counts as the same action" if view.state["kernel/mirror"] else "does not count as the same action"
     caption = "Five moments, from first to last, of each class's best recognised clip, after normalisation."
     caption += f" In the final model a mirror image {mirror}."
-    if len(shares := view.state["kernel/shares"]) > len(head.pose.weights):
-        caption += f" How two people move against each other has {shares[-1]:.0%} of its kernel."
+    if "pair" in head.views:
+        caption += f" How two people move against each other has {view.state['kernel/shares'][-1]:.0%} of its kernel."
     yield Panel("Poses", caption, drawn)
