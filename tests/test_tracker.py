@@ -36,7 +36,9 @@ from tests.support import write_video
 @pytest.mark.parametrize("heights", [(80, 80), (90, 70)])
 def test_people_keep_their_names_through_a_crossing(speeds, heights):
     paths = [160 + speed * (np.arange(60) - 30) for speed in speeds]
-    tracks = tracked(picture([Block(RED, a, 90, heights[0]), Block(BLUE, b, 90, heights[1])]) for a, b in np.transpose(paths))
+    tracks = tracked(
+        picture([Block(RED, a, 90, heights[0]), Block(BLUE, b, 90, heights[1])]) for a, b in np.transpose(paths)
+    )
 
     assert spans(tracks) == [(0, 60), (0, 60)]
     for (_, person), path in zip(tracks.each_person(), sorted(paths, key=lambda path: path[0]), strict=True):
