@@ -213,6 +213,15 @@ def test_subjects_are_tracks_in_pose_files_and_pooled_in_video(tmp_path):
     assert bouts(load_dataset(tmp_path / "p.boris")) == bouts(tracked)
 
 
+def test_pose_files_take_the_rate_of_the_video_that_was_annotated(tmp_path):
+    poses = "aDLC_resnet50_cageMay1shuffle1_500"
+    content = eaf(('TIER_ID="action"', (1000, 2500, "sit")))
+    alone = load(tmp_path, "a.eaf", content, f"{poses}.h5", f"{poses}_skeleton.csv")
+    assert (bouts(alone), alone.settings) == ([(f"{poses}.h5[1s:2.5s]", "sit")], {})
+    write_video(tmp_path / "a.avi", list(np.zeros((3, 24, 32), np.uint8)), rate=12)
+    assert load_dataset(tmp_path / "a.eaf", kind="skeleton").settings == {"skeleton.fps": 12}
+
+
 def test_one_subject_to_a_recording_is_its_group(tmp_path):
     shown = {"a.mp4": "ann", "b.mp4": "bo", "c.mp4": "ann"}
     content = project(

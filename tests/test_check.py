@@ -41,7 +41,7 @@ def test_one_corrected_second_beside_a_stale_frame_stops_the_job(recordings, cli
     message = "its start is 0.3 s, but its start_frame, 5, is at 0.200 s"
     assert message in hardist.check(manifest, task=task, client=client, quiet=True).errors[0]
     with pytest.raises(hardist.InputError, match=message):
-        hardist.run(manifest, out=recordings / "out", task="classify", method="mhi", client=client, quiet=True)
+        hardist.run(manifest, out=recordings / "out", task=task, method="mhi", client=client, quiet=True)
 
 
 def test_check_says_what_pose_files_hold_and_finds_a_missing_person(tmp_path, client):

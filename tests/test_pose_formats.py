@@ -12,6 +12,7 @@ from hardist.core.clips import Stretch
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
 from hardist.readers.poses.formats.npz import as_arrays, tracks_bytes
+from hardist.readers.poses.reading import read_skeleton
 from tests.pose_files import (
     acting,
     assert_close,
@@ -72,6 +73,7 @@ def test_openpose_frames_have_the_numbers_in_their_names(tmp_path, layout, key, 
     for t in set(range(12)) - {6}:
         people = [{"person_id": [-1], key: scored(pixels[t]).ravel().tolist()}]
         (tmp_path / name.format(t + 5)).write_text(json.dumps({"people": people}))
+    (tmp_path / "settings.json").write_text("{}")
     found = read(tmp_path)
     assert settled(tmp_path).layout.name == layout
     assert np.flatnonzero(~found["seen"][:, 0]).tolist() == [0, 1, 2, 3, 4, 11]
@@ -123,6 +125,14 @@ def test_deeplabcut(tmp_path, kind, individuals):
     assert (tracks.joint_names, tracks.up) == (PARTS, "-y")
     assert tracks.people == (("Minnie", "Mickey") if individuals[0] else ("0",))
     assert_close(tracks.joints, MICE[:, : len(individuals), :, :2].reshape(-1, 3, 2))
+
+
+def test_joints_without_bones_go_one_way_up_in_every_format(tmp_path):
+    columns, values = deeplabcut_table([()])
+    tracked = deeplabcut_hdf5(tmp_path / "a.h5", pickle.dumps(columns, protocol=0), values)
+    plain = written(tmp_path, [[f"{part}_{axis}" for _, part, axis in columns], *values])
+    for settings in (settled(tracked), settled(plain), settled(tracked, plain)):
+        assert_close(*(read_skeleton(str(path), settings)["joints"] for path in (tracked, plain)))
 
 
 def test_hdf5_runs_no_code_and_opens_no_other_file(tmp_path):

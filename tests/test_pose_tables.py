@@ -7,7 +7,7 @@ from hardist.core.clips import Stretch
 from hardist.errors import ClipError
 from hardist.readers.poses.layouts import load_layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
-from hardist.readers.poses.settling import sight
+from hardist.readers.poses.settling import describe, sight
 from tests.pose_files import (
     NAMES,
     acting,
@@ -167,3 +167,40 @@ def test_several_videos_in_one_table_are_never_one_clip(tmp_path, column):
             read(path)
         assert_close(read(path, Stretch(6, 12))["joints"][:, 0], acting()[6:])
     assert read(with_columns(tmp_path, {column: [f"a/{n:03}.jpg" for n in range(12)]}))["frames"] == 12
+
+
+@pytest.mark.parametrize("owners", [("p1", "p2"), ("Person 1", "Person 2"), ("inst0", "inst1")])
+def test_two_people_side_by_side_in_a_row(tmp_path, owners):
+    both = np.stack([acting("jump"), acting(None, at=(2, 0, 3))], axis=1)
+    header = [f"{who}.{name}.{axis}" for who in owners for name in NAMES for axis in "xyz"]
+    path = written(tmp_path, [header, *both.reshape(12, -1)])
+    assert (settled(path).layout.name, settled(path).people) == ("openni15", 2)
+    assert_close(read(path)["joints"], both)
+    assert_close(read(path, person=owners[1].replace(" ", "_"))["joints"], both[:, ::-1])
+
+
+def test_a_stretch_before_a_clock_that_starts_late_is_refused(tmp_path):
+    path = with_columns(tmp_path, {"frame": range(12), "time": 52 + np.arange(12) / 10})
+    assert read(path, Stretch(52.2, 52.6, "seconds"))["frames"] == 4
+    with pytest.raises(ClipError, match="times begin, at 52 s"):
+        read(path, Stretch(0.2, 0.6, "seconds"))
+
+
+def test_frames_that_are_named_after_their_pictures(tmp_path):
+    pictures = [f"take/img_{n:03}.jpg" for n in range(3, 15)]
+    assert tracks_of(with_columns(tmp_path, {"image": pictures})).frame.tolist() == list(range(3, 15))
+    assert tracks_of(with_columns(tmp_path, {"image": pictures, "frame": range(12)})).frames == 12
+
+
+def test_named_joints_are_no_layout_s_for_their_number_alone(tmp_path):
+    names = [f"vertebra {chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(33)]
+    assert not settled(written(tmp_path, long(np.random.default_rng(0).random((12, 33, 3)), names))).layout.bones
+
+
+def test_joints_that_the_layout_lacks_and_frames_without_anyone_are_told(tmp_path):
+    joints = np.concatenate([acting(), acting()[:, :2] + 1], axis=1)
+    joints[:3] = np.nan
+    path = written(tmp_path, long(joints, [*NAMES, "racket", "ball"]))
+    words = describe([sight(str(path), settled(path))], settled(path))
+    assert words["layout"] == "openni15, 15 joints; up to 2 other joints in a file are passed over"
+    assert words["frames without the first person"] == "25.0%"

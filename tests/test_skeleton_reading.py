@@ -186,6 +186,22 @@ def test_depth_from_0_to_1_stays_and_a_third_number_that_may_be_either_is_asked_
     assert [read(tmp_path / "clip.npy", dimensions=n)["joints"].shape[-1] for n in (2, 3)] == [2, 3]
 
 
+def test_one_clip_whose_depth_wavers_takes_no_depth_from_the_others(tmp_path):
+    steady = [saved(tmp_path, acting("punch", 30 + n) / 5, f"{n}.npy") for n in range(2)]
+    wavering = scored(acting("wave")[..., :2] / 5, np.random.default_rng(0).uniform(0.5, 1, (12, 15)))
+    assert settled(odd := saved(tmp_path, wavering)).dimensions == 2
+    assert settled(*steady, odd).dimensions == 3
+
+
+def test_scores_that_stay_just_under_1_are_no_depth(tmp_path):
+    truth = acting("wave", 30)[..., :2] / 5
+    joints = scored(truth, np.linspace(0.95, 1, 15))
+    with pytest.raises(InputError, match="depth or a confidence"):
+        settled(saved(tmp_path, joints))
+    joints[5, 0, 1:] = truth[5, 0, 1] + 0.02, 0.1
+    np.testing.assert_allclose(read(saved(tmp_path, joints), dimensions=2)["joints"][5, 0, 0], truth[5, 0], atol=0.005)
+
+
 @pytest.mark.parametrize("frames", [3, 40, 120])
 @pytest.mark.parametrize(
     ("people", "arrange"),
@@ -207,13 +223,18 @@ def test_arrays_as_other_tools_arrange_them(tmp_path, people, arrange, frames):
     assert found.frames == frames
 
 
-@pytest.mark.parametrize("order", [(3, 0, 2, 1), (2, 0, 3), (0, 3, 2)])
+@pytest.mark.parametrize("order", [(3, 0, 2, 1), (0, 1, 3, 2), (2, 0, 3), (0, 3, 2)])
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_arrays_with_their_axes_in_another_order(tmp_path, order, dimensions):
     both = np.stack([acting("jump", 30), acting("wave", 30, (2, 0, 3))], axis=1)[..., :dimensions]
     both = both if 1 in order else both[:, :1]
     array = both.transpose(order) if 1 in order else both.transpose(*order, 1)[..., 0]
     assert_close(tracks_of(saved(tmp_path, array)).joints, both.reshape(-1, 15, dimensions))
+
+
+def test_a_graph_network_s_two_people_are_not_three_when_one_lies_down(tmp_path):
+    both = np.stack([acting("wave", 30), acting("jump", 30)[..., [1, 0, 2]]], axis=1)
+    assert_close(tracks_of(saved(tmp_path, both.transpose(3, 0, 2, 1))).joints, both.reshape(-1, 15, 3))
 
 
 def test_stretches_in_frames_and_seconds(tmp_path):

@@ -127,11 +127,11 @@ def _pose_rates(found: Sequence[Matched], dataset: Dataset) -> dict[str, float]:
         if any(own.observation.unit == "seconds" and not own.observation.whole for own in found):
             dataset.notes.append(
                 "The annotations are in seconds and do not give the frame rate. Unless the pose files have a clock of "
-                "their own, set skeleton.fps to the rate of the videos."
+                "their own, put the videos beside them, or set skeleton.fps to the videos' rate."
             )
         return {}
     usual = dataset.settings["skeleton.fps"] = statistics.mode(rates.values())
-    dataset.reading.append(f"Pose files without a clock run at {usual:g} frames a second, as the annotations state.")
+    dataset.reading.append(f"Pose files without a clock run at {usual:g} frames a second, as their videos do.")
     return {url: rate for url, rate in rates.items() if rate != usual}
 
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 from hardist.core.clips import Clip, Dataset, Kind
 from hardist.datasets.names import SIDES, some, split_fold, unify
@@ -20,10 +21,12 @@ _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", "$recycle
 _POSE_SUFFIXES = {*SKELETON_SUFFIXES, *PICKLE_SUFFIXES, ".json"}
 _TRACKERS = re.compile(
     r"^labels\.v\d+\.\d{3}_"  # SLEAP's analysis files
-    r"|(DLC|DeepCut)_.*shuffle\d.*"  # DeepLabCut's network and project
+    r"|(DLC|DeepCut)_.*shuffle\d.*|_superanimal_.*"  # DeepLabCut's network and project
     r"|(\.(mp4|avi|mov|mkv|webm|mpg|wmv|mts|m4v))?([._-](predictions|analysis|poses?|keypoints|landmarks|json))*$",
     re.IGNORECASE,
 )
+_BONE_LENGTHS = re.compile(r"(DLC|DeepCut)_[^/]*_skeleton\.(h5|csv)$")
+"""What DeepLabCut's `analyzeskeleton` writes beside the poses."""
 _PREFERRED = (".h5", ".hdf5", ".slp")
 
 
@@ -82,9 +85,8 @@ def clip_paths(files: Iterable[str], kind: Kind | None) -> list[str]:
     ]
     skeletons = sorted({*skeletons, *map(posixpath.dirname, frames)}) if frames else skeletons
     tracked = [name for name in tables if "DLC_" in name or "DeepCut_" in name]
-    skeletons, tables = (
-        (sorted(skeletons + tracked), sorted({*tables} - {*tracked})) if tracked else (skeletons, tables)
-    )
+    if tracked:
+        skeletons, tables = sorted(skeletons + tracked), sorted({*tables} - {*tracked})
     # Text files beside other clips are notes or manifests, unless they are the majority.
     skeletons = sorted(skeletons + tables) if len(tables) > max(len(skeletons), 1) or not skeletons else skeletons
     skeletons = _one_of_each(skeletons)
@@ -98,7 +100,7 @@ def _one_of_each(paths: list[str]) -> list[str]:
     if not any("DLC_" in path or "DeepCut_" in path or path.endswith(_PREFERRED) for path in paths):
         return paths
     copies: dict[str, list[str]] = {}
-    for path in paths:
+    for path in filterfalse(_BONE_LENGTHS.search, paths):
         stem = re.sub(r"(_filtered|\.analysis)$", "", posixpath.splitext(path)[0])
         copies.setdefault(stem, []).append(path)
     ranked = (sorted(own, key=lambda p: ("_filtered." not in p, not p.endswith(_PREFERRED))) for own in copies.values())

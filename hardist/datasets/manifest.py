@@ -12,7 +12,7 @@ from hardist.datasets.label_lists import split_labels
 from hardist.datasets.manifest_table import read_manifest_table
 from hardist.datasets.manifest_times import TimeColumns, time_columns
 from hardist.datasets.media import ManifestPaths
-from hardist.datasets.names import SIDES, natural, some, split_fold, unify
+from hardist.datasets.names import SIDES, natural, some, some_lines, split_fold, unify
 from hardist.datasets.people import settle_people
 from hardist.errors import InputError
 from hardist.io import storage
@@ -162,8 +162,7 @@ def _rows(
         except ValueError as error:
             problems.append(f"{table.name}, line {line}: {error}.")
     if problems:
-        more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] if len(problems) > _MOST_PROBLEMS else []
-        raise InputError("\n".join(problems[:_MOST_PROBLEMS] + more))
+        raise InputError(some_lines(problems, _MOST_PROBLEMS))
     return rows
 
 

@@ -7,14 +7,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from hardist.core.clips import Clip, Dataset, Kind
+from hardist.datasets.files import local_path, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.media import MediaFolder, as_written
-from hardist.datasets.names import some
+from hardist.datasets.names import some, some_lines
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import Event, Media, Observation, View
 
-_MOST_PROBLEMS = 10
 _ROUNDING = 0.05
 """Seconds of a bout, at most, that rounding in a file's stated length can push into the next file."""
 
@@ -65,9 +65,8 @@ def match_recordings(
         if found and kind:
             break
     problems = list(dict.fromkeys(min(failed, key=lambda failure: failure[:2])[2]))
-    more = [f"... and {len(problems) - _MOST_PROBLEMS} more."] if len(problems) > _MOST_PROBLEMS else []
     remedy = "Give the folder of the recordings as --media, or name each file as its annotations do."
-    raise InputError("\n".join([*problems[:_MOST_PROBLEMS], *more, remedy]))
+    raise InputError(f"{some_lines(problems)}\n{remedy}")
 
 
 def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind, beside: bool) -> Matched:
@@ -82,8 +81,23 @@ def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind
             except ValueError as error:
                 problems.append(f"{storage.public(source)} is about {storage.public(file.name)}, but {error}.")
         if len(urls) == len(view.files):
+            if kind == "skeleton":
+                view = view._replace(files=[_with_rate(file, folder, source) for file in view.files])
             return Matched(source, observation, view, urls)
     raise ValueError(problems[0])
+
+
+def _with_rate(file: Media, folder: MediaFolder, source: str) -> Media:
+    """Most pose files have no clock, so the rate is that of the video that was annotated, if it is on this machine."""
+    from hardist.readers.decoding import open_decoder
+
+    if file.fps or kind_of(file.name) != "video" or not (storage.is_local(folder.url) and folder.holds("video")):
+        return file
+    try:
+        with open_decoder(folder.find(file.name, "video", near=storage.parent(source))) as decoder:
+            return file._replace(fps=round(1 / decoder.interval, 3))
+    except (ValueError, OSError, ClipError):
+        return file
 
 
 def _check_distinct(found: Sequence[Matched]) -> None:
@@ -150,7 +164,6 @@ def _slack(total: float) -> float:
 
 def _measured(url: str) -> float:
     """A video's length, or 0."""
-    from hardist.datasets.files import local_path, locate
     from hardist.readers.decoding import open_decoder
 
     located, _ = locate([Clip(url, url)])

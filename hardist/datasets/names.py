@@ -50,6 +50,11 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def some_lines(lines: Sequence[str], most: int = 10) -> str:
+    """Problems for a message, one a line, cut short."""
+    return "\n".join([*lines[:most], *[f"... and {len(lines) - most} more."] * (len(lines) > most)])
+
+
 def _essence(name: str) -> str:
     name = unicodedata.normalize("NFKC", tidy(name)).casefold().removesuffix(".")
     if whole := re.fullmatch(r"(-?\d+)[.,]0+", name):  # Spreadsheets and data frames write 3 as 3.0.

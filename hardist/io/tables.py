@@ -34,10 +34,6 @@ class TextTable:
         position = next((self.header.index(name) for name in names if name in self.header), None)
         return [""] * len(self.rows) if position is None else [row[position] for row in self.rows]
 
-    def number(self, text: str) -> float:
-        """The number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""
-        return number(text)
-
 
 def number(text: str) -> float:
     """The number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""

@@ -1,7 +1,6 @@
 """Many stretches of one video from one decoding, for containers such as AVI and MPEG-TS that cannot seek."""
 
 import math
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import av
 from hardist.core.clips import WHOLE, Stretch
 from hardist.errors import ClipError
 from hardist.readers.decoding import open_decoder
-from hardist.readers.video import _SLACK, Frame, VideoSettings, _known_times, _resample, _View
+from hardist.readers.video import SLACK, Frame, VideoSettings, View, cached_frame_times, resample
 
 Event = Frame | ClipError | None
 """A stretch's next frame, the reason why it cannot be read, or None for its end."""
@@ -66,7 +65,7 @@ def _events(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) ->
             while timed and (not following or stretches[timed[0]].start <= following[0]):
                 active.append(_Reading(timed[0], stretch := stretches[timed.popleft()], stretch.start))
 
-            view = view or _View(picture, decoder.pixel_aspect, settings.short_side)
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side)
             frame, going_on = Frame(picture, view), []
             for reading in active:
                 due, ended = _due(reading, number, current, following, settings.fps, decoder.interval)
@@ -94,9 +93,9 @@ def _due(
     if _counts_frames(stretch):
         following = None if number + 1 == stretch.end else following
     elif stretch.end is not None:
-        most = math.ceil((stretch.end - stretch.start) * fps - _SLACK)
+        most = math.ceil((stretch.end - stretch.start) * fps - SLACK)
     pictures = [(time - reading.origin, picture) for time, picture in filter(None, [current, following])]
-    _, until = next(_resample(pictures, fps, interval))
+    _, until = next(resample(pictures, fps, interval))
     return int(min(until, most)), until >= most or not following
 
 
@@ -104,7 +103,7 @@ def _fault(reading: _Reading, path: str, length: float) -> ClipError | None:
     """What is wrong with a stretch that has ended, in a file of this length in the stretch's own unit."""
     try:
         if reading.stretch.seconds:
-            reading.stretch.frames(_known_times(path, os.stat(path).st_mtime_ns))
+            reading.stretch.frames(cached_frame_times(path))
         reading.stretch.check_within(length)
     except ClipError as error:
         return ClipError(str(error))

@@ -20,7 +20,7 @@ from hardist.errors import ClipError
 from hardist.readers.colour import is_hdr, mend_tags, tone_mapped
 from hardist.readers.decoding import Decoder, open_decoder
 
-_SLACK = 1e-4
+SLACK = 1e-4
 """Frames by which a sum of time stamps may be off through rounding."""
 _Timed = Iterator[tuple[float, av.VideoFrame]]
 
@@ -35,7 +35,7 @@ class VideoSettings(Section):
 class Frame:
     """One picture, converted only when and as a method asks for it."""
 
-    def __init__(self, picture: av.VideoFrame, view: "_View") -> None:
+    def __init__(self, picture: av.VideoFrame, view: "View") -> None:
         self._picture, self._view = picture, view
 
     @cached_property
@@ -95,16 +95,16 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
     sound begins before the pictures, the first picture stands for that time, as in a player.
     """
     if stretch.seconds:
-        stretch.frames(_known_times(path, os.stat(path).st_mtime_ns))
+        stretch.frames(cached_frame_times(path))
     with open_decoder(path) as decoder:
         if stretch.unit == "frames" and stretch != WHOLE:
             timed, count = _from_first(_numbered(decoder, path, stretch)), math.inf
         else:
             timed = _from_start(decoder, stretch)
-            count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - _SLACK
+            count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - SLACK
         view, made = None, 0
-        for picture, until in _resample(timed, settings.fps, decoder.interval):
-            view = view or _View(picture, decoder.pixel_aspect, settings.short_side)
+        for picture, until in resample(timed, settings.fps, decoder.interval):
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side)
             frame = Frame(picture, view)
             while made < min(until, count):
                 pulse.beat()
@@ -126,13 +126,8 @@ def read_own_frames(
     with open_decoder(path) as decoder:
         view = None
         for time, picture in islice(_onwards(decoder, path, start), None if end is None else max(end - start, 0)):
-            view = view or _View(picture, decoder.pixel_aspect, short_side)
+            view = view or View(picture, decoder.pixel_aspect, short_side)
             yield time, Frame(picture, view)
-
-
-def first_frame(picture: av.VideoFrame, decoder: Decoder, short_side: int) -> Frame:
-    """A file's first picture as a frame."""
-    return Frame(picture, _View(picture, decoder.pixel_aspect, short_side))
 
 
 def frame_times(path: str) -> np.ndarray:
@@ -142,9 +137,13 @@ def frame_times(path: str) -> np.ndarray:
         return np.append(times, times[-1] + decoder.interval)
 
 
+def cached_frame_times(path: str) -> np.ndarray:
+    """`frame_times`, kept for the latest file, since a file's stretches come one after another."""
+    return _frame_times_of_version(path, os.stat(path).st_mtime_ns)
+
+
 @lru_cache(maxsize=1)
-def _known_times(path: str, version: int) -> np.ndarray:
-    """A file's stretches come one after another."""
+def _frame_times_of_version(path: str, version: int) -> np.ndarray:
     return frame_times(path)
 
 
@@ -152,7 +151,7 @@ def _onwards(decoder: Decoder, path: str, start: int) -> _Timed:
     """The pictures from number `start` on."""
     if not decoder.indexed or start <= 1000:
         return islice(decoder.pictures(), start, None)
-    times = frame_times(path)
+    times = cached_frame_times(path)
     since = times[min(start, len(times) - 1)]
     return (timed for timed in decoder.pictures(since) if timed[0] > since - 1e-6)
 
@@ -163,7 +162,7 @@ def _numbered(decoder: Decoder, path: str, stretch: Stretch) -> _Timed:
     for timed in islice(_onwards(decoder, path, start), None if stretch.end is None else int(stretch.end) - start):
         made += 1
         yield timed
-    stretch.check_within(start + made if made else len(frame_times(path)) - 1)
+    stretch.check_within(start + made if made else len(cached_frame_times(path)) - 1)
 
 
 def _from_first(pictures: _Timed) -> _Timed:
@@ -181,7 +180,7 @@ def _from_start(decoder: Decoder, stretch: Stretch) -> _Timed:
     stretch.check_within(time + decoder.interval)
 
 
-def _resample(
+def resample(
     timed: Iterable[tuple[float, av.VideoFrame]], fps: float, interval: float
 ) -> Iterator[tuple[av.VideoFrame, int]]:
     """Each picture, with the output frame at which the next one takes over.
@@ -192,22 +191,18 @@ def _resample(
     shown, since = None, 0.0
     for time, picture in timed:
         if shown is not None:
-            yield shown, math.ceil((time - min(time - since, 1 / fps) / 2) * fps - _SLACK)
+            yield shown, math.ceil((time - min(time - since, 1 / fps) / 2) * fps - SLACK)
         shown, since = picture, time
     if shown is not None:
         yield shown, max(math.ceil((since + interval) * fps - 0.5), int(since >= 0))
 
 
-class _View:
+class View:
     """How a file's pictures are meant to be seen: with square pixels, turned and mirrored as its metadata says."""
 
     def __init__(self, first: av.VideoFrame, pixel_aspect: float, short_side: int) -> None:
-        self.width, self.height, self.pixel_aspect, self.short_side = (
-            first.width,
-            first.height,
-            pixel_aspect,
-            short_side,
-        )
+        self.width, self.height = first.width, first.height
+        self.pixel_aspect, self.short_side = pixel_aspect, short_side
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         # A stored point (x, y) is shown at (a x + c y, b x + d y).

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hardist.readers.colour import is_hdr
 from hardist.readers.decoding import open_decoder
-from hardist.readers.video import first_frame
+from hardist.readers.video import Frame, View
 
 
 class VideoFacts(NamedTuple):
@@ -26,7 +26,7 @@ def video_facts(path: str) -> VideoFacts:
     """From the header and the first picture, which is converted as the methods would have it."""
     with open_decoder(path) as decoder:
         time, picture = next(decoder.pictures())
-        frame = first_frame(picture, decoder, 32)
+        frame = Frame(picture, View(picture, decoder.pixel_aspect, 32))
         frame.rgb(min(frame.grey.shape))
         codec, streams = decoder.stream.codec_context.name, len(decoder.container.streams.video)
         return VideoFacts(

@@ -4,6 +4,7 @@ Joints are (poses, J, 2 or 3), with NaN where they are missing.
 """
 
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _SPREAD = 0.45
 """The mean distance of an adult's joints from their centre, in metres."""
 _CROUCHED = 1.3
 """A body's bones may be so many times longer than that suggests, as in a crouch or with many joints unseen."""
+_WAVERING = 2.5
+"""A third number is a score if it makes the distances between joints vary so many times more."""
 _SAMPLE = 12
 """So many poses of a file tell what its bodies are like."""
 
@@ -121,7 +124,22 @@ def could_be_scores(numbers: np.ndarray) -> bool:
     return bool(np.fmin.reduce(numbers, axis=None) >= 0 and np.fmax.reduce(numbers, axis=None) < 1.5)
 
 
-def unsteadiness(joints: np.ndarray) -> float:
+def third_number(joints: np.ndarray) -> Literal["depth", "doubtful", "score"]:
+    """What the third number of one clip's joints looks like. One clip may mislead, so a data set goes by most."""
+    third = joints[..., 2]
+    if not could_be_scores(third):
+        return "depth"
+    typical = np.nanmedian(third)
+    if typical < 0.35:  # No tracker is so unsure of most joints.
+        return "depth"
+    wavering = _unsteadiness(joints)
+    if wavering > _WAVERING:
+        return "score"
+    # The scores of a good tracker hardly vary, and lie just under 1.
+    return "doubtful" if wavering >= 1 or (typical > 0.9 and np.nanmax(third) <= 1) else "depth"
+
+
+def _unsteadiness(joints: np.ndarray) -> float:
     """How many times more the distances between neighbouring joints vary over time with the third number than without.
 
     Depth makes bones keep their length, which gives less than 1. Scores make them waver.

@@ -56,6 +56,12 @@ def layout_by_names(names: tuple[str, ...]) -> Layout | None:
     return best if rank(best)[0] else None
 
 
+def unused(names: tuple[str, ...], layout: Layout) -> int:
+    """How many of a file's named joints the layout makes no use of."""
+    sources = _sources(names, layout) if names else None
+    return 0 if sources is None else len(names) - len({joint for own in sources for joint in own})
+
+
 def agree_with_order(names: tuple[str, ...], layout: Layout) -> bool:
     """Whether every name that the layout knows stands where the layout has it."""
     return all(place in (None, position) for position, place in enumerate(_places(names, layout)))

@@ -105,7 +105,7 @@ def skeleton_features(
     start, end, people = people_of(tracks, settings, stretch, person)
     kept = [one for one in people[:wanted] if together(people[0], one)]
     stored = [in_layout(one.joints, tracks.joint_names, layout) for one in kept]
-    up = tracks.up or settings.up or geometry.up_axis(*geometry.rise(stored[0], layout))
+    up = up_of(tracks.up, settings) or geometry.up_axis(*geometry.rise(stored[0], layout))
 
     joints = np.empty((end - start, wanted, len(layout.joints), tracks.joints.shape[-1]), dtype=np.float32)
     seen = np.zeros((end - start, wanted), dtype=bool)
@@ -120,6 +120,12 @@ def skeleton_features(
         "frames": np.array(end - start),
         "people": np.array(len(people) if person is None else len(kept)),
     }
+
+
+def up_of(stated: Axis | None, settings: SkeletonSettings) -> Axis | None:
+    """What a file states, or else the setting. Joints without bones do not show it, so their files all go one way."""
+    is_boneless = settings.layout is not None and not settings.layout.bones
+    return (settings.up or stated) if is_boneless else (stated or settings.up)
 
 
 def people_of(
@@ -143,15 +149,19 @@ def people_of(
 def _frames_of(tracks: Tracks, stretch: Stretch, fps: float) -> tuple[int, int]:
     if not tracks.frames:
         raise ClipError("It has no frames.")
-    start, end = (0, tracks.frames) if stretch == WHOLE else stretch.frames(tracks.edges(fps))
-    if start >= end:
-        raise ClipError(f"The stretch holds none of the file's {tracks.frames} frames. Correct its start and end.")
+    start, end = (0, tracks.frames) if stretch == WHOLE else _frames_on_clock(stretch, tracks.edges(fps))
     if joins := [join for join in tracks.joins if start < join < end]:
         raise ClipError(
             f"It holds several recordings: another begins at frame {joins[0]}. "
             "Give each a file of its own, or list them as stretches in a manifest."
         )
     return start, end
+
+
+def _frames_on_clock(stretch: Stretch, edges: np.ndarray) -> tuple[int, int]:
+    if stretch.unit == "seconds" and stretch.end is not None and stretch.end <= edges[0]:
+        raise ClipError(f"The stretch ends before the file's times begin, at {edges[0]:g} s. Give it on that clock.")
+    return stretch.frames(edges)
 
 
 def _position_of(person: str, people: tuple[str, ...]) -> int:

@@ -6,7 +6,7 @@ Nothing here depends on the order of the files.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from statistics import median, median_low
+from statistics import median, median_low, mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from hardist.core.tracks import Axis
 from hardist.errors import InputError
 from hardist.readers.poses import geometry, matching
 from hardist.readers.poses.layouts import MOST_JOINTS, Layout, boneless_layout, built_in_layouts, spelling
-from hardist.readers.poses.reading import NobodyError, read_tracks
+from hardist.readers.poses.reading import NobodyError, read_tracks, up_of
 from hardist.readers.poses.settings import SkeletonSettings
 from hardist.readers.poses.tracking import main_people, most_together
 
@@ -34,8 +34,8 @@ class Sighting(NamedTuple):
     fits: dict[str, tuple[float | None, float, float]]
     """For that layout, or else for each built-in one of the right size: the `misfit`, and y and z of the `rise`."""
     dimensions: int
-    doubtful_depth: bool
-    """Whether the third number of an array may as well be a score."""
+    third: str
+    """For an array that does not say, what its `third_number` looks like."""
     up: Axis | None
     fps: float | None
     people: int
@@ -43,6 +43,10 @@ class Sighting(NamedTuple):
     frames: int
     missing: float
     """The share of the first person's joints that were not found, in the frames that show them."""
+    seen: int = 0
+    """The frames that show the first person."""
+    unused: int = 0
+    """Named joints that the layout lacks."""
 
 
 def sight(path: str, settings: SkeletonSettings) -> Sighting:
@@ -51,15 +55,17 @@ def sight(path: str, settings: SkeletonSettings) -> Sighting:
     if not len(tracks.frame):
         raise NobodyError("Nobody is in any frame.")
     first, names = main_people(tracks)[0], tracks.joint_names
+    is_open = first.joints.shape[-1] == 3 and not (names or tracks.up or settings.dimensions)
+    third = geometry.third_number(first.joints) if is_open else "depth"
+    coordinates = first.joints if third == "depth" else first.joints[..., :2]
     if layout := settings.layout or matching.layout_by_names(names):
-        joints, candidates = matching.in_layout(first.joints, names, layout), [layout]
+        joints, candidates = matching.in_layout(coordinates, names, layout), [layout]
     else:
-        joints = matching.in_numbered_order(first.joints, names)
+        joints = matching.in_numbered_order(coordinates, names)
         names = () if matching.joint_numbers(names) else names
         sized = geometry.layouts_of_size(joints.shape[1])
         candidates = [each for each in sized if matching.agree_with_order(names, each)]
     misfits = [math.nan if layout else geometry.misfit(joints, each) for each in candidates]
-    unlabelled = joints.shape[-1] == 3 and not (tracks.joint_names or tracks.up or settings.dimensions)
     return Sighting(
         joints=joints.shape[1],
         names="" if layout else "\n".join(names),
@@ -68,13 +74,15 @@ def sight(path: str, settings: SkeletonSettings) -> Sighting:
             each.name: (None if math.isnan(misfit) else round(misfit, 3), *geometry.rise(joints, each))
             for each, misfit in zip(candidates, misfits, strict=True)
         },
-        dimensions=joints.shape[-1],
-        doubtful_depth=unlabelled and geometry.could_be_scores(joints[..., 2]) and geometry.unsteadiness(joints) >= 1,
+        dimensions=first.joints.shape[-1],
+        third=third,
         up=tracks.up,
         fps=tracks.fps,
         people=most_together(tracks),
         frames=tracks.frames,
         missing=round(np.count_nonzero(np.isnan(joints)) / joints.size, 4),
+        seen=len(first.frame),
+        unused=matching.unused(names, layout) if layout else 0,
     )
 
 
@@ -111,7 +119,9 @@ def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[st
         "dimensions": settings.dimensions or _dimensions(fitting),
         "people": settings.people or min(max(one.people for one in fitting), 2),
     }
-    if not settings.up and (free := [one for one in fitting if one.up is None]):
+    if not settings.up and not layout.bones and (stated := sorted(one.up for one in fitting if one.up)):
+        found["up"] = mode(stated)
+    elif not settings.up and (free := [one for one in fitting if one.up is None]):
         rises = [one.fits[name][1:] for one in free if (name := one.named or layout.name) in one.fits] or [(0.0, 0.0)]
         found["up"] = geometry.up_axis(*(math.fsum(axis) / len(rises) for axis in zip(*rises, strict=True)))
     if "fps" not in settings.model_fields_set and (rates := [one.fps for one in fitting if one.fps]):
@@ -129,14 +139,17 @@ def describe(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[
     shown = [f"{crowds[people]:,} {verbs[people]} {people}" for people in sorted(crowds)]
     rates = sorted({f"{one.fps:.3g}" for one in sightings if one.fps}, key=float)
     clock = " to ".join(dict.fromkeys(rates[:1] + rates[-1:]))
+    joints = f"{layout.name}, {layout.stored} joints" if layout.bones else f"{layout.name} without bones"
+    unused = max(one.unused for one in sightings)
     return {
-        "layout": f"{layout.name}, {layout.stored} joints" if layout.bones else f"{layout.name} without bones",
+        "layout": joints + f"; up to {unused} other joints in a file are passed over" * (unused > 0),
         "dimensions": f"{settings.dimensions}D" + f" ({flat:,} files have no depth)" * (0 < flat < len(sightings)),
-        "up": ", ".join(sorted({str(one.up or settings.up) for one in sightings})),
+        "up": ", ".join(sorted({str(up_of(one.up, settings)) for one in sightings})),
         "people": f"{settings.people} used; of the files, {', '.join(shown)}",
         "lengths": f"{min(lengths):,} to {max(lengths):,} frames, typically {median_low(lengths):,}",
         "clock": f"{clock} fps, by the files' own times" if rates else f"{settings.fps:g} fps, by skeleton.fps",
         "missing joints": f"{math.fsum(one.missing for one in sightings) / len(sightings):.1%}",
+        "frames without the first person": f"{1 - sum(one.seen for one in sightings) / sum(lengths):.1%}",
     }
 
 
@@ -163,7 +176,7 @@ def _layout(sightings: Sequence[Sighting]) -> Layout:
 
 def _by_proportions(sightings: Sequence[Sighting]) -> Layout | None:
     """The built-in layout in which these clips, which all have the same joints, look like people."""
-    if _UNMISTAKABLE in sightings[0].fits:
+    if _UNMISTAKABLE in sightings[0].fits and not sightings[0].names:
         return built_in_layouts()[_UNMISTAKABLE]
     misfits = {name: [one.fits[name][0] for one in sightings] for name in sightings[0].fits}
     judged = {name: [value for value in values if value is not None] for name, values in misfits.items()}
@@ -177,9 +190,10 @@ def _by_proportions(sightings: Sequence[Sighting]) -> Layout | None:
 
 
 def _dimensions(sightings: Sequence[Sighting]) -> int:
-    if any(one.dimensions == 2 for one in sightings):
+    thirds = Counter(one.third for one in sightings)
+    if any(one.dimensions == 2 for one in sightings) or 2 * thirds["score"] > len(sightings):
         return 2
-    if 2 * sum(one.doubtful_depth for one in sightings) > len(sightings):
+    if 2 * thirds["depth"] < len(sightings):
         raise InputError(
             "The third number of each joint lies from 0 to 1, and may be depth or a confidence. "
             "Say which: --set skeleton.dimensions=3 for depth, or 2 for a confidence."

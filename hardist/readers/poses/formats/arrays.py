@@ -14,8 +14,6 @@ from hardist.readers.poses.missing import as_confidence, without_placeholders
 _SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, joints, 2 or 3)."
 _SMOOTHER = 3
 """An axis is time, against the usual order, if poses change so many times less along it."""
-_WAVERING = 2.5
-"""A third number is a score if it makes the distances between joints vary so many times more."""
 
 
 def load(file: PoseFile) -> Tracks:
@@ -34,7 +32,8 @@ def from_array(array: np.ndarray, file: PoseFile) -> Tracks:
     with np.errstate(over="ignore"):
         numbers = array.astype(np.float32, copy=False)
     numbers = _unflattened(numbers, file) if array.ndim == 2 else _coordinates_last(numbers)
-    if numbers.shape[-1] not in (2, 3, 4) or (numbers.ndim == 4 and numbers.shape[2] <= 3 != file.joints):
+    has_too_few_joints = numbers.ndim == 4 and numbers.shape[2] <= 3 and numbers.shape[2] != file.joints
+    if numbers.shape[-1] not in (2, 3, 4) or has_too_few_joints:
         raise ClipError(f"It holds {array.dtype} of shape {array.shape}. {_SHAPES}")
     if _time_is_second(numbers, file.joints):
         numbers = numbers.swapaxes(0, 1)
@@ -66,25 +65,25 @@ def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
 
 
 def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
-    """Graph networks keep (coordinates, frames, joints, people), and some tools (frames, coordinates, joints)."""
+    """Graph networks keep (coordinates, frames, joints, people), and some tools the joints last."""
     short = [axis for axis, size in enumerate(numbers.shape[:2]) if size in (2, 3)]
     if numbers.ndim == 3:
         return np.moveaxis(numbers, short[0], -1) if numbers.shape[-1] > 4 and len(short) == 1 else numbers
+    if numbers.shape[-1] > 4 and numbers.shape[2] in (2, 3):
+        return numbers.swapaxes(2, 3)
     if short != [0] or numbers.shape[-1] > 2:
         return numbers
     moved = numbers.transpose(1, 3, 2, 0)
     if numbers.shape[-1] == 1 or not numbers[..., 1].any():
         return moved
-    # Two people's heights, taken for the x and y of one, lie along a diagonal.
-    diagonal = _slant(numbers) > 0.9 and _slant(numbers.swapaxes(0, -1)[..., :2]) < 0.8
-    return moved if diagonal and _misfit(moved) <= geometry.FITS else numbers
+    is_better = _worst_misfit(moved.swapaxes(0, 1)) < min(_worst_misfit(numbers), 2 * geometry.FITS)
+    return moved if is_better else numbers
 
 
-def _slant(people: np.ndarray) -> float:
-    """The highest correlation between the x and the y of anyone's joints, in (people, frames, J, 2)."""
-    points = np.nan_to_num(people - geometry.mean_of_found(people, axis=2)[:, :, None]).reshape(len(people), -1, 2)
-    moments = points.mT @ points
-    return float((np.abs(moments[:, 0, 1]) / (np.sqrt(moments[:, 0, 0] * moments[:, 1, 1]) + 1e-12)).max())
+def _worst_misfit(people: np.ndarray) -> float:
+    """Of (people, frames, J, D). Two people's x, taken for the x and y of one, make no body."""
+    misfits = [geometry.least_misfit(without_placeholders(one)) for one in people if np.nan_to_num(one).any()]
+    return max(misfits, default=np.inf)
 
 
 def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:
@@ -110,7 +109,7 @@ def _usual_step(numbers: np.ndarray, axis: int) -> float:
 
 
 def _ends_in_score(joints: np.ndarray, dimensions: int | None) -> bool:
-    """A fourth number is never a coordinate. Nor is a third from 0 to about 1 that does not behave like depth."""
+    """A fourth number is never a coordinate. A third may be a score; if that is not plain, `settle` decides."""
     if joints.shape[-1] != 3:
         return joints.shape[-1] == 4
     last = joints[..., 2]
@@ -121,5 +120,10 @@ def _ends_in_score(joints: np.ndarray, dimensions: int | None) -> bool:
         return True
     if dimensions == 3 or not geometry.could_be_scores(last):
         return False
-    flags = np.isin(np.nan_to_num(last), (0, np.fmax.reduce(last, axis=None))).all()
-    return bool(flags or geometry.unsteadiness(without_placeholders(joints)) > _WAVERING)
+    if np.isin(np.nan_to_num(last), (0, np.fmax.reduce(last, axis=None))).all():  # Found or not.
+        return True
+    if dimensions is None:
+        return False
+    # Depth that is only to be dropped must not make the nearest joints go missing.
+    found = without_placeholders(joints)
+    return geometry.third_number(found) == "score" or bool(geometry.mean_of_found(found[..., 2].ravel(), axis=0) > 0.7)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from hardist.errors import ClipError, InputError
-from hardist.io.tables import TextTable, tidy
+from hardist.io.tables import TextTable, number, tidy
 
 BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
@@ -44,9 +44,19 @@ def numbers(table: TextTable, columns: Sequence[int]) -> np.ndarray:
 
 def _number(table: TextTable, line: int, column: str, cell: str) -> float:
     try:
-        return np.nan if cell.casefold() in BLANK else table.number(cell)
+        return np.nan if cell.casefold() in BLANK else number(cell)
     except ValueError:
         raise ClipError(f"{table.name}, line {line}: {column} is {cell!r}. Give a plain number, or nothing.") from None
+
+
+def picture_numbers(names: Sequence[str]) -> np.ndarray:
+    """The frames of rows that are called `12`, or after a picture such as `labeled-data/video/img012.png`."""
+    parts = [re.fullmatch(r"(.*?)(\d{1,15})(?:\.0|\.[a-zA-Z]+)?", name) for name in names]
+    if wrong := [name for name, part in zip(names, parts, strict=True) if not part or part[1].endswith((".", ","))]:
+        raise ClipError(f"A row is called {wrong[0]!r}. Give the frame's number there.")
+    if len(videos := sorted({part[1] for part in parts if part})) > 1:
+        raise ClipError(f"It mixes {videos[0]}* and {videos[1]}*. Give each recording a file of its own.")
+    return np.array([int(part[2]) for part in parts if part])
 
 
 def distinct(table: TextTable, column: int) -> tuple[list[str], np.ndarray]:
@@ -61,15 +71,15 @@ def distinct(table: TextTable, column: int) -> tuple[list[str], np.ndarray]:
 def times(table: TextTable, column: int) -> tuple[np.ndarray, bool]:
     """(rows,) numbers, NaN for what is no time, and whether they are seconds from such as `0:01:02.5` or a date."""
     written, index = distinct(table, column)
-    return np.array([_time(table, cell) for cell in written])[index], any(":" in cell for cell in written)
+    return np.array([_time(cell) for cell in written])[index], any(":" in cell for cell in written)
 
 
-def _time(table: TextTable, cell: str) -> float:
+def _time(cell: str) -> float:
     try:
         if ":" not in cell:
-            return table.number(cell)
+            return number(cell)
         if re.fullmatch(r"(\d+:){1,2}\d+([.,]\d*)?", cell):
-            return sum(table.number(part) * 60**power for power, part in enumerate(reversed(cell.split(":"))))
+            return sum(number(part) * 60**power for power, part in enumerate(reversed(cell.split(":"))))
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except ValueError:

@@ -8,7 +8,7 @@ _NAMED = f"(?:_?(?:name|path|file|filename)|{_NUMBERED})"
 _UNITS = {1.0: "s|secs?|seconds?", 1e-3: "ms|msecs?|millis|milliseconds?", 1e-6: "us|usecs?|microseconds?", 1e-9: "ns"}
 _UNIT = "|".join(_UNITS.values())
 
-_FRAME = f"(?:frames?|image){_NUMBERED}"
+_FRAMES = f"frames?{_NUMBERED}", f"image{_NUMBERED}"
 _TIME = (
     f"(?:t|(?:frame_?|video_?|elapsed_?)?time(?:_?stamp)?s?|elapsed)(?:_?(?:{_UNIT}))?|secs?|seconds|ms|milliseconds"
 )
@@ -17,6 +17,10 @@ _PERSON = f"(?:person|body|instance|skeleton|subject|actor|player|animal){_NAMED
 _RECORDING = f"(?:video|vid|clip|recording|sequence|seq|trial|take|session|camera|cam|source|file|sample){_NAMED}|path"
 _JOINT = f"(?:joint|landmark|lm|key_?point|kp|body_?part|part|node|point|marker)(?:_?name|{_NUMBERED})"
 _SCORE = "score|confidence|conf|visibility|vis|likelihood|probability|prob|c|v"
+_OWNED = re.compile(
+    r"((?:p|person|body|skeleton|subject|actor|player|animal|mouse|inst|instance|ind|individual|track)_?\d+)_(.+)"
+)
+"""A joint of one of several people in a row."""
 
 Parts = dict[str, int]
 """The columns of a joint's `x` and `y`, and maybe its `z` and `score`."""
@@ -65,7 +69,7 @@ def find_columns(header: list[str]) -> Columns | None:
     return Columns(
         joints=joints,
         joint=joint,
-        frame=find(_FRAME),
+        frame=find(*_FRAMES),
         time=time,
         time_unit=None if time is None else _time_unit(header[time]),
         track=find(_TRACK),
@@ -75,6 +79,19 @@ def find_columns(header: list[str]) -> Columns | None:
     )
 
 
+def people_side_by_side(joints: list[str]) -> tuple[list[str], list[str], list[list[int]]] | None:
+    """For names such as `p1_nose` and `p2_nose`: the people, their joints, and (people, joints) positions."""
+    positions: dict[str, dict[str, int]] = {}
+    for position, name in enumerate(joints):
+        if not (match := _OWNED.fullmatch(name)):
+            return None
+        positions.setdefault(match[1], {})[match[2]] = position
+    first, *others = positions.values()
+    if not others or len(first) < 2 or any(other.keys() != first.keys() for other in others):
+        return None
+    return list(positions), list(first), [[own[joint] for joint in first] for own in positions.values()]
+
+
 def _time_unit(name: str) -> float | None:
     word = re.sub(r"^.*time(?:stamps?)?(?=[mun]s$)", "", re.findall(r"[a-z]+", re.sub("[µμ]", "u", name))[-1])
     return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, word)), None)
@@ -82,12 +99,12 @@ def _time_unit(name: str) -> float | None:
 
 def _wide_columns(names: list[str]) -> dict[str, Parts]:
     """Each joint's columns, whether they are named `nose_x` or `x_nose`. A bounding box is no joint."""
-    part = f"(?P<part>x|y|z|{_SCORE})"
+    part = f"(?P<part>x|y|z|p|{_SCORE})"
     styles = []
     for pattern in (f"(?P<joint>.+?)_?{part}", f"{part}_?(?P<joint>.+)"):
         joints: dict[str, Parts] = {}
         for position, name in enumerate(names):
-            if (match := re.fullmatch(pattern, name)) and not re.match("(b|bounding_?)?box", match["joint"]):
+            if (match := re.fullmatch(pattern, name)) and not re.match("(b|bounding_?)?box|(min|max)$", match["joint"]):
                 kind = match["part"] if match["part"] in "xyz" else "score"
                 joints.setdefault(match["joint"], {})[kind] = position
         styles.append({name: parts for name, parts in joints.items() if {"x", "y"} <= set(parts)})

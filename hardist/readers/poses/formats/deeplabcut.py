@@ -52,7 +52,7 @@ def load_csv(file: PoseFile) -> Tracks | None:
     header = [""] * used[0] + [" ".join(column[1:]) for column in columns]
     table = TextTable(file.name, header, [row for _, row in body], [line for line, _ in body], separator)
     index = ["/".join(row[: used[0]]) for row in table.rows]
-    return _tracks(columns, cells.numbers(table, used), _frame_numbers(index))
+    return _tracks(columns, cells.numbers(table, used), cells.picture_numbers(index))
 
 
 def load_hdf5(file: PoseFile) -> Tracks | None:
@@ -66,7 +66,8 @@ def load_hdf5(file: PoseFile) -> Tracks | None:
         columns, values, index = read(groups[0])
         if not len(index):
             raise ClipError("It has no frames.")
-        return _tracks(columns, values, index if index.dtype.kind == "i" else _frame_numbers([*map(hdf5.text, index)]))
+        numbers = index if index.dtype.kind == "i" else cells.picture_numbers([*map(hdf5.text, index)])
+        return _tracks(columns, values, numbers)
 
 
 def _appendable(group: Any) -> tuple[list[Column], np.ndarray, np.ndarray]:
@@ -113,16 +114,6 @@ def _tuples_in(pickled: bytes) -> list[Column]:
             case _:
                 raise ClipError("Its column names are pickled objects, which hardist does not load. Give the CSV.")
     return tuples
-
-
-def _frame_numbers(index: Sequence[str]) -> np.ndarray:
-    """The frames of rows that are called `12`, or `labeled-data/video/img012.png` as labelled frames are."""
-    parts = [re.fullmatch(r"(.*?)(\d{1,15})(?:\.0|\.[a-zA-Z]+)?", name) for name in index]
-    if wrong := [name for name, part in zip(index, parts, strict=True) if not part or part[1].endswith((".", ","))]:
-        raise ClipError(f"A row is called {wrong[0]!r}. Its first cell must be the frame's number.")
-    if len(videos := sorted({part[1] for part in parts if part})) > 1:
-        raise ClipError(f"It mixes {videos[0]}* and {videos[1]}*. Give each recording a file of its own.")
-    return np.array([int(part[2]) for part in parts if part])
 
 
 def _tracks(columns: Sequence[Column], values: np.ndarray, numbers: np.ndarray) -> Tracks:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from hardist.errors import ClipError
+from hardist.readers.suffixes import is_openpose_frame
 
 MOST_FRAMES = 1_000_000
 """Over nine hours at 30 frames a second."""
@@ -36,6 +37,7 @@ class PoseFile:
         paths, statuses = [path], [os.stat(path)]
         if stat.S_ISDIR(statuses[0].st_mode):
             paths = sorted(map(str, Path(path).glob("[!.]*.[jJ][sS][oO][nN]")))
+            paths = list(filter(is_openpose_frame, paths)) or paths
             statuses = list(map(os.stat, paths))
         if not paths:
             raise ClipError("The folder holds no OpenPose files, which are named like a_000000000000_keypoints.json.")

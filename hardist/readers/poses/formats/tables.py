@@ -10,13 +10,14 @@ from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
 from hardist.io.tables import TextTable, read_table
 from hardist.readers.poses.formats import cells, clocks
-from hardist.readers.poses.formats.columns import Columns, Parts, find_columns
+from hardist.readers.poses.formats.columns import Columns, Parts, find_columns, people_side_by_side
 from hardist.readers.poses.formats.files import PoseFile, check_size
 from hardist.readers.poses.layouts import boneless_layout, built_in_layouts, find_joint, spelling
 from hardist.readers.poses.missing import as_confidence
 
 _WANTED = "x and y columns for each joint (nose_x, nose_y...), or the columns frame, joint, x and y"
 _OWN_FILE = "Give each recording a file of its own."
+_PICTURE = re.compile(r"\d+\.(png|jpe?g|bmp|tiff?|json)$", re.IGNORECASE)
 _MOST_NAMES = 1000
 """Joints in a long table, with those of the face and hands that a layout may leave out."""
 
@@ -33,7 +34,7 @@ class _Bodies(NamedTuple):
 
 def load(file: PoseFile) -> Tracks:
     with cells.as_clip_error():
-        table = read_table(file.read(), file.name, is_pose_header, _WANTED)
+        table = read_table(file.read(), file.name, _is_pose_header, _WANTED)
     columns = find_columns(table.header)
     assert columns is not None
     if not table.rows:
@@ -43,12 +44,18 @@ def load(file: PoseFile) -> Tracks:
     joins = _joins(table, columns, clock.frame)
     read = _wide if columns.joint is None else _long
     points, rows, names = read(table, columns, clock.frame, person)
+    person = None if person is None else person[rows]
+    # A layout of the user's own may take the joints of both people as one body.
+    if len(people) < 2 and len(names) != file.joints and (several := people_side_by_side(names)):
+        owners, names, positions = several
+        points = points[:, positions].reshape(-1, len(names), points.shape[-1])
+        people, person, rows = tuple(owners), np.tile(np.arange(len(owners)), len(rows)), rows.repeat(len(owners))
     flat = points.shape[-1] == 3 or not np.nan_to_num(points[..., 2]).any()
     return Tracks(
         points[..., : 2 if flat else 3],
         clock.frame[rows],
         int(clock.frame.max()) + 1,
-        None if person is None else person[rows],
+        person,
         people,
         as_confidence(points[..., -1]),
         tuple(names),
@@ -59,7 +66,7 @@ def load(file: PoseFile) -> Tracks:
     )
 
 
-def is_pose_header(header: list[str]) -> bool:
+def _is_pose_header(header: list[str]) -> bool:
     """Whether these folded column names are those of a table of poses, and not, say, of a manifest."""
     return find_columns(header) is not None
 
@@ -173,6 +180,8 @@ def _clock(table: TextTable, columns: Columns, person: np.ndarray | None) -> clo
 
 
 def _frame_numbers(table: TextTable, column: int) -> np.ndarray:
+    if _PICTURE.search(table.rows[0][column]):
+        return clocks.own_frames(cells.picture_numbers([row[column] for row in table.rows]))
     numbers = cells.numbers(table, [column])[:, 0]
     if len(wrong := np.flatnonzero(~np.isfinite(numbers) | (numbers != np.round(numbers)))):
         line, cell = table.lines[wrong[0]], table.rows[wrong[0]][column]
@@ -186,7 +195,7 @@ def _joins(table: TextTable, columns: Columns, frame: np.ndarray) -> tuple[int, 
     for column in columns.recordings:
         written, index = cells.distinct(table, column)
         # The pictures of one recording differ only in their last number.
-        stems = [re.sub(r"\d+\.(png|jpe?g|bmp|tiff?|json)$", "", name.casefold()) for name in written]
+        stems = [_PICTURE.sub("", name.casefold()) for name in written]
         recording = np.unique(stems, return_inverse=True)[1][index]
         named = np.array([bool(name) for name in written])[index]
         spans: dict[int, tuple[int, int]] = {}
