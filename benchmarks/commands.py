@@ -1,38 +1,79 @@
-"""What a user waits for: each command from start to end, on drawn data, with numba's cache warm."""
+"""What a user waits for: every verb, as a command and from Python, on an input and on ten times as much."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import hardist
-from benchmarks.measure import Row, seconds
+from benchmarks.measure import Row, data_folder, seconds, timed_command
 from hardist.datasets.drawn import draw_skeletons, draw_videos
-from tests.support import HARDIST
 
-METHODS = {draw_videos: ("motion", "stip", "isa", "mhi"), draw_skeletons: ("pose", "jp", "lie", "jp-cso", "dbn-hmm")}
+
+class Call(NamedTuple):
+    what: str
+    verb: str
+    arguments: tuple[Any, ...]
+    options: dict[str, Any]
+
+    def as_command(self) -> float:
+        arguments = chain.from_iterable(own if isinstance(own, list) else [own] for own in self.arguments)
+        options = (f"--{name}={value}" for name, value in self.options.items())
+        return timed_command(self.verb.replace("_", "-"), *arguments, *options)[0]
+
+    def from_python(self) -> float:
+        quiet = {} if self.verb == "status" else {"quiet": True}
+        return seconds(partial(getattr(hardist, self.verb), *self.arguments, **self.options, **quiet))
 
 
 def measure() -> Iterator[Row]:
-    bare = seconds(lambda: subprocess.run([sys.executable, "-c", ""], check=True), repeats=3)
-    yield Row("`hardist --help`", f"{_timed('--help', repeats=3):.2f} s", f"Python's own start: {bare:.2f} s")
+    yield Row("`hardist --help`", f"{min(timed_command('--help') for _ in range(3))[0]:.2f} s")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        yield Row("`hardist demo`", f"{_timed('demo', '--out', folder / 'demo'):.1f} s")
-        yield Row("`hardist status`", f"{_timed('status', folder / 'demo'):.2f} s")
-        yield Row("`hardist check` on the demo's data", f"{_timed('check', folder / 'demo/drawn-video'):.1f} s")
-        for draw, methods in METHODS.items():
-            manifest = draw(folder / draw.__name__, people=3)
-            clip = next(manifest.parent.glob("*/*"))
-            for method in methods:
-                run = partial(_timed, "run", manifest, "--method", method, "--out", folder / method)
-                first, again, predicted = run(), run(), _timed("predict", folder / method, clip, repeats=2)
-                called = seconds(partial(hardist.predict, folder / method, clip, quiet=True), repeats=2)
-                what = f"`{method}` on 36 clips: `run`; again; `predict` one clip; the same from Python"
-                yield Row(what, f"{first:.1f} s; {again:.1f} s; {predicted:.2f} s; {called:.2f} s")
+        small, large = (_draw(Path(name, str(scale)), scale) for scale in (1, 10))
+        for call in _calls(small, "warm"):  # Compiles loops, converts networks, and imports what a program has.
+            call.from_python()
+        sides = [_calls(folder, way) for way in ("command", "python") for folder in (small, large)]
+        for calls in zip(*sides, strict=True):
+            times = *map(Call.as_command, calls[:2]), *map(Call.from_python, calls[2:])
+            yield Row(
+                calls[0].what, "{:.1f} s, and {:.1f} s for ten times; from Python {:.1f} and {:.1f}".format(*times)
+            )
 
 
-def _timed(*arguments: object, repeats: int = 1) -> float:
-    return seconds(lambda: subprocess.run([HARDIST, *map(str, arguments)], check=True, capture_output=True), repeats)
+def _draw(folder: Path, scale: int) -> Path:
+    draw_videos(folder / "clips", people=2, takes=scale)
+    draw_skeletons(folder / "poses", people=2, takes=scale)
+    draw_skeletons(folder / "recordings", people=2, takes=scale, untrimmed=True)
+    people = sorted(data_folder().glob("weizmann_colour/*/*"))[:: 30 // scale]
+    (folder / "people.csv").write_text("\n".join(["path", *map(str, people)]))
+    return folder
+
+
+def _calls(folder: Path, way: str) -> Iterator[Call]:
+    """Each has an OUT of its own, so that none finds the features of another."""
+    clips, poses, recordings = (folder / name / "clips.csv" for name in ("clips", "poses", "recordings"))
+    out = folder / way
+    model, timelines = out / "model", out / "timelines"
+    yield Call("`check`, 12 videos", "check", (clips,), {})
+    yield Call("`extract`, 12 videos", "extract", (clips,), {"out": out / "extracted"})
+    yield Call("`run`, 12 videos", "run", (clips,), {"out": model})
+    yield Call("`run` again, with nothing left to do", "run", (clips,), {"out": model})
+    yield Call("`status`", "status", (model,), {})
+    yield Call("`predict`, 12 videos", "predict", (model, clips), {})
+    yield Call("`predict --out`", "predict", (model, clips), {"out": out / "predicted"})
+    yield Call("`evaluate`", "evaluate", (model, clips), {"out": out / "evaluated"})
+    yield Call("`suggest`", "suggest", (model, clips), {"out": out / "suggested", "count": 5})
+    yield Call("`learn-filters`", "learn_filters", (clips,), {"out": out / "filters"})
+    yield Call("`run`, 12 pose files", "run", (poses,), {"out": out / "pose"})
+    yield Call("`run --task segment`, 2 pose recordings", "run", (recordings,), {"out": timelines, "task": "segment"})
+    yield Call("`segment --out`", "segment", (timelines, recordings.parent), {"out": out / "segmented"})
+    if find_spec("openvino"):
+        yield Call("`poses`, 3 videos of people", "poses", (folder / "people.csv",), {"out": out / "tracks"})
+    if find_spec("transformers"):
+        classes = [f"a person does exercise {number}" for number in range(3 * int(folder.name))]
+        yield Call("`zero-shot`, 3 classes", "zero_shot", (classes,), {"out": out / "named"})
+        yield Call("`search`, 12 videos", "search", (clips,), {"out": out / "found", "text": "waving"})
+        yield Call("a second `search`", "search", (clips,), {"out": out / "found", "text": "jumping"})

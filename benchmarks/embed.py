@@ -14,8 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import hardist
-from benchmarks.measure import Row, data_folder
-from benchmarks.search import timed_command
+from benchmarks.measure import Row, data_folder, timed_command
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
 from hardist.learning.cosine import unit_rows

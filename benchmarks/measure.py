@@ -1,6 +1,9 @@
 """What the benchmarks share. Each is a module with a `measure()` that yields rows; `python -m benchmarks` runs them."""
 
 import os
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +41,13 @@ def seconds(function: Callable[[], object], repeats: int = 1, clock: Callable[[]
 def processor_seconds(function: Callable[[], object], repeats: int = 1) -> float:
     """The least processor time of several calls, over all of this process's threads."""
     return seconds(function, repeats, time.process_time)
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """The wall time and the processor time of one hardist command."""
+    before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    subprocess.run([sys.executable, "-m", "hardist", *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def jhmdb_clips() -> list[Path]:

@@ -4,18 +4,14 @@ The features are random and are put into the store directly, since extracting th
 """
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Row
+from benchmarks.measure import Row, timed_command
 from hardist.core.clips import Clip
 from hardist.core.pool import batches
 from hardist.core.settings import Settings
@@ -78,10 +74,3 @@ def prepare(root: Path, count: int) -> Path:
             records.append(packs.Record(file.identity, record, 0.1))
         packs.write_pack(str(root / "features" / folder_name(method.inputs["embed"])), records)
     return paths[0]
-
-
-def timed_command(*arguments: object) -> tuple[float, float]:
-    """The wall time and the processor time of one hardist command."""
-    before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    subprocess.run([sys.executable, "-m", "hardist", *map(str, arguments)], check=True, capture_output=True)
-    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before

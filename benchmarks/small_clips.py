@@ -32,5 +32,4 @@ def measure(count: int = 10_000) -> Iterator[Row]:
         "`extract`, processor time of all its processes for a further clip of 40 frames",
         f"{1000 * ours:.2f} ms",
         f"baseline, `np.load` and `np.savez_compressed`: {1000 * plain:.2f} ms",
-        plain / ours,
     )
