@@ -31,7 +31,8 @@ class VideoSource(Source):
 
     def key(self) -> dict[str, Any]:
         tracking = self.people.key()
-        return self.video.model_dump(mode="json") | ({} if tracking == TrackingSettings().key() else {"crop": tracking})
+        crop = {} if tracking == TrackingSettings().key() else {"crop": tracking}
+        return {"version": 2} | self.video.model_dump(mode="json") | crop
 
     def read(self, path: str, stretch: Stretch) -> Iterator[Frame]:
         return read_video(path, self.video, stretch)
