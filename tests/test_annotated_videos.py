@@ -13,8 +13,9 @@ from hardist.core.tracks import Tracks
 from hardist.io import storage
 from hardist.readers.video import frame_times
 from hardist.report.colours import colour, rgb
+from hardist.report.encoding import draft_of
 from hardist.report.loops import video_loop
-from hardist.report.overlay import Overlay, annotate_video, draw_on_figures
+from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
 from hardist.report.previews import browsers_play, write_video_preview
 from hardist.report.stick_figures import StickFigures
 from tests.support import write_video
@@ -41,14 +42,15 @@ def timeline(times, *bouts, person=None):
 def test_a_copy_keeps_the_clock_and_shows_the_action_and_a_moving_timeline(tmp_path):
     source = str(write_video(tmp_path / "a.mkv", GREYS, times=UNSTEADY))
     found = timeline(frame_times(source), [5, 20], [25, 35], [0, 1], [0.9, np.nan])
-    annotate_video(source, "memory://copies/a.mp4", Overlay([found]))
+    with draft_of("memory://copies/a.mp4") as draft:
+        draw_on_video(source, draft, Overlay([found]))
     times, images = decoded(io.BytesIO(storage.read_bytes("memory://copies/a.mp4")))
     np.testing.assert_allclose(times, UNSTEADY, atol=1e-3)
     np.testing.assert_allclose([image[250, 250].mean() for image in images], 4 * np.arange(40), atol=3)
     for label, frames in enumerate([range(5, 25), range(20, 35)]):
         assert [n for n, image in enumerate(images) if share_of(label, image[:80]) > 0.01] == list(frames)
     first_lane = [np.flatnonzero([share_of(0, pixel) for pixel in images[n][-47]])[0] for n in (0, 39)]
-    assert first_lane[0] - first_lane[1] == pytest.approx(UNSTEADY[-1] / 20 * images[0].shape[1], abs=4)
+    assert first_lane[0] - first_lane[1] == pytest.approx(UNSTEADY[-1] / 12 * images[0].shape[1], abs=4)
 
 
 def test_a_copy_keeps_the_sound_in_step(tmp_path):
@@ -62,8 +64,8 @@ def test_a_copy_keeps_the_sound_in_step(tmp_path):
             picture.pts, sound.pts, sound.sample_rate = number, 800 * number, 8000
             container.mux([*video.encode(picture), *audio.encode(sound)])
         container.mux([*video.encode(), *audio.encode()])
-    annotate_video(str(tmp_path / "a.mkv"), str(tmp_path / "out/a.mp4"), Overlay())
-    with av.open(str(tmp_path / "out/a.mp4")) as container:
+    draw_on_video(str(tmp_path / "a.mkv"), str(tmp_path / "a.mp4"), Overlay())
+    with av.open(str(tmp_path / "a.mp4")) as container:
         loud = [frame.time for frame in container.decode(audio=0) if np.abs(frame.to_ndarray()).max() > 0.2]
     assert (loud[0], loud[-1]) == pytest.approx((1, 2), abs=0.05)
 
@@ -73,7 +75,7 @@ def test_each_person_is_drawn_where_and_while_they_are_tracked(tmp_path):
     joints = np.tile(np.array([[[10, 25], [10, 45], [np.nan, 0]], [[50, 25], [50, 45], [55, 45]]]), (6, 1, 1, 1))
     tracks = Tracks.of_array(joints).take(np.array([0, 1, 2, 3, 4, 6, 8, 10]))
     overlay = Overlay(tracks=tracks, bones=[(0, 1), (1, 2)], labels={"1": "waving"})
-    annotate_video(source, str(tmp_path / "a.mp4"), overlay)
+    draw_on_video(source, str(tmp_path / "a.mp4"), overlay)
     _, images = decoded(str(tmp_path / "a.mp4"))
     assert all(share_of(0, image[:, :200]) > 0.002 > share_of(0, image[:, 280:]) for image in images)
     assert [share_of(1, image[:, 280:]) > 0.002 for image in images] == [True] * 2 + [False] * 4

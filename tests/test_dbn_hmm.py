@@ -12,7 +12,7 @@ from hardist.core.pool import Pool
 from hardist.core.segments import Segments
 from hardist.core.settings import Settings
 from hardist.learning.hmm import Chains, align, even_path, log_likelihoods
-from hardist.learning.segmentation import decode, near_cuts
+from hardist.learning.hmm_search import best_timeline, near_cuts
 from hardist.methods.base import Training
 from hardist.methods.dbn_hmm import dbn
 from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
@@ -84,20 +84,20 @@ def test_the_timeline_is_the_best_of_all_that_are_allowed(seed):
         ends = [*(1 + np.flatnonzero(cut)), frames]
         segments = [(start, end, *best(start, end)) for start, end in zip([0, *ends], ends, strict=False)]
         candidates.append((sum(s[2] - penalty for s in segments), [[a, b, label] for a, b, _, label in segments]))
-    assert spans(decode(emissions, chains, penalty=penalty, allowed=allowed)) == max(candidates)[1]
+    assert spans(best_timeline(emissions, chains, penalty=penalty, allowed=allowed)) == max(candidates)[1]
 
 
 def test_dynamic_programming_moves_a_cut_only_within_its_neighbourhood():
     emissions = np.eye(2)[[0] * 10 + [1] * 10]
     for proposed, moved in (12, 10), (16, 13):
         allowed = near_cuts(Segments.runs(np.arange(20) // proposed), 3)
-        found = decode(emissions, Chains.free(2), penalty=1, allowed=allowed)
+        found = best_timeline(emissions, Chains.free(2), penalty=1, allowed=allowed)
         assert spans(found) == [[0, moved, 0], [moved, 20, 1]]
 
 
 def test_a_recording_shorter_than_every_action_gets_the_likeliest():
     chains = random_chains([3, 3], np.random.default_rng(0))
-    assert spans(decode(np.eye(6)[[3, 5]], chains, penalty=1)) == [[0, 2, 1]]
+    assert spans(best_timeline(np.eye(6)[[3, 5]], chains, penalty=1)) == [[0, 2, 1]]
 
 
 def test_back_propagation_matches_finite_differences():

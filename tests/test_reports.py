@@ -17,7 +17,7 @@ from hardist.io import storage
 from hardist.methods.registry import create_method
 from hardist.pipeline.job import read_job
 from hardist.pipeline.outputs import publish_evaluation
-from hardist.pipeline.pages import Hit, timeline_pictures, write_search_page, write_segment_page
+from hardist.pipeline.pages import Hit, Pair, timeline_pictures, write_search_page, write_segment_page
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, open_session
 from hardist.pipeline.timelines.metrics import MEASURES
@@ -87,9 +87,9 @@ def segmented(recordings, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scored(recordings, tmp_path_factory):
-    pairs = [(timeline(url, [10, 25, 60], [17, 35, 75], [0, 2, 1]), found_in(url)) for url in recordings]
+    pairs = [Pair(timeline(url, [10, 25, 60], [17, 35, 75], [0, 2, 1]), found_in(url)) for url in recordings]
     model = Model(Card(method="pose", settings={}, classes=CLASSES, task="segment"), create_method("pose", POSES), {})
-    figures = dict.fromkeys(MEASURES, 1 / 3) | {"score": 1 / 3, "interval": None, "varied": {}}
+    figures = dict.fromkeys(MEASURES, 1 / 3) | {"score": 1 / 3, "interval": None, "varied": {}, "recordings": 4}
     with session_in(out := tmp_path_factory.mktemp("scored")) as session:
         publish_evaluation(
             session,
@@ -219,6 +219,15 @@ def test_many_long_recordings_are_read_only_when_seen_and_can_be_zoomed(browser,
         assert 100 < float(canvas.get_attribute("data-from")) < 200
         canvas.press("0")
         assert canvas.get_attribute("data-span") == "3600"
+
+
+def test_recordings_lose_their_shared_folders_and_unannotated_time_is_not_counted_as_right(tmp_path):
+    truth, found = timeline("", [0], [20]), timeline("", [0], [10])
+    pairs = [Pair(truth, replace(found, path=f"/lab/{day}/a.mp4"), unannotated=4) for day in ("day1", "day2")]
+    with session_in(tmp_path) as session:
+        drawn = timeline_pictures(session, {"pose": {"varied": {}}}, {"pose": pairs}, POSES)["entry:pose"]
+    shown = {one["about"]["name"]: one["about"]["agreement"] for one in drawn["ethograms"]}
+    assert shown == pytest.approx({"day1/a.mp4": 0.75, "day2/a.mp4": 0.75})
 
 
 def test_without_previews_no_copy_is_kept(recordings, tmp_path):

@@ -1,4 +1,4 @@
-"""The parts of timelines that need no files: measures, clocks, layers, the network, the search and the totals."""
+"""The parts of timelines that need no files: measures, clocks, tiers, the network, the search and the totals."""
 
 from dataclasses import replace
 from itertools import product
@@ -11,19 +11,19 @@ from hardist.core.features import Features, LoadedFeatures
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
 from hardist.learning.semi_markov import best_segments
-from hardist.learning.temporal_network import DILATIONS, REACH, Network
+from hardist.learning.temporal_network import DILATIONS, REACH, TemporalNetwork
 from hardist.pipeline.timelines.labels import Labels
-from hardist.pipeline.timelines.metrics import Scored, assess
+from hardist.pipeline.timelines.metrics import ScoredRecording, assess
 from hardist.pipeline.timelines.subtitles import web_vtt
 from hardist.pipeline.timelines.tables import binned_cells, total_cells
 from hardist.segmentation.clock import Clock
 from hardist.segmentation.cues import Scales
 from hardist.segmentation.examples import clip_examples
-from hardist.segmentation.excerpts import Excerpt, shortened
-from hardist.segmentation.layers import find_layers, in_layer
+from hardist.segmentation.excerpts import Excerpt, shortened, thinned
 from hardist.segmentation.pieces import Grid, RecordingFeatures
 from hardist.segmentation.pose_cues import pose_cues
 from hardist.segmentation.probability import fit_probability
+from hardist.segmentation.tiers import find_tiers, in_tier
 from hardist.vision.joins import blended
 
 
@@ -64,11 +64,18 @@ def test_a_true_segment_is_matched_once_by_class_and_overlap():
 def test_only_annotated_parts_are_scored():
     labels = Labels(timeline((10, 30, 0), (20, 40, 1)), segments((0, 50)))
     found = segments((10, 30, 0), (30, 54, 1), (45, 70, 0), (80, 90, 1))
-    scored = Scored.of(labels, found, "ann", "1")
+    scored = ScoredRecording.of(labels, found, "ann", "1")
     assert spans(scored.found.segments) == [(10, 30, 0), (30, 50, 1)]
+    assert scored.unannotated_seconds == pytest.approx(5)
     figures, _ = assess([scored], {"1": (1, 2)})
     expected = {"f1_50": 0.5, "f1_25": 1, "frame_accuracy": 0.6, "time_error": 0, "boundary_seconds": 0.5}
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+def test_finding_nothing_is_right_only_where_nothing_happens():
+    labels = Labels(timeline(), segments((0, 100)))
+    scored = [ScoredRecording.of(labels, found, "ann", "1") for found in (segments(), segments((0, 9, 0)))]
+    assert [assess([one], {})[0]["score"] for one in scored] == [1, 0]
 
 
 def test_totals_split_seconds_among_bins_and_count_a_bout_where_it_starts():
@@ -112,11 +119,18 @@ def test_long_recordings_are_cut_between_bouts_and_give_clips_of_both_kinds():
         assert target[label] and (label == BACKGROUND) == target[-1]
 
 
-def test_loose_ends_do_not_make_a_layer_and_real_overlaps_do():
+def test_a_sample_of_excerpts_keeps_every_action():
+    recording = numbered_frames(100, Grid(100, 0))
+    excerpts = [Excerpt(recording, 0, 100, segments((0, 9, max(n - 20, 0))), n) for n in range(26)]
+    sample = thinned(excerpts, 300, seed=0)
+    assert len(sample) < 9 and {excerpt.truth.label[0] for excerpt in sample} == set(range(6))
+
+
+def test_loose_ends_do_not_make_a_tier_and_real_overlaps_do():
     loose = segments((0, 52, 0), (50, 90, 1))
-    assert [layer.tolist() for layer in find_layers([loose])] == [[0, 1]]
-    assert spans(in_layer(loose, np.array([0, 1]))) == [(0, 50, 0), (50, 90, 1)]
-    assert [layer.tolist() for layer in find_layers([loose, segments((0, 9, 0), (2, 8, 3))])] == [[0, 1], [3]]
+    assert [tier.tolist() for tier in find_tiers([loose])] == [[0, 1]]
+    assert spans(in_tier(loose, np.array([0, 1]))) == [(0, 50, 0), (50, 90, 1)]
+    assert [tier.tolist() for tier in find_tiers([loose, segments((0, 9, 0), (2, 8, 3))])] == [[0, 1], [3]]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -141,7 +155,9 @@ def test_the_semi_markov_search_finds_the_best_of_all_timelines(seed):
 
 def test_the_networks_gradients_are_those_of_finite_differences():
     random = np.random.default_rng(0)
-    network = Network(*(array + random.normal(0, 0.1, array.shape) for array in Network.random(3, 4, 2, random)))
+    network = TemporalNetwork(
+        *(array + random.normal(0, 0.1, array.shape) for array in TemporalNetwork.random(3, 4, 2, random))
+    )
     batch, wanted = random.normal(size=(40, 2, 3)), random.normal(size=(40, 2, 2))
 
     def loss(own):

@@ -110,6 +110,18 @@ def test_skeletons_in_pieces_across_workers_give_the_same_timeline(decode, train
     assert_same(hardist.segment(trained, path, settings=settings | {"timeline.piece": 50}, client=client), whole)
 
 
+@pytest.mark.parametrize("fps", [10, 90])
+def test_poses_at_another_frame_rate_give_the_same_timeline(fps, trained, recordings, tmp_path):
+    path = read_csv(recordings)[0]["path"]
+    joints, expected = np.load(path), hardist.segment(trained, path, quiet=True)
+    np.save(tmp_path / "other.npy", joints[np.arange(len(joints) * fps // 30) * 30 // fps])
+    found = hardist.segment(trained, tmp_path / "other.npy", settings={"skeleton.fps": fps}, quiet=True)
+    assert [row["predicted"] for row in found] == [row["predicted"] for row in expected]
+    for column in "start", "end":
+        assert [row[column] for row in found] == pytest.approx([row[column] for row in expected], abs=0.2)
+        assert [row[column] for row in found] == pytest.approx([r[f"{column}_frame"] / fps for r in found], abs=1e-3)
+
+
 def test_odd_inputs_are_segmented_or_named(trained, recordings, tmp_path):
     joints = np.load(read_csv(recordings)[0]["path"])
     for name, content in {"a/x.npy": joints[:1], "b/x.npy": joints, "b/bad.npy": joints[:, :7]}.items():
@@ -262,6 +274,11 @@ def on_clips(videos, client, tmp_path_factory):
     rows = [row | {"split": "test" if row["group"] == "person3" else "train"} for row in absolute_rows(videos)]
     manifest = write_csv(out.with_name("clips.csv"), rows[::2])
     return hardist.run(manifest, method="mhi", out=out, settings=settings, client=client, quiet=True)
+
+
+def test_a_black_recording_has_no_actions(on_clips, tmp_path):
+    found = hardist.segment(on_clips, write_video(tmp_path / "black.mkv", [np.zeros((48, 64), np.uint8)] * 60))
+    assert (len(found), list(found.failures)) == (0, [])
 
 
 @pytest.mark.parametrize(("name", "rate"), [("cannot-seek.avi", 25), ("resampled.mkv", 30)])

@@ -14,7 +14,7 @@ REACH = sum(DILATIONS)
 """An output depends on no row further from it than this."""
 
 
-class Network(NamedTuple):
+class TemporalNetwork(NamedTuple):
     """All arrays are float32."""
 
     embedding: np.ndarray

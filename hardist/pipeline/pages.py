@@ -15,16 +15,23 @@ from hardist.evaluation.timeline_mistakes import Comparison
 from hardist.io import storage
 from hardist.pipeline.playback import PREVIEWS, Span, clip_loops, recordings_playback
 from hardist.pipeline.session import Session
-from hardist.report.ethograms import NO_ACTION, Player, action_totals, ethogram, recording_name, total_points
+from hardist.pipeline.timelines.totals import action_totals, total_points
+from hardist.report.ethograms import NO_ACTION, Player, ethogram, recording_names
 from hardist.report.page import render
-
-Pair = tuple[Timeline, Timeline]
-"""One recording as labelled and as found."""
 
 _MOST_ENTRIES = 3
 _MOST_BOUTS = 6
 """In each gallery of loops."""
 _MOST_HITS = 240
+
+
+class Pair(NamedTuple):
+    """One recording as labelled and as found."""
+
+    truth: Timeline
+    found: Timeline
+    unannotated: float = 0
+    """The seconds that nobody labelled. Neither timeline has anything there, and they are not scored."""
 
 
 class Hit(NamedTuple):
@@ -71,8 +78,16 @@ def timeline_pictures(
 
 def write_segment_page(session: Session, timelines: Sequence[Timeline], settings: Settings, *, model: str) -> None:
     """Write the report.html of `segment`. `model` is as the user named it, and `settings` are its method's."""
+    names = recording_names(timelines)
     doubts = (
-        _card(number, timeline, int(timeline.segments.label[bout]), timeline.starts[bout], timeline.ends[bout])
+        _card(
+            number,
+            names[number],
+            timeline,
+            int(timeline.segments.label[bout]),
+            timeline.starts[bout],
+            timeline.ends[bout],
+        )
         | {"probability": float(timeline.segments.probability[bout])}
         for number, timeline in enumerate(timelines)
         for bout in np.argsort(timeline.segments.probability)[:_MOST_BOUTS]
@@ -84,10 +99,11 @@ def write_segment_page(session: Session, timelines: Sequence[Timeline], settings
     lengths = {timeline.url or timeline.path: timeline.duration for timeline in timelines}
     content = {
         "recordings": len(lengths),
+        "format": session.settings.format,
         "seconds": sum(lengths.values()),
         "model": storage.public(model),
         "classes": list(timelines[0].classes) if timelines else [],
-        "ethograms": list(map(ethogram, timelines, players)),
+        "ethograms": list(map(ethogram, names, timelines, players)),
         "totals": action_totals(timelines) if timelines else [],
         "doubts": cards,
     }
@@ -117,19 +133,21 @@ def _failure_rows(session: Session) -> list[tuple[str, str]]:
 
 def _compared(session: Session, pairs: Sequence[Pair], settings: Settings) -> dict[str, Any]:
     """One entry's part of the page. A recording that several folds held out is shown as the first found it."""
-    classes = list(pairs[0][1].classes)
-    names = [*classes, NO_ACTION]
-    confusion = np.zeros((len(names), len(names)))
+    classes = list(pairs[0].found.classes)
+    confusion = np.zeros((len(classes) + 1, len(classes) + 1))
     shown: dict[str, tuple[Timeline, Timeline, float]] = {}
     galleries: dict[str, list[dict[str, Any]]] = {"misses": [], "false_alarms": []}
-    for truth, found in pairs:
+    names = recording_names([pair.found for pair in pairs])
+    for name, (truth, found, unannotated) in zip(names, pairs, strict=True):
         comparison = Comparison(truth, found)
-        confusion += (own := comparison.confusion())
-        if (name := recording_name(found)) in shown:
+        own = comparison.confusion()
+        own[-1, -1] = max(own[-1, -1] - unannotated, 0)
+        confusion += own
+        if name in shown:
             continue
         for kind, mistakes in zip(galleries, (comparison.misses, comparison.false_alarms), strict=True):
             galleries[kind] += [
-                _card(len(shown), found, label, start, end)
+                _card(len(shown), name, found, label, start, end)
                 | {"seconds": seconds, "instead": NO_ACTION if instead is None else classes[instead]}
                 for label, start, end, seconds, instead in mistakes(_MOST_BOUTS)
             ]
@@ -140,20 +158,20 @@ def _compared(session: Session, pairs: Sequence[Pair], settings: Settings) -> di
     return {
         "classes": classes,
         "ethograms": [
-            ethogram(found, player, truth, agreement)
-            for (truth, found, agreement), player in zip(shown.values(), players, strict=True)
+            ethogram(name, found, player, truth, agreement)
+            for (name, (truth, found, agreement)), player in zip(shown.items(), players, strict=True)
         ],
-        "labelled": action_totals([truth for truth, _ in pairs]),
-        "found": action_totals([found for _, found in pairs]),
-        "points": total_points((truth, found) for truth, found, _ in shown.values()),
-        "confusion": {"names": names, "seconds": confusion.round(2).tolist()},
+        "labelled": action_totals([pair.truth for pair in pairs]),
+        "found": action_totals([pair.found for pair in pairs]),
+        "points": total_points((name, truth, found) for name, (truth, found, _) in shown.items()),
+        "confusion": {"names": [*classes, NO_ACTION], "seconds": confusion.round(2).tolist()},
         **galleries,
     }
 
 
-def _card(recording: int, timeline: Timeline, label: int, start: float, end: float) -> dict[str, Any]:
+def _card(recording: int, name: str, timeline: Timeline, label: int, start: float, end: float) -> dict[str, Any]:
     """A bout in a gallery. `recording` is its position in the viewer."""
-    where = {"recording": recording, "name": recording_name(timeline), "start": float(start), "end": float(end)}
+    where = {"recording": recording, "name": name, "start": float(start), "end": float(end)}
     return where | {"label": label, "action": timeline.classes[label]}
 
 

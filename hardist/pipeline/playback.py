@@ -39,7 +39,7 @@ class Playback(NamedTuple):
     """Data URIs, or None for what could not be read."""
 
 
-class Recording(NamedTuple):
+class _Request(NamedTuple):
     """A file to play, and the seconds to make loops of."""
 
     file: ClipFile
@@ -61,7 +61,7 @@ def recordings_playback(
     for file, own in zip(files, spans, strict=True):
         if file:
             wanted.setdefault(file, {}).update(dict.fromkeys(own))
-    work = [Recording(file, list(own)) for file, own in wanted.items()]
+    work = [_Request(file, list(own)) for file, own in wanted.items()]
     made = dict(zip(wanted, session.pool.map(_playback, work, _Maker.of(session, settings)), strict=True))
 
     def playback(timeline: Timeline, file: ClipFile | None, own: Sequence[Span]) -> Playback:
@@ -103,7 +103,7 @@ class _Maker:
     def of(cls, session: Session, settings: Settings) -> "_Maker":
         return cls(session.out, settings[SkeletonSettings], session.timeout, session.settings.previews)
 
-    def video(self, recording: Recording) -> Playback:
+    def video(self, recording: _Request) -> Playback:
         file = recording.file
         beside = storage.is_local(file.url) and storage.is_local(self.out)
         if beside and read_guarded(file, self.timeout, browsers_play):
@@ -121,7 +121,7 @@ class _Maker:
         loops = [attempt(file, read_guarded, file, self.timeout, video_loop, stretch) for stretch in stretches]
         return Playback(player, [None if isinstance(loop, Failure) else loop for loop in loops])
 
-    def poses(self, recording: Recording) -> Playback:
+    def poses(self, recording: _Request) -> Playback:
         name = f"{PREVIEWS}/{digest(recording.file.identity, self.skeleton.model_dump(mode='json'))}.js"
         missing = self.previews and not storage.file_info(storage.join(self.out, name))
         script, loops = None, list[str]()
@@ -139,7 +139,7 @@ def _clip_loop(file: ClipFile, maker: _Maker) -> str:
     return read_guarded(file, maker.timeout, video_loop, file.clip.stretch)
 
 
-def _playback(recording: Recording, maker: _Maker) -> Playback:
+def _playback(recording: _Request, maker: _Maker) -> Playback:
     made = attempt(recording.file, maker.poses if holds_poses(recording.file) else maker.video, recording)
     if isinstance(made, Failure):
         return Playback(
@@ -153,7 +153,7 @@ def _pose_loop(path: str, settings: SkeletonSettings, clip: Clip) -> str:
 
 
 def _figures(
-    path: str, settings: SkeletonSettings, recording: Recording, key: str | None
+    path: str, settings: SkeletonSettings, recording: _Request, key: str | None
 ) -> tuple[bytes | None, list[str]]:
     """The script for the player if a `key` is given, and the loops."""
     figures = StickFigures.read(path, settings, person=recording.file.clip.person)

@@ -1,6 +1,7 @@
-"""Timelines as the page shows them: each recording's bouts, and the tables around them. All results are JSON."""
+"""Timelines as the page shows them: each recording's name, its player and its bouts, as JSON."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from hardist.core.segments import Timeline
 from hardist.io.storage import public
 
 NO_ACTION = "no action"
-_MOST_POINTS = 3000
 
 
 class Player(NamedTuple):
@@ -23,17 +23,22 @@ class Player(NamedTuple):
     """Why it cannot be."""
 
 
-def recording_name(timeline: Timeline) -> str:
-    return public(timeline.path) + ("" if timeline.person is None else f" · person {timeline.person}")
+def recording_names(timelines: Sequence[Timeline]) -> list[str]:
+    """Each one's path without the folders that all of them share, and its person."""
+    paths = [public(timeline.path).split("/") for timeline in timelines]
+    levels = zip(*(parts[:-1] for parts in paths), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+    people = ("" if timeline.person is None else f" · person {timeline.person}" for timeline in timelines)
+    return ["/".join(parts[shared:]) + person for parts, person in zip(paths, people, strict=True)]
 
 
 def ethogram(
-    found: Timeline, player: Player, truth: Timeline | None = None, agreement: float | None = None
+    name: str, found: Timeline, player: Player, truth: Timeline | None = None, agreement: float | None = None
 ) -> dict[str, Any]:
     """One recording for the viewer. Its `bouts` are read only when it is first seen, so they stand apart."""
     return {
         "about": {
-            "name": recording_name(found),
+            "name": name,
             "seconds": round(float(found.times[-1]), 3),
             "count": len(found.segments),
             "agreement": agreement,
@@ -41,29 +46,6 @@ def ethogram(
         },
         "bouts": {"found": _bouts(found), "labelled": None if truth is None else _bouts(truth)},
     }
-
-
-def action_totals(timelines: Sequence[Timeline]) -> list[dict[str, Any]]:
-    """For each class, its `bouts`, their `seconds`, and its `share` of all the time."""
-    bouts = np.sum([np.bincount(t.segments.label, minlength=len(t.classes)) for t in timelines], axis=0)
-    seconds, everything = np.sum(list(map(_seconds, timelines)), axis=0), sum(t.duration for t in timelines)
-    columns = zip(timelines[0].classes, bouts.tolist(), seconds.tolist(), strict=True)
-    return [{"action": name, "bouts": n, "seconds": time, "share": time / everything} for name, n, time in columns]
-
-
-def total_points(pairs: Iterable[tuple[Timeline, Timeline]]) -> list[dict[str, Any]]:
-    """For each recording and action that either timeline has, the seconds `labelled` and `found`."""
-    points = [
-        {"recording": recording_name(found), "label": label, "labelled": round(labelled, 2), "found": round(called, 2)}
-        for truth, found in pairs
-        for label, (labelled, called) in enumerate(zip(_seconds(truth).tolist(), _seconds(found).tolist(), strict=True))
-        if labelled or called
-    ]
-    return points[:: max(-(-len(points) // _MOST_POINTS), 1)]
-
-
-def _seconds(timeline: Timeline) -> np.ndarray:
-    return np.bincount(timeline.segments.label, timeline.ends - timeline.starts, len(timeline.classes)).astype(float)
 
 
 def _bouts(timeline: Timeline) -> list[int]:

@@ -10,7 +10,7 @@ from hardist.core.segments import Timeline
 from hardist.core.tracks import Tracks
 from hardist.readers.video import read_own_frames
 from hardist.report.colours import INK, colour, rgb
-from hardist.report.encoding import Picture, draft_of, encode
+from hardist.report.encoding import Picture, encode
 from hardist.report.lettering import paste, tag
 from hardist.report.stick_figures import Bones, StickFigures, draw_figure
 from hardist.report.timeline_strip import TimelineStrip
@@ -33,21 +33,8 @@ class Overlay:
     """Text beside a person's name, for those who have no timeline."""
 
 
-def annotate_video(path: str, url: str, overlay: Overlay) -> None:
-    """Write a copy of a local video to a path or URL, as H.264 MP4 with the same clock and sound.
-
-    Memory does not grow with the length. Raises `ClipError` if the video cannot be read.
-
-    Examples
-    --------
-    >>> annotate_video("walk.avi", "s3://lab/walk.mp4", Overlay(timelines=[timeline]))  # doctest: +SKIP
-    """
-    with draft_of(url) as draft:
-        draw_on_video(path, draft, overlay)
-
-
 def draw_on_video(path: str, target: str, overlay: Overlay) -> None:
-    """As `annotate_video`, to a local file."""
+    """Write a local copy of a local video, as H.264 MP4 with the same clock and sound, in constant memory."""
     pictures = ((time, frame.rgb(_LARGEST)) for time, frame in read_own_frames(path))
     encode(_drawn_on(pictures, overlay), target, sound_of=path)
 

@@ -10,7 +10,7 @@ from hardist.core.segments import Timeline
 from hardist.report.colours import colour, rgb
 from hardist.report.lettering import paste, tag
 
-_SECONDS = 20
+_SECONDS = 12
 """How much time the scrolling lanes span."""
 _MOST_LANES = 8
 _GROUND, _EMPTY, _WHITE = (20, 33, 58), (40, 55, 84), (255, 255, 255)
@@ -68,9 +68,10 @@ class TimelineStrip:
         image[:, (moments < 0) | (moments > self._end)] = _GROUND
         for bout in np.flatnonzero((lane.ends > moments[0]) & (lane.starts < moments[-1])):
             left, right = np.searchsorted(moments, [lane.starts[bout], lane.ends[bout]])
-            name = tag(self._classes[lane.labels[bout]], self._line, rgb(colour(lane.labels[bout])))
-            if name.shape[1] <= right - left:
-                paste(image, name, left, 0)
+            action, ground = self._classes[lane.labels[bout]], rgb(colour(lane.labels[bout]))
+            names = (tag(action, height, ground) for height in (self._line, self._line * 3 // 4))
+            if (name := next((name for name in names if name.shape[1] <= right - left), None)) is not None:
+                paste(image, name, left, (self._line - len(name)) / 2)
             if left:
                 image[:, left] = _GROUND
         if lane.person is not None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.segments import Segments
+from hardist.vision.pose_series import interpolated
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +15,7 @@ class Clock:
     times: np.ndarray
     """When each frame of the file is shown, in seconds, and then when the last one ends."""
     fps: float | None = None
-    """The rate of the features, if the file is resampled for them, as video is."""
+    """The rate of the features, if the file is resampled for them: always video, and poses at another rate."""
 
     @property
     def file_frames(self) -> int:
@@ -39,3 +41,22 @@ class Clock:
             end[segments.end >= self.feature_frames] = self.file_frames
             segments = replace(segments, start=start, end=end)
         return segments.within(0, self.file_frames)
+
+
+@dataclass(frozen=True)
+class ResampledPoses:
+    """A handle on the features of a pose file, spread evenly over another number of frames."""
+
+    handle: FeatureHandle
+    frames: int
+
+    def load(self) -> Features:
+        return self._resampled(self.handle.load())
+
+    def _resampled(self, features: Features) -> Features:
+        if features.parts:
+            return Features.fused({name: self._resampled(features.part(name)) for name in features.parts})
+        middles = (np.arange(self.frames) + 0.5) * features.frames / self.frames
+        joints = interpolated(features["joints"], (middles - 0.5).clip(0, features.frames - 1))
+        clock = {"time": np.arange(self.frames, dtype=np.int32), "frames": np.array(self.frames)}
+        return Features(features.take(middles.astype(int)) | clock | {"joints": joints})

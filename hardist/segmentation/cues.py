@@ -6,7 +6,7 @@ import numpy as np
 
 from hardist.core.features import Features
 from hardist.methods.base import Method
-from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.clip_classifier import ClipClassifier
 
 _POSE_FEATURES = ("skeleton", "tracked")
 _FINE_SECONDS = 0.16
@@ -72,7 +72,7 @@ def window_reach(scales: Scales) -> int:
     return max(scales.long_window // 2 + 2 * scales.hop, (_BLUR_REACH + 1) * scales.step)
 
 
-def window_cues(features: Features, described: Features, classifier: Classifier, scales: Scales) -> Cues:
+def window_cues(features: Features, described: Features, classifier: ClipClassifier, scales: Scales) -> Cues:
     """Each class's score in a short and in a long window, in that order, and how much there is at the step itself."""
     middles = (np.arange(scales.steps(features.frames)) + 0.5) * scales.step
     centres = np.arange(0, features.frames, scales.hop) + scales.hop // 2

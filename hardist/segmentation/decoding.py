@@ -1,4 +1,4 @@
-"""From one layer's evidence to its segments, with what training showed of how long actions last and what follows."""
+"""From one tier's evidence to its segments, with what training showed of how long actions last and what follows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,8 +22,8 @@ NO_PAUSES = -30.0
 
 
 @dataclass(frozen=True, eq=False)
-class LayerEvidence:
-    """One layer's (steps, classes + 3) logits, for a recording of `frames` frames."""
+class TierEvidence:
+    """One tier's (steps, classes + 3) logits, for a recording of `frames` frames."""
 
     logits: np.ndarray
     step: int
@@ -56,14 +56,14 @@ class Priors(NamedTuple):
 
     @classmethod
     def learnt(cls, truths: Sequence[Segments], classes: int, step: int) -> Self:
-        """From the bouts of one layer in each excerpt."""
+        """From the bouts of one tier in each excerpt."""
         bouts = Segments.concatenate(truths)
         lengths = np.log(np.maximum(bouts.lengths / step, 0.5))
         durations = np.array([_duration_scores(lengths[bouts.label == label]) for label in range(classes)])
         return cls(durations, _transition_scores(truths, classes))
 
 
-class Weights(NamedTuple):
+class SearchWeights(NamedTuple):
     """How much each source of knowledge counts in the search."""
 
     order: float = 0.0
@@ -86,16 +86,16 @@ _CHOICES = {
 }
 
 
-class HeldOut(NamedTuple):
-    """An excerpt's bouts in one layer, with evidence and priors that were learnt without it."""
+class HeldOutExcerpt(NamedTuple):
+    """An excerpt's bouts in one tier, with evidence and priors that were learnt without it."""
 
-    evidence: LayerEvidence
+    evidence: TierEvidence
     priors: Priors
     truth: Segments
 
 
-def decode(evidence: LayerEvidence, priors: Priors, weights: Weights) -> Segments:
-    """The layer's best timeline, in frames, labelled by position among the layer's classes."""
+def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Segments:
+    """The tier's best timeline, in frames, labelled by position among the tier's classes."""
     starts, ends = weights.boundaries * evidence.boundaries
     found = best_segments(
         weights.classes * (evidence.classes[:, :-1] - evidence.classes[:, -1:] - weights.pause),
@@ -107,9 +107,9 @@ def decode(evidence: LayerEvidence, priors: Priors, weights: Weights) -> Segment
     return replace(found, start=found.start * evidence.step, end=(found.end * evidence.step).clip(max=evidence.frames))
 
 
-def choose_weights(held_out: Sequence[HeldOut], *, pauses: bool) -> Weights:
+def choose_weights(held_out: Sequence[HeldOutExcerpt], *, pauses: bool) -> SearchWeights:
     """One weight at a time, twice round. A change must gain about as much as one more bout found would."""
-    best = Weights() if pauses else Weights(pause=NO_PAUSES)
+    best = SearchWeights() if pauses else SearchWeights(pause=NO_PAUSES)
     tried = {best: _quality(held_out, best)}
     least_gain = max(1 / max(sum(len(one.truth) for one in held_out), 1), 0.002)
     for _, (name, values) in product(range(2), _CHOICES.items()):
@@ -121,7 +121,7 @@ def choose_weights(held_out: Sequence[HeldOut], *, pauses: bool) -> Weights:
     return best
 
 
-def _quality(held_out: Sequence[HeldOut], weights: Weights) -> float:
+def _quality(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights) -> float:
     """F1 of segments, averaged over overlaps from 0.3 to 0.7, and half the F1 of frames, on which totals depend."""
     credit = segments = common = frames = 0.0
     for evidence, priors, truth in held_out:

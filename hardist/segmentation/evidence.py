@@ -10,9 +10,9 @@ from scipy.special import expit
 from hardist.core.arrays import Arrays
 from hardist.core.segments import BACKGROUND, Segments
 from hardist.learning.adam import Adam
-from hardist.learning.temporal_network import DILATIONS, Network
+from hardist.learning.temporal_network import DILATIONS, TemporalNetwork
 from hardist.segmentation.cues import Cues
-from hardist.segmentation.layers import in_layer
+from hardist.segmentation.tiers import in_tier
 
 _CROPS, _CROP_STEPS = 16, 64
 _AT_BOUTS = 0.7
@@ -36,7 +36,7 @@ class Disturbance(NamedTuple):
 MILD, STRONG = Disturbance(1.2, 0.4, 0.25, 0.2), Disturbance(1.35, 0.6, 0.35, 0.3)
 
 
-class Labelled(NamedTuple):
+class LabelledCues(NamedTuple):
     """An excerpt's cues, and its bouts in frames."""
 
     cues: Cues
@@ -44,9 +44,9 @@ class Labelled(NamedTuple):
 
 
 class EvidenceNetwork(NamedTuple):
-    """Its outputs are logits: for each layer in turn, of its actions, background, a start and an end."""
+    """Its outputs are logits: for each tier in turn, of its actions, background, a start and an end."""
 
-    network: Network
+    network: TemporalNetwork
     mean: np.ndarray
     spread: np.ndarray
     shortcut: np.ndarray
@@ -62,18 +62,21 @@ class EvidenceNetwork(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(Network(*(arrays[name] for name in Network._fields)), *(arrays[name] for name in cls._fields[1:]))
+        return cls(
+            TemporalNetwork(*(arrays[name] for name in TemporalNetwork._fields)),
+            *(arrays[name] for name in cls._fields[1:]),
+        )
 
 
-def layer_columns(layers: Sequence[np.ndarray]) -> list[slice]:
-    """Where each layer's outputs lie."""
-    ends = np.cumsum([len(classes) + 3 for classes in layers]).tolist()
+def tier_columns(tiers: Sequence[np.ndarray]) -> list[slice]:
+    """Where each tier's outputs lie."""
+    ends = np.cumsum([len(classes) + 3 for classes in tiers]).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def train_network(
-    excerpts: Sequence[Labelled],
-    layers: Sequence[np.ndarray],
+    excerpts: Sequence[LabelledCues],
+    tiers: Sequence[np.ndarray],
     *,
     step: int,
     updates: int,
@@ -85,26 +88,26 @@ def train_network(
 
     Parameters
     ----------
-    layers
+    tiers
         The classes of each.
     step
         Frames in a step.
     windows
         Whether the cues start with a score for each class.
     """
-    columns = layer_columns(layers)
+    columns = tier_columns(tiers)
     rows = np.concatenate([excerpt.cues.rows for excerpt in excerpts])
     mean, spread = _moments(rows, excerpts[0].cues.kinds)
     rows = _standardised(rows, mean, spread)
-    targets = np.concatenate([_targets(excerpt, layers, step) for excerpt in excerpts])
+    targets = np.concatenate([_targets(excerpt, tiers, step) for excerpt in excerpts])
 
     shortcut = np.zeros((rows.shape[1], targets.shape[1]), np.float32)
-    for classes, own in zip(layers, columns, strict=True) if windows else ():
+    for classes, own in zip(tiers, columns, strict=True) if windows else ():
         shortcut[classes, own.start + np.arange(len(classes))] = _WINDOW_SAY
     channels = 32 if rows.shape[1] < 64 else 64
-    network = Network.random(rows.shape[1], channels, targets.shape[1], random)
+    network = TemporalNetwork.random(rows.shape[1], channels, targets.shape[1], random)
     optimiser = Adam(network, _RATE, updates, decay=_DECAY, warm_up=_WARM_UP)
-    for crops in _crops(_chances(excerpts, step), updates, disturbance.pace, random):
+    for crops in _crops(_crop_probabilities(excerpts, step), updates, disturbance.pace, random):
         batch = rows[crops]
         direct = batch.reshape(crops.size, -1) @ shortcut if windows else 0
         # A cue is shifted or dropped for a whole crop, or the steps beside it would give it away.
@@ -131,11 +134,11 @@ def _standardised(rows: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.
     return np.asarray(rows.clip(-_OUTLIER, _OUTLIER, out=rows))
 
 
-def _targets(excerpt: Labelled, layers: Sequence[np.ndarray], step: int) -> np.ndarray:
+def _targets(excerpt: LabelledCues, tiers: Sequence[np.ndarray], step: int) -> np.ndarray:
     """(steps, outputs). A boundary is a bump about one step wide, and counts for the step that it precedes."""
     steps, blocks = len(excerpt.cues.rows), []
-    for classes in layers:
-        bouts = in_layer(excerpt.truth, classes)
+    for classes in tiers:
+        bouts = in_tier(excerpt.truth, classes)
         labels = bouts.frame_labels(steps * step)[step // 2 :: step]
         blocks.append(np.eye(len(classes) + 1)[np.where(labels == BACKGROUND, len(classes), labels)])
         blocks += [_bumps(edges / step, steps)[:, None] for edges in (bouts.start, bouts.end)]
@@ -149,7 +152,7 @@ def _bumps(places: np.ndarray, steps: int) -> np.ndarray:
     return bumps
 
 
-def _chances(excerpts: Sequence[Labelled], step: int) -> np.ndarray:
+def _crop_probabilities(excerpts: Sequence[LabelledCues], step: int) -> np.ndarray:
     """(steps,) how likely a crop is to be taken at each."""
     counts, weights = np.bincount(Segments.concatenate(excerpt.truth for excerpt in excerpts).label), []
     for cues, truth in excerpts:
@@ -158,16 +161,18 @@ def _chances(excerpts: Sequence[Labelled], step: int) -> np.ndarray:
             steps = own[bout.start // step : -(-bout.end // step)]
             steps += counts[bout.label] ** -0.5 / max(len(steps), 1)
     at_bouts = np.concatenate(weights)
-    chances = _AT_BOUTS * at_bouts / (at_bouts.sum() or 1) + (1 - _AT_BOUTS) / len(at_bouts)
-    return np.asarray(chances / chances.sum())
+    probabilities = _AT_BOUTS * at_bouts / (at_bouts.sum() or 1) + (1 - _AT_BOUTS) / len(at_bouts)
+    return np.asarray(probabilities / probabilities.sum())
 
 
-def _crops(chances: np.ndarray, updates: int, fastest: float, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _crops(
+    probabilities: np.ndarray, updates: int, fastest: float, random: np.random.Generator
+) -> Iterator[np.ndarray]:
     """For each update, the (length, crops) rows of a batch."""
     shape, offsets = (updates, _CROPS), np.arange(_CROP_STEPS)[:, None] - _CROP_STEPS // 2
-    middles = random.choice(len(chances), shape, p=chances) + random.uniform(-1, 1, shape) * _CROP_STEPS / 4
+    middles = random.choice(len(probabilities), shape, p=probabilities) + random.uniform(-1, 1, shape) * _CROP_STEPS / 4
     for middle, pace in zip(middles, fastest ** random.uniform(-1, 1, shape), strict=True):
-        yield np.rint(middle + offsets * pace).astype(int).clip(0, len(chances) - 1)
+        yield np.rint(middle + offsets * pace).astype(int).clip(0, len(probabilities) - 1)
 
 
 def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) -> np.ndarray:
@@ -175,7 +180,7 @@ def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) 
 
 
 def _error(targets: np.ndarray, direct: np.ndarray | int, columns: Sequence[slice], logits: np.ndarray) -> np.ndarray:
-    """The gradient of the mean cross-entropy: a softmax over each layer's classes, and a sigmoid for each boundary."""
+    """The gradient of the mean cross-entropy: a softmax over each tier's classes, and a sigmoid for each boundary."""
     # The bounds keep denormal numbers, which are many times slower, out of the gradients.
     logits = (logits + direct).clip(-20, 20)
     said = np.exp(logits)

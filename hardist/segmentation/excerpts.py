@@ -60,13 +60,15 @@ def shortened(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
 
 
 def thinned(excerpts: Sequence[Excerpt], frames: int, seed: int) -> list[Excerpt]:
-    """A sample of about so many frames, which leans towards rare actions. It keeps their order."""
+    """A sample of about so many frames, which leans towards rare actions and has them all. It keeps their order."""
     counts = np.bincount(all_bouts(excerpts).label)
     rarity = np.array([(1 / counts[excerpt.truth.label]).sum() for excerpt in excerpts])
     order = np.argsort(np.random.default_rng(seed).exponential(size=len(rarity)) / (rarity + rarity.mean() / 4))
     order = order[np.argsort(order != rarity.argmax(), kind="stable")]
     lengths = np.array([excerpts[row].frames for row in order])
-    return [excerpts[row] for row in np.sort(order[: max((lengths.cumsum() <= frames).sum(), _INNER_FOLDS)])]
+    first_with = {label: row for row in order[::-1] for label in excerpts[row].truth.label.tolist()}
+    taken = order[: max((lengths.cumsum() <= frames).sum(), _INNER_FOLDS)]
+    return [excerpts[row] for row in sorted({*taken, *first_with.values()})]
 
 
 def inner_fold_numbers(excerpts: Sequence[Excerpt], seed: int) -> np.ndarray:

@@ -12,13 +12,13 @@ from hardist.core.features import Features
 from hardist.core.segments import Segments
 from hardist.learning.temporal_network import REACH
 from hardist.readers.poses.reading import SkeletonSettings
-from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.clip_classifier import ClipClassifier
 from hardist.segmentation.cues import Cues, Scales, window_cues, window_reach
-from hardist.segmentation.decoding import NO_PAUSES, LayerEvidence, Priors, Weights, decode
-from hardist.segmentation.evidence import EvidenceNetwork, layer_columns
+from hardist.segmentation.decoding import NO_PAUSES, Priors, SearchWeights, TierEvidence, decode
+from hardist.segmentation.evidence import EvidenceNetwork, tier_columns
 from hardist.segmentation.pieces import Piece, rounded_up
 from hardist.segmentation.pose_cues import pose_cues, pose_reach, poses_of
-from hardist.segmentation.probability import signs
+from hardist.segmentation.probability import covariates
 from hardist.segmentation.segmenter import Segmenter
 from hardist.vision.body import Bones
 
@@ -26,12 +26,12 @@ _PENALTY_COST = 2
 """What each unit of `timeline.penalty` above 1 adds to the cost of a segment."""
 
 
-class Layer(NamedTuple):
+class Tier(NamedTuple):
     """Actions that exclude one another, and how their timeline is found."""
 
     classes: np.ndarray
     priors: Priors
-    weights: Weights
+    weights: SearchWeights
     coefficients: np.ndarray
     """Of the segments' probability."""
     check: float = 0.0
@@ -43,23 +43,25 @@ class Layer(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        priors, weights = Priors(arrays["durations"], arrays["transitions"]), Weights(*arrays["weights"].tolist())
+        priors, weights = Priors(arrays["durations"], arrays["transitions"]), SearchWeights(*arrays["weights"].tolist())
         return cls(arrays["classes"], priors, weights, arrays["coefficients"], float(arrays["check"]))
 
 
 class FrameHead(NamedTuple):
+    fps: float
+    """Of the features that it learnt from."""
     scales: Scales
     networks: Sequence[EvidenceNetwork]
     """One for each inner fold, and last the one that learnt from everything."""
-    layers: Sequence[Layer]
+    tiers: Sequence[Tier]
     absent_is_idle: bool
     """False if training had actions where nobody was seen, such as "out of view"."""
 
     def to_arrays(self) -> Arrays:
         networks = {f"network{number}": network.to_arrays() for number, network in enumerate(self.networks)}
-        layers = {f"layer{number}": layer.to_arrays() for number, layer in enumerate(self.layers)}
-        own = {"scales": np.array(self.scales), "absent_is_idle": np.array(self.absent_is_idle)}
-        return own | nest(**networks, **layers)
+        tiers = {f"tier{number}": tier.to_arrays() for number, tier in enumerate(self.tiers)}
+        own = {name: np.array(getattr(self, name)) for name in ("fps", "scales", "absent_is_idle")}
+        return own | nest(**networks, **tiers)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -68,22 +70,24 @@ class FrameHead(NamedTuple):
             return [part(arrays, f"{kind}{number}") for number in range(count)]
 
         networks = [EvidenceNetwork.from_arrays(own) for own in numbered("network")]
-        layers = [Layer.from_arrays(own) for own in numbered("layer")]
-        return cls(Scales(*arrays["scales"].tolist()), networks, layers, bool(arrays["absent_is_idle"]))
+        tiers = [Tier.from_arrays(own) for own in numbered("tier")]
+        return cls(
+            float(arrays["fps"]), Scales(*arrays["scales"].tolist()), networks, tiers, bool(arrays["absent_is_idle"])
+        )
 
     def evidence(self, cues: Cues) -> np.ndarray:
         """(steps, outputs) logits. The network that learnt from everything counts as much as the others together."""
         *others, whole = (network.evidence(cues) for network in self.networks)
         logits = (whole + np.mean(others, axis=0)) / 2 if others else whole
-        for columns in layer_columns([layer.classes for layer in self.layers]) if self.absent_is_idle else ():
+        for columns in tier_columns([tier.classes for tier in self.tiers]) if self.absent_is_idle else ():
             logits[cues.absent, columns.stop - 3] -= 3 * NO_PAUSES
         return np.asarray(logits)
 
 
 class FrameSegmenter(Segmenter):
-    def __init__(self, classifier: Classifier, learnt: FrameHead) -> None:
+    def __init__(self, classifier: ClipClassifier, learnt: FrameHead) -> None:
         super().__init__(classifier)
-        self.learnt, self.scales = learnt, learnt.scales
+        self.learnt, self.scales, self.fps = learnt, learnt.scales, learnt.fps
 
     @property
     def reach(self) -> int:
@@ -103,23 +107,23 @@ class FrameSegmenter(Segmenter):
         return {"logits": self.learnt.evidence(cues)[own]}
 
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
-        layers, found = self.learnt.layers, []
-        for layer, columns in zip(layers, layer_columns([layer.classes for layer in layers]), strict=True):
-            own = LayerEvidence(evidence["logits"][:, columns], self.scales.step, frames)
-            found.append(self._layer_segments(layer, own, features))
+        tiers, found = self.learnt.tiers, []
+        for tier, columns in zip(tiers, tier_columns([tier.classes for tier in tiers]), strict=True):
+            own = TierEvidence(evidence["logits"][:, columns], self.scales.step, frames)
+            found.append(self._tier_segments(tier, own, features))
         return Segments.concatenate(found).sorted()
 
-    def _layer_segments(self, layer: Layer, evidence: LayerEvidence, features: Features | None) -> Segments:
-        cost = layer.weights.cost + _PENALTY_COST * (self.settings.penalty - 1)
-        found = decode(evidence, layer.priors, layer.weights._replace(cost=cost))
-        probability = expit(signs(evidence, found) @ layer.coefficients)
+    def _tier_segments(self, tier: Tier, evidence: TierEvidence, features: Features | None) -> Segments:
+        cost = tier.weights.cost + _PENALTY_COST * (self.settings.penalty - 1)
+        found = decode(evidence, tier.priors, tier.weights._replace(cost=cost))
+        probability = expit(covariates(evidence, found) @ tier.coefficients)
         means, labels = evidence.means(found), found.label
-        if layer.check and features is not None:
+        if tier.check and features is not None:
             scores = self.classifier.scores(self.classifier.describe(features), found.start, found.end)
-            labels = checked_labels(means, scores[:, layer.classes], layer.check)
+            labels = checked_labels(means, scores[:, tier.classes], tier.check)
         chosen = np.eye(means.shape[1], dtype=bool)[labels]
         lead = means[chosen] - np.where(chosen, -np.inf, means).max(axis=1)
-        return replace(found, label=layer.classes[labels], probability=probability, score=lead.astype(float))
+        return replace(found, label=tier.classes[labels], probability=probability, score=lead.astype(float))
 
 
 def checked_labels(means: np.ndarray, clip_scores: np.ndarray, weight: float) -> np.ndarray:
@@ -127,6 +131,6 @@ def checked_labels(means: np.ndarray, clip_scores: np.ndarray, weight: float) ->
     return np.asarray((means[:, :-1] + weight * clip_scores).argmax(axis=1))
 
 
-def bones_of(classifier: Classifier) -> Bones:
+def bones_of(classifier: ClipClassifier) -> Bones:
     layout = classifier.head.settings[SkeletonSettings].layout
     return layout.bones if layout else ()

@@ -22,6 +22,10 @@ class Piece(NamedTuple):
     end: int
     last: int
 
+    @classmethod
+    def whole(cls, frames: int) -> Self:
+        return cls(0, 0, frames, frames)
+
 
 class Grid(NamedTuple):
     """How recordings are cut into pieces. It never depends on the workers."""

@@ -5,6 +5,7 @@ import numpy as np
 from hardist.core.features import Features
 from hardist.segmentation.cues import Cues, Scales
 from hardist.vision import body
+from hardist.vision.pose_series import changes
 
 _STEADY = 16
 """A body's size is a mean over so many grains on each side. Nobody is there if they were not seen in half as many."""
@@ -48,7 +49,7 @@ def pose_cues(joints: np.ndarray, seen: np.ndarray, *, bones: body.Bones, scales
     if joints.shape[1] > 1:
         apart = np.tanh((joints[:, 1] - joints[:, 0]) / unit / 2)
         distances = _lengths(apart)
-        blocks += [apart.mean(axis=1), distances, _rooted(_changes(distances))]
+        blocks += [apart.mean(axis=1), distances, _rooted(changes(distances))]
 
     grains = scales.step // scales.grain
     absent = _pooled(_steadied(seen[:, 0], _STEADY // 2), grains) == 0
@@ -59,7 +60,7 @@ def _one_person(joints: np.ndarray, centre: np.ndarray, unit: np.ndarray, bones:
     pose = (joints - centre) / unit
     limbs = body.bone_vectors(pose, bones=bones) if bones else pose
     directions = limbs / (_lengths(limbs) + np.float32(1e-9))
-    movement, travel = _changes(pose), _changes(centre) / unit
+    movement, travel = changes(pose), changes(centre) / unit
     tips, others = _measured_pairs(joints.shape[1], bones)
     distances = _lengths(pose[:, tips] - pose[:, others])
     rooted_travel = _rooted(travel)
@@ -69,7 +70,7 @@ def _one_person(joints: np.ndarray, centre: np.ndarray, unit: np.ndarray, bones:
         distances,
         _rooted(movement),
         np.sqrt(_lengths(movement)),
-        _rooted(_changes(distances)),
+        _rooted(changes(distances)),
         np.sqrt(_lengths(movement + travel)),
         np.vecdot(directions, rooted_travel),
         # These are few and matter much, so they are repeated to outlast dropout.
@@ -102,10 +103,6 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 def _rooted(vectors: np.ndarray) -> np.ndarray:
     """Shrunk to the root of their length, so that a tracker's jump does not drown a slow movement."""
     return np.asarray(vectors / np.sqrt(_lengths(vectors) + np.float32(_JITTER)))
-
-
-def _changes(values: np.ndarray) -> np.ndarray:
-    return np.gradient(values, axis=0) if len(values) > 1 else np.zeros_like(values)
 
 
 def _pooled(values: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from hardist.core.segments import Segments
-from hardist.segmentation.decoding import LayerEvidence
+from hardist.segmentation.decoding import TierEvidence
 
 _PRIOR = np.array([0, 0.4, 0.5, 0.2, 0.2, 0])
 """The coefficients that stand where there are few held-out segments to say otherwise."""
@@ -12,7 +12,7 @@ _PRIOR_WEIGHT = np.array([0.05, 4, 4, 4, 4, 4])
 _STEPS = 200
 
 
-def signs(evidence: LayerEvidence, found: Segments) -> np.ndarray:
+def covariates(evidence: TierEvidence, found: Segments) -> np.ndarray:
     """(segments, 6): 1, the action's log odds, how it stands out, its start, its end, and its log length."""
     rows = []
     for start, end, label in zip(*evidence.in_steps(found), found.label, strict=True):
@@ -26,7 +26,7 @@ def signs(evidence: LayerEvidence, found: Segments) -> np.ndarray:
 
 
 def fit_probability(rows: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The coefficients for `signs`, from held-out segments and whether each was right.
+    """The coefficients for `covariates`, from held-out segments and whether each was right.
 
     The targets are Platt's, so that a few segments that were all right do not promise certainty.
     """

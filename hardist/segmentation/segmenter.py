@@ -10,7 +10,7 @@ from hardist.core.arrays import Arrays
 from hardist.core.features import Features
 from hardist.core.segments import Segments
 from hardist.methods.base import Method
-from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.clip_classifier import ClipClassifier
 from hardist.segmentation.pieces import Grid, Piece
 from hardist.segmentation.settings import TimelineSettings
 
@@ -18,7 +18,10 @@ from hardist.segmentation.settings import TimelineSettings
 class Segmenter(ABC):
     """A trained model's way from features to evidence, a piece at a time, and from all the evidence to segments."""
 
-    def __init__(self, classifier: Classifier) -> None:
+    fps: float | None = None
+    """The rate of the features that it learnt from, if it knows."""
+
+    def __init__(self, classifier: ClipClassifier) -> None:
         self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]
 
     @property

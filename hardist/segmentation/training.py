@@ -15,26 +15,26 @@ from hardist.core.pool import Held, Pool, batches, doing
 from hardist.core.segments import Segments
 from hardist.core.settings import Settings
 from hardist.evaluation.segment_scores import matches
-from hardist.methods.dbn_hmm.augmentation import augmented
-from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.clip_classifier import ClipClassifier
 from hardist.segmentation.cues import Scales, window_cues
-from hardist.segmentation.decoding import HeldOut, LayerEvidence, Priors, choose_weights, decode
+from hardist.segmentation.decoding import HeldOutExcerpt, Priors, TierEvidence, choose_weights, decode
 from hardist.segmentation.evidence import (
     MILD,
     STRONG,
     Disturbance,
     EvidenceNetwork,
-    Labelled,
-    layer_columns,
+    LabelledCues,
+    tier_columns,
     train_network,
 )
 from hardist.segmentation.examples import pauses
 from hardist.segmentation.excerpts import Excerpt, all_bouts, inner_fold_numbers, thinned
-from hardist.segmentation.frame_head import FrameHead, Layer, bones_of, checked_labels
-from hardist.segmentation.layers import find_layers, in_layer
+from hardist.segmentation.frame_head import FrameHead, Tier, bones_of, checked_labels
 from hardist.segmentation.pose_cues import pose_cues, poses_of
-from hardist.segmentation.probability import fit_probability, signs
+from hardist.segmentation.probability import covariates, fit_probability
 from hardist.segmentation.settings import TimelineSettings
+from hardist.segmentation.tiers import find_tiers, in_tier
+from hardist.vision.augmentation import augmented
 from hardist.vision.body import Bones
 
 _MOST_STEPS = 150_000
@@ -48,7 +48,7 @@ _WORTH_CHECKING, _MOST_CHECKED = 0.03, 1000
 """The clip classifier is tried if so many well-placed segments have the wrong action, unless bouts are plentiful."""
 _CHECK_WEIGHTS = (0.5, 1, 2, 4, 8)
 
-FitClassifier = Callable[[Sequence[Excerpt]], Classifier | None]
+FitClassifier = Callable[[Sequence[Excerpt]], ClipClassifier | None]
 """The clip classifier of some of the excerpts, or None if they show a single class."""
 
 
@@ -57,7 +57,7 @@ class _Design:
     """What is settled before any network is trained."""
 
     scales: Scales
-    layers: Sequence[np.ndarray]
+    tiers: Sequence[np.ndarray]
     folds: np.ndarray
     """(excerpts,) the inner fold of each."""
     updates: int
@@ -69,17 +69,17 @@ class _Design:
     @classmethod
     def of(cls, excerpts: Sequence[Excerpt], scales: Scales, settings: Settings) -> Self:
         steps = sum(scales.steps(excerpt.frames) for excerpt in excerpts)
-        layers = find_layers([excerpt.truth for excerpt in excerpts])
-        wanted = max(_UPDATES_AN_ACTION * sum(map(len, layers)), steps // _STEPS_AN_UPDATE)
+        tiers = find_tiers([excerpt.truth for excerpt in excerpts])
+        wanted = max(_UPDATES_AN_ACTION * sum(map(len, tiers)), steps // _STEPS_AN_UPDATE)
         updates = settings[TimelineSettings].updates or int(np.clip(wanted, *_UPDATES))
         variations = min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS)
         disturbance = STRONG if steps < _FEW_STEPS and not scales.long_window else MILD
         folds = inner_fold_numbers(excerpts, settings.seed)
-        return cls(scales, layers, folds, updates, variations, disturbance, settings.seed)
+        return cls(scales, tiers, folds, updates, variations, disturbance, settings.seed)
 
 
 def fit_frame_head(
-    pool: Pool, excerpts: Sequence[Excerpt], whole: Classifier, fit: FitClassifier, *, fps: float, on_poses: bool
+    pool: Pool, excerpts: Sequence[Excerpt], whole: ClipClassifier, fit: FitClassifier, *, fps: float, on_poses: bool
 ) -> FrameHead:
     """Learn to find timelines.
 
@@ -103,7 +103,7 @@ def fit_frame_head(
         with doing("cues"):
             cues = pool.hold(_from_poses, batches(list(enumerate(excerpts)), _EXCERPTS_A_TASK), bones_of(whole), design)
     else:
-        pairs = unseen.pairs
+        pairs = unseen.knowing_pairs(pool.share(whole))
         with doing("cues"):
             cues = pool.hold(_from_windows, pairs, scales)
 
@@ -114,9 +114,9 @@ def fit_frame_head(
 
     with doing("decoding"):
         logits = {row: own for fold in held_out for row, own in fold.items()}
-        trials = pool.map(_try_layer, range(len(design.layers)), [_unloadable(e) for e in excerpts], logits, design)
-    layers = [trial.finished(unseen.scores if on_poses else None) for trial in trials]
-    return FrameHead(scales, networks, layers, absent_is_idle)
+        tuned = pool.map(_tune_tier, range(len(design.tiers)), [_unloadable(e) for e in excerpts], logits, design)
+    tiers = [tier.finished(unseen.scores if on_poses else None) for tier in tuned]
+    return FrameHead(fps, scales, networks, tiers, absent_is_idle)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class _InnerClassifiers:
     pool: Pool
     excerpts: Sequence[Excerpt]
     folds: np.ndarray
-    fit: Callable[[Sequence[Excerpt]], Classifier]
+    fit: Callable[[Sequence[Excerpt]], ClipClassifier]
 
     @cached_property
     def pairs(self) -> list[tuple[Excerpt, Held]]:
@@ -136,6 +136,18 @@ class _InnerClassifiers:
             for fold in np.unique(self.folds).tolist()
         }
         return [(excerpt, without[fold]) for excerpt, fold in own]
+
+    def knowing_pairs(self, whole: Held) -> list[tuple[Excerpt, Held]]:
+        """`pairs`, but with the `whole` classifier for an excerpt that has an action which no other fold has.
+
+        One that never met the action would teach the networks that its scores say nothing.
+        """
+        own = list(zip(self.excerpts, self.folds.tolist(), strict=True))
+        met = {fold: all_bouts([one for one, other in own if other != fold]).label for fold in set(self.folds.tolist())}
+        return [
+            (excerpt, unseen if np.isin(excerpt.truth.label, met[fold]).all() else whole)
+            for (excerpt, unseen), (_, fold) in zip(self.pairs, own, strict=True)
+        ]
 
     def scores(self, found: Sequence[Segments]) -> np.ndarray:
         """(segments, classes + 1) of what was found in each excerpt."""
@@ -149,34 +161,34 @@ def _unloadable(excerpt: Excerpt) -> Excerpt:
     return replace(excerpt, recording=replace(excerpt.recording, handles=()), clips=())
 
 
-def _from_poses(task: Sequence[tuple[int, Excerpt]], bones: Bones, design: _Design) -> list[list[Labelled]]:
+def _from_poses(task: Sequence[tuple[int, Excerpt]], bones: Bones, design: _Design) -> list[list[LabelledCues]]:
     """For each excerpt, itself and then its variations."""
     results = []
     for number, excerpt in task:
         (joints, seen), random = poses_of(excerpt.load()), np.random.default_rng((design.seed, number))
         versions = []
-        for varied in [joints, *(augmented(joints, mirror=None, random=random) for _ in range(design.variations))]:
-            shown = seen[np.arange(len(varied)) * len(joints) // len(varied)]
-            cues = pose_cues(varied, shown, bones=bones, scales=design.scales)
-            versions.append(Labelled(cues, excerpt.truth.stretched(len(varied) / len(joints))))
+        for version in [joints, *(augmented(joints, mirror=None, random=random) for _ in range(design.variations))]:
+            shown = seen[np.arange(len(version)) * len(joints) // len(version)]
+            cues = pose_cues(version, shown, bones=bones, scales=design.scales)
+            versions.append(LabelledCues(cues, excerpt.truth.stretched(len(version) / len(joints))))
         results.append(versions)
     return results
 
 
-def _from_windows(item: tuple[Excerpt, Classifier], scales: Scales) -> list[list[Labelled]]:
+def _from_windows(item: tuple[Excerpt, ClipClassifier], scales: Scales) -> list[list[LabelledCues]]:
     excerpt, classifier = item
     features = excerpt.load()
-    return [[Labelled(window_cues(features, classifier.describe(features), classifier, scales), excerpt.truth)]]
+    return [[LabelledCues(window_cues(features, classifier.describe(features), classifier, scales), excerpt.truth)]]
 
 
 def _train(
-    fold: int | None, tasks: Sequence[list[list[Labelled]]], design: _Design
+    fold: int | None, tasks: Sequence[list[list[LabelledCues]]], design: _Design
 ) -> tuple[EvidenceNetwork, dict[int, np.ndarray]]:
     """The network without one fold, and by excerpt, its logits for that fold."""
     excerpts, scales = [versions for task in tasks for versions in task], design.scales
     network = train_network(
         [version for row, versions in enumerate(excerpts) if design.folds[row] != fold for version in versions],
-        design.layers,
+        design.tiers,
         step=scales.step,
         updates=design.updates,
         windows=scales.long_window > 0,
@@ -188,45 +200,45 @@ def _train(
     return network, {row: network.evidence(excerpts[row][0].cues) for row in held_out}
 
 
-def _absent_is_idle(tasks: Sequence[list[list[Labelled]]], step: int) -> bool:
+def _absent_is_idle(tasks: Sequence[list[list[LabelledCues]]], step: int) -> bool:
     originals = (versions[0] for task in tasks for versions in task)
     acting = np.concatenate([truth.covered(len(cues.absent) * step)[::step][cues.absent] for cues, truth in originals])
     return bool(2 * acting.sum() <= len(acting))
 
 
-def _score_segments(item: tuple[Excerpt, Segments, Classifier]) -> np.ndarray:
+def _score_segments(item: tuple[Excerpt, Segments, ClipClassifier]) -> np.ndarray:
     excerpt, found, classifier = item
     return classifier.scores(classifier.describe(excerpt.load()), found.start, found.end)
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """A layer with its weights chosen, and what it found in the held-out excerpts. Arrays have a row a segment."""
+class _TunedTier:
+    """A tier with its weights chosen, and what it found in the held-out excerpts. Arrays have a row a segment."""
 
-    layer: Layer
+    tier: Tier
     found: Sequence[Segments]
     true_labels: np.ndarray
     """Of the bout that each segment matches in time, or -1."""
     means: np.ndarray
-    signs: np.ndarray
+    covariates: np.ndarray
 
-    def finished(self, clip_scores: Callable[[Sequence[Segments]], np.ndarray] | None) -> Layer:
+    def finished(self, clip_scores: Callable[[Sequence[Segments]], np.ndarray] | None) -> Tier:
         """With the clip classifier's weight, if it mends mistakes, and with the probability fitted."""
         right, check = Segments.concatenate(self.found).label == self.true_labels, 0.0
         placed = np.count_nonzero(self.true_labels >= 0)
         if clip_scores and placed - right.sum() >= max(_WORTH_CHECKING * placed, 2) and placed <= _MOST_CHECKED:
-            scores = clip_scores(self.found)[:, self.layer.classes]
+            scores = clip_scores(self.found)[:, self.tier.classes]
             spread = float((scores - scores.mean(axis=1, keepdims=True)).std()) or 1.0
             for weight in _CHECK_WEIGHTS:
                 checked = checked_labels(self.means, scores, weight / spread) == self.true_labels
                 if checked.sum() > right.sum() + (not check):
                     right, check = checked, weight / spread
-        return self.layer._replace(check=check, coefficients=fit_probability(self.signs, right))
+        return self.tier._replace(check=check, coefficients=fit_probability(self.covariates, right))
 
 
-def _try_layer(number: int, excerpts: Sequence[Excerpt], logits: dict[int, np.ndarray], design: _Design) -> _Trial:
-    classes, columns, step = design.layers[number], layer_columns(design.layers)[number], design.scales.step
-    truths = [in_layer(excerpt.truth, classes) for excerpt in excerpts]
+def _tune_tier(number: int, excerpts: Sequence[Excerpt], logits: dict[int, np.ndarray], design: _Design) -> _TunedTier:
+    classes, columns, step = design.tiers[number], tier_columns(design.tiers)[number], design.scales.step
+    truths = [in_tier(excerpt.truth, classes) for excerpt in excerpts]
 
     @cache
     def priors_without(fold: int | None) -> Priors:
@@ -235,19 +247,19 @@ def _try_layer(number: int, excerpts: Sequence[Excerpt], logits: dict[int, np.nd
         )
 
     held_out = [
-        HeldOut(LayerEvidence(logits[row][:, columns], step, excerpt.frames), priors_without(fold), truths[row])
+        HeldOutExcerpt(TierEvidence(logits[row][:, columns], step, excerpt.frames), priors_without(fold), truths[row])
         for row, (excerpt, fold) in enumerate(zip(excerpts, design.folds, strict=True))
     ]
     has_pauses = any(len(pauses(replace(excerpt, truth=own))) for excerpt, own in zip(excerpts, truths, strict=True))
     weights = choose_weights(held_out, pauses=has_pauses)
     found = [decode(one.evidence, one.priors, weights) for one in held_out]
     pairs = list(zip(held_out, found, strict=True))
-    return _Trial(
-        Layer(classes, priors_without(None), weights, np.empty(0)),
+    return _TunedTier(
+        Tier(classes, priors_without(None), weights, np.empty(0)),
         found,
         np.concatenate([_true_labels(one.truth, own) for one, own in pairs]),
         np.concatenate([one.evidence.means(own) for one, own in pairs]),
-        np.concatenate([signs(one.evidence, own) for one, own in pairs]),
+        np.concatenate([covariates(one.evidence, own) for one, own in pairs]),
     )
 
 

@@ -95,7 +95,7 @@ def fine_tune(
     network: Sequence[Layer],
     rows: np.ndarray,
     targets: np.ndarray,
-    chances: np.ndarray,
+    probabilities: np.ndarray,
     *,
     lag: int,
     steps: int,
@@ -104,10 +104,10 @@ def fine_tune(
 ) -> None:
     """Train all layers in place by back-propagation, to predict the (n,) `targets` of the (n, inputs) `rows`.
 
-    `chances` is (n,): the probability with which each row is drawn.
+    `probabilities` is (n,): the probability with which each row is drawn.
     """
     optimiser = Adam([array for layer in network for array in layer], _FINE_TUNING_RATE, steps, decay=_DECAY)
-    anchors = random.choice(len(rows), (steps, _RUNS), p=chances) - margin(network, lag)
+    anchors = random.choice(len(rows), (steps, _RUNS), p=probabilities) - margin(network, lag)
     for batch in _batches(anchors, _history(network), lag, random):
         inputs = rows.take(batch, axis=0, mode="clip").reshape(-1, _RUNS, rows.shape[1])
         # An input is shifted or dropped for a whole run, or the frames beside it would give it away.

@@ -88,9 +88,9 @@ def fit_hybrid(
         targets = np.full(len(rows), dbn.UNLABELLED)
         targets[np.concatenate([np.arange(start, end) for start, end, *_ in segments])] = np.concatenate(paths)
         counts = 1 + np.bincount(np.concatenate(paths), minlength=first[-1])
-        chances = (targets != dbn.UNLABELLED) * counts[targets] ** -_BALANCE
-        chances /= chances.sum()
-        dbn.fine_tune(network, rows, targets, chances, lag=lag, steps=share, dropout=dropout, random=random)
+        probabilities = (targets != dbn.UNLABELLED) * counts[targets] ** -_BALANCE
+        probabilities /= probabilities.sum()
+        dbn.fine_tune(network, rows, targets, probabilities, lag=lag, steps=share, dropout=dropout, random=random)
         log_priors = (_PRIOR_POWER * (1 - _BALANCE) * np.log(counts / counts.sum())).astype(np.float32)
         chains = Chains.counted(first, paths)
         if remaining:

@@ -6,6 +6,7 @@ Joints are (frames, people, J, 2 or 3) with y up. 2D poses lie in the plane z = 
 import numpy as np
 
 from hardist.vision import body
+from hardist.vision.pose_series import changes
 
 _STEADY = 7
 """A body's heading and size are means over so many frames on each side, since a tracker's hips and bones jitter."""
@@ -22,7 +23,7 @@ def spherical_angles(vectors: np.ndarray) -> np.ndarray:
 
 def angle_changes(angles: np.ndarray) -> np.ndarray:
     """(frames, ...) the change of each angle for each frame, the short way round."""
-    return _changes(np.unwrap(angles, axis=0))
+    return changes(np.unwrap(angles, axis=0))
 
 
 def limb_features(
@@ -41,19 +42,15 @@ def limb_features(
     limbs = body.turn(body.bone_vectors(joints, bones=bones), facing[..., None])
     lengths = np.linalg.norm(limbs, axis=-1, keepdims=True)
     pose = limbs / (lengths + 1e-12) if on_sphere else spherical_angles(limbs)
-    change = _changes(pose) if on_sphere else angle_changes(pose)
+    change = changes(pose) if on_sphere else angle_changes(pose)
 
     # Angles alone cannot tell walking from treading on the spot, nor where a second person stands.
     root, unit = joints[:, :, bones[0][0]], _steadied(lengths.sum(axis=2)) / body.BODY_SIZE + 1e-12
-    step = 4 * body.turn(_changes(root), facing) / unit
+    step = 4 * body.turn(changes(root), facing) / unit
     travel = np.stack([step, _steadied(step)], axis=2)
     other = np.tanh(body.turn(root[:, 1:] - root[:, :1], facing[:, :1]) / unit[:, :1])
     parts = pose, _movement(change), 2 * _movement(travel), other
     return np.concatenate([part.reshape(len(joints), -1) for part in parts], axis=1, dtype=np.float32)
-
-
-def _changes(values: np.ndarray) -> np.ndarray:
-    return np.gradient(values, axis=0) if len(values) > 1 else np.zeros_like(values)
 
 
 def _movement(steps: np.ndarray) -> np.ndarray:

@@ -14,13 +14,13 @@ from hardist.core.segments import Segments
 from hardist.core.settings import Section
 from hardist.learning.hmm import Chains
 from hardist.methods.base import Training
-from hardist.methods.dbn_hmm.augmentation import augmented
 from hardist.methods.dbn_hmm.dbn import BATCH
 from hardist.methods.dbn_hmm.hybrid import Hybrid, fit_hybrid
 from hardist.methods.dbn_hmm.limb_angles import REACH, limb_features
 from hardist.methods.sequence import SequenceHead
 from hardist.methods.skeleton_input import SkeletonHead, skeleton_recipe
 from hardist.readers.poses.reading import SkeletonSettings
+from hardist.vision.augmentation import augmented
 from hardist.vision.joins import blended
 
 _FRAMES_A_STATE, _FEWEST_STATES = 4, 3
@@ -28,7 +28,7 @@ _CLIPS_JOINED = 8
 _FEWEST_BATCHES = 20
 """An epoch of a very small training set is made this long."""
 
-Labelled = tuple[np.ndarray, Segments]
+LabelledPoses = tuple[np.ndarray, Segments]
 """Joints, and their timeline."""
 
 
@@ -127,7 +127,7 @@ class DbnHmmHead(SkeletonHead, SequenceHead):
 DBN_HMM = skeleton_recipe(DbnHmmHead)
 
 
-def _sequences(train: Training, most: int, random: np.random.Generator) -> Iterator[tuple[int, Labelled]]:
+def _sequences(train: Training, most: int, random: np.random.Generator) -> Iterator[tuple[int, LabelledPoses]]:
     """About `most` frames in sequences, each with its group. Clips that were cut from one recording are rejoined."""
     labels = train.targets.argmax(axis=1)
     turn = np.empty(len(labels), int)
@@ -151,13 +151,13 @@ def _sequences(train: Training, most: int, random: np.random.Generator) -> Itera
         yield train.groups[run[0]], (joints, replace(timeline, end=np.append(timeline.start[1:], len(joints))))
 
 
-def _joined(sequences: Sequence[Labelled], join: Callable[[Sequence[np.ndarray]], np.ndarray]) -> Labelled:
+def _joined(sequences: Sequence[LabelledPoses], join: Callable[[Sequence[np.ndarray]], np.ndarray]) -> LabelledPoses:
     joints, timelines = zip(*sequences, strict=True)
     offsets = np.cumsum([0, *map(len, joints[:-1])])
     return join(joints), Segments.concatenate(map(Segments.shifted, timelines, offsets))
 
 
-def _augmented(sequence: Labelled, mirror: Sequence[int] | None, random: np.random.Generator) -> Labelled:
+def _augmented(sequence: LabelledPoses, mirror: Sequence[int] | None, random: np.random.Generator) -> LabelledPoses:
     joints, timeline = sequence
-    varied = augmented(joints, mirror=mirror, random=random)
-    return varied, timeline.stretched(len(varied) / len(joints))
+    changed = augmented(joints, mirror=mirror, random=random)
+    return changed, timeline.stretched(len(changed) / len(joints))

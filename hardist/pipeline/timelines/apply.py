@@ -17,13 +17,21 @@ from hardist.errors import InputError
 from hardist.pipeline.apply import Task, map_features
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
-from hardist.pipeline.timelines.recordings import Recording, clock_of, extraction_pieces, whole_failures, with_failures
-from hardist.segmentation.classifier import Classifier
+from hardist.pipeline.timelines.recordings import (
+    Recording,
+    clock_of,
+    extraction_pieces,
+    resampled_frames,
+    whole_failures,
+    with_failures,
+)
+from hardist.segmentation.clip_classifier import ClipClassifier
+from hardist.segmentation.clock import ResampledPoses
 from hardist.segmentation.frame_head import FrameHead, FrameSegmenter
 from hardist.segmentation.pieces import Grid, Piece, RecordingFeatures, WindowHandle
 from hardist.segmentation.segmenter import Segmenter
 from hardist.segmentation.settings import TimelineSettings
-from hardist.segmentation.windows import WindowSegmenter
+from hardist.segmentation.sliding_windows import WindowSegmenter
 from hardist.store.models import Model
 
 _SHORT_RECORDINGS_A_TASK = 4
@@ -32,21 +40,27 @@ Outcome = Segments | Arrays
 """Of a whole recording, its timeline. Of a piece, its evidence."""
 
 
-class _Part(NamedTuple):
+class _PieceOf(NamedTuple):
     """A piece, and the length of its recording."""
 
     piece: Piece
     frames: int
+    resampled: bool = False
+    """Whether it is a pose file whose features must first be brought to that length."""
 
 
 def segmenter_of(model: Model) -> Segmenter:
     card = model.card
-    classifier = Classifier(model.method.head, model.state, np.array([*[True] * len(card.classes), card.background]))
+    classifier = ClipClassifier(
+        model.method.head, model.state, np.array([*[True] * len(card.classes), card.background])
+    )
     if model.frame_head and not model.method.settings[TimelineSettings].by_clips:
         return FrameSegmenter(classifier, FrameHead.from_arrays(model.frame_head))
     if len(card.clip_frames) != len(card.classes):
         raise InputError("The model does not say how long its actions last. Train it again.")
-    return WindowSegmenter(classifier, card.clip_frames, silent_below_zero=card.multilabel)
+    return WindowSegmenter(
+        classifier, card.clip_frames, silent_below_zero=card.multilabel, answers_empty=card.answers_empty
+    )
 
 
 def find_timelines(
@@ -57,11 +71,13 @@ def find_timelines(
     In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
     """
     method, segmenter, pool = model.method, segmenter_of(model), session.pool
-    grid, owners, parts = segmenter.grid(method), dict[Clip, int](), dict[Clip, _Part]()
+    grid, owners, parts = segmenter.grid(method), dict[Clip, int](), dict[Clip, _PieceOf]()
     for number, recording in enumerate(recordings):
         pieces = extraction_pieces(recording, method, grid)
+        if resampled := resampled_frames(clock_of(recording.times, method, segmenter.fps), method):
+            pieces = [(Piece.whole(resampled), recording.file)]
         owners |= {file.clip: number for _, file in pieces}
-        parts |= {file.clip: _Part(piece, pieces[-1][0].end) for piece, file in pieces}
+        parts |= {file.clip: _PieceOf(piece, pieces[-1][0].end, bool(resampled)) for piece, file in pieces}
 
     shared, wanted, pieces_done = pool.share(segmenter), Counter(owners.values()), Counter[str]()
     results = map_features(
@@ -71,11 +87,11 @@ def find_timelines(
     for number, pairs in groupby(outcomes, lambda pair: owners[pair[0].clip]):
         recording, gathered = recordings[number], [outcome for _, outcome in pairs]
         if len(gathered) == wanted[number]:  # Otherwise a piece has failed.
-            file, clock = recording.file, clock_of(recording.times, method)
+            file, clock = recording.file, clock_of(recording.times, method, segmenter.fps)
             found = clock.to_file(_finished(pool, shared, gathered, clock.feature_frames))
             yield (
                 recording,
-                Timeline(file.clip.path, file.url, clock.times, model.card.classes, found, file.clip.person),
+                Timeline(file.clip.path, file.url, recording.times, model.card.classes, found, file.clip.person),
             )
     session.record_failures([*failures, *whole_failures(session.progress.failures)])
     counts.update(with_failures(pieces_done, len(session.progress.failures)))
@@ -87,7 +103,7 @@ def segment_stored(
     """The timelines, in frames of the features, of recordings whose features are in the store."""
     cuts = [grid.pieces(own.frames) if len(own.pieces) > 1 else own.pieces for own in recordings]
     items = [
-        (WindowHandle(own, piece.first, piece.last), _Part(piece, own.frames))
+        (WindowHandle(own, piece.first, piece.last), _PieceOf(piece, own.frames))
         for own, pieces in zip(recordings, cuts, strict=True)
         for piece in pieces
     ]
@@ -106,19 +122,20 @@ def _search(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Se
     return segmenter.from_pieces(evidence, frames)
 
 
-def _analyse(handle: FeatureHandle, part: _Part, segmenter: Segmenter, grid: Grid) -> Outcome:
-    (piece, frames), features = part, handle.load()
-    if (piece.start, piece.end) == (0, frames):
+def _analyse(handle: FeatureHandle, part: _PieceOf, segmenter: Segmenter, grid: Grid) -> Outcome:
+    piece, frames, resampled = part
+    features = (ResampledPoses(handle, frames) if resampled else handle).load()
+    if piece == Piece.whole(frames):
         return segmenter.from_features(features, frames, grid)
     return segmenter.evidence(piece, features.window(0, piece.last - piece.first))
 
 
-def _analyse_each(items: Sequence[tuple[FeatureHandle, _Part]], segmenter: Segmenter, grid: Grid) -> list[Outcome]:
+def _analyse_each(items: Sequence[tuple[FeatureHandle, _PieceOf]], segmenter: Segmenter, grid: Grid) -> list[Outcome]:
     return [_analyse(handle, part, segmenter, grid) for handle, part in items]
 
 
 def _analyse_task(
-    task: Task, segmenter: Segmenter, grid: Grid, parts: Mapping[Clip, _Part]
+    task: Task, segmenter: Segmenter, grid: Grid, parts: Mapping[Clip, _PieceOf]
 ) -> tuple[list[Failure], list[Outcome]]:
     outcomes = [attempt(file, _analyse, handle, parts[file.clip], segmenter, grid) for file, handle in task]
     failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]

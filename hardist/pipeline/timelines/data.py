@@ -28,10 +28,12 @@ from hardist.pipeline.timelines.recordings import (
     extraction_pieces,
     is_extracted_in_pieces,
     measure,
+    resampled_frames,
     subject_of,
     whole_failures,
     with_failures,
 )
+from hardist.segmentation.clock import ResampledPoses
 from hardist.segmentation.excerpts import Excerpt
 from hardist.segmentation.pieces import Grid, Piece, RecordingFeatures
 from hardist.segmentation.settings import TimelineSettings
@@ -143,10 +145,9 @@ def _extract(
             done.append(fill_store(session, files, methods, stage.advance, indexed=True, resume=stage.resume))
         for entry in sharing:
             handles = iter(done[-1].store.handles(files, entry.method))
-            for (file, _), pieces in zip(recordings, cut, strict=True):
-                key = digest(file.identity, entry.method.cache_keys())
-                own = RecordingFeatures(key, [piece for piece, _ in pieces], [next(handles) for _ in pieces])
-                features[subject_of(file)][entry.label] = own
+            for recording, pieces in zip(recordings, cut, strict=True):
+                stored = [piece for piece, _ in pieces], [next(handles) for _ in pieces]
+                features[subject_of(recording.file)][entry.label] = _features(recording, entry.method, *stored)
         counts.update(done[-1].counts)
     return Extraction(
         done[0].store,
@@ -154,6 +155,14 @@ def _extract(
         dict(counts),
         {folder: seconds for one in done for folder, seconds in one.seconds.items()},
     ), features
+
+
+def _features(
+    recording: Recording, method: Method, pieces: Sequence[Piece], handles: Sequence[FeatureHandle]
+) -> RecordingFeatures:
+    if frames := resampled_frames(clock_of(recording.times, method), method):
+        pieces, handles = [Piece.whole(frames)], [ResampledPoses(handles[0], frames)]
+    return RecordingFeatures(digest(recording.file.identity, method.cache_keys()), pieces, handles)
 
 
 def _grid(methods: Sequence[Method]) -> Grid:
@@ -181,7 +190,7 @@ def _joined_clips(session: Session, found: Survey, size: int) -> RunData:
         features = {
             entry.label: RecordingFeatures(
                 digest(identity, entry.method.cache_keys()),
-                [Piece(0, 0, frames, frames)],
+                [Piece.whole(frames)],
                 [JoinedClips([handles[entry.label][row] for row in rows])],
             )
             for entry in found.entries

@@ -20,9 +20,9 @@ from hardist.pipeline.provenance import overlap_caveats
 from hardist.pipeline.session import Session
 from hardist.pipeline.timelines.apply import find_timelines
 from hardist.pipeline.timelines.labels import bouts_by_subject, labels_of
-from hardist.pipeline.timelines.metrics import MEASURES, Scored, assess, cut_tally
+from hardist.pipeline.timelines.metrics import MEASURES, ScoredRecording, assess, cut_tally
 from hardist.pipeline.timelines.recordings import measure, subject_of, whole_failures, whole_files
-from hardist.pipeline.timelines.run import BOUTS_CUT, pictures, write_scored_segments
+from hardist.pipeline.timelines.run import BOUTS_CUT, report_pictures, write_scored_segments
 from hardist.results import RunResult
 from hardist.segmentation.examples import actions_alongside, sample_of
 from hardist.store.models import Model
@@ -48,7 +48,9 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
     counts, files, scored = Counter[str](), [], []
     for (file, _), found in find_timelines(session, model, recordings, [*failures, *unreadable], counts):
         files.append(file)
-        scored.append(Scored.of(labels[subject_of(file)], found.segments, file.clip.group or file.url, EVALUATED_FOLD))
+        scored.append(
+            ScoredRecording.of(labels[subject_of(file)], found.segments, file.clip.group or file.url, EVALUATED_FOLD)
+        )
     failures = list(session.progress.failures)
     session.leave_out(failures, total)
     labelled = Counter(action for one in scored for action in one.truth.actions)
@@ -76,14 +78,16 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
         figures=figures,
         clips=counts,
         classes={name: labelled[name] for name in classes},
-        pictures=partial(pictures, session, {entry.label: figures | {"varied": {}}}, {entry.label: scored}, entry),
+        pictures=partial(
+            report_pictures, session, {entry.label: figures | {"varied": {}}}, {entry.label: scored}, entry
+        ),
         notes=dataset.notes,
         caveats=caveats,
     )
 
 
 def _cut_tally(
-    session: Session, model: Model, files: Sequence[ClipFile], scored: Sequence[Scored]
+    session: Session, model: Model, files: Sequence[ClipFile], scored: Sequence[ScoredRecording]
 ) -> tuple[float, float]:
     """Some of the labelled bouts, each classified as a clip by itself."""
     truths = [one.truth.segments for one in scored]

@@ -14,17 +14,17 @@ from hardist.pipeline.job import Entry
 from hardist.pipeline.planning import check_methods
 from hardist.pipeline.session import Session
 from hardist.pipeline.timelines.data import LabelledRecording, RunData
-from hardist.segmentation.classifier import Classifier, SharedEncoder, fit_classifier
+from hardist.segmentation.clip_classifier import ClipClassifier, SharedEncoder, fit_classifier
 from hardist.segmentation.cues import reads_poses
 from hardist.segmentation.examples import ClipExamples, clip_examples
 from hardist.segmentation.excerpts import Excerpt, all_bouts, shortened
 from hardist.segmentation.frame_head import FrameHead, FrameSegmenter
 from hardist.segmentation.segmenter import Segmenter
 from hardist.segmentation.settings import TimelineSettings
+from hardist.segmentation.sliding_windows import WindowSegmenter
 from hardist.segmentation.training import fit_frame_head
-from hardist.segmentation.windows import WindowSegmenter
 
-_VERSION = 1
+_VERSION = 2
 _BOUTS_BESIDE_POSES, _BOUTS_FOR_WINDOWS = 100, 400
 """The most of each action that the clip classifier learns from, unless it finds the timeline by itself."""
 
@@ -66,7 +66,7 @@ class TimelineFit:
         bouts = all_bouts(self.excerpts)
         return [round(np.median(bouts.lengths[bouts.label == label])) for label in np.unique(bouts.label)]
 
-    def classifier(self) -> Classifier:
+    def classifier(self) -> ClipClassifier:
         examples = self.examples(self.excerpts)
         check_methods([self.entry], self.data.plan, len(examples.clips))
         if not (classifier := self._fit(examples, self.checkpoints)):
@@ -76,11 +76,11 @@ class TimelineFit:
             )
         return classifier
 
-    def frame_head(self, classifier: Classifier) -> Arrays:
+    def frame_head(self, classifier: ClipClassifier) -> Arrays:
         """Its arrays. There are none if the clip classifier is to find the timeline by itself."""
         method = self.entry.method
 
-        def fit_part(excerpts: Sequence[Excerpt]) -> Classifier | None:
+        def fit_part(excerpts: Sequence[Excerpt]) -> ClipClassifier | None:
             return self._fit(self.examples(excerpts), SharedEncoder(self.checkpoints))
 
         def fit() -> Arrays:
@@ -99,7 +99,7 @@ class TimelineFit:
         seed = self.entry.method.settings.seed
         return clip_examples(excerpts, len(self.data.plan.classes), most=self._most_bouts, seed=seed)
 
-    def _fit(self, examples: ClipExamples, checkpoints: Checkpoints) -> Classifier | None:
+    def _fit(self, examples: ClipExamples, checkpoints: Checkpoints) -> ClipClassifier | None:
         if examples.targets.any(axis=0).sum() < 2:
             return None
         method = self.entry.method

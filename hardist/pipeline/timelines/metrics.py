@@ -10,6 +10,7 @@ from hardist.core.segments import Segments, Timeline
 from hardist.evaluation.intervals import Estimate
 from hardist.evaluation.segment_scores import agreeing_frames, edit_score, matches, overlapping
 from hardist.pipeline.timelines.labels import Labels
+from hardist.pipeline.timelines.totals import seconds_by_class
 
 _OVERLAPS = {"f1_50": 0.5, "f1_25": 0.25, "f1_10": 0.1}
 
@@ -27,7 +28,7 @@ Tally = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredRecording:
     """One recording in one fold, as labelled and as found."""
 
     truth: Timeline
@@ -46,19 +47,28 @@ class Scored:
         found = replace(found, start=found.start.clip(min=parts.start[part]), end=found.end.clip(max=parts.end[part]))
         return cls(labels.truth, replace(labels.truth, segments=found), parts, group, fold)
 
+    @property
+    def unannotated_seconds(self) -> float:
+        return float(np.diff(self.truth.times)[~self.annotated.covered(self.truth.frames)].sum())
 
-def assess(scored: Sequence[Scored], cut: Mapping[str, tuple[float, float]]) -> tuple[dict[str, Any], Estimate]:
+
+def assess(
+    scored: Sequence[ScoredRecording], cut: Mapping[str, tuple[float, float]]
+) -> tuple[dict[str, Any], Estimate]:
     """An entry's figures and the estimate of its headline. `cut` is, by fold, the bouts named rightly and all tried."""
     tallies = [(one.fold, _tally(one)) for one in scored]
     hits, segments = np.transpose([tally["f1_50"] for _, tally in tallies])
-    bouts = sum({(one.truth.path, one.truth.person): len(one.truth.segments) for one in scored}.values())
+    if not segments.any():  # Nothing happened and nothing was found, which is right.
+        hits = segments = np.ones(len(scored))
+    bouts = {(one.truth.path, one.truth.person): len(one.truth.segments) for one in scored}
     groups = np.unique([str(one.group) for one in scored], return_inverse=True)[1]
-    estimate = Estimate.of_ratio(hits, segments, groups, trials=max(bouts, 1))
+    estimate = Estimate.of_ratio(hits, segments, groups, trials=max(sum(bouts.values()), 1))
 
     tallies += [(fold, {"cut_accuracy": tally}) for fold, tally in cut.items()]
     figures = _pooled([tally for _, tally in tallies]) | {"f1_50": estimate.score}
     folds = {fold: _pooled([tally for own, tally in tallies if own == fold]) for fold in cut}
-    return estimate.figures() | figures | {"folds": folds, "classes": _by_class(scored)}, estimate
+    details = {"recordings": len({path for path, _ in bouts}), "folds": folds, "classes": _by_class(scored)}
+    return estimate.figures() | figures | details, estimate
 
 
 def cut_tally(action_scores: np.ndarray, actions: np.ndarray) -> tuple[float, float]:
@@ -67,11 +77,7 @@ def cut_tally(action_scores: np.ndarray, actions: np.ndarray) -> tuple[float, fl
     return int(named.sum()), int(actions.any(axis=1).sum())
 
 
-def seconds_by_class(timeline: Timeline) -> np.ndarray:
-    return np.bincount(timeline.segments.label, timeline.ends - timeline.starts, len(timeline.classes))
-
-
-def _tally(one: Scored) -> Tally:
+def _tally(one: ScoredRecording) -> Tally:
     truth, found, frames = one.truth.segments, one.found.segments, one.truth.frames
     pairs = {name: matches(truth, found, overlap=overlap) for name, overlap in _OVERLAPS.items()}
     true, own = pairs["f1_10"].T
@@ -91,7 +97,7 @@ def _pooled(tallies: Sequence[Tally]) -> dict[str, float | None]:
     return {name: float(total / count) if count else None for name, (total, count) in sums.items()}
 
 
-def _by_class(scored: Sequence[Scored]) -> dict[str, dict[str, Any]]:
+def _by_class(scored: Sequence[ScoredRecording]) -> dict[str, dict[str, Any]]:
     """How many segments of each action there are and how long they last in all, as labelled and as found."""
     classes = scored[0].truth.classes
     counts, seconds = np.zeros((3, len(classes)), int), np.zeros((2, len(classes)))

@@ -20,6 +20,9 @@ from hardist.readers.video import frame_times
 from hardist.segmentation.clock import Clock
 from hardist.segmentation.pieces import Grid, Piece
 
+_NEAR_RATE = 1.1
+"""Frame rates within this factor differ less than people's paces do."""
+
 Subject = tuple[str, str | None]
 """What has one timeline: a file's URL, and the person in it whom the timeline follows, if it follows one."""
 
@@ -57,8 +60,19 @@ def with_failures(counts: Mapping[str, int], failed: int) -> dict[str, int]:
     return {"total": sum(done.values()) + failed, **done, "failed": failed}
 
 
-def clock_of(times: np.ndarray, method: Method) -> Clock:
-    return Clock(times, method.source.fps if method.kind == "video" else None)
+def clock_of(times: np.ndarray, method: Method, pose_fps: float | None = None) -> Clock:
+    """A pose file is resampled if its usual rate is far from `pose_fps`, which by default is the method's."""
+    if method.kind == "video":
+        return Clock(times, method.source.fps)
+    fps, interval = pose_fps or method.source.fps, float(np.median(np.diff(times)))
+    if not interval or 1 / _NEAR_RATE < fps * interval < _NEAR_RATE:
+        return Clock(times)
+    return Clock(np.arange(len(times)) * interval, fps)
+
+
+def resampled_frames(clock: Clock, method: Method) -> int | None:
+    """For `ResampledPoses`, if the stored features are not yet at the clock's rate."""
+    return clock.feature_frames if clock.fps and method.kind != "video" else None
 
 
 def is_extracted_in_pieces(method: Method) -> bool:
@@ -68,10 +82,11 @@ def is_extracted_in_pieces(method: Method) -> bool:
 
 def extraction_pieces(recording: Recording, method: Method, grid: Grid) -> list[tuple[Piece, ClipFile]]:
     """The clips whose features make up the recording's. A short recording is one clip, as for any other command."""
-    file, frames, fps = recording.file, clock_of(recording.times, method).feature_frames, method.source.fps
+    (file, times), fps = recording, method.source.fps
+    frames = clock_of(times, method).feature_frames if method.kind == "video" else len(times) - 1
     pieces = grid.pieces(frames)
     if len(pieces) == 1 or not is_extracted_in_pieces(method):
-        return [(Piece(0, 0, frames, frames), file)]
+        return [(Piece.whole(frames), file)]
     # The last is left open, since the length may be a frame off.
     stretches = [Stretch(p.first / fps, p.last / fps if p.end < frames else None, "seconds") for p in pieces]
     return [(p, replace(file, clip=replace(file.clip, stretch=s))) for p, s in zip(pieces, stretches, strict=True)]

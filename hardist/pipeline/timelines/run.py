@@ -22,7 +22,7 @@ from hardist.pipeline.tables import write_table
 from hardist.pipeline.timelines.apply import segment_stored
 from hardist.pipeline.timelines.data import LabelledRecording, RunData, run_data
 from hardist.pipeline.timelines.fitting import TimelineFit, labels_digest
-from hardist.pipeline.timelines.metrics import MEASURES, Scored, assess, cut_tally
+from hardist.pipeline.timelines.metrics import MEASURES, ScoredRecording, assess, cut_tally
 from hardist.pipeline.timelines.recordings import clock_of
 from hardist.pipeline.timelines.tables import SEGMENT_COLUMNS, segment_cells
 from hardist.results import RunResult
@@ -63,11 +63,11 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
         [[own.final.name, *(fold["digest"] for fold in own.folds)] for own in trained.values()],
         [one.truth.path for one in scored[entries[0].label]],
     ]
-    draw = partial(pictures, session, methods, scored, entries[0])
+    draw = partial(report_pictures, session, methods, scored, entries[0])
     return publish(session, data_name, data.plan, data.extraction, MEASURES, methods, draw, shown)
 
 
-def write_scored_segments(session: Session, scored: Mapping[str, Sequence[Scored]]) -> None:
+def write_scored_segments(session: Session, scored: Mapping[str, Sequence[ScoredRecording]]) -> None:
     """Write what each entry found in each recording that was scored."""
     named = any(one.found.person is not None for own in scored.values() for one in own)
     rows = (
@@ -79,12 +79,17 @@ def write_scored_segments(session: Session, scored: Mapping[str, Sequence[Scored
     session.results.retire("predictions.csv", "predictions.parquet")
 
 
-def pictures(
-    session: Session, methods: Mapping[str, dict[str, Any]], scored: Mapping[str, Sequence[Scored]], entry: Entry
+def report_pictures(
+    session: Session,
+    methods: Mapping[str, dict[str, Any]],
+    scored: Mapping[str, Sequence[ScoredRecording]],
+    entry: Entry,
 ) -> dict[str, Any]:
-    from hardist.pipeline.pages import timeline_pictures
+    from hardist.pipeline.pages import Pair, timeline_pictures
 
-    pairs = {label: [(one.truth, one.found) for one in own] for label, own in scored.items()}
+    pairs = {
+        label: [Pair(one.truth, one.found, one.unannotated_seconds) for one in own] for label, own in scored.items()
+    }
     return timeline_pictures(session, methods, pairs, entry.method.settings)
 
 
@@ -153,9 +158,9 @@ def _facts(fit: TimelineFit) -> Arrays:
     return {"background": np.array(background), "answers_empty": np.array(answers_empty)}
 
 
-def _scored(data: RunData, outcomes: Sequence[Arrays]) -> list[Scored]:
+def _scored(data: RunData, outcomes: Sequence[Arrays]) -> list[ScoredRecording]:
     return [
-        Scored.of(one.labels, Segments.from_arrays(outcome)[outcome["owners"] == number], one.group, fold.name)
+        ScoredRecording.of(one.labels, Segments.from_arrays(outcome)[outcome["owners"] == number], one.group, fold.name)
         for fold, sides, outcome in zip(data.plan.folds, data.folds, outcomes, strict=True)
         for number, one in enumerate(sides.test)
     ]

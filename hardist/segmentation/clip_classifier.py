@@ -17,7 +17,7 @@ from hardist.segmentation.examples import ClipExamples
 _WINDOWS_AT_ONCE = 64
 
 
-class Classifier(NamedTuple):
+class ClipClassifier(NamedTuple):
     head: Head
     state: Arrays
     known: np.ndarray
@@ -40,11 +40,11 @@ class Classifier(NamedTuple):
 
 def fit_classifier(
     pool: Pool, head: Head, examples: ClipExamples, checkpoints: Checkpoints, cache_keys: Mapping[str, Any]
-) -> Classifier:
+) -> ClipClassifier:
     """The examples must show two classes, of which one may be background."""
     targets = examples.alongside if head.multilabel else examples.targets
     train = Training(examples.clips, targets, examples.groups, checkpoints, background=True, cache_keys=cache_keys)
-    return Classifier(head, *fit_present(pool, head, train))
+    return ClipClassifier(head, *fit_present(pool, head, train))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hardist.vision import body
+from hardist.vision.pose_series import interpolated
 
 _PACE = 1.35
 _TURNS = (0.07, 0.15, 0.07)
@@ -16,9 +17,7 @@ def augmented(joints: np.ndarray, *, mirror: Sequence[int] | None, random: np.ra
     from scipy.spatial.transform import Rotation
 
     times = np.linspace(0, len(joints) - 1, round(len(joints) * _PACE ** random.uniform(-1, 1)), dtype=np.float32)
-    before, after = joints[np.floor(times).astype(int)], joints[np.ceil(times).astype(int)]
-    joints = before + (after - before) * (times % 1)[:, None, None, None]
-    dimensions = joints.shape[-1]
+    joints, dimensions = interpolated(joints, times), joints.shape[-1]
     rotation = Rotation.from_rotvec(random.normal(scale=_TURNS)).as_matrix()[:dimensions, :dimensions]
     joints = (joints.reshape(-1, dimensions) @ rotation.astype(np.float32)).reshape(joints.shape)
     return joints if mirror is None else body.mirrored(joints, mirror=mirror)

@@ -10,9 +10,9 @@ from hardist.core.arrays import Arrays
 from hardist.core.features import Features
 from hardist.core.segments import Segments
 from hardist.learning.hmm import Chains
-from hardist.learning.segmentation import decode, near_cuts
+from hardist.learning.hmm_search import best_timeline, near_cuts
 from hardist.methods.sequence import SequenceHead
-from hardist.segmentation.classifier import Classifier
+from hardist.segmentation.clip_classifier import ClipClassifier
 from hardist.segmentation.pieces import Piece, rounded_up
 from hardist.segmentation.segmenter import Segmenter
 
@@ -25,7 +25,8 @@ segment must be worth more: that share, or under an HMM so many nats for each fr
 
 
 class WindowSegmenter(Segmenter):
-    """Its evidence is `windows`, (steps, known classes, lengths), or `emissions`, (frames, states), or both.
+    """Its evidence is `windows`, (steps, known classes, lengths), or `emissions`, (frames, states), or both, and for
+    each piece whether it is `empty`.
 
     Parameters
     ----------
@@ -33,11 +34,20 @@ class WindowSegmenter(Segmenter):
         The median frames of the training clips of each action that the classifier knows.
     silent_below_zero
         Whether frames on which every class scores below 0 are background, as for a model of several labels a clip.
+    answers_empty
+        Whether a recording that gives nothing to go on, such as a black one, gets a timeline.
     """
 
-    def __init__(self, classifier: Classifier, clip_frames: Sequence[int], *, silent_below_zero: bool = False) -> None:
+    def __init__(
+        self,
+        classifier: ClipClassifier,
+        clip_frames: Sequence[int],
+        *,
+        silent_below_zero: bool = False,
+        answers_empty: bool = True,
+    ) -> None:
         super().__init__(classifier)
-        self.clip_frames, self.silent_below_zero = clip_frames, silent_below_zero
+        self.clip_frames, self.silent_below_zero, self.answers_empty = clip_frames, silent_below_zero, answers_empty
         self.lengths = [self.settings.window] if self.settings.window else _window_lengths(clip_frames)
         self.stride = max(self.lengths[0] // _STEPS_A_WINDOW, 1)
 
@@ -57,9 +67,11 @@ class WindowSegmenter(Segmenter):
             middles = (steps + self.stride // 2).clip(max=piece.last - 1) - piece.first
             scores = [self.classifier.scores(described, middles - n // 2, middles - n // 2 + n) for n in self.lengths]
             evidence["windows"] = np.stack(scores, axis=-1)[:, self.classifier.known]
-        return evidence
+        return evidence | {"empty": np.array([features.empty])}
 
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+        if evidence["empty"].all() and not self.answers_empty:
+            return Segments.of()
         votes = self._votes(evidence["windows"], frames) if "windows" in evidence else evidence["emissions"]
         emissions = evidence.get("emissions", votes)
         chains, cost = self._chains_and_cost(votes)
@@ -68,7 +80,7 @@ class WindowSegmenter(Segmenter):
         else:
             exact = self.settings.decode == "exact"
             allowed = None if exact else near_cuts(Segments.runs(votes.argmax(axis=1)), self.lengths[0] // 2)
-            found = decode(emissions, chains, penalty=self.settings.penalty * cost, allowed=allowed)
+            found = best_timeline(emissions, chains, penalty=self.settings.penalty * cost, allowed=allowed)
 
         found = found[found.label < len(self.clip_frames)]
         return replace(

@@ -15,7 +15,9 @@ def near_cuts(timeline: Segments, radius: int) -> np.ndarray:
     return near
 
 
-def decode(emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np.ndarray | None = None) -> Segments:
+def best_timeline(
+    emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np.ndarray | None = None
+) -> Segments:
     """The timeline of greatest total log-likelihood, less `penalty` for each segment.
 
     `emissions` is (frames, states). Each segment passes through all the states of its class, and a class may follow

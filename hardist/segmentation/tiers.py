@@ -1,4 +1,4 @@
-"""Actions that happen at once, sorted into layers: within a layer, one action excludes the others."""
+"""Actions that happen at once, sorted into tiers: within a tier, as in ELAN, one action excludes the others."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,13 +14,13 @@ _OFTEN = 0.1
 """Of the rarer action's bouts. Fewer overlaps than that are taken for slips."""
 
 
-def find_layers(truths: Sequence[Segments]) -> list[np.ndarray]:
-    """The classes of each layer. Two actions are in different layers if their bouts often overlap.
+def find_tiers(truths: Sequence[Segments]) -> list[np.ndarray]:
+    """The classes of each tier. Two actions are in different tiers if their bouts often overlap.
 
     Examples
     --------
     >>> walk_sit_and_talk = Segments.of([0, 50, 20], [50, 90, 80], [0, 1, 2])
-    >>> [layer.tolist() for layer in find_layers([walk_sit_and_talk])]
+    >>> [tier.tolist() for tier in find_tiers([walk_sit_and_talk])]
     [[0, 1], [2]]
     """
     bouts = np.bincount(Segments.concatenate(truths).label)
@@ -31,17 +31,17 @@ def find_layers(truths: Sequence[Segments]) -> list[np.ndarray]:
         np.add.at(together, (truth.label[a[mostly]], truth.label[b[mostly]]), 1)
     conflicts = together > _OFTEN * np.minimum.outer(bouts, bouts)
 
-    layers: list[list[int]] = []
-    # Those with the fewest conflicts go first, so that the first layer gets the most.
+    tiers: list[list[int]] = []
+    # Those with the fewest conflicts go first, so that the first tier gets the most.
     for label in sorted(np.flatnonzero(bouts).tolist(), key=lambda label: conflicts[label].sum()):
-        home = next((layer for layer in layers if not conflicts[label, layer].any()), None)
+        home = next((tier for tier in tiers if not conflicts[label, tier].any()), None)
         if home is None:
-            layers.append(home := [])
+            tiers.append(home := [])
         home.append(label)
-    return [np.array(sorted(layer)) for layer in layers]
+    return [np.array(sorted(tier)) for tier in tiers]
 
 
-def in_layer(truth: Segments, classes: np.ndarray) -> Segments:
+def in_tier(truth: Segments, classes: np.ndarray) -> Segments:
     """The bouts of these sorted classes, labelled by their position among them, and made not to overlap.
 
     Frames that two share go to the one that starts later.
