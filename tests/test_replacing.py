@@ -73,3 +73,16 @@ def test_the_checksum_covers_all_that_changes_an_answer(finished, tmp_path, chan
     (model / "zarr.json").write_text(json.dumps(root | {"attributes": root["attributes"] | change}))
     with pytest.raises(hardist.InputError, match="is damaged"):
         hardist.load(model)
+
+
+def test_another_command_keeps_a_run_s_figures_though_it_replaces_no_table(finished, videos, tmp_path):
+    out, clips = shutil.copytree(finished, tmp_path / "out"), [row["path"] for row in absolute_rows(videos)[:2]]
+    for _ in range(2):
+        hardist.suggest(out, clips, out=out, count=1, quiet=True)
+    assert metrics(out)["command"] == "suggest" and metrics(out / "previous/2") == metrics(finished)
+    assert [path.name for path in (out / "previous").iterdir()] == ["2"]
+
+
+def test_an_empty_out_is_refused_and_not_taken_for_a_scratch_folder(videos):
+    with pytest.raises(hardist.InputError, match="--out is empty"):
+        hardist.run(videos, method="toy", out="", quiet=True)

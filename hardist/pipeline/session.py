@@ -110,6 +110,8 @@ def open_session(
     job: Job, out: str | None, cluster: Cluster, progress: Progress, files: Sequence[ClipFile], *, brief: bool = False
 ) -> Iterator[Session]:
     """`files` are the job's clips, or the first of them. `brief` work is done here unless a cluster was chosen."""
+    if out is not None and not out.strip():
+        raise InputError("--out is empty, as when a shell variable is not set. Give it a folder or a URL.")
     in_process = brief and not cluster.chosen
     with ExitStack() as stack:
         url = storage.absolute(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="hardist-")))

@@ -1,6 +1,7 @@
 """A job's results in OUT. Each file is replaced atomically, and what it replaces is kept in `previous/`."""
 
 import filecmp
+import json
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -11,8 +12,9 @@ from hardist.io import storage
 from hardist.io.groups import ROOT
 from hardist.store.models import MODELS, Model, best_label, model_url, name_best, save_model, saved_card
 
-_DESCRIPTIONS = ("metrics.json", "report.html")
-"""These tell of the other results. They differ after every job, if only in its times, so they follow the others."""
+_METRICS, _REPORT = _DESCRIPTIONS = "metrics.json", "report.html"
+"""These tell of the other results. They differ after every job, if only in its times, so a job that repeats the last
+one's command keeps them only along with another result."""
 
 
 class Results:
@@ -22,7 +24,7 @@ class Results:
         self.out, self._tell = out, tell
         self._previous = storage.join(out, "previous", str(number))
         self._written: set[str] = set()
-        self._has_kept = False
+        self._has_kept = self._repeats = False
 
     def write(self, name: str, content: str | bytes) -> None:
         with self.open(name) as file:
@@ -41,7 +43,14 @@ class Results:
         url = storage.join(self.out, name)
         if name not in self._written and (old := storage.file_info(url)):
             self._remember_best()
-            if name not in _DESCRIPTIONS and (old.size != os.path.getsize(path) or not _same_content(url, path)):
+            if name == _METRICS:
+                self._repeats = _command(url) == _command(path)
+            if name in _DESCRIPTIONS:
+                # Without a report, metrics.json holds only counts and times.
+                changed = not self._repeats and bool(storage.file_info(storage.join(self.out, _REPORT)))
+            else:
+                changed = old.size != os.path.getsize(path) or not _same_content(url, path)
+            if changed:
                 self._keep(name)
         storage.upload(path, url)
         self._written.add(name)
@@ -89,6 +98,14 @@ class Results:
                     self._keep(description)
         if not storage.file_info(target := storage.join(self._previous, name)):
             storage.copy(storage.join(self.out, name), target)
+
+
+def _command(metrics_url: str) -> str | None:
+    """The command that wrote a metrics.json. In format version 1 only `run` wrote one."""
+    try:
+        return str(json.loads(storage.read_bytes(metrics_url)).get("command", "run"))
+    except (AttributeError, ValueError):
+        return None
 
 
 def _same_content(url: str, path: str) -> bool:
