@@ -71,7 +71,18 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` keeps each person's clips together in the inner folds that choose C and calibrate probabilities."""
+        """Learn from labelled clips.
+
+        Parameters
+        ----------
+        X : the clips.
+        y : (clips,) their labels.
+        groups : (clips,) keeps each person's clips together in the inner folds that choose C and calibrate.
+
+        Returns
+        -------
+        This estimator.
+        """
         if y is None:
             raise InputError("ActionClassifier requires y to be passed, but the target y is None.")
         with self._working(X) as (session, found):
@@ -101,6 +112,7 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         return probabilities(self._scores(X), self._calibration.value, multilabel=False)
 
     def predict(self, X: Any) -> np.ndarray:
+        """(clips,) the likeliest of `classes_`."""
         best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 

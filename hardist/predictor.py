@@ -14,8 +14,7 @@ from hardist.datasets.in_memory import ClipLike, as_clips
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.methods.base import Method
-from hardist.methods.scores import ClipScores, score_batch
-from hardist.pipeline.apply import Answers, for_files, load_job_model
+from hardist.pipeline.apply import Answers, ScoredBatch, answers_of, for_files, load_job_model, score_task
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.job import read_job
 from hardist.pipeline.predict import PredictionColumns, people_used
@@ -46,14 +45,40 @@ class Predictor:
         return self._model.method.name
 
     def predict(self, clips: ClipLike | Iterable[ClipLike]) -> Table:
-        """A row for each clip, with the columns of `hardist.predict`."""
+        """Label clips.
+
+        Parameters
+        ----------
+        clips : one clip, or a list of them.
+
+        Returns
+        -------
+        A row for each clip, with the columns of `hardist.predict`.
+
+        Examples
+        --------
+        >>> (row,) = hardist.load("runs/first").predict("new-clips/person1_take1.mp4")
+        """
         files, predictions, people = self._answers(clips)
         found = [file.clip for file in files]
         layout = PredictionColumns(self.classes, found, people_used(self._model))
         return Table(layout.names, layout.rows(found, predictions, people))
 
     def predict_proba(self, clips: ClipLike | Iterable[ClipLike]) -> np.ndarray:
-        """(clips, classes) the probability of each of `classes`, if the clip shows something that the model knows."""
+        """The probability of each class, given that a clip shows something that the model knows.
+
+        Parameters
+        ----------
+        clips : one clip, or a list of them.
+
+        Returns
+        -------
+        (clips, classes), in the order of `classes`.
+
+        Examples
+        --------
+        >>> hardist.load("runs/poses").predict_proba(np.load("new.npy")).argmax()
+        """
         return self._answers(clips).predictions.probabilities[:, : len(self.classes)]
 
     def __repr__(self) -> str:
@@ -66,12 +91,14 @@ class Predictor:
                 raise _refusal(missing[0])
             files = list(found.values())
             model = for_files(self._model, files)
-            scored, people = [], []
+            scored: list[ScoredBatch] = []
             for batch in batches(files, _CLIPS_AT_ONCE):
-                clips = [_extracted(file, model.method) for file in batch]
-                scored.append(score_batch(list(map(LoadedFeatures, clips)), model.method.head, model.state))
-                people += [features.people for features in clips]
-        return Answers(files, model.predictions(ClipScores.concatenated(scored)), people)
+                task = [(file, LoadedFeatures(_extracted(file, model.method))) for file in batch]
+                failures, results = score_task(task, model.method.head, model.state)
+                if failures:
+                    raise _refusal(failures[0])
+                scored += results
+        return answers_of(model, files, scored)
 
 
 def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = None) -> Predictor:

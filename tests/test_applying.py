@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -17,6 +18,7 @@ import hardist
 from hardist.datasets.drawn import draw_skeletons
 from hardist.evaluation.familiarity import fit_familiarity
 from hardist.io.spool import SpooledRows
+from hardist.methods.video_input import VideoInput
 from hardist.readers.video import VideoSettings, read_video
 from tests import toy
 from tests.support import absolute_rows, metrics, read_csv, wait_until, write_csv, write_video
@@ -133,3 +135,37 @@ def test_spooled_rows_are_a_list():
     pieces = [[[0], [1]], [], [[2]], [[3], [4], [5]]]
     rows, plain = SpooledRows(pieces), [row for piece in pieces for row in piece]
     assert (list(rows), rows[-1], rows[1:5], pickle.loads(pickle.dumps(rows))) == (plain, [5], plain[1:5], plain)
+
+
+@pytest.mark.parametrize("fault", [lambda scores: scores * np.nan, lambda scores: scores[99]], ids=["nan", "error"])
+def test_a_clip_that_cannot_be_scored_fails_alone(finished, videos, tmp_path, monkeypatch, fault):
+    score, clips = toy.Toy.score, [row["path"] for row in absolute_rows(videos)[:2]]
+    odd = write_video(tmp_path / "odd.avi", [np.zeros((96, 128), np.uint8)] * 5)
+
+    def faulty(head, state, described):
+        scores = score(head, state, described)
+        return fault(scores) if any(clip["frames"] == 5 for clip in described) else scores
+
+    monkeypatch.setattr(toy.Toy, "score", faulty)
+    monkeypatch.setattr("hardist.pipeline.apply.cut_tasks", lambda files, **_: [slice(len(files))])
+    table = hardist.predict(finished, [clips[0], odd, clips[1]], quiet=True)
+    assert [row["path"] for row in table] == clips and [path for path, _ in table.failures] == [str(odd)]
+
+
+def test_options_and_inputs_that_would_be_passed_over_are_refused(finished, videos, tmp_path):
+    with pytest.raises(hardist.InputError, match="Add --out"):
+        hardist.predict(finished, videos, format="parquet")
+    with pytest.raises(hardist.InputError, match="go with one INPUT"):
+        hardist.extract([videos, videos], media=tmp_path, out=tmp_path)
+    with pytest.raises(hardist.InputError, match="list of inputs is empty"):
+        hardist.extract([], out=tmp_path)
+
+
+def test_a_fault_in_the_pass_over_a_video_costs_no_stretch_that_can_be_read_alone(finished, tmp_path, monkeypatch):
+    write_video(tmp_path / "long.avi", list(np.random.default_rng(0).integers(0, 255, (30, 96, 128), np.uint8)))
+    rows = [{"path": "long.avi", "start_frame": start, "end_frame": start + 10} for start in (0, 10, 20)]
+    manifest = write_csv(tmp_path / "clips.csv", rows)
+    plain = hardist.predict(finished, manifest, quiet=True)
+    monkeypatch.setattr(toy.Toy, "source", VideoInput.source)
+    monkeypatch.setattr("hardist.pipeline.reading.read_stretches", broken := Mock(side_effect=ArithmeticError))
+    assert hardist.predict(finished, manifest, quiet=True) == plain and broken.called

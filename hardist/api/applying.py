@@ -1,7 +1,7 @@
 """A saved model on new clips."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, Unpack
 
@@ -38,6 +38,7 @@ def predict(
     each_person : whether to give a row for each tracked person, with their name, frames and typical box.
     video : with `each_person` and `out`, whether to write `videos/`, with everyone drawn under their label.
     format : "parquet" writes `predictions.parquet` in its place.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------
@@ -58,8 +59,10 @@ def predict(
 @contextmanager
 def applying(
     model: Place, inputs: Places, out: Place | None, options: Options, format: Format | None = None
-) -> Iterator[tuple[Session, Model, list[Clip]]]:
+) -> Iterator[tuple[Session, Model, Sequence[Clip]]]:
     """A session, the model and the clips, for any verb that takes MODEL and INPUT."""
+    if format == "parquet" and out is None:
+        raise InputError("--format is that of the tables in OUT, and what is printed is always CSV. Add --out.")
     with requested(options, format=format) as (job, cluster, progress):
         saved = load_job_model(job, os.fspath(model))
         clips = find_model_inputs(saved, paths_of(inputs))

@@ -30,6 +30,7 @@ def evaluate(
     out : a new folder, or that of an earlier job.
     task : whether clips or timelines are scored. By default timelines for a model of timelines and for annotation
         files, and otherwise clips.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------

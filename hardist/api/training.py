@@ -1,14 +1,15 @@
 """From labelled clips to a score and a model."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from hardist.api.options import Options, Place, Places, path_of, paths_of, requested
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Dataset, Kind
-from hardist.datasets.loading import find_clips, load_dataset
+from hardist.datasets.loading import load_dataset
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.pipeline import extraction
@@ -44,6 +45,7 @@ def run(
     dataset : the name of the public data set that `data` is, as its authors ship it.
     task : whether clips or timelines are scored. By default timelines for annotation files, and otherwise clips.
     media : the folder in which an annotation file's recordings lie, if they are not beside it.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------
@@ -80,6 +82,7 @@ def extract(
     ----------
     data : anything that `run` takes, or unlabelled files, folders and manifests.
     out, method, dataset, media : as for `run`.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------
@@ -106,6 +109,7 @@ def learn_filters(inputs: Places, *, out: Place, **options: Unpack[Options]) -> 
     ----------
     inputs : videos, or folders or manifests of them.
     out : a new folder, or that of an earlier job.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------
@@ -118,7 +122,7 @@ def learn_filters(inputs: Places, *, out: Place, **options: Unpack[Options]) -> 
     from hardist.pipeline.isa_filters import learn_filters as learn
 
     with requested(options, method="isa") as (job, cluster, progress):
-        footage = Dataset(find_clips(paths_of(inputs), "video"))
+        footage = _unlabelled(paths_of(inputs), ["video"])
         with open_survey(job, footage, os.fspath(out), cluster, progress) as (session, found):
             return learn(session, found)
 
@@ -137,6 +141,7 @@ def check(
     Parameters
     ----------
     data, method, dataset, task, media : as for `run`.
+    **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
     -------
@@ -254,10 +259,16 @@ def _labelled(job: Job, data: Place, media: Place | None) -> tuple[Job, Dataset]
 
 def _with_or_without_labels(job: Job, places: list[str], media: Place | None) -> Dataset:
     if job.dataset or media:
+        if len(places) != 1:
+            raise InputError(f"--dataset and --media go with one INPUT, and there are {len(places)}. Give one.")
         return _labelled(job, places[0], media)[1]
-    try:
-        if len(places) == 1:
+    if len(places) == 1:
+        with suppress(InputError):  # Whatever is wrong besides the labels is found again below.
             return _labelled(job, places[0], media)[1]
-    except InputError:
-        pass  # Whatever is wrong besides the labels is found again below.
-    return Dataset(find_inputs(places, job.kinds))
+    return _unlabelled(places, job.kinds)
+
+
+def _unlabelled(places: list[str], kinds: Sequence[Kind]) -> Dataset:
+    if not places:
+        raise InputError("The list of inputs is empty. Give at least one file, folder or manifest.")
+    return Dataset(find_inputs(places, kinds))

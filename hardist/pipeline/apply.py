@@ -17,13 +17,13 @@ from hardist.core.predictions import Predictions
 from hardist.datasets.files import ClipFile, Failure, Finder, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
-from hardist.errors import InputError
+from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.io.spool import SpooledRows
 from hardist.methods.base import Head, Method
 from hardist.methods.registry import create_method, kinds_taken
-from hardist.methods.scores import ClipScores
-from hardist.pipeline.clip_map import attempt, cut_tasks
+from hardist.methods.scores import ClipScores, score_batch
+from hardist.pipeline.clip_map import attempt, caught, cut_tasks
 from hardist.pipeline.extraction import open_store
 from hardist.pipeline.feature_store import StoredFeatures, load_or_extract, load_or_extract_in_turn
 from hardist.pipeline.job import Job, check_settings
@@ -51,6 +51,13 @@ class Answers(NamedTuple):
     predictions: Predictions
     people: Sequence[int | None] = ()
     """`Features.people` of each clip."""
+
+
+class ScoredBatch(NamedTuple):
+    """What a worker sends back of some clips."""
+
+    scores: ClipScores
+    people: list[int | None]
 
 
 class _Done(NamedTuple):
@@ -136,13 +143,15 @@ def map_features(
     counts.update(total=len(clips), extracted=0, reused=0, failed=0)
     under_way = deque[Sequence[ClipFile]]()
 
+    def fresh(file: ClipFile) -> FreshFeatures:
+        return FreshFeatures(file, method, session.timeout)
+
     def tasks() -> Iterator[Sequence[StoredFeatures] | Sequence[FreshFeatures]]:
         finder = Finder()
         for start in range(0, len(clips), _CLIPS_AT_ONCE):
             found, missing = finder.locate(clips[start : start + _CLIPS_AT_ONCE])
             files = list(found.values())
-            fresh = [FreshFeatures(file, method, session.timeout) for file in files]
-            handles = store.handles(files, method) if store else fresh
+            handles = store.handles(files, method) if store else [fresh(file) for file in files]
             absent.extend(missing)
             session.progress.failures += missing
             progress.advance(len(missing))
@@ -200,32 +209,29 @@ def _done(
 def apply_model(session: Session, model: Model, clips: Sequence[Clip], counts: Counter[str]) -> Iterator[Answers]:
     """The model's answers for the clips that can be read, in order. See `map_features` for the others."""
     shared = model.method.head, session.pool.share(model.state)
-    for files, (scored, people) in map_features(
-        session, model.method, clips, counts, _answer, *shared, stage="predict"
-    ):
-        assert scored
-        yield Answers(files, model.predictions(scored), people)
+    for files, scored in map_features(session, model.method, clips, counts, score_task, *shared, stage="predict"):
+        yield answers_of(model, files, scored)
 
 
-def _answer(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], tuple[ClipScores | None, list[int | None]]]:
-    failures, scored = score_task(task, head, state)
-    failed = {failure.clip for failure in failures}
-    return failures, (scored, [handle.load().people for file, handle in task if file.clip not in failed])
+def score_task(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], list[ScoredBatch]]:
+    """The clips that failed, and the scores of the others. They are scored together unless one of them fails."""
+    together = caught(_score, [handle for _, handle in task], head, state)
+    if not isinstance(together, ClipError):
+        return [], [together]
+    alone = [attempt(file, _score, [handle], head, state) for file, handle in task]
+    return [one for one in alone if isinstance(one, Failure)], [one for one in alone if not isinstance(one, Failure)]
 
 
-def score_task(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], ClipScores | None]:
-    """The clips that failed, and the scores of the others if there are any."""
+def answers_of(model: Model, files: list[ClipFile], scored: Sequence[ScoredBatch]) -> Answers:
+    scores = ClipScores.concatenated([batch.scores for batch in scored])
+    return Answers(files, model.predictions(scores), [count for batch in scored for count in batch.people])
 
-    def describe(handle: FeatureHandle) -> tuple[Arrays, bool]:
-        features = handle.load()
-        return head.describe(state, features), features.empty
 
-    outcomes = [attempt(file, describe, handle) for file, handle in task]
-    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
-    if len(failures) == len(task):
-        return failures, None
-    described, empty = zip(*(outcome for outcome in outcomes if not isinstance(outcome, Failure)), strict=True)
-    return failures, ClipScores(head.score(state, described), np.array(empty))
+def _score(handles: Sequence[FeatureHandle], head: Head, state: Arrays) -> ScoredBatch:
+    scored = score_batch(handles, head, state)
+    if not np.isfinite(scored.scores).all():
+        raise ClipError("its scores are not numbers. Check it for values that are far out of range")
+    return ScoredBatch(scored, [handle.load().people for handle in handles])
 
 
 def _without(files: Sequence[ClipFile], failures: Sequence[Failure]) -> list[ClipFile]:

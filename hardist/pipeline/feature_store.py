@@ -163,15 +163,13 @@ def load_or_extract_in_turn(handles: Sequence[StoredFeatures]) -> Iterator[tuple
     filler, _, folders = handles[0].view
     stored = [dict(zip(folders, handle.locations, strict=True)) for handle in handles]
     wanted = [tuple(folder for folder in filler.inputs if not own[folder]) for own in stored]
-    for handle, own, new in zip(
-        handles, stored, filler.fill([h.file for h in handles], wanted, hold=False), strict=True
-    ):
+    filled = filler.fill([handle.file for handle in handles], wanted, hold=False)
+    for handle, own, new in zip(handles, stored, filled, strict=True):
         if isinstance(new, Failure):
             yield new, False
         else:
-            ((outcome, mended),) = load_or_extract(
-                [handle._replace(locations=[(own | new.locations)[f] for f in folders])]
-            )
+            locations = [(own | new.locations)[folder] for folder in folders]
+            ((outcome, mended),) = load_or_extract([handle._replace(locations=locations)])
             yield outcome, mended or bool(new.locations)
 
 

@@ -12,7 +12,7 @@ from hardist.core.clips import Stretch
 from hardist.core.features import Features
 from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
-from hardist.errors import ClipError
+from hardist.errors import ClipError, HardistError
 from hardist.methods.base import Input, Method, Source
 from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import caught, read_each_guarded
@@ -58,9 +58,9 @@ class _Pass:
         return Extracted(features, self.seconds + time.process_time() - started)
 
 
-def extract_features(path: str, part: Stretch | Subject, inputs: Iterable[Input]) -> list[Extracted]:
+def extract_features(path: str, stretch: Stretch, inputs: Iterable[Input]) -> list[Extracted]:
     """Each input's features of a local file. Inputs with equal sources share one decoding."""
-    return _results(_read(path, part if isinstance(part, Subject) else Subject(part), list(inputs)))
+    return _results(_read(path, Subject(stretch), list(inputs)))
 
 
 def extract_files(
@@ -81,14 +81,6 @@ def extract_files(
     return read_each_guarded(files, timeout, _extract_together if together else _extract_each, inputs, about=subject)
 
 
-def extract_file(file: ClipFile, inputs: Iterable[Input], timeout: float | None) -> list[Extracted]:
-    """`extract_files` for one clip, raising its `ClipError`."""
-    (outcome,) = extract_files([file], inputs, timeout)
-    if isinstance(outcome, Failure):
-        raise ClipError(outcome.reason)
-    return outcome
-
-
 @dataclass(frozen=True, slots=True)
 class FreshFeatures:
     """A handle on features that are kept nowhere. Each `load` extracts them."""
@@ -98,8 +90,10 @@ class FreshFeatures:
     timeout: float | None
 
     def load(self) -> Features:
-        extracted = extract_file(self.file, self.method.inputs.values(), self.timeout)
-        return self.method.fused(one.features for one in extracted)
+        (outcome,) = extract_files([self.file], self.method.inputs.values(), self.timeout)
+        if isinstance(outcome, Failure):
+            raise ClipError(outcome.reason)
+        return self.method.fused(one.features for one in outcome)
 
 
 def _extract_each(
@@ -118,7 +112,22 @@ def _extract_each(
 def _extract_together(
     items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
 ) -> Iterator[list[Extracted] | ClipError]:
-    """`_extract_each` for stretches of one video, which is decoded once. A frame goes to each stretch that holds it."""
+    """`_extract_each` for stretches of one video, which is decoded once."""
+    done = 0
+    try:
+        for outcome in _in_one_pass(items, inputs):
+            done += 1
+            yield outcome
+    except HardistError:
+        raise
+    except Exception:  # Only alone can each show whether the fault lies within it.
+        yield from _extract_each(items[done:], inputs)
+
+
+def _in_one_pass(
+    items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
+) -> Iterator[list[Extracted] | ClipError]:
+    """A frame goes to each stretch that holds it."""
     (source,), path = _video_sources(inputs), items[0][0]
     under_way: dict[int, _OpenStretch] = {}
     done: dict[int, list[Extracted] | ClipError] = {}
