@@ -67,3 +67,17 @@ def test_labels_that_cannot_be_scored_are_refused(evaluate, rows):
         evaluate([*rows, rows[0] | {"path": "gone.mp4"}])
     with pytest.raises(hardist.InputError, match="class 'fall' can be read"):
         evaluate([*rows, rows[0] | {"path": "gone.mp4", "label": "fall"}], settings={"run.max_failures": 0.5})
+
+
+def test_seconds_and_frames_that_disagree_stop_it(evaluate, rows):
+    timed = [row | {"start": 0, "end": 0.8, "start_frame": 0, "end_frame": 20} for row in rows]
+    with pytest.raises(hardist.InputError, match=r"its end is 0\.4 s, but its end_frame"):
+        evaluate([timed[0] | {"end": 0.4}, *timed[1:]], settings={"run.max_failures": 0.5})
+
+
+def test_groups_that_were_renamed_before_a_second_run_are_known_again(finished, videos, rows, client, tmp_path):
+    out = shutil.copytree(finished, tmp_path / "model")
+    renamed = write_csv(tmp_path / "a.csv", [row | {"group": f"new {row['group']}"} for row in absolute_rows(videos)])
+    hardist.run(renamed, method="toy", out=out, client=client, quiet=True)
+    result = hardist.evaluate(out, write_csv(tmp_path / "b.csv", rows), out=tmp_path / "out", quiet=True)
+    assert "2 of the 2 groups have the name" in repr(result)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.core.clips import Clip, Dataset
 from hardist.core.predictions import BACKGROUND_NAME
-from hardist.datasets.files import ClipFile
+from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.names import natural, some
 from hardist.errors import InputError
 from hardist.evaluation.assessment import Assessment, Truth
@@ -31,12 +31,13 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
     spelling = spellings(dataset.clips, known)
     unknown = sorted(set(spelling.values()) - set(known), key=natural)
 
+    in_both_units, _ = locate([clip for clip in dataset.clips if clip.stretch.seconds])
+    check_stretches(session, list(in_both_units.values()), model.method)
     counts = Counter[str]()
     answers = list(apply_model(session, model, dataset.clips, counts))
     session.leave_out(session.progress.failures, len(dataset.clips))
     files = [file for some_answers in answers for file in some_answers.files]
     clips = [file.clip for file in files]
-    check_stretches(session, [file for file in files if file.clip.stretch.seconds], model.method)
     if lost := spelling.keys() - {label for clip in clips for label in clip.labels}:
         raise InputError(
             f"No clip of the class {some(map(repr, sorted(lost)))} can be read, so the score would leave it out. "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.digest import digest
 from hardist.core.versions import versions
 from hardist.datasets.plan import Plan
 from hardist.evaluation.calibration import calibrate
@@ -100,7 +101,7 @@ def _card(session: Session, plan: Plan, final: Final) -> Card:
             "answers_empty": final.answers_empty,
             "clip_frames": final.clip_frames,
             "data": final.data,
-            "fit": final.name,
+            "fit": digest(final.name, [file.clip.group for file in plan.files]),  # The provenance names them.
             "versions": versions(),
         }
     )

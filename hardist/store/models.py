@@ -54,7 +54,7 @@ class Card(BaseModel):
     data: str = ""
     """A digest of the training clips and their labels."""
     fit: str = ""
-    """A digest of those and the settings."""
+    """A digest of those, their groups and the settings."""
     versions: dict[str, str] = {}
 
 
