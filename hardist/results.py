@@ -60,7 +60,13 @@ class Table:
         rows = [self.columns, *self.rows[:_SHOWN_ROWS]]
         if len(self) > _SHOWN_ROWS:
             rows.append([f"... {len(self) - _SHOWN_ROWS} more", *[""] * (len(self.columns) - 1)])
-        return [[f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+        return [list(map(_shown_cell, row)) for row in rows]
+
+
+def _shown_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "" if value is None else str(value)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -108,8 +114,7 @@ def shown(measure: str, value: float | None) -> str:
 
 def _counts(clips: dict[str, int], out: str) -> str:
     text = f"{clips['total']} clips: {clips['extracted']} extracted, {clips['reused']} reused"
-    where = f" (see {out}/failures.csv)" if out else ""
-    return text + (f", {clips['failed']} left out{where}." if clips["failed"] else ".")
+    return text + (f", {clips['failed']} left out (see {out}/failures.csv)." if clips["failed"] else ".")
 
 
 @dataclass(frozen=True, repr=False)
@@ -151,7 +156,7 @@ class RunResult(_Summary):
             *metrics.get("caveats", []),
             *([f"In the paper: {metrics['paper']}"] if "paper" in metrics else []),
             *(f"Note: {note}" for note in metrics["notes"][:5]),
-            *([f"Report: {self.report}"] if self.out else []),
+            f"Report: {self.report}",
             *([metrics["advice"]] if "advice" in metrics else []),
         ]
 

@@ -44,7 +44,7 @@ def test_tls_cluster_that_starts_empty_rides_out_an_s3_outage(s3, unbroken, tmp_
             pass
         run = "run", "s3://bucket/data/clips.csv", "-m", "toy", "--out", "s3://bucket/tls", "--scheduler", address
         with background(*toy.COMMAND, *run, *settings, env=environment, stderr=subprocess.PIPE) as job:
-            assert "no workers yet" in job.stderr.readline()
+            assert any("no workers yet" in line for line in job.stderr)
             with dask_worker(address, *tls, env=environment):
                 wait_until(lambda: toy.calls(faults, "extract") == 7, "the seventh clip")
                 s3.stop()

@@ -31,7 +31,7 @@ def test_the_demo_runs_and_its_model_predicts(cli, tmp_path):
     done = cli("demo", cwd=tmp_path)
     out = tmp_path / "runs/demo"
     assert "drawn" in done.stdout and f"{out}/report.html" in done.stdout
-    assert metrics(out)["methods"]["motion"]["accuracy"] > 0.9
+    assert metrics(out)["methods"]["motion"]["accuracy"] > 0.9 and "--method motion+embed" in done.stdout
     assert not re.search(r'(src|href)="(?!data:)', (out / "report.html").read_text())
 
     (tmp_path / "broken.mp4").write_text("not a video")
@@ -125,6 +125,7 @@ def test_several_labels_a_clip_and_stretches(client, tmp_path):
     rows = absolute_rows(draw_skeletons(tmp_path, people=4, takes=2, actions=3))
     for row in rows:
         row |= {"label": {"wave": "arms", "jump": "legs|air", "squat": "legs"}[row["label"]], "start": "0:00.1"}
+        row["end"] = ""
     result = hardist.run(write_csv(tmp_path / "several.csv", rows), out=tmp_path / "out", client=client, quiet=True)
     assert next(iter(result.metrics["measures"])) == "mean_average_precision" and result.score > 0.95
     predictions = read_csv(tmp_path / "out/predictions.csv")
@@ -163,8 +164,8 @@ def test_an_out_that_holds_something_else_is_untouched(cli, videos, tmp_path):
 
 
 def test_the_wrong_kind_of_clip_is_refused(videos, skeletons, finished, tmp_path):
-    with pytest.raises(hardist.InputError, match="takes skeleton clips, and these are video"):
-        hardist.run(videos, method="pose", out=tmp_path / "out")
+    with pytest.raises(hardist.InputError, match="takes video clips, and these are skeleton"):
+        hardist.run(skeletons, method="motion", out=tmp_path / "out")
     with pytest.raises(hardist.InputError, match="is skeleton data, and the model"):
         hardist.predict(finished, skeletons)
     assert not (tmp_path / "out").exists()

@@ -86,7 +86,9 @@ def publish(
         metrics["advice"] = _MOTION_ADVICE
 
     def kept_pictures() -> dict[str, Any]:
-        key = _PICTURES_VERSION, session.out, session.settings.previews, list(methods), depends_on
+        # Only the players of timelines link to files, by their path from OUT.
+        players = (session.out, session.settings.previews) if session.job.task == "segment" else None
+        key = _PICTURES_VERSION, players, list(methods), depends_on
         drawn = session.checkpoints("pictures", *key).cached_json("pictures", pictures)
         linked = [storage.join(session.out, name) for name in drawn.get("previews", [])]
         lost = linked and set(map(storage.basename, linked)) - storage.list_folder(storage.parent(linked[0])).keys()
@@ -169,13 +171,12 @@ def _write(
         session.results.write("metrics.json", text)
         return dict(json.loads(text))
 
-    written = write_metrics()  # The figures are safe whatever becomes of the pictures.
-    if session.keeps:
-        with session.progress.stage("report"):
-            drawn = pictures()
-        written, failures = write_metrics(), [failure.row for failure in session.progress.failures]
-        session.results.write("report.html", render("scores.html", written | {"pictures": drawn}, failures))
-    return RunResult(session.out if session.keeps else "", written)
+    write_metrics()  # The figures are safe whatever becomes of the pictures.
+    with session.progress.stage("report"):
+        drawn = pictures()
+    written, failures = write_metrics(), [failure.row for failure in session.progress.failures]
+    session.results.write("report.html", render("scores.html", written | {"pictures": drawn}, failures))
+    return RunResult(session.out, written)
 
 
 def _worker_seconds(session: Session, labels: Sequence[str]) -> dict[str, float]:
