@@ -75,6 +75,12 @@ def test_storage_options_reach_fsspec_and_nothing_else(tmp_path):
     assert "hush" not in f"{job} {job.settings}"
 
 
+@pytest.mark.parametrize("name", ["data.example.org", '"data.example.org"'])
+def test_a_bucket_with_dots_in_its_name_has_its_own_options(tmp_path, name):
+    access = job_of(tmp_path, f"[storage.buckets.{name}]\nanon = true\n").access
+    assert (access.options_for("data.example.org"), access.options_for("other")) == ({"anon": True}, {})
+
+
 @pytest.mark.parametrize("file", sorted((toy.ROOT / "jobs").glob("*.toml")), ids=lambda file: file.stem)
 def test_the_shipped_jobs_are_valid(file):
     job = read_job(str(file))

@@ -69,7 +69,7 @@ def test_the_policy_in_the_manual_is_enough_to_run_twice_and_predict(s3, least, 
     assert len(hardist.predict("s3://bucket/run1", clip, settings={"storage": least}, quiet=True).rows) == 1
     with using(least):
         assert not storage.discard("s3://bucket/run1/metrics.json")
-        assert not storage.check_writable("s3://bucket/run1/more")
+        storage.check_writable("s3://bucket/run1/more")
         _, (failure,) = locate([Clip("a", "s3://bucket/data/no/such.mp4")])
         assert "no such file" in failure.reason
     with pytest.raises(hardist.InputError, match=r"Access to s3://bucket/run2 was refused"):

@@ -1,6 +1,7 @@
 """From scores to probabilities: a temperature for one label a clip, and Platt's sigmoid for several."""
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
 
 def probabilities(scores: np.ndarray, calibration: tuple[float, float], multilabel: bool) -> np.ndarray:
@@ -48,6 +49,4 @@ def decide(scores: np.ndarray, multilabel: bool) -> np.ndarray:
 
 
 def _log_probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
-    if multilabel:
-        return -np.logaddexp(0, -logits)
-    return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    return np.asarray(log_expit(logits) if multilabel else log_softmax(logits, axis=1))

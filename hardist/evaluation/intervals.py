@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 Interval = tuple[float, float]
 
@@ -117,8 +118,6 @@ class Estimate:
 
     def _quantile(self, tail: float) -> float:
         """Student's t. Groups of unequal size count as fewer, since the large ones decide the spread."""
-        from scipy.special import stdtrit
-
         shares = np.bincount(self._blocks, self.sizes) / self.sizes.sum()
         return float(stdtrit(max(1 / (shares**2).sum() - 1, 1), 1 - tail))
 

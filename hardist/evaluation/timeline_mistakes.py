@@ -62,9 +62,8 @@ class Comparison:
 
     def _pieces(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
         """Each bout's first piece, and the one after its last."""
-        return np.searchsorted(self._edges, timeline.segments.start), np.searchsorted(
-            self._edges, timeline.segments.end
-        )
+        bouts = timeline.segments
+        return np.searchsorted(self._edges, bouts.start), np.searchsorted(self._edges, bouts.end)
 
     def _active(self, timeline: Timeline) -> np.ndarray:
         """(pieces, classes) bool"""

@@ -43,14 +43,6 @@ def write_features(url: str, arrays: Arrays) -> None:
     storage.write_bytes(url, pack(arrays, format="hardist features", format_version=FORMAT_VERSION))
 
 
-def read_features(url: str) -> Features:
-    """What `write_features` wrote. Raises `DamagedError` if the object is missing or altered."""
-    try:
-        return Features(unpack(storage.read_bytes(url)))
-    except FileNotFoundError:
-        raise DamagedError("it is missing") from None
-
-
 class Location(NamedTuple):
     """Where in a store one clip's features lie."""
 

@@ -13,8 +13,6 @@ from hardist.io.storage.actions import (
     list_files,
     list_folder,
     read_bytes,
-    remove,
-    remove_folder,
     upload,
     write_bytes,
 )
@@ -44,8 +42,6 @@ __all__ = [
     "parent",
     "public",
     "read_bytes",
-    "remove",
-    "remove_folder",
     "unsigned",
     "upload",
     "using",

@@ -24,7 +24,7 @@ class Access:
         """The common options, with those under `[storage.buckets.NAME]` on top."""
         common = dict(self.options)
         own = common.pop("buckets", {})
-        for part in bucket.split("."):  # A dot in a setting's name opens a table.
+        for part in [bucket] if bucket in own else bucket.split("."):  # Without quotes, a dot opens a table.
             own = own.get(part, {})
         return common | own
 

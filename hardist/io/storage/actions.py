@@ -77,30 +77,28 @@ def copy(source: str, target: str) -> None:
         upload(path, target)
 
 
+def discard(url: str) -> bool:
+    """Remove an object or a folder where that is allowed, and say whether it is gone. No job may depend on it."""
+    try:
+        (_remove if file_info(url) else _remove_folder)(url)
+    except RefusedError:
+        return False
+    return True
+
+
 @patient("DeleteObject")
-def remove(url: str) -> None:
-    """Remove one object, if it is there."""
+def _remove(url: str) -> None:
     with suppress(FileNotFoundError):
         _on(url, lambda place: place.remove(url))
 
 
 @patient("DeleteObject")
-def remove_folder(url: str) -> None:
-    """Remove a folder and all in it, if it is there."""
+def _remove_folder(url: str) -> None:
     if not is_local(url):
         for name in list_files(url):
-            remove(join(url, name))
+            _remove(join(url, name))
     elif os.path.isdir(url):
         shutil.rmtree(url)
-
-
-def discard(url: str) -> bool:
-    """Remove an object or a folder where that is allowed, and say whether it is gone. No job may depend on it."""
-    try:
-        (remove if file_info(url) else remove_folder)(url)
-    except RefusedError:
-        return False
-    return True
 
 
 @patient("GetObject")
@@ -121,27 +119,14 @@ def list_files(url: str) -> dict[str, FileInfo]:
     return _on(url, lambda place: dict(sorted(place.files(url))), reading=True)
 
 
-def check_writable(folder: str) -> bool:
-    """Find out, before long work, that a folder can be listed, written and read.
+def check_writable(folder: str) -> None:
+    """Before long work, raise an `InputError` that names the right if a folder cannot be listed, written and read.
 
-    Parameters
-    ----------
-    folder
-        A path or URL. It is made if it is not there. Where nothing can be removed, a small hidden file stays in it.
-
-    Returns
-    -------
-    bool
-        Whether things can be removed from it too.
-
-    Raises
-    ------
-    InputError
-        Naming the right that is missing.
+    The folder is made if it is not there. Where nothing can be removed, a small hidden file stays in it.
     """
     probe = join(folder, _PROBE)
     write_bytes(probe, b"hardist could write here.\n")
     list_folder(folder)
     with suppress(FileNotFoundError):  # Another job's check may have removed it.
         read_bytes(probe)
-    return discard(probe)
+    discard(probe)
