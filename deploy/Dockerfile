@@ -1,6 +1,6 @@
 # One image for the client, the scheduler and the workers, so that their versions match. From the repository's root:
 #   docker build -f deploy/Dockerfile -t hardist .
-# Add --build-arg EXTRAS=tls,embed for the pretrained model.
+# Add --build-arg EXTRAS=tls,embed for the pretrained networks, which includes finding people in video.
 FROM python:3.11-slim
 
 ARG EXTRAS=tls
@@ -13,5 +13,5 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${E
 USER 1000
 WORKDIR /home/hardist
 # Caches go where any user can write, also under a read-only root file system.
-ENV NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib HF_HOME=/tmp/huggingface
+ENV NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib HF_HOME=/tmp/huggingface HARDIST_CACHE=/tmp/hardist
 CMD ["hardist", "--help"]

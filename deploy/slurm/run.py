@@ -15,6 +15,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import hardist
+from hardist.io.storage import public
 
 
 def main() -> None:
@@ -54,7 +55,7 @@ def main() -> None:
         try:
             print(hardist.run(options.data, out=options.out, client=client, settings=patience, **named))
         except hardist.HardistError as error:
-            print(f"Error: {error}", file=sys.stderr)
+            print(f"Error: {public(str(error))}", file=sys.stderr)
             sys.exit(error.exit_status)
 
 
