@@ -127,6 +127,17 @@ def test_deeplabcut(tmp_path, kind, individuals):
     assert_close(tracks.joints, MICE[:, : len(individuals), :, :2].reshape(-1, 3, 2))
 
 
+def test_a_body_part_s_name_may_vary_in_its_spaces_but_no_further(tmp_path):
+    columns, values = deeplabcut_table([()])
+    scorers, parts, coords = map(list, zip(("scorer", "bodyparts", "coords"), *columns, strict=True))
+    rows = [scorers, parts, coords, *([t, *row] for t, row in enumerate(values))]
+    parts[4] = "left\N{NO-BREAK SPACE}ear"
+    assert_close(tracks_of(written(tmp_path, rows)).joints, MICE[:, 0, :, :2])
+    parts[4] = "left eer"
+    with pytest.raises(ClipError, match="'left ear' has no x"):
+        tracks_of(written(tmp_path, rows))
+
+
 def test_joints_without_bones_go_one_way_up_in_every_format(tmp_path):
     columns, values = deeplabcut_table([()])
     tracked = deeplabcut_hdf5(tmp_path / "a.h5", pickle.dumps(columns, protocol=0), values)

@@ -94,7 +94,7 @@ def read_table(content: bytes, name: str, is_header: Callable[[list[str]], bool]
     """The table under the first row whose folded cells satisfy `is_header`. `wanted` describes that row to the user."""
     text = read_text(content, name)
     for separator in _SEPARATORS:
-        rows, titles = _rows(text, separator, name), []
+        rows, titles = _rows(text, separator, name), list[list[str]]()
         for _, cells in islice(rows, _MOST_TITLE_ROWS):
             if is_header(header := [fold_name(cell) for cell in cells]):
                 return replace(_body(name, header, rows, separator), titles=titles, spelt=cells[: len(header)])

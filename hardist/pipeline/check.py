@@ -58,13 +58,15 @@ def _overview(found: Survey) -> CheckResult:
     counts = Counter(label for clip in clips for label in clip.labels)
     groups = {clip.group for clip in clips} - {None}
     megabytes = sum({file.url: file.size for file in found.files}.values()) / 1e6
-    what = f"{len(clips)} {found.kind} clips"
+    what, counted = f"{len(clips)} {found.kind} clips", "Clips"
     if found.dataset.task == "segment" and any(clip.stretch != WHOLE for clip in clips):
         what = f"{counts.total()} bouts in {len({clip.url for clip in clips})} {found.kind} recordings"
+        counted = "Bouts"
+    classes = f"{len(counts)} class{'es' * (len(counts) != 1)}"
     return CheckResult(
-        f"{what} ({megabytes:.1f} MB) in {len(counts)} classes{f' and {len(groups)} groups' if groups else ''}, "
+        f"{what} ({megabytes:.1f} MB) in {classes}{f' and {len(groups)} groups' if groups else ''}, "
         f"for {', '.join(entry.label for entry in found.entries)}.",
-        Table(["Class", "Clips"], [[name, counts[name]] for name in sorted(counts, key=natural)]),
+        Table(["Class", counted], [[name, counts[name]] for name in sorted(counts, key=natural)]),
         reading=found.dataset.reading,
         notes=found.dataset.notes,
     )

@@ -56,7 +56,7 @@ def read(content: bytes, url: str) -> Annotations:
 
 def linked_views(media: Iterable[tuple[str, float]]) -> list[View]:
     """From each linked file's URL and origin: the millisecond of the file at which ELAN's clock shows 0."""
-    named = [(re.sub(r"^file:(//)?", "", url), origin) for url, origin in media if url]
+    named = [(re.sub(r"^file:(//)?(/(?=[A-Za-z]:))?", "", url), origin) for url, origin in media if url]
     pictures = [(name, origin) for name, origin in named if not name.lower().endswith(_SOUND)]
     return [one_file(name, -origin / 1000)[0] for name, origin in pictures or named]
 

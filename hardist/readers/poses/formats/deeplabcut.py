@@ -12,7 +12,7 @@ import numpy as np
 
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
-from hardist.io.tables import TextTable, read_text
+from hardist.io.tables import TextTable, read_text, tidy
 from hardist.readers.poses.formats import cells, hdf5
 from hardist.readers.poses.formats.clocks import own_frames
 from hardist.readers.poses.formats.files import PoseFile, check_size
@@ -123,15 +123,15 @@ def _tracks(columns: Sequence[Column], values: np.ndarray, numbers: np.ndarray) 
     distinct, order, repeats = np.unique(numbers, return_index=True, return_counts=True)
     if repeats.max() > 1:
         raise ClipError(f"It has frame {distinct[repeats.argmax()]} twice. Give each recording a file of its own.")
-    keys = [(column[1] if len(column) == 4 else "0", column[-2], column[-1].casefold()) for column in columns]
+    keys = [(tidy(own[1]) if len(own) == 4 else "0", tidy(own[-2]), own[-1].casefold()) for own in columns]
     if len(set(keys)) < len(keys):
         raise ClipError("It has a body part's coordinates twice, as from two scorers. Keep those of one.")
     people = [name for name in dict.fromkeys(key[0] for key in keys) if name != _SCENERY] or [_SCENERY]
     names = list(dict.fromkeys(part for who, part, _ in keys if who in people))
-    present = {key[2] for key in keys}
-    if not {"x", "y"} <= present:
-        raise ClipError("Its coords must include x and y.")
-    coordinates = ["x", "y", *(["z"] if "z" in present else []), "likelihood"]
+    if lacking := sorted({(who, part, axis) for who, part, _ in keys for axis in "xy"} - set(keys)):
+        raise ClipError(f"The body part {lacking[0][1]!r} has no {lacking[0][2]}. Add that column, or mend its name.")
+    has_depth = any(coordinate == "z" for _, _, coordinate in keys)
+    coordinates = ["x", "y", *(["z"] if has_depth else []), "likelihood"]
 
     check_size(len(values) * len(people) * len(names) * len(coordinates))
     points = np.full((len(values), len(people), len(names), len(coordinates)), np.nan, dtype=np.float32)
@@ -139,7 +139,7 @@ def _tracks(columns: Sequence[Column], values: np.ndarray, numbers: np.ndarray) 
         if who in people and coordinate in coordinates:
             points[:, people.index(who), names.index(part), coordinates.index(coordinate)] = values[order, position]
     frame = own_frames(distinct)
-    tracks = Tracks.of_array(points[..., :-1], joint_names=names, up=None if "z" in present else "-y")
+    tracks = Tracks.of_array(points[..., :-1], joint_names=names, up=None if has_depth else "-y")
     confidence = as_confidence(points[..., -1].reshape(-1, len(names)))
     return replace(
         tracks, frame=frame[tracks.frame], frames=int(frame[-1]) + 1, people=tuple(people), confidence=confidence
