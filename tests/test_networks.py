@@ -1,6 +1,7 @@
 """The back ends of `embed`, against transformers itself, on small untrained models."""
 
 import json
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -83,6 +84,14 @@ def test_each_family_gives_what_transformers_does_alone_or_in_a_batch(tiny, fami
     np.testing.assert_allclose(batched([window(network, 6), window(network)])[1].steps, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("family", [family for family in EXPECTED if family != "siglip2"])
+def test_a_tower_leaves_no_tensor_behind_on_the_processor(tiny, family):
+    """Like a GPU, the meta device refuses those. It holds no values, which NaFlex reads."""
+    tower = VisionTower(tiny(family)).to("meta", torch.bfloat16)
+    steps, *_ = tower(*(tensor.to("meta") for tensor in tower.inputs([window(tower)] * 2)))
+    assert (len(steps), steps.dtype, steps.device.type) == (2, torch.float32, "meta")
+
+
 @pytest.mark.parametrize("family", ["xclip", "clip", "siglip2"])
 def test_text_and_video_meet_where_transformers_puts_them(tiny, family):
     folder, unit = tiny(family), torch.nn.functional.normalize
@@ -129,6 +138,31 @@ embedder.load_embedder("/gone", "{revision}", "cpu", "float32")
 text.embed_phrases("/gone", "{revision}", ["jump"])
 print(*sys.modules.keys() & {{"torch", "transformers", "huggingface_hub"}})"""
     assert not subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.strip()
+
+
+@pytest.mark.parametrize("name", ["network.json", "vision.blob", "text.blob", "tokenizer.json", "everyday.npy"])
+def test_a_damaged_file_in_the_cache_names_the_remedy(tiny, name, tmp_path, monkeypatch):
+    model, revision = str(tiny("xclip")), find_weights(str(tiny("xclip")), "")[1]
+
+    def load():
+        embedder.load_embedder.__wrapped__(model, revision, "cpu", "float32")
+        text.embed_phrases(model, revision, ["run"])
+
+    load()
+    monkeypatch.setenv("HARDIST_CACHE", str(shutil.copytree(runtime.cache_folder(), tmp_path / "cache")))
+    for path in tmp_path.glob(f"cache/*/{name}"):
+        path.write_bytes(path.read_bytes()[:3])
+    with pytest.raises(HardistError, match="Delete that folder"):
+        load()
+
+
+def test_a_download_that_breaks_off_is_explained(monkeypatch):
+    def break_off(*_, **__):
+        raise RuntimeError("peer closed connection")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", break_off)
+    with pytest.raises(InputError, match=r"lab/model .*\(peer closed connection\)"):
+        find_weights("lab/model", "")
 
 
 def test_a_processor_that_does_more_than_resize_and_normalise_is_used_itself(tiny, tmp_path):
@@ -178,8 +212,8 @@ class FakeGpuTower:
 
     frames, side = 1, 0
 
-    def __init__(self, room):
-        self.room, self.batches = room, []
+    def __init__(self, room, complaint="CUDA out of memory. Tried to allocate 2.00 GiB"):
+        self.room, self.complaint, self.batches = room, complaint, []
 
     def to(self, device, dtype=None):
         self.device = device
@@ -191,7 +225,7 @@ class FakeGpuTower:
 
     def __call__(self, _):
         if len(self.windows) > self.room:
-            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+            raise RuntimeError(self.complaint)
         self.batches.append(len(self.windows))
         return (self.windows,)
 
@@ -222,9 +256,17 @@ def test_windows_share_batches_that_fit_the_gpu(on_fake_gpus, room, batches):
     assert tower.batches == batches
 
 
-def test_a_full_gpu_is_named_as_the_cause_and_no_clip_is_blamed(on_fake_gpus):
-    with pytest.raises(HardistError, match="out of GPU memory on cuda:0") as raised:
-        on_fake_gpus(FakeGpuTower(0))([[1]])
+@pytest.mark.parametrize(
+    ("complaint", "cause"),
+    [
+        ("CUDA error: out of memory", "out of GPU memory on cuda:0"),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "out of GPU memory on cuda:0"),
+        ("CUDA error: no kernel image is available\nFor debugging", "on cuda:0: .* is available. Try embed.device"),
+    ],
+)
+def test_a_full_or_failing_gpu_is_named_as_the_cause_and_no_clip_is_blamed(on_fake_gpus, complaint, cause):
+    with pytest.raises(HardistError, match=cause) as raised:
+        on_fake_gpus(FakeGpuTower(0, complaint))([[1]])
     assert not isinstance(raised.value, InputError)
 
 

@@ -111,6 +111,7 @@ def test_a_manifest_names_one_track(model, scenes, cast, shared, tmp_path):
     assert "no person called '7'" in table.failures[0][1]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_poses_are_files_for_numpy_and_for_hardist(model, scenes, cast, shared, tmp_path):
     (tmp_path / "bad.mp4").write_bytes(b"no video")
     table = hardist.poses([scenes, tmp_path / "bad.mp4"], out=tmp_path / "out", **shared)
@@ -120,7 +121,9 @@ def test_poses_are_files_for_numpy_and_for_hardist(model, scenes, cast, shared, 
     assert [(row["people"], row["frames"]) for row in table] == [(3, 32), (0, 12)] and len(table.failures) == 1
     assert (file["joints"].shape, file["depth"].shape, file["picture"].tolist()) == ((96, 33, 2), (96, 33), [384, 96])
     assert file["times"] == pytest.approx(np.arange(32) / 25) and not len(np.load(void["poses"])["frame"])
-    from_file = hardist.predict(model, three["poses"], each_person=True, video=True, out=tmp_path / "each", quiet=True)
+    files = [three["poses"], void["poses"]]
+    *from_file, nobody = hardist.predict(model, files, each_person=True, video=True, out=tmp_path / "each", quiet=True)
+    assert nobody["remark"] == "nobody was found" and len(pictures(tmp_path / "each/videos/void.mp4")) == 12
     assert [row["predicted"] for row in from_file] == [clip["label"] for clip in cast]
     assert columns_of(from_file) == [0, 1, 2] and len(pictures(tmp_path / "each/videos/three.mp4")) == 32
 
@@ -154,7 +157,8 @@ def test_video_methods_see_one_persons_crop(scenes):
 
 def test_each_person_gets_a_timeline(networks, shared, tmp_path):
     manifest = draw_videos(tmp_path, people=3, takes=1, actions=2, frames=24, size=(WIDTH, 96), untrimmed=True)
-    hardist.run(manifest, method="pose", task="segment", out=tmp_path / "model", **shared)
+    brief = shared | {"settings": shared["settings"] | {"timeline.updates": 40}}
+    hardist.run(manifest, method="pose", task="segment", out=tmp_path / "model", **brief)
     truth = absolute_rows(manifest)
     paths = list(dict.fromkeys(row["path"] for row in truth))[:2]
     films = [pictures(path) for path in paths]

@@ -60,7 +60,7 @@ def test_the_publishers_file_is_downloaded_once(server):
 
 def test_another_file_at_the_publishers_address_is_refused(tmp_path):
     (tmp_path / "pose.task").write_bytes(zipped([DETECTOR, LANDMARKS], NETWORKS[::-1]))
-    with pytest.raises(InputError, match=f"{weights.PUBLISHED} is needed"):
+    with pytest.raises(InputError, match=f"{weights.PUBLISHED} is needed.*Google's wheel"):
         find_weights()
     assert not (tmp_path / "cache" / f"blazepose-{weights.PUBLISHED}").exists()
 

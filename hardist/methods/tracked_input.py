@@ -62,16 +62,18 @@ class TrackedSource(Source):
         try:
             arrays = skeleton_features(tracks, self.skeleton, stretch, subject.person)
         except NobodyError:
-            yield self._nobody(len(positions))
+            yield nobody_features(self.skeleton, len(positions))
         else:
             yield _resampled(arrays, positions)
 
-    def _nobody(self, frames: int) -> Arrays:
-        assert self.skeleton.layout
-        people = self.skeleton.people or 1
-        joints = np.zeros((0, people, len(self.skeleton.layout.joints), self.skeleton.dimensions or 2), np.float32)
-        rows = {"joints": joints, "seen": np.zeros((0, people), bool), "time": np.zeros(0, np.int32)}
-        return rows | {"frames": np.array(frames), "people": np.array(0)}
+
+def nobody_features(settings: SkeletonSettings, frames: int) -> Arrays:
+    """`skeleton_features` with no rows, which a model leaves unanswered."""
+    assert settings.layout
+    people = settings.people or 1
+    joints = np.zeros((0, people, len(settings.layout.joints), settings.dimensions or 2), np.float32)
+    rows = {"joints": joints, "seen": np.zeros((0, people), bool), "time": np.zeros(0, np.int32)}
+    return rows | {"frames": np.array(frames), "people": np.array(0)}
 
 
 class TrackedInput(Input):
@@ -87,7 +89,7 @@ class TrackedInput(Input):
         return TrackedSource(skeleton, self.settings[TrackingSettings], skeleton.fps if from_files else video.fps)
 
     def extractor(self) -> Extractor:
-        return _Poses()
+        return PoseExtractor()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
         return "tracked", {"version": 1}
@@ -166,7 +168,9 @@ def _resampled(arrays: Arrays, positions: np.ndarray) -> Arrays:
     return arrays | rows | {"time": np.arange(len(joints), dtype=np.int32), "frames": np.array(len(joints))}
 
 
-class _Poses:
+class PoseExtractor:
+    """The features of poses are the one item that their source gives."""
+
     def push(self, arrays: Arrays, /) -> None:
         self._arrays = arrays
 

@@ -108,7 +108,7 @@ def reading_cache(folder: Path) -> Iterator[None]:
     """Within the block, a file that cannot be read is put down to the cache, and to no clip."""
     try:
         yield
-    except (OSError, RuntimeError, ValueError):
+    except Exception:  # The tokenizer raises nothing narrower.
         raise HardistError(f"The network in {folder} is damaged. Delete that folder, and it is made again.") from None
 
 

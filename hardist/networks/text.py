@@ -54,13 +54,16 @@ def embed_phrases(model: str, revision: str, phrases: Sequence[str]) -> np.ndarr
     """
     name = f"text-{digest(_VERSION, revision, _PROMPTS, _EVERYDAY, runtime.machine_key())}"
     folder = runtime.cached(name, partial(_convert, model, revision))
-    return unit_rows(_prompted(folder, phrases) - np.load(folder / "everyday.npy"))
+    with runtime.reading_cache(folder):
+        everyday = np.load(folder / "everyday.npy")
+    return unit_rows(_prompted(folder, phrases) - everyday)
 
 
 def _prompted(folder: Path, phrases: Sequence[str]) -> np.ndarray:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    with runtime.reading_cache(folder):
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.encode_special_tokens = True
     network, vectors = runtime.CompiledNetwork(folder / "text.blob", "float32"), []
     for phrase in phrases:

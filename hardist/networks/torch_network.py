@@ -1,10 +1,11 @@
 """A vision tower run by PyTorch: on a GPU, or on a processor where OpenVINO cannot take it."""
 
+import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from getpass import getuser
 from itertools import count
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from hardist.networks.embedder import Embedding, Window
 from hardist.networks.towers import VisionTower
 
 _GPU_BATCH = 16
+_NO_MEMORY = re.compile("out of memory|ALLOC_FAILED")
+"""The first is PyTorch's and the driver's wording, and the second that of cuBLAS and cuDNN."""
 
 
 class OutOfGpuMemoryError(HardistError):
@@ -61,8 +64,8 @@ class TorchNetwork:
         except RuntimeError as error:
             if self._device == "cpu":
                 raise
-            if "out of memory" not in str(error):
-                cause = str(error).strip().partition("\n")[0]
+            if not _NO_MEMORY.search(str(error)):
+                cause = str(error).strip().partition("\n")[0].rstrip(".")
                 raise HardistError(f"The network fails on {self._device}: {cause}. Try embed.device=cpu.") from None
             raise OutOfGpuMemoryError(
                 f"A worker is out of GPU memory on {self._device}. Each worker holds its own copy of the network: "
@@ -73,8 +76,10 @@ class TorchNetwork:
 @cache
 def _worker_number() -> tuple[int, BaseFileLock]:
     """The lowest number that no other process of this user on this machine holds, and the lock that holds it."""
+    # In a container a user may have no name. On Windows each has a temporary folder of their own.
+    user = os.getuid() if os.name == "posix" else 0
     for number in count():
-        lock = FileLock(Path(tempfile.gettempdir(), f"hardist-gpu-{getuser()}-{number}.lock"), thread_local=False)
+        lock = FileLock(Path(tempfile.gettempdir(), f"hardist-gpu-{user}-{number}.lock"), thread_local=False)
         with suppress(Timeout):
             lock.acquire(blocking=False)
             break

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hardist.core.digest import digest
 from hardist.errors import InputError
+from hardist.io import storage
 
 PREPROCESSING_FILES = ("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json")
 _NETWORK_FILES = ("config.json", "model*.safetensors", "model.safetensors.index.json")
@@ -50,9 +51,10 @@ def _download(model: str, revision: str) -> Path:
     disable_progress_bars()
     try:
         return Path(snapshot_download(model, revision=revision or None, allow_patterns=list(_FILES)))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # A download that breaks off raises the error of whichever library carried it.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{model} is not a folder, and cannot be fetched from huggingface.co ({str(error).splitlines()[0]}). "
+            f"{model} is not a folder, and cannot be fetched from huggingface.co ({storage.public(cause)}). "
             "Check embed.model and embed.revision, or download the model elsewhere and give its folder."
         ) from None
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zipfile
 import zlib
 from functools import lru_cache
@@ -24,14 +25,21 @@ _PUBLISHED_TASK = "5134a3aad27a58b93da0088d431f366da362b44e3ccfbe3462b3827a83901
 """SHA-256 of the file at `PUBLISHER`. It packs the same networks with other metadata, so it gets the same digest."""
 VARIABLE = "HARDIST_POSE_WEIGHTS"
 FROM_THE_WHEEL = (
-    "The same networks are in Google's wheel:\n"
+    "The default networks are also in Google's wheel:\n"
     "  pip download --no-deps --python-version 3.11 mediapipe==0.10.21\n"
     "  hardist fetch-weights mediapipe-0.10.21-*.whl"
 )
 
 DETECTOR, LANDMARKS = "pose_detector.tflite", "pose_landmarks_detector.tflite"
-_NAMES = {DETECTOR: (DETECTOR, "pose_detection.tflite"), LANDMARKS: (LANDMARKS, "pose_landmark_full.tflite")}
-"""What each network is called in a `.task` file and in the wheel."""
+_NETWORKS = DETECTOR, LANDMARKS
+_NETWORK_OF = {
+    DETECTOR: DETECTOR,
+    LANDMARKS: LANDMARKS,
+    "pose_detection.tflite": DETECTOR,
+    "pose_landmark_full.tflite": LANDMARKS,
+}
+"""By its name in a `.task` file, or in the wheel."""
+_ARCHIVE = re.compile(r"pose.*\.task|mediapipe.*\.whl")
 _MOST_BYTES = 200 * 2**20
 
 
@@ -79,9 +87,10 @@ def find_weights(source: str = "", digest: str = "") -> Weights:
     def fetch(folder: Path) -> None:
         networks, found = _read(place)
         if found != wanted:
+            remedy = FROM_THE_WHEEL if wanted == PUBLISHED else "Name the right ones in tracking.weights."
             raise InputError(
                 f"The pose networks in {storage.public(place)} have the digest {found}, and {wanted} is needed. "
-                "Name the right ones in tracking.weights, or train anew with these."
+                f"{remedy}"
             )
         _write(networks, folder)
 
@@ -129,13 +138,10 @@ def _local_files(url: str, scratch: Path) -> list[Path]:
     if url.startswith(("http://", "https://")) or storage.file_info(url):
         urls = [url]
     else:
-        known = sum(_NAMES.values(), ())
-        names = [name for name in storage.list_folder(url) if name in known or name.endswith((".task", ".whl"))]
+        names = sorted(storage.list_folder(url))
         if not names:
             raise FileNotFoundError(url)
-        urls = [
-            storage.join(url, name) for name in sorted(names) if name in known or name.startswith(("pose", "media"))
-        ]
+        urls = [storage.join(url, name) for name in names if name in _NETWORK_OF or _ARCHIVE.fullmatch(name)]
     if storage.is_local(url):
         return [Path(each) for each in urls]
     copies = [scratch / (Path(storage.public(each)).name or "networks") for each in urls]
@@ -145,9 +151,8 @@ def _local_files(url: str, scratch: Path) -> list[Path]:
 
 
 def _networks(files: list[Path], shown: str) -> dict[str, bytes]:
-    known = {name: network for network, names in _NAMES.items() for name in names}
-    found = {known[path.name]: path.read_bytes() for path in files if path.name in known}
-    archives = [path for path in files if zipfile.is_zipfile(path)] if len(found) < len(_NAMES) else []
+    found = {_NETWORK_OF[path.name]: path.read_bytes() for path in files if path.name in _NETWORK_OF}
+    archives = [path for path in files if zipfile.is_zipfile(path)] if len(found) < len(_NETWORKS) else []
     if len(archives) > 1:
         names = " and ".join(path.name for path in archives)
         raise InputError(f"{shown} holds {names}. Name the one file to take the pose networks from.")
@@ -156,15 +161,15 @@ def _networks(files: list[Path], shown: str) -> dict[str, bytes]:
             with zipfile.ZipFile(path) as archive:
                 members = (member for member in archive.infolist() if member.file_size < _MOST_BYTES)
                 named = {Path(member.filename).name: member for member in members}
-                found |= {known[name]: archive.read(named[name]) for name in known if name in named}
+                found |= {_NETWORK_OF[name]: archive.read(named[name]) for name in _NETWORK_OF if name in named}
     except (zipfile.BadZipFile, zlib.error):
         raise InputError(f"{shown} is damaged. Download it again.") from None
-    if not all(found.get(network, b"")[4:8] == b"TFL3" for network in _NAMES):
+    if not all(found.get(network, b"")[4:8] == b"TFL3" for network in _NETWORKS):
         raise InputError(
             f"{shown} does not hold BlazePose's detector and landmark network. Name a whole pose_landmarker_*.task, "
             "the wheel of mediapipe 0.10.21 (later ones have no networks), or a folder with both .tflite files."
         )
-    return {network: found[network] for network in _NAMES}
+    return {network: found[network] for network in _NETWORKS}
 
 
 def _sha256(path: Path) -> str:

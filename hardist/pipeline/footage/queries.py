@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hardist.core.clips import Clip, Kind, Stretch
-from hardist.datasets.files import ClipFile, locate
+from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.pipeline.apply import find_inputs
@@ -25,9 +25,15 @@ def find_examples(places: Sequence[str], kinds: Sequence[Kind]) -> list[ClipFile
         else:
             clips += find_inputs([place], kinds)
     found, missing = locate(clips)
-    if missing:
-        raise InputError(f"The example {missing[0].clip.name} cannot be used: {missing[0].reason}.")
+    refuse_failed(missing)
     return list(found.values())
+
+
+def refuse_failed(failures: Sequence[Failure]) -> None:
+    """Raise if any example cannot be read."""
+    if failures:
+        clip, reason = failures[0]
+        raise InputError(f"The example {clip.name} cannot be used: {reason.rstrip('.')}.")
 
 
 def _stretch(text: str, place: str) -> Stretch:

@@ -21,6 +21,7 @@ from hardist.pipeline.extraction import fill_store
 from hardist.pipeline.footage.clocks import origins
 from hardist.pipeline.footage.index import Scan, score_windows
 from hardist.pipeline.footage.moments import Moment, best_moments
+from hardist.pipeline.footage.queries import refuse_failed
 from hardist.pipeline.footage.scanning import Tally
 from hardist.pipeline.footage.similarity import Similarity, learn_similarity, learnt_similarity, sample_of
 from hardist.pipeline.footage.windows import Windowing, Windows, whole_periods
@@ -123,8 +124,7 @@ class _Finder:
 
     def _example_features(self, method: Method, examples: Sequence[ClipFile]) -> Sequence[FeatureHandle]:
         extraction = fill_store(self._workers(examples), examples, [method], lambda _: None)
-        for failure in extraction.failures:
-            raise InputError(f"The example {failure.clip.name} cannot be used: {failure.reason}.")
+        refuse_failed(extraction.failures)
         return extraction.store.handles(examples, method)
 
     def _similarity(self, method: Method) -> Similarity:
@@ -171,7 +171,7 @@ def _vector(similarity: Similarity, handle: FeatureHandle, example: ClipFile) ->
     if features.empty:
         raise InputError(
             f"The method {similarity.method.name!r} finds nothing in the example {example.clip.name}: "
-            "it is blank, still or very short. Give another."
+            "it is blank, still or very short, or shows nobody. Give another."
         )
     return similarity.encode(similarity.method.head.describe(similarity.encoder, features)).astype(np.float32)
 

@@ -60,7 +60,7 @@ def _on_paper(tracks: Tracks, up: str) -> Tracks:
     across = tracks.joints[..., 1 if up[-1] == "x" else 0]
     down = tracks.joints[..., "xyz".index(up[-1])] * (1 if up[0] == "-" else -1)
     points = np.stack([across, down], axis=-1)
-    low, high = np.nanquantile(points.reshape(-1, 2), [0.002, 0.998], axis=0)
+    low, high = np.nanquantile(points.reshape(-1, 2), [0.002, 0.998], axis=0) if len(points) else np.zeros((2, 2))
     scale = 0.75 / max(((high - low) / _PAPER).max(), 1e-9)
     pixels = _PAPER / 2 + scale * (points - (low + high) / 2)
     return replace(tracks, joints=pixels.astype(np.float32), picture=tuple(_PAPER.tolist()))
