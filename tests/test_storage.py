@@ -66,8 +66,11 @@ def test_the_policy_in_the_manual_is_enough_to_run_twice_and_predict(s3, least, 
     run(client, least)
     assert run(client, least, data="s3://bucket/data").metrics["clips"]["reused"] == 18
     clip = f"s3://bucket/data/{unbroken[0]['path']}"
-    assert len(hardist.predict("s3://bucket/run1", clip, settings={"storage": least}, quiet=True).rows) == 1
+    options = {"out": "s3://bucket/run1/labelled", "settings": {"storage": least}}
+    table = hardist.predict("s3://bucket/run1", clip, quiet=True, **options)
+    assert len(table) == 1 and hardist.status(**options).state == "done"
     with using(least):
+        assert storage.read_bytes("s3://bucket/run1/labelled/predictions.csv").decode() == table.to_csv()
         assert not storage.discard("s3://bucket/run1/metrics.json")
         storage.check_writable("s3://bucket/run1/more")
         _, (failure,) = locate([Clip("a", "s3://bucket/data/no/such.mp4")])
