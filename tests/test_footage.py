@@ -88,6 +88,7 @@ def test_evaluate_and_segment_take_a_zero_shot_model(tiny, named, footage, tmp_p
     rows[0]["label"] = "run" if rows[0]["label"] != "run" else "fall"
     hardist.evaluate(named, write_csv(tmp_path / "truth.csv", rows), out=tmp_path / "out", **tiny)
     assert metrics(tmp_path / "out")["methods"]["zero-shot"]["score"] == 0.75
+    assert "trained on" not in (tmp_path / "out/metrics.json").read_text()
 
     found = list(hardist.segment(named, footage / "long", **tiny))
     assert (found[0]["start_frame"], found[-1]["end_frame"]) == (0, 48 * len(SCENES))
@@ -148,7 +149,7 @@ def test_a_second_search_reads_no_features_but_those_of_new_and_mended_clips(tin
 
     first, *counts = search("run")
     assert (len(first), counts) == (3, [1, 3])
-    assert search("run") == (first, 1, 0)
+    assert search("run") == (first, 1, 0) and not (tmp_path / "out/previous").exists()
     shutil.copy(footage / "clips/1.mkv", folder)
     shutil.copy(footage / "clips/0.mkv", folder / "copy of 0.mkv")
     rows, *counts = search("jump")

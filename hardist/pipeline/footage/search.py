@@ -67,8 +67,8 @@ def search(
     counts = tally.close(session, len(files) + len(dict(missing)))
     rows = [[hit.query, hit.file.clip.path, hit.start, hit.end, hit.score] for hit in hits]
     table = write_table(session, "search", _COLUMNS, [rows])
-    write_search_page(session, hits)
     write_job_metrics(session, "search", counts, queries=[*queries.texts, *(e.clip.name for e in queries.examples)])
+    write_search_page(session, hits)
     return table
 
 

@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from hardist.core.digest import digest
 from hardist.core.versions import versions
 from hardist.errors import InputError
@@ -55,7 +57,8 @@ def zero_shot_model(method: Method, phrases: dict[str, str]) -> Model:
         fit=digest(list(phrases.items()), settings),
         versions=versions(),
     )
-    return Model(card, method, method.head.state_for(list(phrases.values())))
+    trained_on_nothing = dict.fromkeys(("files", "groups"), np.empty(0, "<u8"))
+    return Model(card, method, method.head.state_for(list(phrases.values())), trained_on_nothing)
 
 
 def save_zero_shot(session: Session, model: Model, phrases: dict[str, str]) -> None:
