@@ -12,8 +12,8 @@ from hardist.pipeline.session import Session
 from hardist.pipeline.timelines.recordings import measure, whole_files
 
 
-def frame_times(session: Session, method: Method, files: Sequence[ClipFile]) -> dict[str, np.ndarray]:
-    """By URL: when each frame of a file is shown, in seconds, and then when the last one ends."""
+def clocks_by_url(session: Session, method: Method, files: Sequence[ClipFile]) -> dict[str, np.ndarray]:
+    """When each frame of a file is shown, in seconds, and then when the last one ends."""
     recordings, failures = measure(session, whole_files(files), method) if files else ([], [])
     if failures:
         raise InputError(f"{failures[0].clip.path} can no longer be read: {failures[0].reason}.")
@@ -27,7 +27,7 @@ def origins(session: Session, method: Method, files: Sequence[ClipFile]) -> list
     def needs_clock(stretch: Stretch) -> bool:
         return bool(stretch.start) and (stretch.unit == "frames" or method.kind != "video")
 
-    times = frame_times(session, method, [file for file in files if needs_clock(file.clip.stretch)])
+    times = clocks_by_url(session, method, [file for file in files if needs_clock(file.clip.stretch)])
     starts = []
     for file in files:
         stretch, own = file.clip.stretch, times.get(file.url)

@@ -19,7 +19,7 @@ from hardist.methods.base import Head
 from hardist.methods.fusion import FusionHead
 from hardist.methods.scores import ClipScores
 from hardist.pipeline.footage.choice import margins, uncertain_and_varied
-from hardist.pipeline.footage.clocks import frame_times, origins
+from hardist.pipeline.footage.clocks import clocks_by_url, origins
 from hardist.pipeline.footage.scanning import Reader, Tally, scan_files
 from hardist.pipeline.footage.windows import Windowing, Windows, distinct, whole_periods
 from hardist.pipeline.session import Session
@@ -114,7 +114,7 @@ def _path(file: ClipFile) -> str:
 
 def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses: Predictions, tool: str) -> None:
     """A timeline for each recording, of which only the suggested stretches count as annotated."""
-    times, members = frame_times(session, model.method, chosen), defaultdict(list)
+    times, members = clocks_by_url(session, model.method, chosen), defaultdict(list)
     for row, file in enumerate(chosen):
         members[file.url, file.clip.person].append(row)
     # Where nothing is chosen, the annotator still needs a stretch to correct.
