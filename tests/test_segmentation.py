@@ -16,7 +16,7 @@ from hardist.pipeline.timelines.labels import Labels
 from hardist.pipeline.timelines.metrics import ScoredRecording, assess
 from hardist.pipeline.timelines.subtitles import web_vtt
 from hardist.pipeline.timelines.tables import binned_cells, total_cells
-from hardist.segmentation.clock import Clock
+from hardist.segmentation.clock import Clock, ResampledPoses
 from hardist.segmentation.cues import Scales
 from hardist.segmentation.examples import clip_examples
 from hardist.segmentation.excerpts import Excerpt, shortened, thinned
@@ -97,6 +97,13 @@ def test_a_clock_follows_uneven_time_stamps():
     clock = Clock(np.array([0, 0.1, 0.2, 1.0, 1.1, 1.2]), fps=25)
     assert spans(clock.to_features(segments((2, 3, 0)))) == [(5, 25, 0)]
     assert spans(clock.to_file(segments((0, 5, 0), (5, 8, 0), (25, 30, 1)))) == [(0, 2, 0), (3, 5, 1)]
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(4, [0.5, 2.5]), (0, [])], ids=["somebody", "nobody"])
+def test_poses_are_resampled_between_their_frames(rows, expected):
+    poses = Features(joints=np.arange(rows).reshape(-1, 1, 1, 1), time=np.arange(rows), frames=np.array(4))
+    halved = ResampledPoses(LoadedFeatures(poses), 2).load()
+    assert (halved["joints"].ravel().tolist(), halved.frames) == (expected, 2)
 
 
 @pytest.mark.parametrize("frames", [1, 149, 150, 777])

@@ -56,6 +56,8 @@ class ResampledPoses:
     def _resampled(self, features: Features) -> Features:
         if features.parts:
             return Features.fused({name: self._resampled(features.part(name)) for name in features.parts})
+        if not len(features.time):  # Nobody was found.
+            return Features(features | {"frames": np.array(self.frames)})
         middles = (np.arange(self.frames) + 0.5) * features.frames / self.frames
         joints = interpolated(features["joints"], (middles - 0.5).clip(0, features.frames - 1))
         clock = {"time": np.arange(self.frames, dtype=np.int32), "frames": np.array(self.frames)}
