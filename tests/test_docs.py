@@ -39,6 +39,7 @@ def desk(videos, skeletons, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cluster, "_local_client", lambda workers: nullcontext(client))
     monkeypatch.setattr("hardist.methods.registry._registered", {})
+    monkeypatch.setattr("hardist.segmentation.training._UPDATES", (100, 100))
     shutil.copytree(videos.parent, "my-clips")
     shutil.copytree(videos.parent / "wave", "new-clips")
     shutil.copytree(skeletons.parent, "my-poses")
@@ -73,8 +74,8 @@ def test_the_guide_from_start_to_end(desk):
     assert [result.exit_code for result in said.values()] == [0] * 6
     assert "Ready to run" in said["check"].stdout and len(read_csv("next/suggestions.csv")) == 5
     assert sum(int(row["bouts"]) for row in read_csv("measured/summary.csv")) == len(read_csv("measured/segments.csv"))
-    tour, scored = (metrics(Path(out))["methods"]["motion"]["score"] for out in ("tour", "scored"))
-    assert tour > 0.8 and scored == 1
+    tour, scored, second = (metrics(Path(out))["methods"]["motion"]["score"] for out in ("tour", "scored", "second"))
+    assert min(tour, second) > 0.8 and scored == 1
 
 
 def _run(words):
