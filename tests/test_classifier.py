@@ -199,3 +199,13 @@ def test_principal_components_of_blocks_equal_those_of_the_whole():
     _, singular, axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(found.variances, singular[:3] ** 2 / 500, rtol=1e-4)
     np.testing.assert_allclose(np.abs(found.axes @ axes[:3].T), np.eye(3), atol=1e-3)
+
+
+def test_a_fusion_whose_poses_show_nobody_is_answered_by_its_other_part():
+    class Fixed(Points):
+        def score(self, state, clips):
+            return np.array([clip["scores"] for clip in clips])
+
+    fusion = FusionHead([type(name, (Fixed,), {"name": name})(Settings()) for name in ("video", "poses")])
+    clips = [{"video/scores": [1.0, 0], "poses/scores": [0, 1.0], "poses/people": np.array(n)} for n in (1, 0)]
+    assert fusion.score({"weights": np.array([0, 1.0])}, clips).tolist() == [[0, 1], [1, 0]]

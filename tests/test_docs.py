@@ -65,7 +65,11 @@ def test_examples(page, desk):
             Path("example.csv").write_text(text)
             assert len(read_manifest(str(Path("example.csv").resolve())).clips) == text.count("\n") - 1
         for line in re.findall(r"^hardist (.*)", text, re.MULTILINE) if language == "sh" else ():
-            _run(shlex.split(line, comments=True))
+            command, *arguments = words = shlex.split(line, comments=True)
+            if page.stem in ("footage", "people"):  # These need networks, and have tests of their own.
+                cli.commands[command].make_context(command, arguments)
+            else:
+                _run(words)
 
 
 def test_the_guide_from_start_to_end(desk):

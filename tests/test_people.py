@@ -121,6 +121,8 @@ def test_poses_are_files_for_numpy_and_for_hardist(model, scenes, cast, shared, 
     assert [(row["people"], row["frames"]) for row in table] == [(3, 32), (0, 12)] and len(table.failures) == 1
     assert (file["joints"].shape, file["depth"].shape, file["picture"].tolist()) == ((96, 33, 2), (96, 33), [384, 96])
     assert file["times"] == pytest.approx(np.arange(32) / 25) and not len(np.load(void["poses"])["frame"])
+    (unanswered,) = hardist.predict(model, void["poses"], quiet=True)
+    assert (unanswered["predicted"], unanswered["remark"]) == ("", "nobody was found")
     files = [three["poses"], void["poses"]]
     *from_file, nobody = hardist.predict(model, files, each_person=True, video=True, out=tmp_path / "each", quiet=True)
     assert nobody["remark"] == "nobody was found" and len(pictures(tmp_path / "each/videos/void.mp4")) == 12

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import time
 
 import pytest
 
+from hardist.core import pulse
 from hardist.engine.sandbox import isolated, isolated_each
 from hardist.errors import ClipError
 
@@ -33,3 +35,11 @@ def test_a_child_outlives_an_error_but_not_answers_that_nobody_reads():
     assert next(answers) == 2
     answers.close()
     assert isolated(60, os.getpid) != child
+
+
+def test_an_excuse_outlasts_one_within_it():
+    with pulse.excused():
+        with pulse.excused():
+            pass
+        assert pulse.beaten_since(time.monotonic() + 60)
+    assert not pulse.beaten_since(time.monotonic() + 60)

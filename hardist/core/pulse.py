@@ -22,8 +22,8 @@ def beaten_since(moment: float) -> bool:
 def excused() -> Iterator[None]:
     """However long the block takes, as a download may, it is not the clip's fault."""
     global _last
-    _last = math.inf
+    before, _last = _last, math.inf
     try:
         yield
     finally:
-        _last = time.monotonic()
+        _last = max(before, time.monotonic())  # A block around this one stays excused.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,13 @@ class FusionHead(Head):
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         scores = [head.score(part(state, name), [part(c, name) for c in clips]) for name, head in self.heads.items()]
-        return np.tensordot(state["weights"], scores, axes=1)
+        fused = np.tensordot(state["weights"], scores, axes=1)
+        for row, clip in enumerate(clips):
+            # Where poses have all the weight and nobody was found, the other parts answer.
+            informed = np.array([part(clip, name).get("people") != 0 for name in self.heads])
+            if informed.any() and not state["weights"][informed].any():
+                fused[row] = np.mean([own[row] for own in compress(scores, informed)], axis=0)
+        return fused
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from hardist.core.settings import Section
 from hardist.core.subjects import Subject
 from hardist.errors import ClipError, InputError
 from hardist.methods.base import Extractor, Head, Input, Inspect, Recipe, Source, Training
-from hardist.methods.tracked_input import TrackedInput
+from hardist.methods.tracked_input import PoseExtractor, TrackedInput, nobody_features
 from hardist.readers.poses.layouts import Layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, read_skeleton, read_tracks
 from hardist.readers.poses.settling import Sighting, is_settled, settle, sight
 from hardist.vision import body
 
@@ -41,7 +41,14 @@ class PoseFileSource(Source):
         return self.read_subject(path, Subject(stretch))
 
     def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
-        yield read_skeleton(path, self.skeleton, subject.stretch, subject.person)
+        try:
+            yield read_skeleton(path, self.skeleton, subject.stretch, subject.person)
+        except NobodyError:
+            # A file of `hardist poses` stands for a video, where to find nobody is a result and no fault.
+            if not (tracks := read_tracks(path, self.skeleton)).picture:
+                raise
+            start, end = subject.stretch.frames(tracks.edges(self.fps))
+            yield nobody_features(self.skeleton, end - start)
 
 
 class SkeletonInput(Input):
@@ -54,7 +61,7 @@ class SkeletonInput(Input):
         return PoseFileSource(self.settings[SkeletonSettings])
 
     def extractor(self) -> Extractor:
-        return _Poses()
+        return PoseExtractor()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
         return "skeleton", {"version": 2}
@@ -128,14 +135,6 @@ def seen_frames(arrays: Arrays) -> np.ndarray:
     """The rows in which the first person was really found; in a window with none of those, all rows."""
     seen = arrays["seen"][:, 0]
     return np.flatnonzero(seen) if seen.any() else np.arange(len(seen))
-
-
-class _Poses:
-    def push(self, arrays: Arrays, /) -> None:
-        self._arrays = arrays
-
-    def finish(self) -> Arrays:
-        return self._arrays
 
 
 def _proportions(clips: Sequence[FeatureHandle], bones: body.Bones) -> np.ndarray:
