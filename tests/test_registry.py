@@ -6,7 +6,9 @@ import pytest
 import hardist
 from hardist.core.settings import Settings
 from hardist.datasets.drawn import draw_skeletons, draw_videos
+from hardist.errors import InputError
 from hardist.methods.registry import BUILT_IN, create_method, kinds_taken
+from hardist.methods.video_input import VideoInput
 from tests.support import absolute_rows, read_csv, write_csv, write_video
 from tests.test_stored import SMALL
 
@@ -19,6 +21,11 @@ PANELS = {
     "motion": "Where the motion is",
     "jp-cso": "The chosen joints",
 }
+
+
+def test_an_input_without_a_head_is_told_so():
+    with pytest.raises(InputError, match="VideoInput has no head"):
+        hardist.register(VideoInput)
 
 
 @pytest.fixture(scope="module", params=["video", "skeleton"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from html import escape
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.errors import InputError
 from tests import toy
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
+from tests.test_annotations import eaf
 
 QUICK = {"timeline.updates": 40, "svm.c": 10, "pose.mirror": False}
 SMALL_DBN = {"dbn.epochs": 12, "dbn.units": 24, "dbn.variations": 4, "dbn.pretraining": 1}
@@ -120,6 +122,16 @@ def test_poses_at_another_frame_rate_give_the_same_timeline(fps, trained, record
     for column in "start", "end":
         assert [row[column] for row in found] == pytest.approx([row[column] for row in expected], abs=0.2)
         assert [row[column] for row in found] == pytest.approx([r[f"{column}_frame"] / fps for r in found], abs=1e-3)
+
+
+def test_annotated_poses_are_scored_at_the_rate_of_their_video(trained, recordings, tmp_path):
+    path = read_csv(recordings)[0]["path"]
+    bouts = [row for row in read_csv(recordings) if row["path"] == path]
+    spans = [(*(int(b[edge]) * 1000 // 30 for edge in ("start_frame", "end_frame")), escape(b["label"])) for b in bouts]
+    (tmp_path / "a.eaf").write_text(eaf(('TIER_ID="action"', *spans)))
+    np.save(tmp_path / "a.npy", np.load(path)[::2])
+    write_video(tmp_path / "a.mp4", list(np.zeros((3, 24, 32), np.uint8)), rate=15)
+    assert hardist.evaluate(trained, tmp_path / "a.eaf", out=tmp_path / "out", quiet=True).score == 1
 
 
 def test_odd_inputs_are_segmented_or_named(trained, recordings, tmp_path):

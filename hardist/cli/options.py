@@ -62,6 +62,8 @@ method = click.option(
     "--method",
     "-m",
     metavar="M",
+    multiple=True,
+    callback=lambda _context, _option, names: ",".join(names) or None,
     help="For video: motion (default), embed, stip, isa, mhi. For skeletons, or people in video: pose (default for "
     "skeletons), jp, lie, jp-cso, lie-cso, dbn-hmm. 'a,b' compares methods, and 'a+b' fuses them.",
 )

@@ -66,7 +66,10 @@ def find_recipe(name: str) -> Recipe:
     if name in _registered:
         return _registered[name]
     if name in method_names():
-        return _as_recipe(entry_points(group=_PLUG_INS)[name].load())
+        try:
+            return _as_recipe(entry_points(group=_PLUG_INS)[name].load())
+        except ImportError as error:
+            raise InputError(f"The plug-in {name!r} cannot be loaded ({error}). Upgrade or uninstall it.") from None
     raise InputError(f"Unknown method {name!r}. {suggest(name, method_names())}")
 
 
@@ -114,6 +117,8 @@ def _recipes(name: str) -> dict[str, Recipe]:
 def _as_recipe(method: Any) -> Recipe:
     if isinstance(method, Recipe):
         return method
+    if not issubclass(method, Head):
+        raise InputError(f"{method.__name__} has no head. Add Head, KernelHead or BagOfWords to its bases.")
     from hardist.methods.video_input import VideoInput
 
     return Recipe({"video" if issubclass(method, VideoInput) else "skeleton": method}, method)

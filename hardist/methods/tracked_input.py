@@ -23,6 +23,7 @@ from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
 from hardist.readers.video import Frame, VideoSettings
 from hardist.vision.boxes import steady_window
+from hardist.vision.pose_series import interpolated
 
 if TYPE_CHECKING:
     from hardist.report.view import Panel, View
@@ -160,11 +161,8 @@ def _feature_times(edges: np.ndarray, stretch: Stretch, fps: float) -> np.ndarra
 
 def _resampled(arrays: Arrays, positions: np.ndarray) -> Arrays:
     """Skeleton features at fractional positions among their frames."""
-    before = positions.astype(int)
-    after, share = np.minimum(before + 1, len(arrays["joints"]) - 1), (positions - before).astype(np.float32)
-    joints = arrays["joints"][before]
-    joints += share[:, None, None, None] * (arrays["joints"][after] - joints)
-    rows = {"joints": joints, "seen": arrays["seen"][np.where(share < 0.5, before, after)]}
+    joints = interpolated(arrays["joints"], positions)
+    rows = {"joints": joints, "seen": arrays["seen"][(positions + 0.5).astype(int)]}
     return arrays | rows | {"time": np.arange(len(joints), dtype=np.int32), "frames": np.array(len(joints))}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hardist.core.clips import Clip
 from hardist.datasets.files import ClipFile, Failure
+from hardist.datasets.names import some_lines
 from hardist.errors import ClipError, InputError
 from hardist.methods.base import Method
 from hardist.methods.skeleton_input import PoseFileSource
@@ -13,8 +14,6 @@ from hardist.pipeline.clip_map import attempt, read_guarded
 from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import read_tracks
 from hardist.readers.video import frame_times
-
-_MOST_SHOWN = 10
 
 
 def check_stretches(session: Session, files: Sequence[ClipFile], method: Method) -> None:
@@ -29,8 +28,7 @@ def check_stretches(session: Session, files: Sequence[ClipFile], method: Method)
 
     kept = session.checkpoints("stretches", [file.identity for file in files], method.source.key())
     if files and (problems := kept.cached_json("misfits", find)):
-        more = [f"... and {len(problems) - _MOST_SHOWN} more."] if len(problems) > _MOST_SHOWN else []
-        raise InputError("\n".join(problems[:_MOST_SHOWN] + more))
+        raise InputError(some_lines(problems))
 
 
 def _misfits(files: Sequence[ClipFile], method: Method, timeout: float | None) -> list[str]:

@@ -77,7 +77,8 @@ def _refined(flow: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndar
     across, down = (cv2.Sobel(before, -1, *order, scale=1 / 8) for order in [(1, 0), (0, 1)])
     target = before - warped + across * flow[..., 0] + down * flow[..., 1]
     products = across * across, across * down, down * down, across * target, down * target
-    _solve(*(cv2.blur(product, _WINDOW) for product in products), flow)
+    xx, xy, yy, xt, yt = (cv2.blur(product, _WINDOW) for product in products)
+    _solve(xx, xy, yy, xt, yt, flow)
     return flow
 
 
