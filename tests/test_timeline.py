@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shutil
 from html import escape
 
 import av
@@ -11,6 +12,7 @@ import pytest
 
 import hardist
 from hardist.datasets.drawn import draw_skeletons, draw_videos
+from hardist.datasets.loading import load_dataset
 from hardist.errors import InputError
 from tests import toy
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
@@ -132,6 +134,16 @@ def test_annotated_poses_are_scored_at_the_rate_of_their_video(trained, recordin
     np.save(tmp_path / "a.npy", np.load(path)[::2])
     write_video(tmp_path / "a.mp4", list(np.zeros((3, 24, 32), np.uint8)), rate=15)
     assert hardist.evaluate(trained, tmp_path / "a.eaf", out=tmp_path / "out", quiet=True).score == 1
+
+
+def test_results_may_go_beside_annotations_and_are_not_taken_for_them(trained, recordings, tmp_path):
+    shutil.copy(read_csv(recordings)[0]["path"], tmp_path / "a.npy")
+    (folder := tmp_path / "elan").mkdir()
+    (folder / "a.eaf").write_text(eaf(('TIER_ID="action"', (1000, 2000, "mine"))))
+    hardist.segment(trained, tmp_path / "a.npy", out=folder, export="elan", quiet=True)
+    assert (folder / "export/a.eaf").exists()
+    for data in folder, tmp_path:
+        assert [clip.labels for clip in load_dataset(str(data), media=str(tmp_path)).clips] == [("mine",)]
 
 
 def test_odd_inputs_are_segmented_or_named(trained, recordings, tmp_path):

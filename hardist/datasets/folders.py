@@ -11,6 +11,7 @@ from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.suffixes import (
     PICKLE_SUFFIXES,
+    PROJECT_SUFFIXES,
     SKELETON_SUFFIXES,
     TABLE_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -55,10 +56,14 @@ def visible_files(url: str) -> list[str]:
     """The files under a folder, less what operating systems and earlier runs left there."""
     names = list(storage.list_files(url))
     runs = tuple(name.removesuffix("hardist.json") for name in names if name.endswith("/hardist.json"))
+    projects = [name for name in names if name.lower().endswith(PROJECT_SUFFIXES)]
+    beside_results = {name for name in projects if f"{posixpath.dirname(name)}/" in runs}
+    if "hardist.json" in names and any("/" not in name for name in projects):
+        runs += ("export/", "previous/", "previews/", "videos/")  # A model's guesses are not the user's labels.
     return [
         name
         for name in names
-        if not name.startswith(runs)
+        if (name in beside_results or not name.startswith(runs))
         and not any(part.startswith((".", "~$")) or part.lower() in _LITTER for part in name.split("/"))
     ]
 

@@ -15,3 +15,7 @@ PICKLE_SUFFIXES = {".pkl", ".pickle"}
 def is_openpose_frame(name: str) -> bool:
     """Whether a file is named as one frame of an OpenPose folder: `clip_000000000012_keypoints.json`, `a.0012.json`."""
     return re.search(r"(_keypoints|\d)\.json$", name, re.IGNORECASE) is not None
+
+
+PROJECT_SUFFIXES = (".boris", ".eaf", ".pfsx")
+"""What BORIS and ELAN save. hardist writes none at the top of an OUT, so they may share a folder with its results."""

@@ -20,6 +20,7 @@ import psutil
 
 from hardist.errors import HardistError, InputError
 from hardist.io import storage
+from hardist.readers.suffixes import PROJECT_SUFFIXES
 
 MARKER = "hardist.json"
 FORMAT_VERSION = 1
@@ -112,11 +113,12 @@ def read_status(out: str) -> dict[str, Any]:
 
 
 def mark(out: str) -> None:
-    """Make a new or empty folder an OUT. One that holds something else is never touched.
+    """Make a folder an OUT if it is new, or holds at most annotations. One with anything else is never touched.
 
     With the claim that follows, this proves before any long work that OUT can be listed, read and written.
     """
     names = [name for name in storage.list_folder(out) if not name.startswith(".") and name != "lost+found"]
+    names = [name for name in names if not name.lower().endswith(PROJECT_SUFFIXES)]
     marker = storage.join(out, MARKER)
     if not names:
         if storage.file_info(out):
