@@ -85,6 +85,9 @@ class TrackedInput(Input):
     @property
     def source(self) -> TrackedSource:
         skeleton, video = self.settings[SkeletonSettings], self.settings[VideoSettings]
+        if "min_confidence" not in skeleton.model_fields_set:
+            # The network's guess at a hidden joint, such as the far leg, beats filling it in.
+            skeleton = skeleton.model_copy(update={"min_confidence": 0.0})
         # A model of pose files knows no video settings, and must see video at the rate of its files.
         from_files = "fps" in skeleton.model_fields_set and "fps" not in video.model_fields_set
         return TrackedSource(skeleton, self.settings[TrackingSettings], skeleton.fps if from_files else video.fps)
@@ -104,6 +107,7 @@ class TrackedInput(Input):
             **({"tracking.weights": storage.absolute(tracking.weights)} if tracking.weights else {}),
             "skeleton.dimensions": given.dimensions or 2,
             "skeleton.people": given.people or 1,
+            "skeleton.min_confidence": given.min_confidence,
             "skeleton.fps": source.fps,
             "video.fps": source.fps,
             "tracking.digest": tracking.digest,

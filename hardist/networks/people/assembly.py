@@ -11,7 +11,8 @@ from hardist.networks.people.tracklets import Tracklets
 _FILLED_SECONDS = 0.2
 """Shorter gaps in a track are interpolated."""
 _SHORTEST_SECONDS = 0.3
-_SMOOTHING_SECONDS = 0.03
+_SMOOTHING_SECONDS = 0.015
+"""Little, since a head smooths again, and a quick step must survive both."""
 
 
 def assemble(tracklets: Tracklets, times: np.ndarray, *, lost_seconds: float) -> Tracks:

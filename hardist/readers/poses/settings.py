@@ -44,7 +44,9 @@ class SkeletonSettings(Section):
         description="How many people to keep, taking those who move most. By default 2 if any clip shows two people "
         "at once, otherwise 1.",
     )
-    min_confidence: float = Field(0.2, ge=0, le=1, description="A joint with a lower confidence is missing.")
+    min_confidence: float = Field(
+        0.2, ge=0, le=1, description="A joint with a lower confidence is missing. For people in video the default is 0."
+    )
     turn_hips: bool = Field(
         True, description="Turn each 3D pose about the vertical so that the line from left to right hip runs along x."
     )
