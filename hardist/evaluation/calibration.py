@@ -1,7 +1,6 @@
 """From scores to probabilities: a temperature for one label a clip, and Platt's sigmoid for several."""
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 
 
 def probabilities(scores: np.ndarray, calibration: tuple[float, float], multilabel: bool) -> np.ndarray:
@@ -49,4 +48,6 @@ def decide(scores: np.ndarray, multilabel: bool) -> np.ndarray:
 
 
 def _log_probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    from scipy.special import log_expit, log_softmax  # Slow to import, and every command imports this module.
+
     return np.asarray(log_expit(logits) if multilabel else log_softmax(logits, axis=1))

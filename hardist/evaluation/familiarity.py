@@ -7,7 +7,6 @@ since the remaining classes then meet something that none of them was taught.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from hardist.evaluation.calibration import calibrate
 
@@ -29,6 +28,8 @@ class Familiarity(NamedTuple):
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         """(clips,) that each shows a known class."""
+        from scipy.special import expit
+
         return np.asarray(expit(self.slope * scores.max(axis=1) + self.offset))
 
 
