@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import Row, data_folder, processor_seconds
 from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
-from hardist.methods.mhi.method import MhiInput
+from hardist.methods.mhi.method import MhiHead, MhiInput
 from hardist.methods.mhi.motion_history import SIZE
 from hardist.methods.mhi.zernike import zernike_magnitudes, zernike_moments
 from hardist.pipeline.reading import extract_features
@@ -46,7 +46,7 @@ def _extraction(name: str, method: MhiInput, paths: list[Path]) -> Row:
     def decode() -> int:
         return sum(frame.grey.size > 0 for path in paths for frame in method.source.read(str(path), WHOLE))
 
-    frames, alone = decode(), processor_seconds(decode, 3)
-    ours = processor_seconds(lambda: [method.moments(_images(method, path), 12) for path in paths], 3)
+    head, frames, alone = MhiHead(method.settings), decode(), processor_seconds(decode, 3)
+    ours = processor_seconds(lambda: [head.moments(_images(method, path), 12) for path in paths], 3)
     baseline = f"baseline, decoding to grey alone: {frames / alone:,.0f} frames/s"
     return Row(f"mhi: file to moments, {name}", f"{frames / ours:,.0f} frames/s", baseline)

@@ -26,6 +26,7 @@ SMALL = {
     "cso": {"iterations": 2},
     "pose": {"components": 6},
     "dbn": {"units": 8, "epochs": 5},
+    "timeline": {"updates": 40},
 }
 ON_PICTURES = {"motion", "stip", "isa", "mhi", "stip+mhi"}
 """Processors round differently, which can move a pixel, a tube or a word. Poses are only arithmetic."""

@@ -57,8 +57,8 @@ class MotionSettings(Section):
     )
     budget: int = Field(540, ge=0, description="The most tubes that are kept for a second of video; 0 keeps all.")
     bits: int = Field(5, ge=3, le=8, description="Bits that are stored of each bin of a tube's histograms.")
-    dimensions: int = Field(40, ge=1, le=96, description="Principal components kept of each of the four histograms.")
-    components: int = Field(96, ge=2, le=1024, multiple_of=2, description="Gaussians in each histogram's mixture.")
+    dimensions: int = Field(48, ge=1, le=96, description="Principal components kept of each of the four histograms.")
+    components: int = Field(128, ge=2, le=1024, multiple_of=2, description="Gaussians in each histogram's mixture.")
     sample: int = Field(50_000, ge=1, description="Tubes that the components and the mixtures are fitted on.")
     mirror: bool | None = Field(None, description=MIRROR)
 
