@@ -7,7 +7,7 @@ demo: .venv/.hardist
 	$(BIN)/hardist demo
 
 test: .venv/.hardist-test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 lint: .venv/.hardist-dev
 	$(BIN)/ruff check .

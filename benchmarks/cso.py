@@ -94,8 +94,8 @@ def _against_refitting(head: LieCsoHead, train: Training) -> Row:
                     svm.fit(gram[rows][:, rows], positive[rows]).decision_function(gram[~rows][:, rows])
 
     theirs = _processor_seconds(set_up) + _processor_seconds(refit) * masks / REFITS
-    baseline = f"plain baseline, a fresh Gram matrix and scikit-learn for each mask: {theirs:.0f} s"
-    return Row(f"lie-cso: a search of {masks:,} masks, set-up included", f"{ours:.1f} s", baseline, theirs / ours)
+    baseline = f"baseline, a fresh Gram matrix and scikit-learn for each mask: {theirs:.0f} s"
+    return Row(f"lie-cso: a search of {masks:,} masks, set-up included", f"{ours:.1f} s", baseline)
 
 
 class _Chooser(JpCsoHead):

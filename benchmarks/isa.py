@@ -72,8 +72,10 @@ def _convergence(pool: Pool, method: IsaHead, clips: list[Saved], below: list[Ar
     cold, warm = (
         _descend(pool, white, w.reshape(ours.shape), n) / rows for w, n in ((start, steps), (ours, steps // 3))
     )
-    baseline = f"full-batch descent: {cold:.2f} in {steps} steps, or {warm:.2f} in {steps // 3} more from ours"
-    return Row(f"isa: objective of layer {len(below) + 1}", f"{reached:.2f}", baseline, min(cold, warm) / reached)
+    baseline = (
+        f"baseline, full-batch descent: {cold:.2f} in {steps} steps, or {warm:.2f} in {steps // 3} more from ours"
+    )
+    return Row(f"isa: objective of layer {len(below) + 1}", f"{reached:.2f}", baseline)
 
 
 def _descend(pool: Pool, blocks: list[Held], filters: np.ndarray, steps: int) -> float:
@@ -103,4 +105,4 @@ def _extraction(what: str, method: IsaHead, filters: Arrays, saved: list[Saved])
         blocks = sum(len(method.describe(state, clip)["words"]) for clip in clips)
         ours = 2 * weights * blocks / seconds(lambda: [method.describe(state, clip) for clip in clips], 2) / 1e9
         peak = 2 * 2048**3 / seconds(partial(np.matmul, square, square), 5) / 1e9
-    return Row(f"isa: extraction, {what}", f"{ours:.0f} GFLOPS", f"float32 product: {peak:.0f} GFLOPS", ours / peak)
+    return Row(f"isa: extraction, {what}", f"{ours:.0f} GFLOPS", f"baseline, a matrix product: {peak:.0f} GFLOPS")

@@ -11,9 +11,7 @@ from hardist.engine.cluster import connect
 
 def measure() -> Iterator[Row]:
     one, two = map(_seconds, (1, 2))
-    yield Row(
-        "`stip` extraction of 240 UCF11 clips, two workers", f"{two:.1f} s", f"one worker: {one:.1f} s", one / two
-    )
+    yield Row("`stip` extraction of 240 UCF11 clips, two workers", f"{two:.1f} s", f"baseline, one worker: {one:.1f} s")
 
 
 def _seconds(workers: int) -> float:

@@ -26,7 +26,6 @@ SMALL = {
     "cso": {"iterations": 2},
     "pose": {"components": 6},
     "dbn": {"units": 8, "epochs": 5},
-    "timeline": {"updates": 40},
 }
 ON_PICTURES = {"motion", "stip", "isa", "mhi", "stip+mhi"}
 """Processors round differently, which can move a pixel, a tube or a word. Poses are only arithmetic."""
@@ -93,7 +92,9 @@ def _write_clip_samples(folder, scratch, draw, methods, **shape):
 def _write_timeline_samples(folder, scratch):
     shape = {"takes": 1, "actions": 3, "frames": 20, "untrimmed": True}
     manifest = draw_skeletons(scratch / "known", people=3, **shape)
-    hardist.run(manifest, method="pose,dbn-hmm", task="segment", out=scratch / "out", settings=SMALL)
+    for method, head in ("pose", "frames"), ("dbn-hmm", "clips"):
+        settings = SMALL | {"timeline": {"updates": 40, "head": head}}
+        hardist.run(manifest, method=method, task="segment", out=scratch / "out", settings=settings)
     shutil.copytree(scratch / "out/models", folder / "timelines")
     unseen = draw_skeletons(scratch / "new", people=1, seed=7, **shape).parent
     recording = shutil.copy(min(unseen.rglob("*.npy")), folder / "recording.npy")
