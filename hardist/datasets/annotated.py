@@ -56,7 +56,8 @@ def read_annotated(
     found, kind = match_recordings(observed, MediaFolder(media or folder, sources), kind, media is None, dataset)
     formats = Counter(known.title for known in sources.values())
     counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
-    pairs = (f"{file.name} is {_shown(url, media or folder)}" for own in found for file, url in own.pairs())
+    shown = ((file.name, _shown(url, media or folder)) for own in found for file, url in own.pairs())
+    pairs = (name if name == path else f"{name} is {path}" for name, path in shown)
     dataset.reading[:0] = [
         f"{counts}, with {len(found)} observation{'s' * (len(found) > 1)}. {some(dict.fromkeys(pairs), 3)}."
     ]

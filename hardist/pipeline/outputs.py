@@ -24,7 +24,7 @@ Pictures = Callable[[], dict[str, Any]]
 EVALUATED_FOLD = "all"
 _PICTURES_VERSION = 2
 _MOTION_ADVICE = (
-    "On real footage, --method motion+embed is often far better: 85.6% against 64.5% on JHMDB. "
+    "On real footage, --method motion+embed is often far better: 86% against 70% on JHMDB. "
     'To get it, run in your clone of hardist: pip install ".[embed]"'
 )
 
