@@ -15,7 +15,7 @@ from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.evaluation.calibration import calibrate, probabilities
 from hardist.learning.pca import principal_components
-from hardist.learning.scoring import average_precision
+from hardist.learning.scoring import average_precision, clear_winner
 from hardist.learning.svm import fit_one_against_rest
 from hardist.learning.vectors import Support
 from hardist.methods.base import Head, Training
@@ -209,3 +209,8 @@ def test_a_fusion_whose_poses_show_nobody_is_answered_by_its_other_part():
     fusion = FusionHead([type(name, (Fixed,), {"name": name})(Settings()) for name in ("video", "poses")])
     clips = [{"video/scores": [1.0, 0], "poses/scores": [0, 1.0], "poses/people": np.array(n)} for n in (1, 0)]
     assert fusion.score({"weights": np.array([0, 1.0])}, clips).tolist() == [[0, 1], [1, 0]]
+
+
+def test_caution_widens_the_margin_by_which_the_default_must_be_beaten():
+    assert [clear_winner([0.5, 0.52], 100, caution) for caution in (1, 3)] == [1, 0]
+    assert clear_winner([0.5, 0.54], 100, caution=3) == 1

@@ -107,11 +107,12 @@ class _InnerFolds:
             yield gram
 
     def _best_option(self, kernels: Sequence[Sequence[Kernel]], vectors: Held) -> _Winner:
-        return self._best_of(
+        trials = (
             _Trial([gram], [1.0], split)
             for by_fold in kernels
             for gram, split in zip(self._grams(by_fold, vectors), self.splits, strict=True)
         )
+        return self._best_of(trials, kernels[0][0].family.caution)
 
     def _best_mix(self, grams: Sequence[Sequence[Held]], alone: Sequence[_Winner]) -> tuple[np.ndarray, float]:
         """The families' weights, and C. `grams` are by family and then by fold."""
@@ -125,13 +126,13 @@ class _InnerFolds:
                 weights, best = mixes[winner.number], winner
         return weights, best.c
 
-    def _best_of(self, trials: Iterable[_Trial]) -> _Winner:
+    def _best_of(self, trials: Iterable[_Trial], caution: float = 1) -> _Winner:
         """The trials are by candidate and then by fold."""
         results, folds = self.pool.map(_held_out_scores, trials, self.targets, self.cs), len(self.splits)
         candidates = [np.concatenate(results[start : start + folds], axis=1) for start in range(0, len(results), folds)]
         truth = self.targets[np.concatenate([test for _, test in self.splits])]
         scores = [selection_score(held_out, truth) for by_c in candidates for held_out in by_c]
-        winner = clear_winner(scores, len(self.targets))
+        winner = clear_winner(scores, len(self.targets), caution)
         number, c = divmod(winner, len(self.cs))
         return _Winner(number, self.cs[c], scores[winner])
 

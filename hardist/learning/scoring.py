@@ -29,7 +29,7 @@ def selection_score(scores: np.ndarray, targets: np.ndarray) -> float:
     return (ranking + float(np.mean(scores.argmax(axis=1) == targets.argmax(axis=1)))) / 2
 
 
-def clear_winner(selection_scores: Sequence[float], clips: int) -> int:
-    """The best candidate if it beats the first, the default, by more than noise on so many clips; otherwise 0."""
+def clear_winner(selection_scores: Sequence[float], clips: int, caution: float = 1) -> int:
+    """The best candidate if it beats the first, the default, by `caution` times the noise on so many clips, or 0."""
     best = int(np.argmax(selection_scores))
-    return best if selection_scores[best] > selection_scores[0] + 0.1 / np.sqrt(clips) else 0
+    return best if selection_scores[best] > selection_scores[0] + caution * 0.1 / np.sqrt(clips) else 0

@@ -50,6 +50,9 @@ def mirror_options(setting: bool | None) -> list[bool]:
 class KernelHead(Head):
     """features --describe, encode--> a vector --kernel--> Gram matrix --SVM--> scores"""
 
+    caution: float = 1
+    """How many times the usual margin another kernel or C needs in order to replace the first."""
+
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         """Learn, without labels, what `describe` and `encode` find in the state: a codebook, filters, a mixture."""
         return {}

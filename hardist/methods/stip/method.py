@@ -70,6 +70,7 @@ class StipHead(BagOfWords):
     sections = (StipSettings, SvmSettings)
     word_settings = StipSettings
     sensitivity = "stip.threshold"
+    caution = 3.0  # Of its 18 candidates, one clears the usual margin by luck more often than not.
 
     def mirror_choices(self) -> list[bool]:
         return mirror_options(self.settings[StipSettings].mirror)
