@@ -19,8 +19,8 @@ import numpy as np
 
 from benchmarks.measure import Row, data_folder
 from hardist.core.tracks import Tracks
-from hardist.networks.people.settings import TrackingSettings
-from hardist.networks.people.video import track_video
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.video import track_video
 
 SETS = {"Weizmann in colour": ("weizmann_colour/*/*.mp4", 4), "JHMDB": ("jhmdb/videos/*/*.mp4", 15)}
 """A pattern for each set's files, and the step at which they are taken."""

@@ -11,9 +11,9 @@ from benchmarks.measure import Row
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.pipeline.job import read_job
-from hardist.pipeline.pages import write_segment_page
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, open_session
+from hardist.report.pages.content import write_segment_page
 from tests.browser import chromium, opened
 
 RECORDINGS, FRAMES, BOUTS = 200, 90_000, 2000

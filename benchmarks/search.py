@@ -17,11 +17,11 @@ from hardist.core.pool import batches
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
 from hardist.methods.registry import create_method, settled
-from hardist.pipeline.footage.scanning import grid_of
-from hardist.pipeline.timelines.recordings import Recording, extraction_pieces
 from hardist.readers.video import frame_times
+from hardist.searching.scanning import grid_of
 from hardist.store import packs
 from hardist.store.features import folder_name
+from hardist.timelines.jobs.recordings import Recording, extraction_pieces
 from tests.scenes import texture
 from tests.support import write_video
 

@@ -10,10 +10,10 @@ import av
 import cv2
 import numpy as np
 
-from hardist.networks.people.assembly import assemble
-from hardist.networks.people.following import Follower
-from hardist.networks.people.poses import Detection, Pose, radius, upright
-from hardist.networks.people.settings import TrackingSettings
+from hardist.people.tracking.assembly import assemble
+from hardist.people.tracking.following import Follower
+from hardist.people.tracking.poses import Detection, Pose, radius, upright
+from hardist.people.tracking.settings import TrackingSettings
 
 RED, BLUE, GREEN = COLOURS = (220, 30, 30), (30, 30, 220), (30, 160, 30)
 FACE = (255, 220, 180)

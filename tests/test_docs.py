@@ -39,7 +39,7 @@ def desk(videos, skeletons, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cluster, "_local_client", lambda workers: nullcontext(client))
     monkeypatch.setattr("hardist.methods.registry._registered", {})
-    monkeypatch.setattr("hardist.segmentation.training._UPDATES", (100, 100))
+    monkeypatch.setattr("hardist.timelines.head.training._UPDATES", (100, 100))
     shutil.copytree(videos.parent, "my-clips")
     shutil.copytree(videos.parent / "wave", "new-clips")
     shutil.copytree(skeletons.parent, "my-poses")

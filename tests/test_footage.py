@@ -14,10 +14,10 @@ from hardist.datasets.loading import load_dataset
 from hardist.engine.cluster import connect
 from hardist.errors import InputError
 from hardist.networks.drawn_windows import drawn_window
-from hardist.pipeline.footage import index, scanning
-from hardist.pipeline.footage.choice import uncertain_and_varied
-from hardist.pipeline.footage.moments import best_moments
-from hardist.pipeline.footage.windows import Windowing, Windows
+from hardist.searching import index, scanning
+from hardist.searching.choice import uncertain_and_varied
+from hardist.searching.moments import best_moments
+from hardist.searching.windows import Windowing, Windows
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
 from tests.tiny_networks import save_tiny
 
@@ -127,7 +127,7 @@ def test_a_long_recording_gives_the_same_hits_from_the_pieces_that_segment_store
 ):
     whole = hardist.search(footage / "long", text="run", out=tmp_path / "whole", **tiny)
     monkeypatch.setattr(scanning, "_SHORT_BYTES", 0)
-    monkeypatch.setattr("hardist.segmentation.pieces._USUAL_MARGIN", 1 / 3)
+    monkeypatch.setattr("hardist.timelines.head.pieces._USUAL_MARGIN", 1 / 3)
     options = {"out": tmp_path / "out", "settings": tiny["settings"] | {"timeline.piece": 288}, "quiet": True}
     hardist.segment(named, footage / "long", **options)
     assert metrics(tmp_path / "out")["clips"]["total"] == 2

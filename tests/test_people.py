@@ -16,9 +16,9 @@ from hardist.datasets.drawn import draw_videos
 from hardist.errors import InputError
 from hardist.methods.video_input import VideoSource
 from hardist.networks import runtime
-from hardist.networks.people.settings import TrackingSettings
-from hardist.networks.people.video import track_video
-from hardist.networks.people.weights import PUBLISHED
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.video import track_video
+from hardist.people.tracking.weights import PUBLISHED
 from hardist.readers.video import VideoSettings, read_own_frames
 from tests.scripted_people import write_colour_video
 from tests.support import absolute_rows, metrics, read_csv, write_csv

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from hardist.cli import cli
 from hardist.errors import InputError
-from hardist.networks.people import weights
-from hardist.networks.people.settings import TrackingSettings
-from hardist.networks.people.weights import DETECTOR, LANDMARKS, find_weights
+from hardist.people.tracking import weights
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.weights import DETECTOR, LANDMARKS, find_weights
 
 NETWORKS = b"....TFL3 detector", b"....TFL3 landmarks"
 DIGEST = hashlib.sha256(b"".join(NETWORKS)).hexdigest()[:16]

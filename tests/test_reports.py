@@ -17,14 +17,14 @@ from hardist.io import storage
 from hardist.methods.registry import create_method
 from hardist.pipeline.job import read_job
 from hardist.pipeline.outputs import publish_evaluation
-from hardist.pipeline.pages import Hit, Pair, timeline_pictures, write_search_page, write_segment_page
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, open_session
-from hardist.pipeline.timelines.metrics import MEASURES
-from hardist.pipeline.videos import write_videos
 from hardist.readers.video import frame_times
 from hardist.report.page import render
+from hardist.report.pages.content import Hit, Pair, timeline_pictures, write_search_page, write_segment_page
+from hardist.report.pages.videos import write_videos
 from hardist.store.models import Card, Model
+from hardist.timelines.jobs.metrics import MEASURES
 from tests.browser import chromium, opened, too_wide, until
 from tests.support import absolute_rows, metrics, write_csv, write_video
 

@@ -12,18 +12,18 @@ from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
 from hardist.learning.semi_markov import best_segments
 from hardist.learning.temporal_network import DILATIONS, REACH, TemporalNetwork
-from hardist.pipeline.timelines.labels import Labels
-from hardist.pipeline.timelines.metrics import ScoredRecording, assess
-from hardist.pipeline.timelines.subtitles import web_vtt
-from hardist.pipeline.timelines.tables import binned_cells, total_cells
-from hardist.segmentation.clock import Clock, ResampledPoses
-from hardist.segmentation.cues import Scales
-from hardist.segmentation.examples import clip_examples
-from hardist.segmentation.excerpts import Excerpt, shortened, thinned
-from hardist.segmentation.pieces import Grid, RecordingFeatures
-from hardist.segmentation.pose_cues import pose_cues
-from hardist.segmentation.probability import fit_probability
-from hardist.segmentation.tiers import find_tiers, in_tier
+from hardist.timelines.head.clock import Clock, ResampledPoses
+from hardist.timelines.head.cues import Scales
+from hardist.timelines.head.examples import clip_examples
+from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
+from hardist.timelines.head.pieces import Grid, RecordingFeatures
+from hardist.timelines.head.pose_cues import pose_cues
+from hardist.timelines.head.probability import fit_probability
+from hardist.timelines.head.tiers import find_tiers, in_tier
+from hardist.timelines.jobs.labels import Labels
+from hardist.timelines.jobs.metrics import ScoredRecording, assess
+from hardist.timelines.jobs.subtitles import web_vtt
+from hardist.timelines.jobs.tables import binned_cells, total_cells
 from hardist.vision.joins import blended
 
 

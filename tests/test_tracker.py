@@ -8,12 +8,12 @@ import pytest
 from hardist.core.clips import WHOLE, Stretch
 from hardist.core.tracks import Tracks
 from hardist.methods.tracked_input import _feature_times
-from hardist.networks.people import blazepose, pieces, video
-from hardist.networks.people.appearance import unlikeness
-from hardist.networks.people.following import Follower
-from hardist.networks.people.lanes import in_lanes
-from hardist.networks.people.settings import TrackingSettings
-from hardist.networks.people.weights import Weights
+from hardist.people.tracking import blazepose, pieces, video
+from hardist.people.tracking.appearance import unlikeness
+from hardist.people.tracking.following import Follower
+from hardist.people.tracking.lanes import in_lanes
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.weights import Weights
 from hardist.readers.video import VideoSettings, frame_times, read_video
 from hardist.vision.boxes import body_boxes, steady_window
 from tests.scripted_people import (

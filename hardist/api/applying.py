@@ -8,8 +8,8 @@ from typing import Literal, Unpack
 from hardist.api.options import Options, Place, Places, path_of, paths_of, requested
 from hardist.core.clips import Clip
 from hardist.errors import InputError
+from hardist.people.jobs.predict import predict_each_person
 from hardist.pipeline.apply import find_model_inputs, load_job_model, open_model_session
-from hardist.pipeline.people.predict import predict_each_person
 from hardist.pipeline.predict import predict as predict_clips
 from hardist.pipeline.session import Session
 from hardist.results import Table

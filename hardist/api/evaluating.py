@@ -51,7 +51,7 @@ def evaluate(
             saved = load_job_model(job, os.fspath(model))
         with open_model_session(job, saved, labelled.clips, os.fspath(out), cluster, progress) as (session, loaded):
             if job.task == "segment":
-                from hardist.pipeline.timelines.evaluate import evaluate_timelines
+                from hardist.timelines.jobs.evaluate import evaluate_timelines
 
                 return evaluate_timelines(session, loaded, labelled, os.fspath(data))
             from hardist.pipeline.evaluate import evaluate as evaluate_clips

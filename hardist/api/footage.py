@@ -14,15 +14,15 @@ from hardist.errors import suggest as did_you_mean
 from hardist.methods.base import Method
 from hardist.methods.registry import create_method, kinds_taken, settled
 from hardist.pipeline.apply import find_inputs
-from hardist.pipeline.footage.queries import find_examples
-from hardist.pipeline.footage.search import Queries
-from hardist.pipeline.footage.search import search as search_files
-from hardist.pipeline.footage.similarity import require_vectors
-from hardist.pipeline.footage.windows import distinct
-from hardist.pipeline.footage.workers import open_lazy_session
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.session import Cluster, open_session
 from hardist.results import Table
+from hardist.searching.queries import find_examples
+from hardist.searching.search import Queries
+from hardist.searching.search import search as search_files
+from hardist.searching.similarity import require_vectors
+from hardist.searching.windows import distinct
+from hardist.searching.workers import open_lazy_session
 
 _EXAMPLE_METHODS: dict[Kind, str] = {"video": "embed", "skeleton": "pose"}
 
@@ -44,7 +44,7 @@ def zero_shot(classes: Iterable[str], *, out: Place, **options: Unpack[Options])
     >>> hardist.zero_shot(["climb stairs", "fall=a person falls to the floor"], out="models/named")
     >>> hardist.predict("models/named", "new-clips")
     """
-    from hardist.pipeline.footage.zero_shot import named_phrases, save_zero_shot, zero_shot_model
+    from hardist.searching.zero_shot import named_phrases, save_zero_shot, zero_shot_model
 
     phrases = named_phrases([classes] if isinstance(classes, str) else list(classes))
     with requested(options) as (job, _, progress):
@@ -141,7 +141,7 @@ def suggest(
     >>> hardist.suggest("runs/first", "footage", count=50, out="runs/next", export="elan")
     """
     from hardist.io.annotations import TOOLS
-    from hardist.pipeline.footage.suggest import suggest as suggest_clips
+    from hardist.searching.suggest import suggest as suggest_clips
 
     _check_count("count", count)
     if export is not None and export not in TOOLS:

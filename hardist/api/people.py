@@ -10,10 +10,10 @@ from hardist.datasets.files import locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
 from hardist.errors import InputError
-from hardist.networks.people import weights
-from hardist.networks.people.settings import TrackingSettings
+from hardist.people.jobs.poses import write_poses
+from hardist.people.tracking import weights
+from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.job import check_settings
-from hardist.pipeline.people.poses import write_poses
 from hardist.pipeline.session import open_session
 from hardist.results import Table
 

@@ -6,9 +6,9 @@ from typing import Unpack
 from hardist.api.applying import Format, applying
 from hardist.api.options import Options, Place, Places
 from hardist.io import storage
-from hardist.pipeline.timelines.segment import Wanted
-from hardist.pipeline.timelines.segment import segment as segment_recordings
 from hardist.results import Table
+from hardist.timelines.jobs.segment import Wanted
+from hardist.timelines.jobs.segment import segment as segment_recordings
 
 
 def segment(

@@ -59,7 +59,7 @@ def run(
         job, labelled = _labelled(job, data, media)
         with open_survey(job, labelled, os.fspath(out), cluster, progress) as (session, found):
             if job.task == "segment":
-                from hardist.pipeline.timelines.run import run_timelines
+                from hardist.timelines.jobs.run import run_timelines
 
                 return run_timelines(session, found, os.fspath(data))
             from hardist.pipeline.classify import classify

@@ -28,7 +28,7 @@ def fetch_weights(source: str | None) -> None:
     SOURCE is a path or URL of pose_landmarker_full.task, of the wheel of mediapipe 0.10.21, or of a folder with the
     networks. Without it they come from their publisher, as they do on first use.
     """
-    from hardist.networks.people.weights import PUBLISHED
+    from hardist.people.tracking.weights import PUBLISHED
 
     folder = hardist.fetch_weights(source)
     click.echo(folder)

@@ -25,7 +25,7 @@ from hardist.core.subjects import Subject
 from hardist.errors import ClipError
 
 if TYPE_CHECKING:
-    from hardist.networks.people.settings import TrackingSettings
+    from hardist.people.tracking.settings import TrackingSettings
     from hardist.report.view import Panel, View
 
 

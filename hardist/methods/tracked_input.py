@@ -15,10 +15,10 @@ from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Extractor, Input, Inspect, Source
-from hardist.networks.people.lanes import in_lanes
-from hardist.networks.people.poses import joint_names
-from hardist.networks.people.settings import TrackingSettings
-from hardist.networks.people.weights import require_extra
+from hardist.people.tracking.lanes import in_lanes
+from hardist.people.tracking.poses import joint_names
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.weights import require_extra
 from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
 from hardist.readers.video import Frame, VideoSettings
@@ -49,7 +49,7 @@ class TrackedSource(Source):
         return self.people
 
     def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
-        from hardist.networks.people.video import track_video
+        from hardist.people.tracking.video import track_video
 
         return self.read_subject(path, Subject(stretch, None, {self.people: track_video(path, self.people, stretch)}))
 

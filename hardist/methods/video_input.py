@@ -10,7 +10,7 @@ from hardist.core.clips import Stretch
 from hardist.core.settings import Section
 from hardist.core.subjects import Subject
 from hardist.methods.base import Input, Source
-from hardist.networks.people.settings import TrackingSettings
+from hardist.people.tracking.settings import TrackingSettings
 from hardist.readers.video import Frame, VideoSettings, read_video
 
 _LEAST_CONTRAST = 6

@@ -23,13 +23,13 @@ from hardist.io.spool import SpooledRows
 from hardist.methods.base import Head, Method
 from hardist.methods.registry import create_method, kinds_taken
 from hardist.methods.scores import ClipScores, score_batch
+from hardist.people.jobs.stage import check_inputs, track_for
+from hardist.people.jobs.tracks import trackings
 from hardist.pipeline.clip_map import attempt, caught, cut_tasks
 from hardist.pipeline.extraction import open_store
 from hardist.pipeline.feature_store import StoredFeatures, load_or_extract, load_or_extract_in_turn
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.one_pass import share_a_pass
-from hardist.pipeline.people.stage import check_inputs, track_for
-from hardist.pipeline.people.tracks import trackings
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import FreshFeatures, extract_files
 from hardist.pipeline.session import Cluster, Session, are_few, open_session

@@ -18,11 +18,11 @@ from hardist.pipeline.planning import check_methods, plan_folds
 from hardist.pipeline.session import Session, failure_limit
 from hardist.pipeline.stretches import check_stretches
 from hardist.pipeline.survey import Survey, inspector
-from hardist.pipeline.timelines.labels import by_recording, joining
 from hardist.readers import video_facts
 from hardist.readers.poses import settling
 from hardist.readers.video import VideoSettings
 from hardist.results import CheckResult, Table
+from hardist.timelines.jobs.labels import by_recording, joining
 
 
 def check(session: Session, found: Survey) -> CheckResult:

@@ -67,7 +67,7 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
         caveats.append(f"The model has no class {names}, so {affected} of the {len(files)} clips count as wrong.")
 
     def pictures() -> dict[str, object]:
-        from hardist.pipeline.pages import mistake_loops
+        from hardist.report.pages.content import mistake_loops
 
         return {f"entry:{label}": mistake_loops(session, figures, files, model.method.settings)}
 

@@ -11,9 +11,9 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.methods.base import Method
+from hardist.people.jobs.stage import track_for
 from hardist.pipeline.clip_map import cut_tasks
 from hardist.pipeline.feature_store import FeatureStore, Filler
-from hardist.pipeline.people.stage import track_for
 from hardist.pipeline.session import Session
 from hardist.store.features import INDEXES, FeatureIndex, Location, folder_name, read_each, read_index, write_index
 

@@ -19,8 +19,8 @@ from hardist.pipeline.fitting import Fit, Validated
 from hardist.pipeline.job import Entry
 from hardist.pipeline.provenance import provenance
 from hardist.pipeline.session import Session
-from hardist.segmentation.settings import TimelineSettings
 from hardist.store.models import Card, Model, model_url, saved_card
+from hardist.timelines.head.settings import TimelineSettings
 
 
 class HeldOut(NamedTuple):

@@ -18,8 +18,8 @@ from hardist.io.tables import read_text
 from hardist.methods.base import Method
 from hardist.methods.registry import DEFAULTS, create_method, find_recipe, kinds_taken, method_names
 from hardist.pipeline.papers import Paper, read_paper
-from hardist.segmentation.settings import TimelineSettings
 from hardist.store.models import model_url
+from hardist.timelines.head.settings import TimelineSettings
 
 TASKS = ("classify", "segment")
 

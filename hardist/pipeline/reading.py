@@ -15,9 +15,9 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError, HardistError
 from hardist.methods.base import Input, Method, Source
 from hardist.methods.video_input import VideoSource
+from hardist.people.jobs.tracks import subject_of, trackings
 from hardist.pipeline.clip_map import caught, read_each_guarded
 from hardist.pipeline.one_pass import share_a_pass
-from hardist.pipeline.people.tracks import subject_of, trackings
 from hardist.readers.stretches import read_stretches
 from hardist.readers.video import Frame
 

@@ -16,9 +16,9 @@ from hardist.datasets.folders import kind_of
 from hardist.errors import ClipError, InputError
 from hardist.methods.base import Inspect
 from hardist.methods.registry import settled
+from hardist.people.jobs.settling import with_people_counted
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
-from hardist.pipeline.people.settling import with_people_counted
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, Session, open_session
 

@@ -66,7 +66,7 @@ class Model:
     provenance: Arrays = field(default_factory=dict)
     """Fingerprints of the `files` and `groups` that it was trained on; see `hardist.pipeline.provenance`."""
     frame_head: Arrays = field(default_factory=dict)
-    """What a model of timelines has learnt besides its clip classifier; see `hardist.segmentation.frame_head`."""
+    """What a model of timelines has learnt besides its clip classifier; see `hardist.timelines.head.frame_head`."""
 
     def predictions(self, scored: ClipScores) -> Predictions:
         """The answers that follow from the head's scores."""

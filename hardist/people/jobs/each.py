@@ -1,0 +1,117 @@
+"""`--each-person`: from clips to a clip for each person in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
+
+from hardist.core.clips import Clip, Stretch
+from hardist.core.tracks import Tracks
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.methods.base import Method
+from hardist.people.jobs.stage import check_inputs, keeping, store_url, track
+from hardist.people.jobs.tracks import TrackedVideo
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.pipeline.clip_map import map_clips, read_guarded
+from hardist.pipeline.session import Session
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, read_tracks
+from hardist.vision.boxes import Box, typical_box
+
+_FEWEST_FRAMES = 5
+"""Whoever is in fewer, and not in half of a very short clip, is a pose estimator's slip."""
+
+
+class Person(NamedTuple):
+    """One track within a clip."""
+
+    name: str
+    start: int
+    end: int
+    """The first frame of the file in which they are seen, and the one after the last."""
+    box: Box
+
+
+@dataclass(frozen=True)
+class TrackReader:
+    """Gives everyone in a whole file, on a worker."""
+
+    skeleton: SkeletonSettings
+    tracking: TrackingSettings | None
+    """None for pose files."""
+    timeout: float | None
+    store: str
+
+    def __call__(self, file: ClipFile) -> Tracks:
+        if self.tracking:
+            return TrackedVideo.of(file, self.tracking, self.timeout, self.store).tracks()
+        return read_guarded(file, self.timeout, read_tracks, self.skeleton)
+
+
+@dataclass
+class People:
+    """Who is in some clips."""
+
+    columns: ClassVar[list[str]] = list(Box._fields)
+
+    session: Session
+    """The one to go on with: it keeps the tracks, with or without an OUT."""
+    reader: TrackReader
+    found: dict[Clip, Person] = field(default_factory=dict)
+    """In the order of the clips. Each key is one of them with its `person` set."""
+    files: dict[str, ClipFile] = field(default_factory=dict)
+    """By `Clip.url`, those that could be read."""
+    nobody: list[Clip] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    @property
+    def clips(self) -> list[Clip]:
+        return list(self.found)
+
+    def cells(self, clip: Clip) -> list[float]:
+        """The `columns` for one of the `clips`."""
+        return [float(f"{value:.5g}") if abs(value) < 10 else round(value, 1) for value in self.found[clip].box]
+
+    def presence(self, clip: Clip) -> tuple[int, int]:
+        return self.found[clip].start, self.found[clip].end
+
+    def while_present(self, clip: Clip) -> Clip:
+        """One of the `clips`, cut to the frames in which its person is there."""
+        return replace(clip, stretch=Stretch(*self.presence(clip)))
+
+
+def people_in(session: Session, method: Method, clips: Sequence[Clip]) -> People:
+    """Everyone in some clips, which are videos or pose files as the method takes them. Videos are tracked here.
+
+    A clip that names its person keeps only that one.
+    """
+    located, failures = locate(clips)
+    files, tracking = list(located.values()), None
+    if method.kind == "video":
+        check_inputs(method.inputs.values())
+        session, tracking = keeping(session), method.settings[TrackingSettings]
+        track(session, files, tracking, whole=True)
+    reader = TrackReader(method.settings[SkeletonSettings], tracking, session.timeout, store_url(session))
+    people = People(session, reader, failures=failures)
+    for file, outcome in zip(files, map_clips(session.pool, _people_of_clip, files, reader), strict=True):
+        if isinstance(outcome, Failure):
+            people.failures.append(outcome)
+            continue
+        people.files[file.clip.url] = file
+        people.found |= {replace(file.clip, person=person.name): person for person in outcome}
+        people.nobody += [file.clip] * (not outcome)
+    return people
+
+
+def _people_of_clip(file: ClipFile, reader: TrackReader) -> list[Person]:
+    clip = file.clip
+    try:
+        tracks = reader(file)
+        start, end, (first, *_) = people_of(tracks, reader.skeleton, clip.stretch, clip.person)
+    except NobodyError:
+        return []
+    everyone = (tracks.between(start, end) if clip.person is None else first).each_person()
+    fewest = min(_FEWEST_FRAMES, (end - start) / 2)
+    return [
+        Person(name, int(own.frame[0]), int(own.frame[-1]) + 1, typical_box(own))
+        for name, own in everyone
+        if len(own.frame) >= fewest
+    ]

@@ -1,0 +1,114 @@
+"""`poses`: a file of tracks for each video."""
+
+import io
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardist.core.clips import Clip
+from hardist.core.tracks import Tracks
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.io import storage
+from hardist.people.jobs.each import TrackReader
+from hardist.people.jobs.stage import store_url, track
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.pipeline.clip_map import attempt
+from hardist.pipeline.session import Session
+from hardist.pipeline.tables import write_job_metrics, write_table
+from hardist.readers.poses.formats.npz import as_arrays
+from hardist.readers.poses.reading import SkeletonSettings
+from hardist.results import Table
+
+COLUMNS = ("path", "poses", "people", "frames")
+
+
+class _Written(NamedTuple):
+    people: int
+    frames: int
+    empty_frames: int
+    replacement: bytes | None
+    """The file's content if another lies in its place, which the job must keep first."""
+
+
+def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Table:
+    """Track each video once and whole, whatever stretches of it the clips are, and write OUT/poses."""
+    videos = list({clip.url: Clip(clip.path, clip.url) for clip in clips}.values())
+    located, failures = locate(videos)
+    settings = session.job.settings[TrackingSettings].pinned()
+    tracking = track(session, list(located.values()), settings)
+    failures += [Failure(f.clip, tracking.reasons[f.url]) for f in located.values() if f.url in tracking.reasons]
+    names = pose_names([clip.url for clip in videos])
+    tasks = [(file, names[position]) for position, file in located.items() if file.url not in tracking.reasons]
+    reader = TrackReader(session.job.settings[SkeletonSettings], settings, session.timeout, store_url(session))
+    written, found = list[ClipFile](), Counter[str]()
+
+    def rows() -> Iterator[list[list[Any]]]:
+        for (file, name), outcome in zip(tasks, session.pool.stream(_write, tasks, reader, session.out), strict=True):
+            if isinstance(outcome, Failure):
+                failures.append(outcome)
+                continue
+            if outcome.replacement:
+                session.results.write(name, outcome.replacement)
+            written.append(file)
+            found.update(people=outcome.people, frames=outcome.frames, frames_with_nobody=outcome.empty_frames)
+            found.update(videos_with_nobody=int(not outcome.people))
+            yield [[file.clip.path, storage.public(storage.join(session.out, name)), outcome.people, outcome.frames]]
+        session.record_failures(failures)
+
+    table = write_table(session, "poses", COLUMNS, rows())
+    if video:
+        from hardist.people.jobs.drawing import write_people_videos
+
+        write_people_videos(session, reader, written)
+    made = sum(file.url in tracking.made for file in written)
+    counts = {"total": len(videos), "extracted": made, "reused": len(written) - made, "failed": len(failures)}
+    write_job_metrics(session, "poses", counts, found=dict(found), tracking=settings.model_dump(mode="json"))
+    return table
+
+
+def pose_names(urls: Sequence[str]) -> list[str]:
+    """Where in OUT each video's poses go. The folders below the one that all share are kept, as they may be classes.
+
+    Examples
+    --------
+    >>> pose_names(["/data/walk/a.mp4", "/data/run/a.mp4", "/data/run/a.avi"])
+    ['poses/walk/a.npz', 'poses/run/a.npz', 'poses/run/a-2.npz']
+    """
+    paths = [posixpath.normpath("/" + storage.public(url).rpartition("://")[2].lstrip("/")) for url in urls]
+    shared = posixpath.commonpath([posixpath.dirname(path) for path in paths])
+    names, taken = [], set()
+    for path in paths:
+        stem = posixpath.splitext(posixpath.relpath(path, shared))[0]
+        endings = chain([""], map("-{}".format, count(2)))
+        names.append(next(name for end in endings if (name := f"poses/{stem}{end}.npz").casefold() not in taken))
+        taken.add(names[-1].casefold())
+    return names
+
+
+def _write(task: tuple[ClipFile, str], reader: TrackReader, out: str) -> _Written | Failure:
+    file, name = task
+
+    def write() -> _Written:
+        tracks = reader(file)
+        content = _file_content(tracks)
+        url, before = storage.join(out, name), None
+        with suppress(FileNotFoundError):
+            before = storage.read_bytes(url)
+        if before is None:
+            storage.write_bytes(url, content)
+        empty = tracks.frames - len(set(tracks.frame.tolist()))
+        return _Written(len(tracks.people), tracks.frames, empty, None if before in (None, content) else content)
+
+    return attempt(file, write)
+
+
+def _file_content(tracks: Tracks) -> bytes:
+    """Depth is only the network's guess, so it stands beside the joints, and hardist reads the file as 2D."""
+    arrays = as_arrays(tracks) | {"joints": tracks.joints[..., :2], "depth": tracks.joints[..., 2]}
+    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
+    return content.getvalue()

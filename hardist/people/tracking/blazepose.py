@@ -1,0 +1,149 @@
+"""BlazePose (Bazarevsky and others, 2020) through OpenVINO: a detector of heads, and a network for one person's joints.
+
+Scales, anchors and margins are those of MediaPipe's graphs `pose_detection_cpu` and `pose_landmark_cpu`.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from hardist.core.compiled import compiled
+from hardist.errors import InputError
+from hardist.networks import runtime
+from hardist.people.tracking.poses import JOINTS, Detection, Pose, Region
+from hardist.people.tracking.weights import DETECTOR, LANDMARKS
+
+_DETECTOR_SIDE, _LANDMARK_SIDE, _HEAT_SIDE = 224, 256, 64
+_ANCHORS_BY_STRIDE = {8: 2, 16: 2, 32: 6}
+_LEAST_SCORE = 0.15
+_POINTS = 39
+"""The joints, the two points of the next region, and four that nothing uses."""
+_MARGIN = 1.25
+_REACH = 3
+"""A joint's place is refined from the cells of its heat map that are within so many of it."""
+
+
+class BlazePose:
+    """The two networks, compiled for the calling thread.
+
+    Parameters
+    ----------
+    folder : Path
+        As `find_weights` gives it.
+    precision : {"auto", "float32"}
+
+    Examples
+    --------
+    >>> networks = BlazePose(find_weights().folder)  # doctest: +SKIP
+    >>> first = networks.detect(picture, np.array([160, 120, 320]))[0]  # doctest: +SKIP
+    >>> networks.estimate(picture, first.region).joints.shape  # doctest: +SKIP
+    (33, 2)
+    """
+
+    def __init__(self, folder: Path, precision: runtime.Precision = "auto") -> None:
+        count = len(_anchors())
+        detector = _load(folder / DETECTOR, [(1, count, 12), (1, count, 1)], mean=127.5, scale=127.5)
+        outputs = [(1, 5 * _POINTS), (1, 1), (1, _HEAT_SIDE, _HEAT_SIDE, _POINTS), (1, 3 * _POINTS)]
+        landmarks = _load(folder / LANDMARKS, outputs, mean=0, scale=255)
+        self._detector = runtime.CompiledNetwork(detector, precision)
+        self._landmarks = runtime.CompiledNetwork(landmarks, precision)
+
+    def detect(self, picture: np.ndarray, square: np.ndarray) -> list[Detection]:
+        """The people in a square (centre x, centre y, side) of the picture, the likeliest first."""
+        step = square[2] / _DETECTOR_SIDE
+        to_picture = np.column_stack([step * np.eye(2), square[:2] - square[2] / 2])
+        offsets, logits = self._detector(_crop(picture, to_picture, _DETECTOR_SIDE, cv2.BORDER_CONSTANT))
+        scores = expit(logits.ravel())
+        likely = np.flatnonzero(scores > _LEAST_SCORE)
+        # Each anchor gives six pairs: the face's centre and its size, then four points of the body.
+        pairs = offsets[0, likely].reshape(-1, 6, 2)
+        points = (pairs[:, [0, 2, 3]] + _anchors()[likely, None]) * step + to_picture[:, 2]
+        return _merged(points, pairs[:, 1, 0] * step, scores[likely])
+
+    def estimate(self, picture: np.ndarray, region: Region) -> Pose:
+        """The pose of whoever is in a region. The network sees the region turned upright."""
+        down = (region[0] - region[1]) * 2 * _MARGIN / _LANDMARK_SIDE
+        axes = np.array([[down[1], down[0]], [-down[0], down[1]]])
+        origin = region[0] - axes.sum(axis=1) * _LANDMARK_SIDE / 2
+        crop = _crop(picture, np.column_stack([axes, origin]), _LANDMARK_SIDE, cv2.BORDER_REPLICATE)
+        landmarks, presence, heat, metres = self._landmarks(crop)
+        landmarks = landmarks.reshape(_POINTS, 5)[: JOINTS + 2]
+        points, evidence = _refined(landmarks[:, :2], heat[0])
+        points = points @ axes.T + origin
+        visibility = expit(landmarks[:JOINTS, 3])
+        depth = _depth(metres.reshape(_POINTS, 3)[:JOINTS], points[:JOINTS])
+        return Pose(points[:JOINTS], depth, visibility, evidence[:JOINTS], points[JOINTS:], presence.item())
+
+
+def _load(path: Path, shapes: list[tuple[int, ...]], *, mean: float, scale: float) -> Any:
+    """A network that takes uint8 pixels, cut down to the outputs of these shapes."""
+    ov = runtime.openvino()
+    try:
+        whole = runtime.core().read_model(path)
+        results = {tuple(result.shape): result for result in whole.get_results()}
+        model = ov.Model([results[shape] for shape in shapes], whole.get_parameters())
+    except (RuntimeError, KeyError):
+        raise InputError(
+            f"{path} is damaged, or is not one of BlazePose's networks. Delete its folder, and check tracking.weights."
+        ) from None
+    steps = ov.preprocess.PrePostProcessor(model)
+    steps.input().tensor().set_element_type(ov.Type.u8)
+    steps.input().preprocess().convert_element_type(ov.Type.f32).mean(mean).scale(scale)
+    return steps.build()
+
+
+@cache
+def _anchors() -> np.ndarray:
+    """(2254, 2) the centre of each of the detector's anchors, in its own pixels."""
+    layers = []
+    for stride, count in _ANCHORS_BY_STRIDE.items():
+        centres = np.arange(stride / 2, _DETECTOR_SIDE, stride)
+        layers.append(np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2).repeat(count, axis=0))
+    return np.concatenate(layers)
+
+
+def _crop(picture: np.ndarray, to_picture: np.ndarray, side: int, border: int) -> np.ndarray:
+    """(1, side, side, 3) what a network sees. `to_picture` (2, 3) takes its pixels to the picture's."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=border)[None]
+
+
+def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[Detection]:
+    """One detection for each face: the mean, weighted by score, of the anchors that put a face about there."""
+    detections = []
+    while len(scores):
+        best = scores.argmax()
+        same = np.linalg.norm(points[:, 0] - points[best, 0], axis=1) <= 0.5 * abs(sizes[best])
+        mean = np.average(points[same], axis=0, weights=scores[same])
+        detections.append(Detection(mean[0], mean[1:], float(scores[best])))
+        points, sizes, scores = points[~same], sizes[~same], scores[~same]
+    return detections
+
+
+@compiled
+def _refined(points: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 2) points moved to the centre of the heat around them where that is clear, and (n,) the peak of that heat."""
+    stride = _LANDMARK_SIDE / _HEAT_SIDE
+    refined, peaks = points.astype(np.float64), np.zeros(len(points))
+    for joint in range(len(points)):
+        column, row = int(np.floor(points[joint, 0] / stride)), int(np.floor(points[joint, 1] / stride))
+        total = across = down = 0.0
+        for y in range(max(row - _REACH, 0), min(row + _REACH + 1, _HEAT_SIDE)):
+            for x in range(max(column - _REACH, 0), min(column + _REACH + 1, _HEAT_SIDE)):
+                weight = 1 / (1 + np.exp(-np.float64(heat[y, x, joint])))
+                total, across, down = total + weight, across + weight * x, down + weight * y
+                peaks[joint] = max(peaks[joint], weight)
+        if peaks[joint] >= 0.5:
+            refined[joint] = stride * across / total, stride * down / total
+    return refined, peaks
+
+
+@compiled
+def _depth(metres: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """(J,) the depth of (J, 3) joints in metres, at the scale at which the (J, 2) joints appear in the picture."""
+    in_pixels, in_metres = pixels[:, 0].var() + pixels[:, 1].var(), metres[:, 0].var() + metres[:, 1].var()
+    return metres[:, 2] * np.sqrt(in_pixels / max(in_metres, 1e-12))

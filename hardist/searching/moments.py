@@ -1,0 +1,74 @@
+"""From the scores of windows to the best stretches, each a moment of its own."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hardist.searching.windows import Windows
+
+_OWN_BASELINE = 16
+"""A recording with so many windows is judged against its own median score, and a shorter one against that of all."""
+_PART_OF_HIT, _SAME_MOMENT = 0.75, 0.5
+"""How high a neighbouring window must score, from 0 at that median to 1 at the peak."""
+_MOST_NEIGHBOURS = 7
+"""On each side of a hit's best window."""
+
+
+class Moment(NamedTuple):
+    """A stretch of a clip, in frames of its features."""
+
+    clip: int
+    start: int
+    end: int
+    score: float
+
+
+def best_moments(windows: Windows, scores: np.ndarray) -> Iterator[Moment]:
+    """The peaks of the scores, best first.
+
+    A peak claims the windows that overlap or touch it, and those around it for as long as they stay high. So a long
+    bout is one hit. Where windows do not overlap, the hit also takes in neighbours that score nearly as well.
+
+    Parameters
+    ----------
+    windows : Windows
+    scores : (windows,) float
+
+    Returns
+    -------
+    iterator of Moment
+
+    Examples
+    --------
+    >>> windows = Windows.of([(10 * n, 10 * n + 10) for n in range(7)], 70, np.zeros((7, 0)))
+    >>> next(best_moments(windows, np.array([0, 8, 9, 0, 0, 5, 0])))
+    Moment(clip=0, start=10, end=30, score=9.0)
+    """
+    claimed, everywhere = np.zeros(len(windows), bool), np.median(scores)
+    for peak in np.argsort(-scores, kind="stable"):
+        if claimed[peak]:
+            continue
+        rows = slice(*windows.clip.searchsorted([windows.clip[peak], windows.clip[peak] + 1]))
+        starts, ends, own, at = windows.start[rows], windows.end[rows], scores[rows], int(peak - rows.start)
+        baseline = min(np.median(own) if len(own) >= _OWN_BASELINE else everywhere, own[at])
+        height = np.where(claimed[rows], -np.inf, own - baseline)
+
+        first = last = at
+        if (starts[1:] >= ends[:-1]).all():
+            first, last = _run(height > _PART_OF_HIT * height[at], at, starts, ends)
+            first, last = max(first, at - _MOST_NEIGHBOURS), min(last, at + _MOST_NEIGHBOURS)
+        yield Moment(int(windows.clip[peak]), int(starts[first]), int(ends[last]), float(own[at]))
+
+        first, last = _run(height > _SAME_MOMENT * height[at], at, starts, ends)
+        claimed[rows] |= (starts <= ends[last]) & (ends >= starts[first])
+
+
+def _run(high: np.ndarray, at: int, starts: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
+    """The first and the last of the windows that are joined to window `at` by high ones, with no gap in time."""
+    first = last = at
+    while first > 0 and high[first - 1] and ends[first - 1] >= starts[first]:
+        first -= 1
+    while last + 1 < len(high) and high[last + 1] and starts[last + 1] <= ends[last]:
+        last += 1
+    return first, last

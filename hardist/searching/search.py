@@ -1,0 +1,184 @@
+"""`search`: the stretches of footage that best match some words, or some examples."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hardist.core.features import FeatureHandle
+from hardist.core.settings import Section
+from hardist.datasets.files import ClipFile, Failure
+from hardist.errors import InputError
+from hardist.methods.base import Method
+from hardist.methods.embed.method import EmbedSettings
+from hardist.methods.registry import create_method, settled
+from hardist.methods.zero_shot.method import ZeroShotHead
+from hardist.pipeline.extraction import fill_store
+from hardist.pipeline.session import Session
+from hardist.pipeline.survey import inspector
+from hardist.pipeline.tables import write_job_metrics, write_table
+from hardist.report.pages.content import Hit, write_search_page
+from hardist.results import Table
+from hardist.searching.clocks import origins
+from hardist.searching.index import Scan, score_windows
+from hardist.searching.moments import Moment, best_moments
+from hardist.searching.queries import refuse_failed
+from hardist.searching.scanning import Tally
+from hardist.searching.similarity import Similarity, learn_similarity, learnt_similarity, sample_of
+from hardist.searching.windows import Windowing, Windows, whole_periods
+from hardist.searching.workers import Workers
+
+_COLUMNS = ("query", "path", "start", "end", "score")
+_HOPS_A_WINDOW = 4
+_USUAL_SECONDS, _LONGEST_SECONDS = 2, 30
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What to look for. A method is None if it has no queries."""
+
+    texts: Sequence[str]
+    text_method: Method | None
+    examples: Sequence[ClipFile]
+    example_method: Method | None
+
+
+def search(
+    session: Session,
+    workers: Workers,
+    files: Mapping[str, ClipFile],
+    missing: Sequence[Failure],
+    queries: Queries,
+    top: int,
+) -> Table:
+    """The `top` hits of each query. `files` are by identity, and `missing` are the clips that were not found."""
+    tally = Tally(dict(missing))
+    finder = _Finder(session, workers, files, tally, top)
+    hits = []
+    if queries.text_method:
+        hits += finder.by_text(queries.text_method, queries.texts)
+    if queries.example_method:
+        hits += finder.by_example(queries.example_method, queries.examples)
+
+    counts = tally.close(session, len(files) + len(dict(missing)))
+    rows = [[hit.query, hit.file.clip.path, hit.start, hit.end, hit.score] for hit in hits]
+    table = write_table(session, "search", _COLUMNS, [rows])
+    write_job_metrics(session, "search", counts, queries=[*queries.texts, *(e.clip.name for e in queries.examples)])
+    write_search_page(session, hits)
+    return table
+
+
+class _Finder:
+    def __init__(
+        self, session: Session, workers: Workers, files: Mapping[str, ClipFile], tally: Tally, top: int
+    ) -> None:
+        self._session, self._workers, self._by_identity, self._top = session, workers, files, top
+        self._files, self._tally = list(files.values()), tally
+
+    def by_text(self, method: Method, texts: Sequence[str]) -> list[Hit]:
+        method = self._settled(method)
+        assert isinstance(method.head, ZeroShotHead)
+        phrases = method.head.state_for(texts)["phrases"]
+        windows = self._scan(Scan(Similarity(method, {}), _windowing(method, 1), phrases))
+        return [hit for column, text in enumerate(texts) for hit in self._hits(text, method, windows, column)]
+
+    def by_example(self, method: Method, examples: Sequence[ClipFile]) -> list[Hit]:
+        """Each example is sought through windows of about its own length. The parts of a fusion count equally."""
+        method = self._settled(method)
+        parts = [create_method(name, method.settings, method.kind) for name in method.inputs]
+        handles = [self._example_features(part, examples) for part in parts]
+        similarities = [self._similarity(part) for part in parts]
+        windowings = [_windowing(method, handle.load().frames) for handle in handles[0]]
+
+        hits = {}
+        for windowing in dict.fromkeys(windowings):
+            alike = [number for number, own in enumerate(windowings) if own == windowing]
+            scanned = []
+            for similarity, own in zip(similarities, handles, strict=True):
+                vectors = np.stack([_vector(similarity, own[number], examples[number]) for number in alike])
+                scanned.append(self._scan(Scan(similarity, windowing, vectors)))
+            windows = _mean(scanned)
+            for column, number in enumerate(alike):
+                hits[number] = self._hits(examples[number].clip.name, method, windows, column)
+        return [hit for number in sorted(hits) for hit in hits[number]]
+
+    def _settled(self, method: Method) -> Method:
+        """As it was for the last search of these clips, which needs neither workers nor the model's hub."""
+
+        def settle() -> dict[str, Any]:
+            return settled(method, self._inspect).all_settings()
+
+        kept = self._session.checkpoints("".join(self._by_identity)).within(method.name, method.all_settings())
+        # A network in a folder may have changed since.
+        names_a_folder = Path(method.settings[EmbedSettings].model).expanduser().is_dir()
+        pinned = settle() if names_a_folder else kept.cached_json("settled", settle)
+        return create_method(method.name, method.settings.updated(pinned), method.kind)
+
+    def _inspect(self, function: Callable[[str, Any], Any], settings: Section) -> Sequence[Any]:
+        working = self._workers(self._files)
+        return inspector(working.pool, self._files, working.timeout, working.checkpoints())(function, settings)
+
+    def _example_features(self, method: Method, examples: Sequence[ClipFile]) -> Sequence[FeatureHandle]:
+        extraction = fill_store(self._workers(examples), examples, [method], lambda _: None)
+        refuse_failed(extraction.failures)
+        return extraction.store.handles(examples, method)
+
+    def _similarity(self, method: Method) -> Similarity:
+        sample, windowing = sample_of(self._files), _windowing(method, _USUAL_SECONDS * method.source.fps)
+        kept = self._session.checkpoints([file.identity for file in sample])
+        kept = kept.within(method.cache_keys(), method.head.fit_key())
+        learnt = kept.cached(
+            "similarity", lambda: learn_similarity(self._workers(sample), method, sample, windowing, self._tally.counts)
+        )
+        return learnt_similarity(method, learnt)
+
+    def _scan(self, scan: Scan) -> Windows:
+        return score_windows(self._session, self._workers, self._by_identity, scan, self._tally)
+
+    def _hits(self, query: str, method: Method, windows: Windows, column: int) -> list[Hit]:
+        if not len(windows):
+            return []
+        moments = list(islice(self._once_each(best_moments(windows, windows.values[:, column])), self._top))
+        files, fps = [self._files[moment.clip] for moment in moments], method.source.fps
+        return [
+            Hit(query, file, round(origin + one.start / fps, 3), round(origin + one.end / fps, 3), round(one.score, 5))
+            for one, file, origin in zip(moments, files, origins(self._session, method, files), strict=True)
+        ]
+
+    def _once_each(self, moments: Iterator[Moment]) -> Iterator[Moment]:
+        """Without the same stretch of a copy of the same file."""
+        seen = set()
+        for moment in moments:
+            if (key := (self._files[moment.clip].size, moment.start, moment.end, moment.score)) not in seen:
+                seen.add(key)
+                yield moment
+
+
+def _windowing(method: Method, frames: float) -> Windowing:
+    """For a query of this length. Lengths go in steps of √2, so that searches share their windows' vectors."""
+    period = method.reach()[1]
+    periods = min(frames, _LONGEST_SECONDS * method.source.fps) / period
+    length = whole_periods(period * 2 ** (round(2 * math.log2(periods)) / 2), method)
+    return Windowing(length, whole_periods(length / _HOPS_A_WINDOW, method), 3 * length // 2)
+
+
+def _vector(similarity: Similarity, handle: FeatureHandle, example: ClipFile) -> np.ndarray:
+    features = handle.load()
+    if features.empty:
+        raise InputError(
+            f"The method {similarity.method.name!r} finds nothing in the example {example.clip.name}: "
+            "it is blank, still or very short, or shows nobody. Give another."
+        )
+    return similarity.encode(similarity.method.head.describe(similarity.encoder, features)).astype(np.float32)
+
+
+def _mean(scanned: Sequence[Windows]) -> Windows:
+    """The mean of several methods' scores. A window in which one of them finds nothing gets 0 from it."""
+    if len(scanned) == 1 or not len(joined := Windows.joined(scanned)):
+        return scanned[0]
+    firsts = np.flatnonzero(np.diff(joined.clip, prepend=-1) | np.diff(joined.start, prepend=-1))
+    return replace(joined.take(firsts), values=np.add.reduceat(joined.values, firsts) / len(scanned))

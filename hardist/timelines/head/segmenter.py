@@ -1,0 +1,56 @@
+"""What the two ways to find a timeline have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardist.core import pulse
+from hardist.core.arrays import Arrays
+from hardist.core.features import Features
+from hardist.core.segments import Segments
+from hardist.methods.base import Method
+from hardist.timelines.head.clip_classifier import ClipClassifier
+from hardist.timelines.head.pieces import Grid, Piece
+from hardist.timelines.head.settings import TimelineSettings
+
+
+class Segmenter(ABC):
+    """A trained model's way from features to evidence, a piece at a time, and from all the evidence to segments."""
+
+    fps: float | None = None
+    """The rate of the features that it learnt from, if it knows."""
+
+    def __init__(self, classifier: ClipClassifier) -> None:
+        self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]
+
+    @property
+    @abstractmethod
+    def reach(self) -> int:
+        """The evidence for a frame depends on no described row that is further from it than this."""
+
+    @abstractmethod
+    def evidence(self, piece: Piece, features: Features) -> Arrays:
+        """For the piece's own frames, from the features of its frames `first` to `last`. Rows are in order of time."""
+
+    @abstractmethod
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+        """The timeline of a recording. Its `features` are given where they are small enough to be held whole."""
+
+    def grid(self, method: Method) -> Grid:
+        """Pieces that can be extracted each by itself, and still give the evidence that the whole would."""
+        context, period = method.reach()
+        return Grid.of(self.settings.piece, context=context + self.reach, period=period)
+
+    def from_pieces(self, evidence: Sequence[Arrays], frames: int, features: Features | None = None) -> Segments:
+        """`segments`, from the evidence of each piece in order."""
+        joined = {name: np.concatenate([own[name] for own in evidence]) for name in evidence[0]}
+        return self.segments(joined, frames, features)
+
+    def from_features(self, features: Features, frames: int, grid: Grid) -> Segments:
+        """Both stages, for a recording whose features are in memory."""
+        evidence = []
+        for piece in grid.pieces(frames):
+            pulse.beat()
+            evidence.append(self.evidence(piece, features.window(piece.first, piece.last)))
+        return self.from_pieces(evidence, frames, features)

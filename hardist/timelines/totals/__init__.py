@@ -1,0 +1,1 @@
+"""How often and how long each action happens: totals, their intervals, and comparisons of conditions."""
