@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import Row
+from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.pipeline.job import read_job
@@ -29,7 +30,7 @@ def _timelines() -> Iterator[Timeline]:
     for number in range(RECORDINGS):
         start, end = np.sort(random.choice(FRAMES, 2 * BOUTS, replace=False)).reshape(-1, 2).T
         bouts = Segments.of(start, end, random.integers(8, size=BOUTS), random.random(BOUTS))
-        yield Timeline(f"recording{number}.mp4", "", times, [f"action {n}" for n in range(8)], bouts)
+        yield Timeline(f"recording{number}.mp4", "", Clock.of_times(times), [f"action {n}" for n in range(8)], bouts)
 
 
 def measure() -> Iterator[Row]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hardist.core.clips import Stretch
+from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.tracks import Tracks
 from hardist.io import storage
@@ -36,7 +37,7 @@ def share_of(label, image):
 
 
 def timeline(times, *bouts, person=None):
-    return Timeline("a", "", times, ["Sitzen & Grüßen", "走る <b>"], Segments.of(*bouts), person)
+    return Timeline("a", "", Clock.of_times(times), ["Sitzen & Grüßen", "走る <b>"], Segments.of(*bouts), person)
 
 
 def test_a_copy_keeps_the_clock_and_shows_the_action_and_a_moving_timeline(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from hardist import InputError
 from hardist.core.clips import Stretch
+from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.loading import load_dataset
 from hardist.io.annotations import TOOLS, export
@@ -343,10 +344,10 @@ def timelines(folder, times):
     found = Segments.of([0, 7, 7, 8, 199_001], [7, 8, 30, 20, 200_000], [0, 0, 1, 2, 2])
     touch(folder, "x/a 1%20#.mp4", "y/a 1%20#.mp4", "b.mp4")
     return [
-        Timeline("a", f"{folder}/x/a 1%20#.mp4", times, classes, found),
-        Timeline("a", f"{folder}/y/a 1%20#.mp4", times, classes, Segments.of()),
-        Timeline("b", f"{folder}/b.mp4", times, classes, found[:1], "0"),
-        Timeline("b", f"{folder}/b.mp4", times, classes, found[2:3], "3"),
+        Timeline("a", f"{folder}/x/a 1%20#.mp4", Clock.of_times(times), classes, found),
+        Timeline("a", f"{folder}/y/a 1%20#.mp4", Clock.of_times(times), classes, Segments.of()),
+        Timeline("b", f"{folder}/b.mp4", Clock.of_times(times), classes, found[:1], "0"),
+        Timeline("b", f"{folder}/b.mp4", Clock.of_times(times), classes, found[2:3], "3"),
     ]
 
 
@@ -371,7 +372,7 @@ def test_suggested_stretches_come_back_as_the_only_annotated_parts(tmp_path, too
     first = timelines(tmp_path, CLOCKS["NTSC"])[0]
     export([first], tool, tmp_path / "export", partly=True)
     parts = load_dataset(tmp_path / "export").annotated[first.url]
-    assert [part.frames(first.times) for part in parts] == [(0, 7), (7, 30), (199_001, 200_000)]
+    assert [part.frames(first.clock.times) for part in parts] == [(0, 7), (7, 30), (199_001, 200_000)]
 
 
 def test_pympi_reads_the_elan_export(tmp_path):

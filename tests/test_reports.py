@@ -8,6 +8,7 @@ import pytest
 
 import hardist
 from hardist.core.clips import Clip
+from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
@@ -40,7 +41,7 @@ def session_in(out, **settings):
 
 def timeline(url, *bouts, frames=80):
     """At ten frames a second."""
-    return Timeline(storage.basename(str(url)), str(url), np.arange(frames + 1) / 10, CLASSES, Segments.of(*bouts))
+    return Timeline(storage.basename(str(url)), str(url), Clock(frames, 10), CLASSES, Segments.of(*bouts))
 
 
 def found_in(url):
@@ -247,7 +248,9 @@ def test_videos_are_written_once_and_one_bad_file_ends_nothing(recordings, tmp_p
 
     first = written()
     for name in "old.mp4", "poses.mp4":
-        np.testing.assert_allclose(frame_times(str(tmp_path / "out/videos" / name)), timelines[0].times, atol=1e-3)
+        np.testing.assert_allclose(
+            frame_times(str(tmp_path / "out/videos" / name)), timelines[0].clock.times, atol=1e-3
+        )
     timelines[2] = timeline(recordings[3], [0], [9])
     assert [name for name, time in written().items() if time != first[name]] == ["poses.mp4"]
 

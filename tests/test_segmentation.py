@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from hardist.core.clock import Clock
 from hardist.core.features import Features, LoadedFeatures
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
 from hardist.learning.semi_markov import best_segments
 from hardist.learning.temporal_network import DILATIONS, REACH, TemporalNetwork
-from hardist.timelines.head.clock import Clock, ResampledPoses
+from hardist.timelines.head.clock import Clock as FeatureClock
+from hardist.timelines.head.clock import ResampledPoses
 from hardist.timelines.head.cues import Scales
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
@@ -36,7 +38,7 @@ def spans(found):
 
 
 def timeline(*rows, frames=100):
-    return Timeline("a", "", np.arange(frames + 1) / 10, ["sit", "talk"], segments(*rows))
+    return Timeline("a", "", Clock(frames, 10), ["sit", "talk"], segments(*rows))
 
 
 def numbered_frames(frames, grid):
@@ -89,12 +91,12 @@ def test_totals_split_seconds_among_bins_and_count_a_bout_where_it_starts():
 
 
 def test_subtitles_keep_any_label_as_text():
-    odd = Timeline("a", "", np.array([59.9996, 3723.5]), ["<b>--> & co\n\nx"], segments((0, 1, 0)))
+    odd = Timeline("a", "", Clock.of_times(np.array([59.9996, 3723.5])), ["<b>--> & co\n\nx"], segments((0, 1, 0)))
     assert web_vtt([odd]) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\n&lt;b&gt;--&gt; &amp; co x\n"
 
 
 def test_a_clock_follows_uneven_time_stamps():
-    clock = Clock(np.array([0, 0.1, 0.2, 1.0, 1.1, 1.2]), fps=25)
+    clock = FeatureClock(np.array([0, 0.1, 0.2, 1.0, 1.1, 1.2]), fps=25)
     assert spans(clock.to_features(segments((2, 3, 0)))) == [(5, 25, 0)]
     assert spans(clock.to_file(segments((0, 5, 0), (5, 8, 0), (25, 30, 1)))) == [(0, 2, 0), (3, 5, 1)]
 
@@ -206,5 +208,5 @@ def test_blended_clips_have_no_jump_and_keep_their_middles():
 
 def test_segments_are_cut_and_stretched():
     found = replace(segments((0, 10, 1), (12, 13, 0)), probability=np.array([0.3, 0.9]))
-    assert list(found.within(4, 12)) == [(4, 10, 1, 0.3, 0)]
+    assert [segment[:5] for segment in found.within(4, 12)] == [(4, 10, 1, 0.3, 0)]
     assert spans(found.stretched(0.2)) == [(0, 2, 1), (2, 3, 0)]

@@ -101,6 +101,12 @@ class Clip:
     stretch: Stretch = WHOLE
     person: str | None = None
     """The one track that the labels are about, by its name in `Tracks.people`. None stands for the whole scene."""
+    fps: float | None = None
+    """For a pose file, the frame rate that its annotation states for it."""
+    video: str | None = None
+    """For a pose file, the URL of the video that it was made from, where an annotation file names one that is there."""
+    columns: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """The input's other columns that describe the recording, such as `(("diet", "lean"),)`."""
 
     @property
     def name(self) -> str:

@@ -1,11 +1,13 @@
 """Segments, and the timeline of a recording that they make up."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from hardist.core.clock import Clock
 
 BACKGROUND = -1
 """The label of a frame that no segment covers."""
@@ -19,6 +21,7 @@ class Segment(NamedTuple):
     label: int
     probability: float
     score: float
+    familiar: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Segments:
     """float: how likely the segment is to be right. It is 1 for a label, and NaN where a model cannot tell."""
     score: np.ndarray
     """float: how far the action leads the next best class, in the model's own units."""
+    familiar: np.ndarray
+    """float: 1 if the footage is like that which the model was trained on, 0 if not, and NaN where it cannot tell."""
 
     @classmethod
     def of(
@@ -53,11 +58,12 @@ class Segments:
         label: ArrayLike = 0,
         probability: ArrayLike = 1.0,
         score: ArrayLike = 0.0,
+        familiar: ArrayLike = np.nan,
     ) -> Self:
         """From lists or arrays. A single value stands for all segments, and no arguments give no segments."""
         shape = np.shape(start)
         whole = (np.broadcast_to(column, shape).astype(np.int64) for column in (start, end, label))
-        real = (np.broadcast_to(column, shape).astype(np.float64) for column in (probability, score))
+        real = (np.broadcast_to(column, shape).astype(np.float64) for column in (probability, score, familiar))
         return cls(*whole, *real)
 
     @classmethod
@@ -75,10 +81,10 @@ class Segments:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        return cls(*(arrays[field.name] for field in fields(cls)))
+        return cls(*(arrays[column.name] for column in fields(cls)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {column.name: getattr(self, column.name) for column in fields(self)}
 
     def __len__(self) -> int:
         return len(self.start)
@@ -132,38 +138,29 @@ class Timeline:
     """As the user wrote it."""
     url: str
     """Where the file is. It is empty for clips that were joined in memory."""
-    times: np.ndarray
-    """(frames + 1,) when each frame of the file is shown, in seconds, and then when the last one ends."""
+    clock: Clock
     classes: Sequence[str]
     """All the actions that could occur, without background."""
     segments: Segments
     """In frames of the file, in order of start."""
     person: str | None = None
     """The tracked person whom it follows, if there is a timeline for each."""
-
-    @property
-    def frames(self) -> int:
-        return len(self.times) - 1
-
-    @property
-    def duration(self) -> float:
-        """In seconds."""
-        return float(self.times[-1] - self.times[0])
-
-    @property
-    def fps(self) -> float:
-        """The mean frame rate."""
-        return self.frames / self.duration
+    seen: Segments | None = None
+    """The parts of the recording that were annotated, or in which the person was seen. None stands for all of it."""
+    unfamiliar: Segments | None = None
+    """The parts that are unlike the model's training footage. None if no model judged that."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """What the input says of the recording besides its labels, such as `group` or `diet`."""
 
     @property
     def starts(self) -> np.ndarray:
         """(segments,) in seconds."""
-        return np.asarray(self.times[self.segments.start])
+        return self.clock.seconds(self.segments.start)
 
     @property
     def ends(self) -> np.ndarray:
         """(segments,) in seconds."""
-        return np.asarray(self.times[self.segments.end])
+        return self.clock.seconds(self.segments.end)
 
     @property
     def actions(self) -> list[str]:

@@ -25,7 +25,8 @@ class Comparison:
     Examples
     --------
     >>> from hardist.core.segments import Segments
-    >>> def timeline(*bout): return Timeline("a.mp4", "", np.arange(11.0), ["sit", "run"], Segments.of(*bout))
+    >>> from hardist.core.clock import Clock
+    >>> def timeline(*bout): return Timeline("a.mp4", "", Clock(10, 1), ["sit", "run"], Segments.of(*bout))
     >>> comparison = Comparison(timeline([0], [6], [0]), timeline([4], [8], [1]))
     >>> comparison.confusion().tolist()
     [[0.0, 2.0, 4.0], [0.0, 0.0, 0.0], [0.0, 2.0, 2.0]]
@@ -37,8 +38,8 @@ class Comparison:
         self._truth, self._found = truth, found
         # Nothing changes between two neighbouring edges, so each such piece stands for all its frames.
         ends = [own for timeline in (truth, found) for own in (timeline.segments.start, timeline.segments.end)]
-        self._edges = np.unique(np.concatenate([[0, truth.frames], *ends]))
-        self._seconds = np.diff(truth.times[self._edges])
+        self._edges = np.unique(np.concatenate([[0, truth.clock.frames], *ends]))
+        self._seconds = np.diff(truth.clock.times[self._edges])
         self._labelled, self._called = self._active(truth), self._active(found)
 
     def confusion(self) -> np.ndarray:

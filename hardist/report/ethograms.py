@@ -39,7 +39,7 @@ def ethogram(
     return {
         "about": {
             "name": name,
-            "seconds": round(float(found.times[-1]), 3),
+            "seconds": round(found.clock.end, 3),
             "count": len(found.segments),
             "agreement": agreement,
             **player._asdict(),

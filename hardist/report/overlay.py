@@ -99,7 +99,7 @@ def _action_tags(timeline: Timeline, time: float, line: int) -> list[np.ndarray]
 
 def _actions(timeline: Timeline, time: float) -> list[tuple[str, int]]:
     """The words and the label of each action that is going on."""
-    frame, segments = np.searchsorted(timeline.times, time + 1e-4) - 1, timeline.segments
+    frame, segments = np.searchsorted(timeline.clock.times, time + 1e-4) - 1, timeline.segments
     return [
         (timeline.classes[bout.label] + ("" if np.isnan(bout.probability) else f" {bout.probability:.0%}"), bout.label)
         for bout in segments[(segments.start <= frame) & (frame < segments.end)]

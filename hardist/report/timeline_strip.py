@@ -37,7 +37,7 @@ class TimelineStrip:
 
     def __init__(self, timelines: Sequence[Timeline], width: int, line: int) -> None:
         self._lanes = [lane for timeline in timelines for lane in _lanes(timeline)][:_MOST_LANES]
-        self._classes, self._end = timelines[0].classes, max(float(timeline.times[-1]) for timeline in timelines)
+        self._classes, self._end = timelines[0].classes, max(timeline.clock.end for timeline in timelines)
         self._width, self._line, self._gap = width, line * 4 // 5, max(line // 8, 2)
         self._colours = np.array([*(rgb(colour(label)) for label in range(len(self._classes))), _EMPTY], np.uint8)
         self._offsets = ((np.arange(width) + 0.5) / width - 0.5) * _SECONDS

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays, part
 from hardist.core.clips import Clip, Stretch
+from hardist.core.clock import Clock
 from hardist.core.features import Features
 from hardist.core.predictions import Predictions
 from hardist.core.segments import Segments, Timeline
@@ -124,7 +125,9 @@ def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses:
         own, labels = np.nonzero(marked[rows])
         start, end = np.array([chosen[row].clip.stretch.frames(times[url]) for row in rows])[own].T
         segments = Segments.of(start, end, labels, guesses.probability[rows][own]).sorted()
-        timelines.append(Timeline(chosen[rows[0]].clip.path, url, times[url], guesses.classes, segments, person))
+        timelines.append(
+            Timeline(chosen[rows[0]].clip.path, url, Clock.of_times(times[url]), guesses.classes, segments, person)
+        )
     # Earlier files may have been corrected where they lie, so they are kept, in `previous/`.
     folder = storage.join(session.out, _EXPORT)
     session.results.retire(*(f"{_EXPORT}/{name}" for name in storage.list_files(folder)))

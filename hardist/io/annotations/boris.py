@@ -168,8 +168,8 @@ def _observation(recording: Recording, now: str) -> dict[str, Any]:
         "visualize_waveform": False,
         "close_behaviors_between_videos": False,
         "media_info": {
-            "length": {place: round(float(timeline.times[-1]), 6)},
-            "fps": {place: round(timeline.fps, 6)},
+            "length": {place: round(timeline.clock.end, 6)},
+            "fps": {place: round(timeline.clock.fps, 6)},
             "hasVideo": {place: True},
             "hasAudio": {place: False},
             "offset": {"1": 0.0},

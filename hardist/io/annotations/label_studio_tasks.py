@@ -34,7 +34,7 @@ def _control(subject: str) -> str:
 def _task(recording: Recording) -> dict[str, Any]:
     """Label Studio takes frame n to begin at (n - 1) / fps. Where the file's frames do not, a finer rate is used."""
     timeline, place = recording.timelines[0], recording.place
-    times, rate = timeline.times, timeline.fps
+    times, rate = timeline.clock.times, timeline.clock.fps
     is_steady = all(abs(time * rate - frame) < 0.5 for frame, time in enumerate(times.tolist()))
     if not is_steady:
         shortest = float((times[1:] - times[:-1]).min())

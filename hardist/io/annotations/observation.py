@@ -97,7 +97,7 @@ class Recording:
             for action, start, end in zip(timeline.actions, timeline.starts, timeline.ends, strict=True):
                 yield Event(action, float(start), float(end), subject)
             if not len(timeline.segments) and subject and not self.partly:
-                yield Event(ANNOTATED, 0, float(timeline.times[-1]), subject)
+                yield Event(ANNOTATED, 0, timeline.clock.end, subject)
         if self.partly:
             spans = [(float(a), float(b)) for own in self.timelines for a, b in zip(own.starts, own.ends, strict=True)]
             yield from (Event(ANNOTATED, start, end) for start, end in merged(spans))

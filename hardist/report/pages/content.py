@@ -96,7 +96,7 @@ def write_segment_page(session: Session, timelines: Sequence[Timeline], settings
     cards = nsmallest(_MOST_BOUTS, doubts, key=lambda card: card["probability"])
     with session.progress.stage("report"):
         players = _played(session, timelines, cards, settings)
-    lengths = {timeline.url or timeline.path: timeline.duration for timeline in timelines}
+    lengths = {timeline.url or timeline.path: timeline.clock.duration for timeline in timelines}
     content = {
         "recordings": len(lengths),
         "format": session.settings.format,

@@ -107,7 +107,7 @@ def _write_copy(copy: Copy, skeleton: SkeletonSettings, timeout: float | None, d
 
 def _content(overlay: Overlay) -> list[object]:
     """For `digest`."""
-    timelines = [(own.classes, own.person, own.times, own.segments.to_arrays()) for own in overlay.timelines]
+    timelines = [(own.classes, own.person, own.clock.times, own.segments.to_arrays()) for own in overlay.timelines]
     return [timelines, overlay.tracks and vars(overlay.tracks), overlay.bones, dict(overlay.labels)]
 
 

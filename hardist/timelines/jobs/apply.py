@@ -9,6 +9,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip
+from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool, batches
 from hardist.core.segments import Segments, Timeline
@@ -91,7 +92,14 @@ def find_timelines(
             found = clock.to_file(_finished(pool, shared, gathered, clock.feature_frames))
             yield (
                 recording,
-                Timeline(file.clip.path, file.url, recording.times, model.card.classes, found, file.clip.person),
+                Timeline(
+                    file.clip.path,
+                    file.url,
+                    Clock.of_times(recording.times),
+                    model.card.classes,
+                    found,
+                    file.clip.person,
+                ),
             )
     session.record_failures([*failures, *whole_failures(session.progress.failures)])
     counts.update(with_failures(pieces_done, len(session.progress.failures)))

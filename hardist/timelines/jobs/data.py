@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardist.core.clock import Clock
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle, Features, load_each
 from hardist.core.pool import batch_size, batches
@@ -51,7 +52,7 @@ class LabelledRecording:
 
     def excerpts(self, entry: Entry) -> list[Excerpt]:
         """One for each annotated part, in frames of the entry's features."""
-        features, clock = self.features[entry.label], clock_of(self.labels.truth.times, entry.method)
+        features, clock = self.features[entry.label], clock_of(self.labels.truth.clock.times, entry.method)
         joined = features.handles[0].clips if isinstance(features.handles[0], JoinedClips) else ()
         whole = Excerpt(features, 0, features.frames, clock.to_features(self.labels.truth.segments), self.group, joined)
         return [whole.part(part.start, part.end) for part in clock.to_features(self.labels.annotated)]
@@ -186,7 +187,7 @@ def _joined_clips(session: Session, found: Survey, size: int) -> RunData:
     def recording(name: str, rows: list[int]) -> LabelledRecording:
         ends, identity = lengths[rows].cumsum(), digest([identities[row] for row in rows])
         frames, bouts = int(ends[-1]), Segments.of(ends - lengths[rows], ends, plan.targets[rows].argmax(axis=1))
-        truth = Timeline(name, "", np.arange(frames + 1) / method.source.fps, plan.classes, bouts)
+        truth = Timeline(name, "", Clock(frames, method.source.fps), plan.classes, bouts)
         features = {
             entry.label: RecordingFeatures(
                 digest(identity, entry.method.cache_keys()),

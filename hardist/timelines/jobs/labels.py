@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Fold, Stretch
+from hardist.core.clock import Clock
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.datasets.files import ClipFile
 from hardist.errors import ClipError, InputError
@@ -82,7 +83,9 @@ def labels_of(
             *zip(*(_frames(file.clip, s, times) for s in dataset.annotated[file.clip.url]), strict=True)
         )
         annotated = Segments.runs(np.where(parts.covered(frames) | truth.covered(frames), 0, BACKGROUND))
-    return Labels(Timeline(file.clip.path, file.url, times, classes, truth, file.clip.person), annotated)
+    return Labels(
+        Timeline(file.clip.path, file.url, Clock.of_times(times), classes, truth, file.clip.person), annotated
+    )
 
 
 def _frames(clip: Clip, stretch: Stretch, times: np.ndarray) -> tuple[int, int]:

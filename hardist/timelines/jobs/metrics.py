@@ -49,7 +49,7 @@ class ScoredRecording:
 
     @property
     def unannotated_seconds(self) -> float:
-        return float(np.diff(self.truth.times)[~self.annotated.covered(self.truth.frames)].sum())
+        return float(np.diff(self.truth.clock.times)[~self.annotated.covered(self.truth.clock.frames)].sum())
 
 
 def assess(
@@ -78,7 +78,7 @@ def cut_tally(action_scores: np.ndarray, actions: np.ndarray) -> tuple[float, fl
 
 
 def _tally(one: ScoredRecording) -> Tally:
-    truth, found, frames = one.truth.segments, one.found.segments, one.truth.frames
+    truth, found, frames = one.truth.segments, one.found.segments, one.truth.clock.frames
     pairs = {name: matches(truth, found, overlap=overlap) for name, overlap in _OVERLAPS.items()}
     true, own = pairs["f1_10"].T
     offsets = np.abs([one.truth.starts[true] - one.found.starts[own], one.truth.ends[true] - one.found.ends[own]])

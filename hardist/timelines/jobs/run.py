@@ -131,7 +131,7 @@ def _held_out(fit: TimelineFit, recordings: Sequence[LabelledRecording]) -> Arra
     with doing("timelines"):
         features = [recording.features[entry.label] for recording in recordings]
         found = segment_stored(pool, segmenter, segmenter.grid(entry.method), features)
-    clocks = (clock_of(recording.labels.truth.times, entry.method) for recording in recordings)
+    clocks = (clock_of(recording.labels.truth.clock.times, entry.method) for recording in recordings)
     found = [clock.to_file(own) for clock, own in zip(clocks, found, strict=True)]
 
     excerpts = [excerpt for recording in recordings for excerpt in recording.excerpts(entry)]

@@ -111,7 +111,7 @@ def _write_totals(session: Session, timelines: Sequence[Timeline], subjects: _Su
     def rows(timeline: Timeline, all_cells: Iterator[list[Any]]) -> list[list[Any]]:
         return [[timeline.path, *cells, *subjects.cells(timeline)[: len(subjects.named)]] for cells in all_cells]
 
-    whole = (rows(one, tables.total_cells(one, *one.times[[0, -1]].tolist())) for one in timelines)
+    whole = (rows(one, tables.total_cells(one, one.clock.start, one.clock.end)) for one in timelines)
     write_table(session, "summary", ["path", *tables.TOTAL_COLUMNS, *subjects.named], whole)
     if seconds:
         binned = (rows(one, tables.binned_cells(one, seconds)) for one in timelines)

@@ -40,7 +40,7 @@ def total_cells(timeline: Timeline, since: float, until: float) -> Iterator[list
 
 def binned_cells(timeline: Timeline, seconds: float) -> Iterator[list[Any]]:
     """`BIN_COLUMNS` and `TOTAL_COLUMNS`, for each bin of so many seconds. The last ends with the recording."""
-    end = float(timeline.times[-1])
+    end = timeline.clock.end
     edges = [number * seconds for number in range(max(math.ceil(end / seconds - 1e-6), 1))]
     for since, until in pairwise([*edges, end]):
         yield from ([round(since, 3), round(until, 3), *cells] for cells in total_cells(timeline, since, until))

@@ -17,7 +17,10 @@ def seconds_by_class(timeline: Timeline) -> np.ndarray:
 def action_totals(timelines: Sequence[Timeline]) -> list[dict[str, Any]]:
     """For each class, its `bouts`, their `seconds`, and its `share` of all the time."""
     bouts = np.sum([np.bincount(t.segments.label, minlength=len(t.classes)) for t in timelines], axis=0)
-    seconds, everything = np.sum(list(map(seconds_by_class, timelines)), axis=0), sum(t.duration for t in timelines)
+    seconds, everything = (
+        np.sum(list(map(seconds_by_class, timelines)), axis=0),
+        sum(t.clock.duration for t in timelines),
+    )
     columns = zip(timelines[0].classes, bouts.tolist(), seconds.tolist(), strict=True)
     return [{"action": name, "bouts": n, "seconds": time, "share": time / everything} for name, n, time in columns]
 
