@@ -255,6 +255,7 @@ def test_lost_joints_follow_their_parents_and_lost_frames_keep_their_rows(tmp_pa
     assert_close(found["joints"][:, 0, :14], truth[:, :14])
     assert_close(found["joints"][:, 0, 14], truth[:, 13])
     assert np.flatnonzero(~found["seen"][:, 0]).tolist() == [5, 6]
+    assert found["found"][:, 0].sum(axis=0)[[0, 5, 14]].tolist() == [10, 6, 0]
 
 
 def test_the_root_of_centred_poses_is_not_missing(tmp_path):
@@ -337,6 +338,15 @@ def test_a_tracker_s_identities_stand_and_places_in_a_list_do_not(tmp_path):
     a, b = np.concatenate([left[:6], right[6:]]), np.concatenate([right[:6], left[6:]])
     assert_close(read(people_table(tmp_path, "track", (0, 0, a), (1, 0, b)), person="0")["joints"][:, 0], a)
     assert_close(read(people_table(tmp_path, "person", (0, 0, a), (1, 0, b)), person="0")["joints"][:, 0], left)
+
+
+def test_an_axis_of_people_is_their_identity_though_a_noisy_tracker_swaps_them_once(tmp_path):
+    random = np.random.default_rng(0)
+    both = np.stack([acting(None, 400), acting(None, 400, at=(3, 0, 3))], axis=1)
+    both[5::20, 0] += random.normal(0, 1, (20, 1, 3))
+    both[200:] = both[200:, ::-1].copy()
+    assert_close(tracks_of(saved(tmp_path, both)).joints, both.reshape(-1, 15, 3))
+    assert tracks_of(tmp_path / "clip.npy").person.tolist() == [0, 1] * 400
 
 
 def test_a_named_person_comes_first_with_whoever_is_nearest(tmp_path):

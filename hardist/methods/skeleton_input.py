@@ -64,7 +64,7 @@ class SkeletonInput(Input):
         return PoseExtractor()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "skeleton", {"version": 2}
+        return "skeleton", {"version": 3}
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         given = self.source.skeleton

@@ -73,7 +73,8 @@ def nobody_features(settings: SkeletonSettings, frames: int) -> Arrays:
     assert settings.layout
     people = settings.people or 1
     joints = np.zeros((0, people, len(settings.layout.joints), settings.dimensions or 2), np.float32)
-    rows = {"joints": joints, "seen": np.zeros((0, people), bool), "time": np.zeros(0, np.int32)}
+    found = np.zeros(joints.shape[:3], bool)
+    rows = {"joints": joints, "seen": found.any(axis=2), "found": found, "time": np.zeros(0, np.int32)}
     return rows | {"frames": np.array(frames), "people": np.array(0)}
 
 
@@ -96,7 +97,7 @@ class TrackedInput(Input):
         return PoseExtractor()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "tracked", {"version": 1}
+        return "tracked", {"version": 2}
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         source = self.source
@@ -166,7 +167,8 @@ def _feature_times(edges: np.ndarray, stretch: Stretch, fps: float) -> np.ndarra
 def _resampled(arrays: Arrays, positions: np.ndarray) -> Arrays:
     """Skeleton features at fractional positions among their frames."""
     joints = interpolated(arrays["joints"], positions)
-    rows = {"joints": joints, "seen": arrays["seen"][(positions + 0.5).astype(int)]}
+    nearest = (positions + 0.5).astype(int)
+    rows = {"joints": joints, "seen": arrays["seen"][nearest], "found": arrays["found"][nearest]}
     return arrays | rows | {"time": np.arange(len(joints), dtype=np.int32), "frames": np.array(len(joints))}
 
 

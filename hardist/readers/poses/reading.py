@@ -87,8 +87,9 @@ def skeleton_features(
     -------
     Arrays
         `joints` is (frames, people, J, 2 or 3) float32, finite, in the source's units, with y up. `seen` is
-        (frames, people) bool: where it is false the pose is filled in. A second person who is never seen is a copy of
-        the first. `people` is how many the clip shows, ghosts and passers-by apart, which may be more than are kept.
+        (frames, people) bool: where it is false the pose is filled in. `found` is (frames, people, J) bool, and says
+        the same of each joint. A second person who is never seen is a copy of the first. `people` is how many the clip
+        shows, ghosts and passers-by apart, which may be more than are kept.
         A clip that shows nobody raises `NobodyError`.
 
     Examples
@@ -108,14 +109,16 @@ def skeleton_features(
     up = up_of(tracks.up, settings) or geometry.up_axis(*geometry.rise(stored[0], layout))
 
     joints = np.empty((end - start, wanted, len(layout.joints), tracks.joints.shape[-1]), dtype=np.float32)
-    seen = np.zeros((end - start, wanted), dtype=bool)
+    found = np.zeros(joints.shape[:3], dtype=bool)
     for slot, (one, poses) in enumerate(zip(kept, stored, strict=True)):
-        _place(joints[:, slot:], seen[:, slot], poses, one.frame - start, layout)
+        _place(joints[:, slot:], found[:, slot], poses, one.frame - start, layout)
+    seen = found.any(axis=2)
     if not seen[:, 0].any():
         raise NobodyError("None of the layout's joints is found in any frame.")
     return {
         "joints": _with_y_up(joints, up)[..., : settings.dimensions],
         "seen": seen,
+        "found": found,
         "time": np.arange(end - start, dtype=np.int32),
         "frames": np.array(end - start),
         "people": np.array(len(people) if person is None else len(kept)),
@@ -185,12 +188,13 @@ def _nearest(first: Tracks, others: Tracks) -> Tracks:
     return others.take(others.person == closeness.argmax())
 
 
-def _place(joints: np.ndarray, seen: np.ndarray, poses: np.ndarray, frame: np.ndarray, layout: Layout) -> None:
-    """Write one person into (frames, slots, J, D) `joints` and (frames,) `seen`."""
-    found = np.isfinite(poses[..., 0]).any(axis=1)
-    if found.any():
-        seen[frame[found]] = True
-        joints[:] = filled(geometry.with_midpoints(poses[found], layout), frame[found], len(joints), layout)[:, None]
+def _place(joints: np.ndarray, found: np.ndarray, poses: np.ndarray, frame: np.ndarray, layout: Layout) -> None:
+    """Write one person into (frames, slots, J, D) `joints` and (frames, J) `found`."""
+    poses = geometry.with_midpoints(poses, layout)
+    found[frame] = is_found = np.isfinite(poses[..., 0])
+    rows = is_found.any(axis=1)
+    if rows.any():
+        joints[:] = filled(poses[rows], frame[rows], len(joints), layout)[:, None]
 
 
 def _with_y_up(joints: np.ndarray, up: Axis) -> np.ndarray:

@@ -15,6 +15,9 @@ _MOST_LOST = 100
 """So many of the people who were seen last are looked for again."""
 _TRUST = 4
 """How many times nearer a body counts if it has the same place in its frame's list."""
+_SWAPS_AMONG_LEAPS, _SWAPS_AMONG_STEPS = 0.2, 0.01
+"""Ids are places in a list if swaps make up this share of the leaps, or of all steps from one frame to the next."""
+_LEAPS_SAMPLED = 300
 _DOUBLE = 0.03
 """A new body within this share of its size of another in the same frame is the same one, found twice."""
 _FLICKER = 0.2
@@ -91,16 +94,26 @@ def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
-    """Whether anyone ever leaps to where someone else just was, which shows that ids are only places in a list."""
+    """Tell whether ids are only places in a list, which shows when people leap to where someone else just was.
+
+    A tracker also swaps identities now and then, but rarely, and its noise makes far more leaps that lead nowhere.
+    """
     order = np.argsort(given, kind="stable")
     same = np.diff(given[order]) == 0
     before, after = order[:-1][same], order[1:][same]
     steps = _apart(tracks.joints[before], tracks.joints[after])
-    for leap in np.flatnonzero(np.isfinite(steps) & (steps > _STEP / 4)):
+    leaps = np.flatnonzero(np.isfinite(steps) & (steps > _STEP / 4))
+    if not len(leaps):
+        return False
+
+    def is_swap(leap: int) -> bool:
         frame = int(tracks.frame[before[leap]])
-        if _apart(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min() < steps[leap] / _TRUST:
-            return True
-    return False
+        nearest = _apart(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min()
+        return bool(nearest < steps[leap] / _TRUST)
+
+    sampled = leaps[:: -(-len(leaps) // _LEAPS_SAMPLED)]
+    swap_share = float(np.mean([is_swap(leap) for leap in sampled]))
+    return swap_share >= _SWAPS_AMONG_LEAPS or swap_share * len(leaps) > _SWAPS_AMONG_STEPS * len(steps)
 
 
 def _link(tracks: Tracks, given: np.ndarray) -> np.ndarray:
