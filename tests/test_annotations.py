@@ -209,18 +209,26 @@ def test_subjects_are_tracks_in_pose_files_and_pooled_in_video(tmp_path):
     assert bouts(video) == [("a.mp4[1s:4s]", "sit")]
     tracked = load_dataset(tmp_path / "p.boris", kind="skeleton")
     assert bouts(tracked) == [(f"x/{poses}.h5[1s:3s] (person m1)", "sit"), (f"x/{poses}.h5[2s:4s] (person m2)", "sit")]
-    assert tracked.settings == {"skeleton.fps": 50}
+    assert {(clip.fps, clip.duration, clip.video) for clip in tracked.clips} == {(50, 100, f"{tmp_path}/a.mp4")}
     (tmp_path / "a.mp4").unlink()
     assert bouts(load_dataset(tmp_path / "p.boris")) == bouts(tracked)
 
 
-def test_pose_files_take_the_rate_of_the_video_that_was_annotated(tmp_path):
+def test_pose_files_know_the_video_that_was_annotated(tmp_path):
     poses = "aDLC_resnet50_cageMay1shuffle1_500"
     content = eaf(('TIER_ID="action"', (1000, 2500, "sit")))
     alone = load(tmp_path, "a.eaf", content, f"{poses}.h5", f"{poses}_skeleton.csv")
-    assert (bouts(alone), alone.settings) == ([(f"{poses}.h5[1s:2.5s]", "sit")], {})
+    assert (bouts(alone), alone.clips[0].video) == ([(f"{poses}.h5[1s:2.5s]", "sit")], None)
     write_video(tmp_path / "a.avi", list(np.zeros((3, 24, 32), np.uint8)), rate=12)
-    assert load_dataset(tmp_path / "a.eaf", kind="skeleton").settings == {"skeleton.fps": 12}
+    assert load_dataset(tmp_path / "a.eaf", kind="skeleton").clips[0].video == f"{tmp_path}/a.avi"
+
+
+def test_boris_s_independent_variables_describe_each_recording(tmp_path):
+    content = project(observation([(1, "peck")], independent_variables={"Diet": "lean", "Age": ""}))
+    aggregated = TABLES["BORIS 7 aggregated"].replace("FPS,", "FPS,Diet,").replace(",25,", ",25,lean,")
+    tabular = TABLES["BORIS 7 events"].replace("\n\n", "\nindependent variables\nvariable;value\nDiet;lean\n\n")
+    for name, text in (("p.boris", content), ("a.csv", aggregated), ("t.csv", tabular)):
+        assert load(tmp_path, name, text).clips[0].columns == (("diet", "lean"),)
 
 
 def test_one_subject_to_a_recording_is_its_group(tmp_path):

@@ -366,3 +366,13 @@ def test_a_name_without_an_ending_finds_its_video(tmp_path):
     (tmp_path / "m.csv").write_text("label,youtube_id,time_start,time_end\nsit,x1,0,2\nwalk,x2,5,7\n")
     clips = load_dataset(tmp_path / "m.csv", media=tmp_path / "videos").clips
     assert [clip.url.rpartition("/")[2] for clip in clips] == ["x1.mp4", "x2.webm"]
+
+
+def test_columns_that_describe_a_recording_travel_with_its_clips(tmp_path):
+    rows = "a.npy,sit,0,1,ann,lean,dark,60\na.npy,run,1,2,ann,,blurred,60\nb.npy,sit,0,1,bo,Fat,,25\n"
+    expected = [(("group", "ann"), ("diet", "lean"), ("fps", "60"))] * 2
+    expected.append((("group", "bo"), ("diet", "Fat"), ("fps", "25")))
+    clips = load(tmp_path, f"path,label,start,end,group,Diet,remark,fps\n{rows}").clips
+    assert [clip.columns for clip in clips] == expected and [clip.fps for clip in clips] == [60, 60, 25]
+    assert [clip.columns for clip in find_clips([f"{tmp_path}/clips.csv"], "skeleton")] == expected
+    assert load(tmp_path, "path,predicted,probability,score:sit\na.mp4,sit,0.9,2\n").clips[0].columns == ()

@@ -105,6 +105,8 @@ class Clip:
     """For a pose file, the frame rate that its annotation states for it."""
     video: str | None = None
     """For a pose file, the URL of the video that it was made from, where an annotation file names one that is there."""
+    duration: float | None = None
+    """For a pose file, the length of the whole recording in seconds, where its annotation states it."""
     columns: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """The input's other columns that describe the recording, such as `(("diet", "lean"),)`."""
 

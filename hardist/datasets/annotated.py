@@ -1,21 +1,22 @@
 """Annotation files as a data set: a clip for each bout, and sentences on how they were read."""
 
 import math
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.core.clips import Clip, Dataset, Kind, Stretch
 from hardist.datasets.bouts import as_bouts, is_action
+from hardist.datasets.columns import recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, settle_modifiers, settle_subjects, spans_by_action
-from hardist.datasets.matching import Matched, match_recordings, on_own_clocks
+from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
 from hardist.datasets.names import natural, some, unify
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import ANNOTATED, Event
 from hardist.io.annotations.registry import Format, read_annotations
+from hardist.io.tables import fold_name
 
 
 def read_annotated(
@@ -53,7 +54,8 @@ def read_annotated(
     if not any(observation.events for observation in observations):
         raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
 
-    found, kind = match_recordings(observed, MediaFolder(media or folder, sources), kind, media is None, dataset)
+    recordings = MediaFolder(media or folder, sources)
+    found, kind = match_recordings(observed, recordings, kind, media is None, dataset)
     formats = Counter(known.title for known in sources.values())
     counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
     shown = ((file.name, _shown(url, media or folder)) for own in found for file, url in own.pairs())
@@ -64,7 +66,7 @@ def read_annotated(
 
     is_whole = all(own.observation.whole for own in found)
     dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"
-    clips = _clips(found, kind, media or folder, dataset)
+    clips = _clips(found, kind, recordings, dataset)
     if dataset.task == "segment":
         bouts, dataset.annotated = as_bouts(clips)
         dataset.clips = [clip for _, clip in bouts]
@@ -80,7 +82,7 @@ def _shown(url: str, folder: str) -> str:
     return storage.public(url.removeprefix(f"{folder}/"))
 
 
-def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) -> list[Clip]:
+def _clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, dataset: Dataset) -> list[Clip]:
     """A clip for each bout, and one without labels for each recording."""
     events: dict[str, list[Event]] = {url: [] for own in found for url in own.urls}
     for own in found:
@@ -90,26 +92,35 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: str, dataset: Dataset) 
     units = {url: own.observation.unit for own in found for url in own.urls}
     if mixed := [own for own in found if units[own.urls[0]] != own.observation.unit and own.observation.events]:
         raise InputError(f"{mixed[0].title} is annotated in frames and in seconds, by two tools. Keep one of them.")
-    rates = _pose_rates(found, dataset) if kind == "skeleton" else {}
     _unify_spellings(events, dataset.notes)
     groups = settle_subjects(events, kind, dataset.reading)
-    clips = []
+    wholes, clips = _whole_clips(found, kind, folder, groups), []
     for url, own_events in events.items():
-        whole = Clip(_shown(url, folder), url, group=groups.get(url))
+        whole = wholes[url]
         for start, end, action, subject in spans_by_action(own_events):
             stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), units[url])
-            if url in rates and stretch.unit == "seconds":
-                stretch = _in_frames(stretch, rates[url])
             stretch = Stretch() if not stretch.start and stretch.end is None else stretch
             clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
         clips += [] if own_events else [whole]
     return clips
 
 
-def _in_frames(stretch: Stretch, fps: float) -> Stretch:
-    """At least one frame. The tools round a frame's time to milliseconds."""
-    start = max(math.ceil((stretch.start - 0.001) * fps), 0)
-    return Stretch(start, None if stretch.end is None else max(math.ceil((stretch.end - 0.001) * fps), start + 1))
+def _whole_clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, groups: dict[str, str]) -> dict[str, Clip]:
+    """Make a clip without labels for each recording, with all that the annotations say about its file."""
+    rows = [(url, matched.observation.variables) for matched in found for url in matched.urls]
+    names = dict.fromkeys(name for _, variables in rows for name in variables)
+    cells = {fold_name(name): [variables.get(name, "") for _, variables in rows] for name in names}
+    if groups:
+        cells.setdefault("group", [groups[url] for url, _ in rows])
+    columns = recording_columns([url for url, _ in rows], cells)
+    clips = {}
+    for matched in found:
+        for file, url in matched.pairs():
+            clips[url] = Clip(_shown(url, folder.url), url, group=groups.get(url), columns=columns[url])
+            if kind == "skeleton":
+                video = annotated_video(file.name, matched.source, folder)
+                clips[url] = replace(clips[url], fps=file.fps, video=video, duration=file.length)
+    return clips
 
 
 def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:
@@ -119,21 +130,6 @@ def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:
         if odd := [event.action for event in own if "\0" in event.action or "\x1b" in event.action]:
             raise InputError(f"An action in {storage.public(url)} is called {odd[0]!r}, by mistake. Type it again.")
         events[url] = [event._replace(action=actions[event.action], subject=subjects[event.subject]) for event in own]
-
-
-def _pose_rates(found: Sequence[Matched], dataset: Dataset) -> dict[str, float]:
-    """Most pose files have no clock, so the videos' rate becomes `skeleton.fps`. Returns the files at other rates."""
-    rates = {url: file.fps for own in found for file, url in own.pairs() if file.fps}
-    if not rates:
-        if any(own.observation.unit == "seconds" and not own.observation.whole for own in found):
-            dataset.notes.append(
-                "The annotations are in seconds and do not give the frame rate. Unless the pose files have a clock of "
-                "their own, put the videos beside them, or set skeleton.fps to the videos' rate."
-            )
-        return {}
-    usual = dataset.settings["skeleton.fps"] = statistics.mode(rates.values())
-    dataset.reading.append(f"Pose files without a clock run at {usual:g} frames a second, as their videos do.")
-    return {url: rate for url, rate in rates.items() if rate != usual}
 
 
 def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dataset) -> None:

@@ -7,6 +7,7 @@ from itertools import filterfalse
 
 from hardist.core.clips import Clip, Dataset, Kind
 from hardist.datasets.names import SIDES, some, split_fold, unify
+from hardist.datasets.pose_names import POSE_SUFFIXES
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.suffixes import (
@@ -19,13 +20,6 @@ from hardist.readers.suffixes import (
 )
 
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin"}
-_POSE_SUFFIXES = {*SKELETON_SUFFIXES, *PICKLE_SUFFIXES, ".json"}
-_TRACKERS = re.compile(
-    r"^labels\.v\d+\.\d{3}_"  # SLEAP's analysis files
-    r"|(DLC|DeepCut)_.*shuffle\d.*|_superanimal_.*"  # DeepLabCut's network and project
-    r"|(\.(mp4|avi|mov|mkv|webm|mpg|wmv|mts|m4v))?([._-](predictions|analysis|poses?|keypoints|landmarks|json))*$",
-    re.IGNORECASE,
-)
 _BONE_LENGTHS = re.compile(r"(DLC|DeepCut)_[^/]*_skeleton\.(h5|csv)$")
 """What DeepLabCut's `analyzeskeleton` writes beside the poses."""
 _PREFERRED = (".h5", ".hdf5", ".slp")
@@ -37,19 +31,7 @@ def suffix(path: str) -> str:
 
 def kind_of(path: str, is_folder: bool = False) -> Kind:
     """What a file holds, going by its name."""
-    return "skeleton" if is_folder or suffix(path) in _POSE_SUFFIXES else "video"
-
-
-def recording_name(file: str) -> str:
-    """The stem of the video that a pose file was made from.
-
-    Examples
-    --------
-    >>> recording_name("m3DLC_resnet50_cageMay1shuffle1_500.h5"), recording_name("m3.mp4.predictions.slp")
-    ('m3', 'm3')
-    """
-    stem = posixpath.splitext(file)[0] if suffix(file) in _POSE_SUFFIXES | VIDEO_SUFFIXES else file
-    return stem if suffix(file) in VIDEO_SUFFIXES else _TRACKERS.sub("", stem) or stem
+    return "skeleton" if is_folder or suffix(path) in POSE_SUFFIXES else "video"
 
 
 def visible_files(url: str) -> list[str]:

@@ -1,13 +1,17 @@
 """A CSV manifest: a row for each clip, with its path, its labels and its place in the protocol."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from hardist.core.clips import WHOLE, Clip, Dataset, Fold, Stretch
 from hardist.datasets.bouts import as_bouts, is_action
+from hardist.datasets.columns import recording_columns
+from hardist.datasets.folders import kind_of
 from hardist.datasets.label_lists import split_labels
 from hardist.datasets.manifest_table import read_manifest_table
 from hardist.datasets.manifest_times import TimeColumns, time_columns
@@ -16,10 +20,11 @@ from hardist.datasets.names import SIDES, natural, some, some_lines, split_fold,
 from hardist.datasets.people import settle_people
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.tables import TextTable, unguarded
+from hardist.io.tables import TextTable, number, unguarded
 
 COLUMNS = ("path", "label", "group", "split", "fold", "person")
-_OWN_OUTPUT = {"score", "probability", "familiar", "x", "y", "width", "height", "method"}
+_OWN_OUTPUT = re.compile(r"score(:.*)?|probability|predicted|familiar|x|y|width|height|method|query|remark")
+_RATE_NAMES = ("fps", "frame_rate", "framerate")
 _SLIP = re.compile(r"[\r\n\0\x1b]|^#(N/A|[A-Z/0]+[!?])$")
 _MOST_PROBLEMS = 20
 
@@ -75,11 +80,39 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     dataset.multilabel = dataset.task != "segment" and any(len(own) > 1 for own in labels.values())
     may_be_empty = not labelled or dataset.multilabel or is_guessed
     rows = _rows(table, cells, times, paths, labels, may_be_empty, dataset)
+    rows = _with_columns(rows, table, times, is_output)
     if labelled:
         rows = _for_task(rows, dataset, is_guessed, table.name)
         dataset.folds, dataset.protocol = _folds([row.side for row in rows], cells, table.name)
     dataset.clips = [row.clip for row in rows]
     return dataset
+
+
+def _with_columns(rows: list[_Row], table: TextTable, times: TimeColumns, is_output: bool) -> list[_Row]:
+    """Give each clip the columns that describe its recording, and a pose file the frame rate among them."""
+    taken = {"", "path", "label", "split", "fold", "person", *times.names}
+    names = [name for name in table.header if name not in taken and not (is_output and _OWN_OUTPUT.fullmatch(name))]
+    if not names:
+        return rows
+    by_line = dict(zip(table.lines, table.rows, strict=True))
+    cells = {name: [unguarded(by_line[row.line][table.header.index(name)]) for row in rows] for name in names}
+    columns = recording_columns([(row.clip.url, row.clip.person) for row in rows], cells)
+
+    def described(row: _Row) -> _Row:
+        clip = replace(row.clip, columns=columns[row.clip.url, row.clip.person])
+        rate = next((value for name, value in clip.columns if name in _RATE_NAMES), "")
+        if rate and kind_of(clip.url) == "skeleton":
+            clip = replace(clip, fps=_frame_rate(rate, f"{table.name}, line {row.line}"))
+        return row._replace(clip=clip)
+
+    return list(map(described, rows))
+
+
+def _frame_rate(cell: str, place: str) -> float:
+    with suppress(ValueError):
+        if 0 < (rate := number(cell)) < math.inf:
+            return rate
+    raise InputError(f"{place}: the frame rate is {cell!r}. Give a number of frames a second, or empty the cell.")
 
 
 def _check_columns(table: TextTable, times: TimeColumns, is_guessed: bool, notes: list[str]) -> None:
@@ -99,8 +132,9 @@ def _check_columns(table: TextTable, times: TimeColumns, is_guessed: bool, notes
             )
     if is_guessed and len(methods := set(table.column("method"))) > 1:
         raise InputError(f"{table.name} holds the answers of {some(sorted(methods))}. Keep the rows of one method.")
-    if ignored := [column for column in unknown if not (is_guessed and column in _OWN_OUTPUT)]:
-        notes.append(f"The manifest's other columns are ignored: {some(ignored)}.")
+    is_used = {*_RATE_NAMES, *filter(_OWN_OUTPUT.fullmatch, unknown if is_guessed else ())}
+    if others := [column for column in unknown if column not in is_used]:
+        notes.append(f"The manifest's other columns change no score: {some(others)}.")
 
 
 def _meant(table: TextTable, column: str, absent: list[str]) -> str | None:

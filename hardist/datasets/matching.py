@@ -3,6 +3,7 @@
 import math
 import posixpath
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -81,23 +82,16 @@ def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind
             except ValueError as error:
                 problems.append(f"{storage.public(source)} is about {storage.public(file.name)}, but {error}.")
         if len(urls) == len(view.files):
-            if kind == "skeleton":
-                view = view._replace(files=[_with_rate(file, folder, source) for file in view.files])
             return Matched(source, observation, view, urls)
     raise ValueError(problems[0])
 
 
-def _with_rate(file: Media, folder: MediaFolder, source: str) -> Media:
-    """Most pose files have no clock, so the rate is that of the video that was annotated, if it is on this machine."""
-    from hardist.readers.decoding import open_decoder
-
-    if file.fps or kind_of(file.name) != "video" or not (storage.is_local(folder.url) and folder.holds("video")):
-        return file
-    try:
-        with open_decoder(folder.find(file.name, "video", near=storage.parent(source))) as decoder:
-            return file._replace(fps=round(1 / decoder.interval, 3))
-    except (ValueError, OSError, ClipError):
-        return file
+def annotated_video(name: str, source: str, folder: MediaFolder) -> str | None:
+    """Find the video that an annotation file names, for its clock, where its poses are used in its place."""
+    if folder.holds("video"):
+        with suppress(ValueError):
+            return folder.find(name, "video", near=storage.parent(source))
+    return as_written(name, storage.parent(source), "video")
 
 
 def _check_distinct(found: Sequence[Matched]) -> None:

@@ -9,8 +9,9 @@ from itertools import takewhile
 from urllib.parse import unquote
 
 from hardist.core.clips import Kind
-from hardist.datasets.folders import clip_paths, kind_of, recording_name, suffix, visible_files
+from hardist.datasets.folders import clip_paths, kind_of, suffix, visible_files
 from hardist.datasets.names import some
+from hardist.datasets.pose_names import recording_name
 from hardist.io import storage
 from hardist.io.tables import tidy
 from hardist.readers.suffixes import VIDEO_SUFFIXES, is_openpose_frame

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hardist.datasets.folders import recording_name
+from hardist.datasets.pose_names import recording_name
 
 _GENERIC = "clip|video|vid|v|img|mvi|mov|dsc|dscf|gopr|gx|gh|pxl|dji|file|sample|seq|sequence|rec|recording|take|trial"
 _TECHNICAL = r"\d{3,4}p\d*|\d+fps|\d{3,4}x\d{3,4}|[hx]26[45]|[uf]?hd|4k|\d+s"

@@ -94,7 +94,8 @@ def read(content: bytes, url: str) -> Annotations:
         first, last = map(float, stored.get("observation time interval") or (0, 0))
         if views and (first or last):
             events.append(Event(ANNOTATED, views[0].start + first, views[0].start + (last or math.inf)))
-        result.observations.append(Observation(title, views, events))
+        variables = {key: str(value).strip() for key, value in (stored.get("independent_variables") or {}).items()}
+        result.observations.append(Observation(title, views, events, variables=variables))
     return result
 
 

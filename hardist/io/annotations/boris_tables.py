@@ -5,6 +5,7 @@ header. From version 8 every row has them all, with the files of each player und
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -43,9 +44,22 @@ def read(content: bytes, url: str) -> Annotations:
         rows = [row for _, row in numbered]
         events = _events(numbered, table.name)
         views = _views(rows, table.titles)
+        variables = _variables(table, numbered[0][0])
         total = _figure(rows[0].get("total_length", "")) if "source" not in rows[0] else None
-        result.observations.append(Observation(title, views, events, total=total))
+        result.observations.append(Observation(title, views, events, total=total, variables=variables))
     return result
+
+
+def _variables(table: TextTable, line: int) -> dict[str, str]:
+    """Read the independent variables: under `variable, value` above the header, or between the FPS and the subject."""
+    titles = [[*cells, ""][:2] for cells in table.titles]
+    if ["variable", "value"] in titles:
+        return dict(titles[titles.index(["variable", "value"]) + 1 :])
+    rate = next((i for i, name in enumerate(table.header) if name.startswith("fps")), None)
+    if rate is None or "subject" not in table.header:
+        return {}
+    cells = table.rows[bisect_left(table.lines, line)]
+    return {table.spelt[i]: cells[i] for i in range(rate + 1, table.header.index("subject"))}
 
 
 def _is_header(header: list[str]) -> bool:

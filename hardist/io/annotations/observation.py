@@ -57,6 +57,8 @@ class Observation:
     """The length of all the main camera's files, where the tool states it and may have left some of them out."""
     whole: bool = False
     """Whether the events label the recording as one clip."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """What the user noted about the session, such as BORIS's independent variables."""
 
 
 @dataclass

@@ -1,0 +1,35 @@
+"""The columns of an input that describe a recording, such as its diet or its cage, and travel with its clips."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
+
+from hardist.datasets.names import unify
+
+K = TypeVar("K", bound=Hashable)
+Columns = tuple[tuple[str, str], ...]
+
+
+def recording_columns(recordings: Sequence[K], cells: Mapping[str, Sequence[str]]) -> dict[K, Columns]:
+    """Keep the columns that have one value for each recording, and give each recording's values.
+
+    Parameters
+    ----------
+    recordings : sequence
+        The recording that each row is about.
+    cells : mapping
+        Each column's cells, by its name. A value need only be written in one row of its recording.
+
+    Examples
+    --------
+    >>> recording_columns("aab", {"diet": ["lean", "", "fat"], "remark": ["dark", "blurred", ""]})
+    {'a': (('diet', 'lean'),), 'b': (('diet', 'fat'),)}
+    """
+    described: dict[K, Columns] = dict.fromkeys(recordings, ())
+    for name, column in cells.items():
+        spelling = unify(column, name, notes=[])
+        pairs = {(recording, spelling[cell]) for recording, cell in zip(recordings, column, strict=True) if cell}
+        values = dict(pairs)
+        if values and len(values) == len(pairs):
+            for recording in described:
+                described[recording] += ((name, values.get(recording, "")),)
+    return described
