@@ -48,12 +48,14 @@ class Tracks:
     """False if `person` may be no more than each body's place in its frame's list."""
     joins: tuple[int, ...] = ()
     """The frames at which another recording begins, in a file that holds several end to end."""
+    boxes: np.ndarray | None = None
+    """(rows, 4) float32 x, y, width and height, if the source has them. A row may have a box and NaN for joints."""
 
     @classmethod
     def of_array(
         cls, joints: np.ndarray, *, joint_names: Sequence[str] = (), fps: float | None = None, up: Axis | None = None
     ) -> Self:
-        """From (frames, J, D) or (frames, people, J, D) joints. People are named by their position, from 0."""
+        """Make tracks of (frames, J, D) or (frames, people, J, D) joints. People are numbered from 0."""
         frames, count = len(joints), 1 if joints.ndim == 3 else joints.shape[1]
         frame, person = np.divmod(np.arange(frames * count), count)
         rows = joints.reshape(-1, *joints.shape[-2:]).astype(np.float32, copy=False)
@@ -61,17 +63,16 @@ class Tracks:
         return cls(rows, frame, frames, person, people, joint_names=tuple(joint_names), fps=fps, up=up)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        """Some of the rows. Frame numbers and `people` stay as they are."""
-        person = None if self.person is None else self.person[rows]
-        confidence = None if self.confidence is None else self.confidence[rows]
-        return replace(self, joints=self.joints[rows], frame=self.frame[rows], person=person, confidence=confidence)
+        """Select some of the rows. Frame numbers and `people` stay as they are."""
+        arrays = {name: getattr(self, name) for name in ("joints", "frame", "person", "confidence", "boxes")}
+        return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})
 
     def between(self, start: int, end: int) -> Self:
-        """The rows of frames `start` to `end`, end excluded."""
+        """Select the rows of frames `start` to `end`, end excluded."""
         return self.take(slice(*np.searchsorted(self.frame, [start, end])))
 
     def each_person(self) -> Iterator[tuple[str, Self]]:
-        """The name and the rows of everyone who has any, in the order of `people`."""
+        """Yield the name and the rows of everyone who has any, in the order of `people`."""
         if self.person is None:
             raise ValueError("These tracks do not tell people apart.")
         order = np.argsort(self.person, kind="stable")

@@ -22,21 +22,27 @@ class Box(NamedTuple):
     height: float
 
 
-def body_boxes(person: Tracks) -> np.ndarray:
-    """(rows, 2, 2) the least and the greatest x and y of each pose, within the picture if there is one."""
-    points = person.joints[..., :2]
-    if person.confidence is not None:
-        clear = (person.confidence >= _VISIBLE) & np.isfinite(points[..., 0])
-        used = clear | (clear.sum(axis=1, keepdims=True) < 4)
-        points = np.where(used[..., None], points, np.nan)
-    low, high = np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)
+def body_boxes(tracks: Tracks) -> np.ndarray:
+    """Return each row's box as (rows, 2, 2) corners: the tracks' own, or else one around the joints."""
+    if tracks.boxes is not None:
+        return np.stack([tracks.boxes[:, :2], tracks.boxes[:, :2] + tracks.boxes[:, 2:]], axis=1)
+    boxes = boxes_around(tracks.joints[..., :2], tracks.confidence)
+    return boxes.clip(0, tracks.picture) if tracks.picture else boxes
+
+
+def boxes_around(joints: np.ndarray, confidence: np.ndarray | None = None) -> np.ndarray:
+    """Put (rows, 2, D) corners around (rows, J, D) joints: around the visible ones, if there are enough of them."""
+    if confidence is not None:
+        visible = (confidence >= _VISIBLE) & np.isfinite(joints[..., 0])
+        used = visible | (visible.sum(axis=1, keepdims=True) < 4)
+        joints = np.where(used[..., None], joints, np.nan)
+    low, high = np.fmin.reduce(joints, axis=1), np.fmax.reduce(joints, axis=1)
     padding = _PADDING * (high - low).max(axis=1, keepdims=True)
-    boxes = np.stack([low - padding, high + padding], axis=1)
-    return boxes.clip(0, person.picture) if person.picture else boxes
+    return np.stack([low - padding, high + padding], axis=1)
 
 
 def typical_box(person: Tracks) -> Box:
-    """The median place and size of one person's box.
+    """Return the median place and size of one person's box.
 
     Examples
     --------
@@ -49,7 +55,7 @@ def typical_box(person: Tracks) -> Box:
 
 
 def steady_window(person: Tracks) -> tuple[np.ndarray, tuple[int, int]]:
-    """(rows, 2) the top left corner of a window around each pose, and its one width and height, in whole pixels.
+    """Place a window around each row's box. Returns its (rows, 2) top left corners and its one size, in whole pixels.
 
     Like a camera on a tripod, it moves only when the person would otherwise leave it. A window that kept them in the
     middle would take away their own motion, and make the scenery move in its place.

@@ -19,7 +19,7 @@ _TUPLES = ("people", "joint_names", "picture", "joins")
 
 
 def tracks_bytes(tracks: Tracks) -> bytes:
-    """The content of a `.npz` file that hardist reads as a skeleton clip, and `numpy.load` as plain arrays.
+    """Encode a `.npz` file that hardist reads as a skeleton clip, and `numpy.load` as plain arrays.
 
     Examples
     --------
@@ -33,14 +33,15 @@ def tracks_bytes(tracks: Tracks) -> bytes:
 
 
 def as_arrays(tracks: Tracks) -> Arrays:
-    """The fields that have a value, as arrays of numbers or text."""
+    """Turn the fields that have a value into arrays of numbers or text. `people` is there even if it is empty."""
     values = {field.name: getattr(tracks, field.name) for field in fields(tracks)}
     empty = [name for name, value in values.items() if value is None or (name in _TUPLES and not value)]
-    return {name: np.asarray(value) for name, value in values.items() if name not in empty}
+    arrays = {name: np.asarray(value) for name, value in values.items() if name not in empty}
+    return arrays | {"people": np.array(tracks.people, str)}
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Tracks:
-    """The reverse of `as_arrays`. Other arrays are passed over."""
+    """Reverse `as_arrays`. Other arrays are passed over."""
     values: dict[str, Any] = {field.name: arrays[field.name] for field in fields(Tracks) if field.name in arrays}
     values |= {name: array.item() for name, array in values.items() if not array.ndim}
     values |= {name: tuple(values[name].tolist()) for name in _TUPLES if name in values}
@@ -83,6 +84,7 @@ def _is_whole(tracks: Tracks) -> bool:
         and (person is None or (person.shape, person.dtype.kind) == ((rows,), "i"))
         and (person is None or bool((person < len(tracks.people)).all()))
         and (tracks.confidence is None or tracks.confidence.shape == (rows, count))
+        and (tracks.boxes is None or (tracks.boxes.shape == (rows, 4) and tracks.boxes.dtype.kind in "fi"))
         and len(tracks.joint_names) in (0, count)
         and all(isinstance(name, str) for name in tracks.joint_names + tracks.people)
         and (times is None or (times.shape == (tracks.frames,) and bool((np.diff(times) >= 0).all())))
