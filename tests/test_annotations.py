@@ -19,6 +19,14 @@ from tests.test_manifests import touch
 TWO_BOUTS = [("a.mp4[1s:2.5s]", "sit"), ("a.mp4[3s:64s]", "walk")]
 
 
+def write_export(timelines, tool, folder, **options):
+    folder.mkdir(exist_ok=True)
+    files = {folder / name: content for name, content in export(timelines, tool, folder, **options).items()}
+    for path, content in files.items():
+        path.write_bytes(content)
+    return list(map(str, files))
+
+
 def bouts(dataset):
     return [(clip.name, *clip.labels) for clip in dataset.clips]
 
@@ -363,7 +371,7 @@ def timelines(folder, times):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_an_export_comes_back_to_the_frame(tmp_path, tool, clock):
     written = timelines(tmp_path, CLOCKS[clock])
-    export(written, tool, tmp_path / "export")
+    write_export(written, tool, tmp_path / "export")
     expected = {
         (own.url, own.person, segment.start, segment.end, own.classes[segment.label])
         for own in written
@@ -378,14 +386,14 @@ def test_an_export_comes_back_to_the_frame(tmp_path, tool, clock):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_suggested_stretches_come_back_as_the_only_annotated_parts(tmp_path, tool):
     first = timelines(tmp_path, CLOCKS["NTSC"])[0]
-    export([first], tool, tmp_path / "export", partly=True)
+    write_export([first], tool, tmp_path / "export", partly=True)
     parts = load_dataset(tmp_path / "export").annotated[first.url]
     assert [part.frames(first.clock.times) for part in parts] == [(0, 7), (7, 30), (199_001, 200_000)]
 
 
 def test_pympi_reads_the_elan_export(tmp_path):
     pympi = pytest.importorskip("pympi")
-    (path, *_) = export(timelines(tmp_path, np.arange(200_001) / 25), "elan", tmp_path / "export")
+    (path, *_) = write_export(timelines(tmp_path, np.arange(200_001) / 25), "elan", tmp_path / "export")
     document = pympi.Elan.Eaf(path, suppress_version_warning=True)
     assert {tier: sorted(document.get_annotation_data_for_tier(tier)) for tier in document.get_tier_names()} == {
         "action": [(0, 280, "<sit> & =eat"), (280, 320, "<sit> & =eat"), (320, 800, "走る"), (7960040, 8e6, "走る")],

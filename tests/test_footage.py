@@ -250,7 +250,7 @@ def test_stretches_of_a_recording_go_to_an_annotation_tool_and_come_back(tiny, n
     corrected = next((tmp_path / "export").iterdir())
     corrected.write_text("corrected")
     hardist.suggest(named, footage / "long", count=2, export=tool, out=tmp_path, **tiny)
-    assert next(tmp_path.glob(f"previous/*/export/{corrected.name}")).read_text() == "corrected"
+    assert corrected.read_text() == "corrected"
 
 
 def test_embed_learns_nothing_from_the_clips_that_score_it(tiny, footage, videos, tmp_path):

@@ -35,7 +35,8 @@ def test_rows_that_the_user_corrected_in_place_are_kept(finished, videos, tmp_pa
     hardist.predict(finished, clip, out=tmp_path, quiet=True)
     (tmp_path / "predictions.csv").write_text("path,label\nmy,corrections\n")
     hardist.predict(finished, clip, out=tmp_path, quiet=True)
-    assert (tmp_path / "previous/2/predictions.csv").read_text() == "path,label\nmy,corrections\n"
+    assert (tmp_path / "predictions.csv").read_text() == "path,label\nmy,corrections\n"
+    assert [row["path"] for row in read_csv(tmp_path / "new-results/predictions.csv")] == [clip]
 
 
 def test_a_model_is_whole_wherever_its_replacement_stops(tmp_path, monkeypatch):

@@ -183,7 +183,7 @@ def test_segment_is_a_job_whose_results_can_be_scored_again(cli, trained, record
     (exported := min(out.glob("export/*.eaf"))).write_text("corrected")
     hardist.segment(trained, paths, out=out, export="elan", format="parquet", quiet=True)
     assert metrics(out)["clips"] == {"total": 2, "extracted": 0, "reused": 2, "failed": 0}
-    assert [path.read_text() for path in out.glob(f"previous/*/export/{exported.name}")] == ["corrected"]
+    assert exported.read_text() == "corrected" and (out / "new-results/export" / exported.name).exists()
     assert (out / "summary.parquet").exists() and not (out / "summary-bins.csv").exists()
     with pytest.raises(InputError, match="--video writes files"):
         hardist.segment(trained, paths, video=True)

@@ -72,8 +72,7 @@ class Session:
     def record_failures(self, failures: Sequence[Failure]) -> None:
         """List all failures so far in OUT."""
         self.progress.failures = list(failures)
-        text = csv_text(["path", "reason"], (failure.row for failure in failures))
-        storage.write_bytes(storage.join(self.out, "failures.csv"), text.encode(errors="backslashreplace"))
+        self.results.write("failures.csv", csv_text(["path", "reason"], (failure.row for failure in failures)))
 
     def leave_out(self, failures: Sequence[Failure], total: int) -> None:
         """Record all failures so far, and stop if they are too many."""
@@ -123,6 +122,7 @@ def open_session(
         results = Results(url, mine.number, progress.tell)
         try:
             yield Session(job, url, out is not None, pool, timeout, progress, mine, results)
+            results.finish()
         except KeyboardInterrupt as stop:
             stop.add_note(RESUME if out else "")
             raise

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hardist.core.clips import WHOLE, Clip
+from hardist.core.segments import Timeline
 from hardist.core.versions import versions
 from hardist.io import storage
+from hardist.io.annotations import export
 from hardist.io.spool import Row, SpooledRows, write_parquet
 from hardist.pipeline.session import Session
 from hardist.results import Table
@@ -40,8 +42,13 @@ def write_table(session: Session, name: str, columns: Sequence[str], pieces: Ite
                 write_parquet(file, columns, rows)
             else:
                 table.write_csv(file)
-        session.results.retire(f"{name}.{'csv' if form == 'parquet' else 'parquet'}")
     return table
+
+
+def write_export(session: Session, timelines: Sequence[Timeline], tool: str, *, partly: bool = False) -> None:
+    """Write timelines to OUT/export as an annotation tool's files. With `partly`, only their segments are annotated."""
+    for name, content in export(timelines, tool, storage.join(session.out, "export"), partly=partly).items():
+        session.results.write(f"export/{name}", content)
 
 
 def write_job_metrics(session: Session, command: str, clips: Mapping[str, int], **more: Any) -> None:

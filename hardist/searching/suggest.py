@@ -15,12 +15,11 @@ from hardist.core.predictions import Predictions
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.files import ClipFile, locate
 from hardist.io import storage
-from hardist.io.annotations import export
 from hardist.methods.base import Head
 from hardist.methods.fusion import FusionHead
 from hardist.methods.scores import ClipScores
 from hardist.pipeline.session import Session
-from hardist.pipeline.tables import ClipColumns, write_job_metrics, write_table
+from hardist.pipeline.tables import ClipColumns, write_export, write_job_metrics, write_table
 from hardist.results import Table
 from hardist.searching.choice import margins, uncertain_and_varied
 from hardist.searching.clocks import clocks_by_url, origins
@@ -31,7 +30,6 @@ from hardist.store.models import Model
 _SHORTEST_SECONDS, _LONGEST_CLIP_SECONDS = 1, 10
 _SKETCH = 512
 """Vectors are folded to this length, so that those of a whole archive fit in memory."""
-_EXPORT = "export"
 
 
 def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, tool: str | None) -> Table:
@@ -128,7 +126,4 @@ def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses:
         timelines.append(
             Timeline(chosen[rows[0]].clip.path, url, Clock.of_times(times[url]), guesses.classes, segments, person)
         )
-    # Earlier files may have been corrected where they lie, so they are kept, in `previous/`.
-    folder = storage.join(session.out, _EXPORT)
-    session.results.retire(*(f"{_EXPORT}/{name}" for name in storage.list_files(folder)))
-    export(timelines, tool, folder, partly=True)
+    write_export(session, timelines, tool, partly=True)

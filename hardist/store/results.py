@@ -1,20 +1,42 @@
-"""A job's results in OUT. Each file is replaced atomically, and what it replaces is kept in `previous/`."""
+"""A job's results in OUT. Every command writes them here, so that three rules hold for all:
 
-import filecmp
+- A file that someone has edited, added or holds open stays where it is. The new result goes to `new-results/`.
+- A result that is replaced is first copied to `previous/`.
+- A result that the job has made stale moves to `previous/` when the job ends.
+"""
+
 import json
-import os
-import tempfile
+import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import IO
 
 from hardist.io import storage
 from hardist.io.groups import ROOT
+from hardist.io.names import folded
+from hardist.store.guarded import GuardedFolder, Placed, draft
 from hardist.store.models import MODELS, Model, best_label, model_url, name_best, save_model, saved_card
 
+_ASIDE = "new-results"
+_RECEIPTS = ".hardist"
+_UNSWEPT = f"{_RECEIPTS}/unswept.json"
+"""The kinds of result that are stale and not yet moved, so that a job which is resumed still moves them."""
 _METRICS, _REPORT = _DESCRIPTIONS = "metrics.json", "report.html"
-"""These tell of the other results. They differ after every job, if only in its times, so a job that repeats the last
+"""These describe the other results. They differ after every job, if only in its times, so a job that repeats the last
 one's command keeps them only along with another result."""
+_NOT_KEPT = ("failures", "videos")
+_DERIVED = {
+    "predictions": ("report", "videos"),
+    "segments": ("report", "videos", "export", "summary", "summary-bins", "comparison"),
+    "summary": ("report", "summary-bins", "comparison"),
+    "suggestions": ("export",),
+    "search": ("report",),
+    "poses": ("videos",),
+}
+"""For each kind of result, the kinds that are stale once it changes."""
+_KINDS = {"metrics", "failures", *_DERIVED}.union(*_DERIVED.values())
+_COMMANDS_THAT_READ_EXPORTS = ("run", "evaluate", "totals")
 
 
 class Results:
@@ -23,8 +45,16 @@ class Results:
     def __init__(self, out: str, number: int, tell: Callable[[str], None]) -> None:
         self.out, self._tell = out, tell
         self._previous = storage.join(out, "previous", str(number))
-        self._written: set[str] = set()
-        self._has_kept = self._repeats = False
+        self._folder = GuardedFolder(out, storage.join(out, _RECEIPTS), f"{_ASIDE}/{{stem}}{{suffix}}", self._previous)
+        self._written: dict[str, Placed] = {}
+        self._command: str | None = None
+        self._has_kept = False
+        try:
+            self._stale_kinds = set(json.loads(storage.read_bytes(storage.join(out, _UNSWEPT))))
+        except FileNotFoundError:
+            if number > 1:
+                self._adopt_unreceipted(number - 1)
+            self._set_stale_kinds(set())
 
     def write(self, name: str, content: str | bytes) -> None:
         with self.open(name) as file:
@@ -32,37 +62,63 @@ class Results:
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
-        """A file to write piece by piece. It appears in OUT, whole, when the block ends well."""
-        with tempfile.NamedTemporaryFile(prefix="hardist-") as file:
-            yield file
-            file.flush()
-            self.put(name, file.name)
+        """Give a file to write piece by piece. It appears in OUT, whole, when the block ends well."""
+        with draft() as path:
+            with open(path, "wb") as file:
+                yield file
+            self.put(name, path)
 
     def put(self, name: str, path: str) -> None:
-        """Make a local file the result called `name`, such as "videos/a.mp4"."""
-        url = storage.join(self.out, name)
-        if name not in self._written and (old := storage.file_info(url)):
+        """Make a local file the result called `name`, such as "export/a.eaf"."""
+        folder = self.folder_for(name)
+        if name == _METRICS and name not in self._written:
             self._remember_best()
-            if name == _METRICS:
-                self._repeats = _command(url) == _command(path)
-            if name in _DESCRIPTIONS:
-                # Without a report, metrics.json holds only counts and times.
-                changed = not self._repeats and bool(storage.file_info(storage.join(self.out, _REPORT)))
-            else:
-                changed = old.size != os.path.getsize(path) or not _same_content(url, path)
-            if changed:
-                self._keep(name)
-        storage.upload(path, url)
-        self._written.add(name)
+            self._command = _command(path)
+            # Without a report, metrics.json holds only counts and times.
+            if self._exists(_REPORT) and self._command != _command(storage.join(self.out, name)):
+                self._start_keeping()
+        self.record(folder.put(name, path))
+
+    def folder_for(self, name: str) -> GuardedFolder:
+        """Return the means to write results of this kind on a worker. Give what it returns to `record`."""
+        is_kept = _kind(name) not in _NOT_KEPT and name not in _DESCRIPTIONS and name not in self._written
+        return self._folder if is_kept else replace(self._folder, backups=None)
+
+    def record(self, placed: Placed) -> None:
+        """Count a file among this job's results."""
+        if placed.backed_up:
+            self._start_keeping()
+            self._mark_derived_stale(placed.name)
+        self._written[placed.name] = placed
 
     def retire(self, *names: str) -> None:
-        """Move results that no longer hold to `previous/`. Where nothing may be deleted, they are emptied."""
-        for name in names:
+        """Move results that no longer hold to `previous/`, unless they have been edited."""
+        for name in filter(self._exists, names):
             url = storage.join(self.out, name)
-            if (old := storage.file_info(url)) and old.size:
-                self._keep(name)
+            with suppress(storage.InUseError):
+                if not self._folder.is_unedited(name):
+                    continue
+                self._start_keeping()
+                self._folder.back_up(name)
+                self._mark_derived_stale(name)
                 if not storage.discard(url):
                     storage.write_bytes(url, b"")
+                continue
+            self._tell(f"{storage.public(url)} is out of date, and stays because it is open in another program.")
+
+    def finish(self) -> None:
+        """Retire what earlier jobs left of the kinds that this job wrote or made stale, and say what went aside."""
+        kinds = self._stale_kinds | set(map(_kind, self._written))
+        if self._command in _COMMANDS_THAT_READ_EXPORTS:
+            kinds.discard("export")
+        listed = self._list(kinds).keys()
+        written = {placed.url.removeprefix(f"{self.out}/") for placed in self._written.values()}
+        written |= self._written.keys()
+        respelt = set(map(folded, written - listed))  # Windows and macOS may list a file under its older spelling.
+        self.retire(*sorted(name for name in listed - written if folded(name) not in respelt))
+        if self._stale_kinds:
+            self._set_stale_kinds(set())
+        tell_obstacles(self.out, self._written.values(), self._tell)
 
     def save_model(self, label: str, model: Model) -> None:
         url = model_url(self.out, label)
@@ -73,42 +129,88 @@ class Results:
     def settle_models(self, best: str, labels: Collection[str], data: str) -> None:
         """Make OUT stand for the model of `best`, and retire earlier models unless they learnt the same `data`."""
         name_best(self.out, best)
-        folder, own = storage.join(self.out, MODELS), {model_url(self.out, label) for label in labels}
-        for url in {storage.join(folder, name) for name in storage.list_folder(folder)} - own:
+        folder, current = storage.join(self.out, MODELS), {model_url(self.out, label) for label in labels}
+        for url in {storage.join(folder, name) for name in storage.list_folder(folder)} - current:
             if (card := saved_card(url)) and card.data != data:
                 self._keep_group(url)
                 if not storage.discard(url):
                     storage.write_bytes(storage.join(url, ROOT), b'{"attributes": {}}')
 
+    def _exists(self, name: str) -> bool:
+        info = storage.file_info(storage.join(self.out, name))
+        return info is not None and info.size > 0
+
+    def _list(self, kinds: Collection[str]) -> dict[str, storage.FileInfo]:
+        """List the files in OUT that have the names of results of these kinds."""
+        files = {}
+        for name, info in storage.list_folder(self.out).items():
+            if info:
+                files[name] = info
+            elif name in kinds or name == _ASIDE:
+                inside = storage.list_files(storage.join(self.out, name))
+                files |= {f"{name}/{path}": info for path, info in inside.items()}
+        return {name: info for name, info in files.items() if _kind(name) in kinds}
+
+    def _mark_derived_stale(self, name: str) -> None:
+        derived = set(_DERIVED.get(_kind(name), ()))
+        if not derived <= self._stale_kinds and not name.startswith(_ASIDE):
+            self._set_stale_kinds(self._stale_kinds | derived)
+
+    def _set_stale_kinds(self, kinds: set[str]) -> None:
+        self._stale_kinds = kinds
+        storage.write_bytes(storage.join(self.out, _UNSWEPT), json.dumps(sorted(kinds)).encode())
+
+    def _adopt_unreceipted(self, last_job: int) -> None:
+        """Adopt the results in an OUT from before there were receipts, except exports changed since its last job."""
+        status = storage.file_info(storage.join(self.out, "status", f"{last_job}.json"))
+        for name, info in self._list(_KINDS).items():
+            if _kind(name) != "export" or (status and info.modified <= status.modified):
+                self._folder.adopt(name)
+
     def _keep_group(self, url: str) -> None:
+        self._start_keeping()
         for key in sorted(storage.list_files(url), key=lambda key: key == ROOT):
-            self._keep(storage.join(url, key).removeprefix(f"{self.out}/"))
+            self._folder.back_up(storage.join(url, key).removeprefix(f"{self.out}/"))
 
     def _remember_best(self) -> None:
-        """An OUT of format version 1 would forget its best model along with its metrics.json."""
-        if not self._written and (label := best_label(self.out)) and saved_card(model_url(self.out, label)):
+        """Name the best model of an OUT of format version 1, which would be forgotten along with its metrics.json."""
+        if self._exists(_METRICS) and (label := best_label(self.out)) and saved_card(model_url(self.out, label)):
             name_best(self.out, label)
 
-    def _keep(self, name: str) -> None:
+    def _start_keeping(self) -> None:
+        """Say where earlier results go, and copy their descriptions there."""
         if not self._has_kept:
             self._has_kept = True
             self._tell(f"The results that this job replaces are kept in {storage.public(self._previous)}.")
-            for description in _DESCRIPTIONS:
-                if description not in self._written and storage.file_info(storage.join(self.out, description)):
-                    self._keep(description)
-        if not storage.file_info(target := storage.join(self._previous, name)):
-            storage.copy(storage.join(self.out, name), target)
+            for name in _DESCRIPTIONS:
+                if name not in self._written and self._exists(name):
+                    self._folder.back_up(name)
+
+
+def tell_obstacles(folder: str, files: Collection[Placed], tell: Callable[[str], None]) -> None:
+    """Say which files in a folder were left as they are, and where the new ones are."""
+    for obstacle in sorted({placed.obstacle for placed in files} - {""}):
+        first, *others = (placed for placed in files if placed.obstacle == obstacle)
+        message = f"{storage.join(folder, first.name)} {obstacle}, so it stays as it is. The new one is {first.url}."
+        tell(storage.public(f"{message} The same goes for {len(others)} more." if others else message))
+
+
+def _kind(name: str) -> str:
+    """Return a result's kind, which is the name of its folder, or else its own without the suffix.
+
+    Examples
+    --------
+    >>> _kind("summary-bins.csv"), _kind("export/a.eaf"), _kind("new-results/segments-2.csv")
+    ('summary-bins', 'export', 'segments')
+    """
+    if name.startswith(f"{_ASIDE}/"):
+        name = re.sub(r"-\d+(?=\.\w+$)", "", name.removeprefix(f"{_ASIDE}/"))
+    return re.sub(r"\.(csv|parquet|json|html)$", "", name.partition("/")[0])
 
 
 def _command(metrics_url: str) -> str | None:
-    """The command that wrote a metrics.json. In format version 1 only `run` wrote one."""
+    """Return the command that wrote a metrics.json. In format version 1 only `run` wrote one."""
     try:
         return str(json.loads(storage.read_bytes(metrics_url)).get("command", "run"))
-    except (AttributeError, ValueError):
+    except (AttributeError, FileNotFoundError, ValueError):
         return None
-
-
-def _same_content(url: str, path: str) -> bool:
-    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-        storage.download(url, copy := os.path.join(folder, "copy"))
-        return filecmp.cmp(copy, path, shallow=False)

@@ -1,6 +1,5 @@
 """Which annotation formats there are, and the way in and out of them."""
 
-import posixpath
 import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import boris, boris_tables, elan, elan_text, label_studio, label_studio_tasks
 from hardist.io.annotations.observation import Annotations, Recording
+from hardist.io.names import file_stem, unique_names
 
 if TYPE_CHECKING:
     from hardist.core.segments import Timeline
@@ -76,8 +76,8 @@ def read_annotations(url: str, known: Format) -> Annotations:
         raise InputError(f"{name} is damaged, or is no {known.title}: {cause}. Save or export it again.") from None
 
 
-def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: bool = False) -> list[str]:
-    """Write timelines as files that an annotation tool opens, and that hardist reads back to the frame.
+def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: bool = False) -> dict[str, bytes]:
+    """Turn timelines into files that an annotation tool opens, and that hardist reads back to the frame.
 
     Parameters
     ----------
@@ -85,38 +85,23 @@ def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: b
         Those of one file, such as one for each person, are written together.
     tool : {"boris", "elan", "label-studio"}
     folder : str
-        A path or URL.
+        The path or URL at which the files will lie, for their links to the recordings.
     partly : bool
         Whether the segments are all that was looked at. The rest is then not read back as background.
 
     Returns
     -------
-    list of str
-        The URLs of the files.
-
-    Examples
-    --------
-    >>> export(timelines, "elan", "runs/new/export")  # doctest: +SKIP
-    ['/home/ann/runs/new/export/ann_1.eaf']
+    dict of str to bytes
+        Each file's content, by its name in the folder.
     """
     if tool not in _WRITERS:
         raise InputError(f"Unknown annotation tool {tool!r}. {suggest(tool, TOOLS)}")
     by_file: dict[str, list[Timeline]] = {}
     for timeline in timelines:
         by_file.setdefault(timeline.url or timeline.path, []).append(timeline)
-    recordings, taken = [], set[str]()
-    for url, own in by_file.items():
-        name = stem = re.sub(r'[\0-\x1f\\/:*?"<>|]|^[.~]', "_", posixpath.splitext(storage.basename(url))[0])
-        copies = 1
-        while name.casefold() in taken:
-            name = f"{stem}-{(copies := copies + 1)}"
-        taken.add(name.casefold())
-        recordings.append(Recording(name, own, partly))
-    folder = storage.absolute(folder)
-    files = {storage.join(folder, name): content for name, content in _WRITERS[tool](recordings, folder).items()}
-    for url, content in files.items():
-        storage.write_bytes(url, content)
-    return list(files)
+    names = unique_names([file_stem(url) for url in by_file])
+    recordings = [Recording(name, alike, partly) for name, alike in zip(names, by_file.values(), strict=True)]
+    return _WRITERS[tool](recordings, storage.absolute(folder))
 
 
 def first_bytes(url: str) -> bytes:

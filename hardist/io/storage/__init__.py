@@ -12,11 +12,12 @@ from hardist.io.storage.actions import (
     file_info,
     list_files,
     list_folder,
+    open_local,
     read_bytes,
     upload,
     write_bytes,
 )
-from hardist.io.storage.faults import RefusedError
+from hardist.io.storage.faults import InUseError, RefusedError
 from hardist.io.storage.local import FileInfo
 from hardist.io.storage.redaction import public, unsigned
 from hardist.io.storage.urls import absolute, basename, is_local, is_web, join, origin, parent
@@ -24,6 +25,7 @@ from hardist.io.storage.urls import absolute, basename, is_local, is_web, join, 
 __all__ = [
     "Access",
     "FileInfo",
+    "InUseError",
     "RefusedError",
     "absolute",
     "basename",
@@ -38,6 +40,7 @@ __all__ = [
     "join",
     "list_files",
     "list_folder",
+    "open_local",
     "origin",
     "parent",
     "public",

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from hardist.errors import InputError
 from hardist.io.storage.access import current_access
@@ -43,6 +43,12 @@ def _on(url: str, action: "Callable[[Local | Remote], T]", reading: bool = False
 def read_bytes(url: str, span: tuple[int, int] | None = None) -> bytes:
     """A whole object, or what it has of the bytes in `span`, end excluded. One request."""
     return _on(url, lambda place: place.read(url, span), reading=True)
+
+
+@patient("GetObject")
+def open_local(path: str) -> IO[bytes]:
+    """Open a local file to read, with the same errors as `read_bytes`."""
+    return open(path, "rb")
 
 
 @patient("GetObject")

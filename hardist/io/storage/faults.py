@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import time
 from collections.abc import Callable
 from functools import wraps
@@ -28,6 +29,10 @@ log = logging.getLogger("hardist")
 
 class RefusedError(InputError):
     """Storage works, but will not do this with this one object or folder."""
+
+
+class InUseError(RefusedError):
+    """A local file is there, and is locked, as Windows locks a table that is open in Excel."""
 
 
 class Reply(NamedTuple):
@@ -125,6 +130,8 @@ def _lasting(error: Exception, url: str, right: str) -> Exception | None:
 def _local_fault(error: Exception, path: str) -> Exception:
     if not isinstance(error, OSError) or isinstance(error, FileNotFoundError | FileExistsError | IsADirectoryError):
         return error
+    if isinstance(error, PermissionError) and os.path.isfile(path) and os.access(os.path.dirname(path), os.W_OK):
+        return InUseError(f"{path} cannot be used: {error.strerror}. Close it in other programs, or check its rights.")
     kind = StorageError if error.errno in (errno.EIO, errno.ESTALE) else RefusedError
     return kind(f"{path} cannot be used: {error.strerror}. Check the path and its permissions.")
 

@@ -17,7 +17,7 @@ from hardist.readers.poses.layouts import Layout, built_in_layouts
 from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.missing import confident
 from hardist.report.overlay import Overlay
-from hardist.report.pages.videos import Copy, video_urls, write_copies
+from hardist.report.pages.videos import Copy, video_names, write_copies
 
 _PAPER = np.array([640, 400])
 _VISIBLE = 0.2
@@ -41,10 +41,10 @@ def write_people_videos(
     layout = built_in_layouts()["mediapipe33"] if reader.tracking else reader.skeleton.layout
     assert layout is not None
     copies = []
-    for file, url in zip(files, video_urls(session.out, [file.clip.path for file in files]), strict=True):
+    for file, name in zip(files, video_names([file.clip.path for file in files]), strict=True):
         own = by_url.get(file.clip.url) or by_url.get(file.url, [])
         overlay = Overlay(own, bones=layout.bones, labels=(labels or {}).get(file.clip.url, {}))
-        copies.append(Copy(file, overlay, url, partial(_drawable, reader, file, layout)))
+        copies.append(Copy(file, overlay, name, partial(_drawable, reader, file, layout)))
     return write_copies(session, copies, Settings().updated({"skeleton.fps": reader.skeleton.fps}))
 
 

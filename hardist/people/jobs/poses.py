@@ -4,8 +4,6 @@ import io
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from hardist.core.clips import Clip
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.io import storage
+from hardist.io.names import unique_names
 from hardist.people.jobs.each import TrackReader
 from hardist.people.jobs.stage import store_url, track
 from hardist.people.tracking.settings import TrackingSettings
@@ -23,6 +22,7 @@ from hardist.pipeline.tables import write_job_metrics, write_table
 from hardist.readers.poses.formats.npz import as_arrays
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.results import Table
+from hardist.store.guarded import GuardedFolder, Placed
 
 COLUMNS = ("path", "poses", "people", "frames")
 
@@ -31,8 +31,7 @@ class _Written(NamedTuple):
     people: int
     frames: int
     empty_frames: int
-    replacement: bytes | None
-    """The file's content if another lies in its place, which the job must keep first."""
+    placed: Placed
 
 
 def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Table:
@@ -45,19 +44,19 @@ def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Tabl
     names = pose_names([clip.url for clip in videos])
     tasks = [(file, names[position]) for position, file in located.items() if file.url not in tracking.reasons]
     reader = TrackReader(session.job.settings[SkeletonSettings], settings, session.timeout, store_url(session))
+    folder = session.results.folder_for("poses")
     written, found = list[ClipFile](), Counter[str]()
 
     def rows() -> Iterator[list[list[Any]]]:
-        for (file, name), outcome in zip(tasks, session.pool.stream(_write, tasks, reader, session.out), strict=True):
+        for (file, _), outcome in zip(tasks, session.pool.stream(_write, tasks, reader, folder), strict=True):
             if isinstance(outcome, Failure):
                 failures.append(outcome)
                 continue
-            if outcome.replacement:
-                session.results.write(name, outcome.replacement)
+            session.results.record(outcome.placed)
             written.append(file)
             found.update(people=outcome.people, frames=outcome.frames, frames_with_nobody=outcome.empty_frames)
             found.update(videos_with_nobody=int(not outcome.people))
-            yield [[file.clip.path, storage.public(storage.join(session.out, name)), outcome.people, outcome.frames]]
+            yield [[file.clip.path, storage.public(outcome.placed.url), outcome.people, outcome.frames]]
         session.record_failures(failures)
 
     table = write_table(session, "poses", COLUMNS, rows())
@@ -81,28 +80,18 @@ def pose_names(urls: Sequence[str]) -> list[str]:
     """
     paths = [posixpath.normpath("/" + storage.public(url).rpartition("://")[2].lstrip("/")) for url in urls]
     shared = posixpath.commonpath([posixpath.dirname(path) for path in paths])
-    names, taken = [], set()
-    for path in paths:
-        stem = posixpath.splitext(posixpath.relpath(path, shared))[0]
-        endings = chain([""], map("-{}".format, count(2)))
-        names.append(next(name for end in endings if (name := f"poses/{stem}{end}.npz").casefold() not in taken))
-        taken.add(names[-1].casefold())
-    return names
+    stems = [posixpath.splitext(posixpath.relpath(path, shared))[0] for path in paths]
+    return [f"poses/{stem}.npz" for stem in unique_names(stems)]
 
 
-def _write(task: tuple[ClipFile, str], reader: TrackReader, out: str) -> _Written | Failure:
+def _write(task: tuple[ClipFile, str], reader: TrackReader, folder: GuardedFolder) -> _Written | Failure:
     file, name = task
 
     def write() -> _Written:
         tracks = reader(file)
-        content = _file_content(tracks)
-        url, before = storage.join(out, name), None
-        with suppress(FileNotFoundError):
-            before = storage.read_bytes(url)
-        if before is None:
-            storage.write_bytes(url, content)
+        placed = folder.write(name, _file_content(tracks))
         empty = tracks.frames - len(set(tracks.frame.tolist()))
-        return _Written(len(tracks.people), tracks.frames, empty, None if before in (None, content) else content)
+        return _Written(len(tracks.people), tracks.frames, empty, placed)
 
     return attempt(file, write)
 

@@ -1,9 +1,7 @@
 """`--video`: a copy of each recording in OUT/videos, with what was found drawn on it."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -14,16 +12,14 @@ from hardist.core.settings import Settings
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure
 from hardist.io import storage
+from hardist.io.names import file_stem, unique_names
 from hardist.pipeline.clip_map import attempt, read_guarded
 from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import SkeletonSettings
-from hardist.report.encoding import draft_of
 from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
 from hardist.report.pages.playback import holds_poses, recording_files
 from hardist.report.stick_figures import StickFigures
-
-_LONGEST_NAME = 60
-"""Characters, so that a name fits the 255 bytes of a file system in any script."""
+from hardist.store.guarded import GuardedFolder, Placed, draft
 
 
 class Copy(NamedTuple):
@@ -31,7 +27,8 @@ class Copy(NamedTuple):
 
     file: ClipFile
     overlay: Overlay
-    url: str
+    name: str
+    """In OUT."""
     tracks: Callable[[], Tracks] | None = None
     """Gives the overlay's tracks on the worker, so that the client need not hold them."""
 
@@ -48,61 +45,67 @@ def write_videos(session: Session, timelines: Sequence[Timeline], settings: Sett
     for timeline, file in zip(timelines, recording_files(timelines), strict=True):
         if file:
             by_file.setdefault(file, []).append(timeline)
-    urls = video_urls(session.out, [file.clip.path for file in by_file])
-    copies = [Copy(file, Overlay(own), url) for (file, own), url in zip(by_file.items(), urls, strict=True)]
+    names = video_names([file.clip.path for file in by_file])
+    copies = [Copy(file, Overlay(own), name) for (file, own), name in zip(by_file.items(), names, strict=True)]
     return write_copies(session, copies, settings)
 
 
 def write_copies(session: Session, copies: Sequence[Copy], settings: Settings) -> list[tuple[str, str]]:
     """Write the copies on the workers. Returns (path, reason) for those that failed, of which the user is told."""
-    shared, failures = (settings[SkeletonSettings], session.timeout, session.checkpoints("videos")), []
+    folder = session.results.folder_for("videos")
+    shared, failures = (folder, settings[SkeletonSettings], session.timeout, session.checkpoints("videos")), []
     with session.progress.stage("videos", len(copies), "recordings") as stage:
-        for _, failure in session.pool.completed(_write_copy, copies, *shared):
-            if failure:
-                failures.append(failure.row)
-                session.progress.tell(storage.public(f"There is no video of {failure.clip.path}: {failure.reason}"))
+        for _, outcome in session.pool.completed(_write_copy, copies, *shared):
+            if isinstance(outcome, Failure):
+                failures.append(outcome.row)
+                session.progress.tell(storage.public(f"There is no video of {outcome.clip.path}: {outcome.reason}"))
+            else:
+                session.results.record(outcome)
             stage.advance(1)
     return failures
 
 
-def video_urls(out: str, paths: Iterable[str]) -> list[str]:
-    """A URL under OUT/videos for each path: its own name, or with its folder and then a number if that is taken.
+def video_names(paths: Sequence[str]) -> list[str]:
+    """Name each path's copy in OUT: after the file, with its folder or a number added if that name is taken.
 
     Examples
     --------
-    >>> video_urls("/out", ["day1/cam.avi", "day2/CAM.mov", "walk.csv"])
-    ['/out/videos/cam.mp4', '/out/videos/day2-CAM.mp4', '/out/videos/walk.mp4']
+    >>> video_names(["day1/cam.avi", "day2/CAM.mov", "walk.csv"])
+    ['videos/cam.mp4', 'videos/day2-CAM.mp4', 'videos/walk.mp4']
     """
-    taken: set[str] = set()
-    urls = []
-    for path in paths:
-        place = PurePosixPath(storage.public(path).replace("\\", "/"))
-        folder, stem = (re.sub(r"[^\w .+-]", "_", part)[:_LONGEST_NAME] for part in (place.parent.name, place.stem))
-        names = chain([stem], [f"{folder[:20]}-{stem}"] if folder else [], map(f"{stem}-{{}}".format, count(2)))
-        name = next(name for name in names if name.casefold() not in taken)
-        taken.add(name.casefold())
-        urls.append(storage.join(out, "videos", f"{name}.mp4"))
-    return urls
+    places = [PurePosixPath(storage.public(path).replace("\\", "/")) for path in paths]
+    stems = [file_stem(place.name) for place in places]
+    wanted = [
+        stem if stem == unique or not place.parent.name else file_stem(f"{place.parent.name[:20]}-{place.name}")
+        for place, stem, unique in zip(places, stems, unique_names(stems), strict=True)
+    ]
+    return [f"videos/{name}.mp4" for name in unique_names(wanted)]
 
 
-def _write_copy(copy: Copy, skeleton: SkeletonSettings, timeout: float | None, done: Checkpoints) -> Failure | None:
-    """An earlier job's copy stands if it is still there, and nothing that it shows has changed."""
+def _write_copy(
+    copy: Copy, folder: GuardedFolder, skeleton: SkeletonSettings, timeout: float | None, done: Checkpoints
+) -> Placed | Failure:
+    """Draw one copy, unless an earlier job's is still there and nothing that it shows has changed."""
     if copy.tracks:
-        copy = Copy(copy.file, replace(copy.overlay, tracks=copy.tracks()), copy.url)
-    drawn = copy.file.identity, _content(copy.overlay), skeleton.model_dump(mode="json"), copy.url
+        copy = Copy(copy.file, replace(copy.overlay, tracks=copy.tracks()), copy.name)
+    url = storage.join(folder.url, copy.name)
+    drawn = copy.file.identity, _content(copy.overlay), skeleton.model_dump(mode="json"), url
 
-    def receipt() -> str:
-        return digest(drawn, storage.file_info(copy.url))
+    def checkpoint() -> str:
+        return digest(drawn, storage.file_info(url))
 
-    def write() -> None:
-        with draft_of(copy.url) as draft:
+    def write() -> Placed:
+        with draft() as path:
             if holds_poses(copy.file):
-                read_guarded(copy.file, timeout, _draw_poses, draft, copy, skeleton)
+                read_guarded(copy.file, timeout, _draw_poses, path, copy, skeleton)
             else:
-                read_guarded(copy.file, timeout, draw_on_video, draft, copy.overlay)
-        done.put(receipt(), {})
+                read_guarded(copy.file, timeout, draw_on_video, path, copy.overlay)
+            placed = folder.put(copy.name, path)
+        if not placed.obstacle:
+            done.put(checkpoint(), {})
+        return placed
 
-    return attempt(copy.file, write) if done.get(receipt()) is None else None
+    return attempt(copy.file, write) if done.get(checkpoint()) is None else Placed(copy.name, url)
 
 
 def _content(overlay: Overlay) -> list[object]:

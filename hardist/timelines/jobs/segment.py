@@ -11,9 +11,9 @@ from hardist.core.segments import Timeline
 from hardist.datasets.files import Failure, locate
 from hardist.errors import InputError, suggest
 from hardist.io import storage
-from hardist.io.annotations import TOOLS, export
+from hardist.io.annotations import TOOLS
 from hardist.pipeline.session import Session
-from hardist.pipeline.tables import write_job_metrics, write_table
+from hardist.pipeline.tables import write_export, write_job_metrics, write_table
 from hardist.results import Table
 from hardist.store.models import Model
 from hardist.timelines.jobs import tables
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from hardist.people.jobs.each import People
 
 _SHORTEST_BIN = 0.1
-_BINS, _EXPORT = "summary-bins", "export"
+_BINS = "summary-bins"
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
     rows = ([[one.path, *cells, *subjects.cells(one)] for cells in tables.segment_cells(one)] for one in timelines)
     table = write_table(session, "segments", ["path", *tables.SEGMENT_COLUMNS, *subjects.columns], rows)
     if wanted.subtitles:
-        write_subtitles(timelines, wanted.subtitles)
+        write_subtitles(timelines, wanted.subtitles, session.progress.tell)
     if session.keeps:
         from hardist.report.pages.content import write_segment_page
 
         _write_totals(session, timelines, subjects, wanted.bin_seconds)
         if wanted.export and timelines:
-            _export(session, timelines, wanted.export)
+            write_export(session, timelines, wanted.export)
         facts = {"method": model.method.name, "recordings": len(timelines), "segments": len(table)}
         write_job_metrics(session, "segment", counts, **facts)  # They are safe whatever becomes of the pictures.
         write_segment_page(session, timelines, model.method.settings, model=model_name)
@@ -118,13 +118,6 @@ def _write_totals(session: Session, timelines: Sequence[Timeline], subjects: _Su
         write_table(session, _BINS, ["path", *tables.BIN_COLUMNS, *tables.TOTAL_COLUMNS, *subjects.named], binned)
     else:
         session.results.retire(f"{_BINS}.csv", f"{_BINS}.parquet")
-
-
-def _export(session: Session, timelines: Sequence[Timeline], tool: str) -> None:
-    """An earlier export, which someone may have corrected in place, is moved to `previous/`."""
-    folder = storage.join(session.out, _EXPORT)
-    session.results.retire(*(f"{_EXPORT}/{name}" for name in storage.list_files(folder)))
-    export(timelines, tool, folder)
 
 
 def _draw(

@@ -1,30 +1,33 @@
 """Timelines as WebVTT files, which any player shows over the recording."""
 
-import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
-from itertools import count
 
 from hardist.core.segments import Timeline
 from hardist.io import storage
+from hardist.io.names import file_stem, unique_names
+from hardist.networks.runtime import cache_folder
+from hardist.store.guarded import GuardedFolder
+from hardist.store.results import tell_obstacles
 
 
-def write_subtitles(timelines: Sequence[Timeline], folder: str) -> None:
-    """A file for each recording. It has the recording's name, so that players find it, or that and a number."""
+def write_subtitles(timelines: Sequence[Timeline], folder: str, tell: Callable[[str], None]) -> None:
+    """Write a file for each recording, named after it so that players find it. The user's own captions stay."""
     by_url: dict[str, list[Timeline]] = {}
     for timeline in timelines:
         by_url.setdefault(timeline.url, []).append(timeline)
-    taken = set()
-    for url, own in by_url.items():
-        stem = posixpath.splitext(storage.basename(url))[0]
-        choices = (f"{stem}-{number}.vtt" if number > 1 else f"{stem}.vtt" for number in count(1))
-        name = next(name for name in choices if name.casefold() not in taken)
-        taken.add(name.casefold())
-        storage.write_bytes(storage.join(folder, name), web_vtt(own).encode(errors="replace"))
+    # The folder is the user's, so the receipts lie elsewhere.
+    guarded = GuardedFolder(folder, storage.absolute(cache_folder() / "receipts"), "{stem}.hardist{suffix}")
+    stems = unique_names([file_stem(url) for url in by_url])
+    texts = map(web_vtt, by_url.values())
+    placed = [
+        guarded.write(f"{stem}.vtt", text.encode(errors="replace")) for stem, text in zip(stems, texts, strict=True)
+    ]
+    tell_obstacles(folder, placed, tell)
 
 
 def web_vtt(timelines: Sequence[Timeline]) -> str:
-    """The subtitles of one recording. A label stays one line of plain text, whatever it holds."""
+    """Return the subtitles of one recording. A label stays one line of plain text, whatever it holds."""
     cues = sorted(
         (start, end, action if timeline.person is None else f"person {timeline.person}: {action}")
         for timeline in timelines
