@@ -322,15 +322,23 @@ def people_table(folder, column, *people):
 
 
 @pytest.mark.parametrize("column", ["track", "person_id", "id"])
-def test_one_track_is_never_spliced_into_another(tmp_path, column):
+def test_a_broken_track_is_joined_and_its_parts_keep_their_names(tmp_path, column):
     path = people_table(tmp_path, column, (7, 0, acting("jump")), (8, 12, acting("wave")))
     found = read(path)
-    assert (found["seen"].shape, found["seen"].sum(), found["people"]) == ((24, 1), 12, 2)
+    assert (found["seen"].shape, found["seen"].sum(), found["people"]) == ((24, 1), 24, 1)
     assert_close(read(path, person="8")["joints"][12:, 0], acting("wave"))
     with pytest.raises(NobodyError):
         read(path, Stretch(0, 12), person="8")
     with pytest.raises(ClipError, match="no person called '9'"):
         read(path, person="9")
+
+
+def test_the_broken_tracks_of_two_animals_are_joined_by_place(tmp_path):
+    left, right = acting("jump", 60), acting(None, 60, at=(3, 0, 3))
+    parts = [(0, 0, left[:20]), (1, 0, right[:22]), (2, 25, right[25:]), (3, 25, left[25:40]), (4, 40, left[40:])]
+    found = read(people_table(tmp_path, "track", *parts))
+    assert found["seen"].sum(axis=0).tolist() == [55, 57]
+    assert_close(found["joints"][25:], np.stack([left, right], axis=1)[25:])
 
 
 def test_a_tracker_s_identities_stand_and_places_in_a_list_do_not(tmp_path):

@@ -11,9 +11,9 @@ from hardist.methods.tracked_input import _feature_times
 from hardist.people.tracking import blazepose, pieces, video
 from hardist.people.tracking.appearance import unlikeness
 from hardist.people.tracking.following import Follower
-from hardist.people.tracking.lanes import in_lanes
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.weights import Weights
+from hardist.readers.poses.lanes import in_lanes
 from hardist.readers.video import VideoSettings, frame_times, read_video
 from hardist.vision.boxes import body_boxes, steady_window
 from tests.scripted_people import (

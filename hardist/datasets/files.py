@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hardist.core.clips import Clip
+from hardist.core.clips import Clip, Kind
 from hardist.core.digest import digest
 from hardist.core.pool import batches
 from hardist.core.threads import map_ahead
@@ -17,6 +17,7 @@ from hardist.errors import ClipError, StorageError
 from hardist.io import storage
 from hardist.io.storage import FileInfo
 from hardist.io.tables import tidy
+from hardist.readers.suffixes import SEQUENCE_INFO, frame_files, is_picture
 
 _AT_ONCE = 16
 
@@ -36,13 +37,14 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ClipFile:
-    """A clip whose file was found at `url`. An OpenPose clip is a `folder` of files."""
+    """A clip whose file was found at `url`."""
 
     clip: Clip
     url: str
     size: int
     version: str
-    folder: bool = False
+    folder: Kind | None = None
+    """For a folder with a file for each frame, what those hold."""
 
     @property
     def identity(self) -> str:
@@ -119,9 +121,10 @@ class Finder:
         if not info and self._listable(url) and (spelt := self._spelling(url)):
             url, info = spelt, self._listing(storage.parent(spelt)).get(posixpath.basename(spelt))
             if not info and (members := _members(url)):
-                return ClipFile(clip, url, sum(m.size for m in members.values()), digest(members), folder=True)
+                kind: Kind = "video" if any(map(is_picture, members)) else "skeleton"
+                return ClipFile(clip, url, sum(m.size for m in members.values()), digest(members), kind)
             if not info:
-                raise ClipError("it is a folder with no OpenPose JSON files, or a broken link. Give the path of a file")
+                raise ClipError("it is a folder with no numbered frames, or a broken link. Give the path of a file")
         if not info:
             raise ClipError(f"there is no such file as {storage.public(url)}. Correct its path, or put it there")
         if not info.size and not storage.is_web(url):
@@ -149,8 +152,18 @@ class Finder:
 
 
 def _members(url: str) -> dict[str, FileInfo]:
-    listing = sorted(storage.list_folder(url).items())
-    return {name: info for name, info in listing if info and name.lower().endswith(".json") and name[0] != "."}
+    """List the files that make up a folder of frames, by their paths from it."""
+    listing = {name: info for name, info in storage.list_folder(url).items() if info}
+    members = {name: listing[name] for name in frame_files(listing)}
+    if any(map(is_picture, members)):
+        for name in (SEQUENCE_INFO, f"../{SEQUENCE_INFO}"):
+            if info := storage.file_info(_member_url(url, name)):
+                members[name] = info
+    return members
+
+
+def _member_url(url: str, name: str) -> str:
+    return storage.join(storage.parent(url), name[3:]) if name.startswith("../") else storage.join(url, name)
 
 
 class _Copy:
@@ -163,7 +176,7 @@ class _Copy:
         try:
             if file.folder:
                 os.mkdir(self.path)
-                members = [(storage.join(file.url, name), f"{self.path}/{name}") for name in _members(file.url)]
+                members = [(_member_url(file.url, name), f"{self.path}/{name}") for name in _members(file.url)]
                 list(map_ahead(lambda member: storage.download(*member), members, _AT_ONCE))
             else:
                 storage.download(file.url, self.path)

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import filterfalse
 
 from hardist.core.clips import Clip, Dataset, Kind
+from hardist.datasets.frame_folders import picture_folders, with_array_folders
 from hardist.datasets.names import SIDES, some, split_fold, unify
 from hardist.datasets.pose_names import POSE_SUFFIXES
 from hardist.errors import InputError
@@ -17,11 +18,13 @@ from hardist.readers.suffixes import (
     TABLE_SUFFIXES,
     VIDEO_SUFFIXES,
     is_openpose_frame,
+    split_frame_name,
 )
 
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin"}
 _BONE_LENGTHS = re.compile(r"(DLC|DeepCut)_[^/]*_skeleton\.(h5|csv)$")
 """What DeepLabCut's `analyzeskeleton` writes beside the poses."""
+_MOT_TABLES = ("gt/gt.txt", "det/det.txt")
 _PREFERRED = (".h5", ".hdf5", ".slp")
 
 
@@ -29,9 +32,9 @@ def suffix(path: str) -> str:
     return posixpath.splitext(storage.basename(path))[1].lower()
 
 
-def kind_of(path: str, is_folder: bool = False) -> Kind:
-    """What a file holds, going by its name."""
-    return "skeleton" if is_folder or suffix(path) in POSE_SUFFIXES else "video"
+def kind_of(path: str, folder: Kind | None = None) -> Kind:
+    """Tell what a clip holds from its name or, for a folder of frames, from the kind of those."""
+    return folder or ("skeleton" if suffix(path) in POSE_SUFFIXES else "video")
 
 
 def visible_files(url: str) -> list[str]:
@@ -50,10 +53,16 @@ def visible_files(url: str) -> list[str]:
     ]
 
 
-def clip_paths(files: Iterable[str], kind: Kind | None) -> list[str]:
-    """Those of the files that are clips of a kind, or of the likeliest kind. An OpenPose folder is one clip."""
+def clip_paths(url: str, files: Sequence[str], kind: Kind | None) -> list[str]:
+    """Choose the clips of a kind, or of the likeliest kind, among the files under `url`. A folder of frames is one."""
     videos, skeletons, tables, frames, pickles = (list[str]() for _ in range(5))
+    sequences = picture_folders(files)
+    sequence_parents = {posixpath.dirname(folder) for folder in sequences}
     for name in files:
+        if posixpath.dirname(name) in sequences and name.endswith(".txt") and split_frame_name(name):
+            continue  # One picture's boxes.
+        if name.endswith(_MOT_TABLES) and posixpath.dirname(posixpath.dirname(name)) in sequence_parents:
+            continue
         ending = suffix(name)
         if ending in VIDEO_SUFFIXES:
             videos.append(name)
@@ -65,6 +74,7 @@ def clip_paths(files: Iterable[str], kind: Kind | None) -> list[str]:
             pickles.append(name)
         elif is_openpose_frame(name):
             frames.append(name)
+    skeletons = with_array_folders(url, skeletons)
     # JSON files beside other clips describe them, unless they carry OpenPose's own name.
     taken = set(map(posixpath.dirname, videos + skeletons)) if frames else set()
     frames = [
@@ -77,6 +87,9 @@ def clip_paths(files: Iterable[str], kind: Kind | None) -> list[str]:
     # Text files beside other clips are notes or manifests, unless they are the majority.
     skeletons = sorted(skeletons + tables) if len(tables) > max(len(skeletons), 1) or not skeletons else skeletons
     skeletons = _one_of_each(skeletons)
+    # Pictures beside other clips are previews, or the frames that a tracker was trained on.
+    if not videos and (kind == "video" or len(sequences) > len(skeletons)):
+        videos = sorted(sequences)
     if kind == "video" or (kind is None and len(videos) >= len(skeletons)):
         return _unmarked(videos) or skeletons or pickles
     return skeletons or videos or pickles
@@ -103,7 +116,7 @@ def _unmarked(videos: list[str]) -> list[str]:
 def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dataset:
     """`CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
     notes = list[str]()
-    paths = [path for path in clip_paths((name for name in files if "/" in name), kind) if "/" in path]
+    paths = [path for path in clip_paths(url, [name for name in files if "/" in name], kind) if "/" in path]
     manifests = [name for name in files if "/" not in name and suffix(name) == ".csv"]
     if not paths:
         remedy = f"Did you mean {storage.join(url, manifests[0])}?" if manifests else "Put each class in a folder."

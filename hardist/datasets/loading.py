@@ -138,7 +138,7 @@ def find_clips(places: Iterable[str], kind: Kind) -> list[Clip]:
     for place in places:
         url, path = storage.absolute(place), storage.public(place)
         if not storage.file_info(url) and storage.list_folder(url):
-            if not (names := clip_paths(visible_files(url), kind)):
+            if not (names := clip_paths(url, visible_files(url), kind)):
                 raise InputError(f"{path} holds no {kind} clips. Give files, or a folder or manifest of them.")
             clips += [Clip(posixpath.join(path, n) if n else path, storage.join(url, n).rstrip("/")) for n in names]
         elif suffix(url) in TABLE_SUFFIXES and storage.file_info(url) and (kind != kind_of(url) or _lists_paths(url)):

@@ -10,11 +10,12 @@ from urllib.parse import unquote
 
 from hardist.core.clips import Kind
 from hardist.datasets.folders import clip_paths, kind_of, suffix, visible_files
+from hardist.datasets.frame_folders import picture_folders
 from hardist.datasets.names import some
 from hardist.datasets.pose_names import recording_name
 from hardist.io import storage
 from hardist.io.tables import tidy
-from hardist.readers.suffixes import VIDEO_SUFFIXES, is_openpose_frame
+from hardist.readers.suffixes import VIDEO_SUFFIXES
 
 _UPLOADED = re.compile(r"^[0-9a-f]{8}-(?=.)")
 """What Label Studio puts before the name of an uploaded file."""
@@ -32,10 +33,12 @@ class MediaFolder:
     @cached_property
     def _by_name(self) -> dict[tuple[Kind, str], list[str]]:
         files = [name for name in visible_files(self.url) if storage.join(self.url, name) not in self._others]
-        frames = {posixpath.dirname(name) for name in files if is_openpose_frame(name)}
+        folders = {posixpath.dirname(name) for name in files}
         index: dict[tuple[Kind, str], list[str]] = {}
-        for path in dict.fromkeys(clip_paths(files, "video") + clip_paths(files, "skeleton")):
-            kind = kind_of(path, path in frames)
+        videos, skeletons = clip_paths(self.url, files, "video"), clip_paths(self.url, files, "skeleton")
+        sequences = picture_folders(files).intersection(videos)
+        for path in dict.fromkeys(videos + skeletons):
+            kind = "skeleton" if path in folders and path not in sequences else kind_of(path)
             for name in {_stem(path), recording_name(posixpath.basename(path))}:
                 index.setdefault((kind, _plain(name)), []).append(path)
         return index

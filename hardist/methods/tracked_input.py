@@ -15,10 +15,10 @@ from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Extractor, Input, Inspect, Source
-from hardist.people.tracking.lanes import in_lanes
 from hardist.people.tracking.poses import joint_names
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.weights import require_extra
+from hardist.readers.poses.lanes import in_lanes
 from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
 from hardist.readers.video import Frame, VideoSettings

@@ -1,7 +1,8 @@
 """A video file's pictures in order, each with the time at which it is shown."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, BinaryIO
 
 import av
@@ -11,9 +12,12 @@ from hardist.core import pulse
 from hardist.errors import ClipError
 from hardist.readers.containers import main_stream, stated_length
 from hardist.readers.endings import breaks_off
+from hardist.readers.pictures import PictureFolder
 
 MOST_PIXELS = 8192 * 4608
 MOST_SECONDS = 24 * 3600
+LEAST_FPS = 0.1
+"""Of a file's average rate. Below it, resampling would repeat each picture many hundred times."""
 
 # Containers that hold their own pictures. Playlists and the like would make FFmpeg open other files and URLs.
 _FORMATS = "asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,nut,ogg,yuv4mpegpipe"
@@ -40,6 +44,7 @@ class Decoder:
         self.container, self.stream, self._file = container, stream, file
         codec = self.stream.codec_context
         codec.thread_count, codec.options = 1, {"max_pixels": str(MOST_PIXELS)}
+        self.codec_name, self.stream_count = codec.name, len(container.streams.video)
         self.format = container.format.name.partition(",")[0]
         self.tick = float(self.stream.time_base or 0)
         average = None if self.format in _BARE else stream.average_rate
@@ -111,7 +116,7 @@ class Decoder:
         """Where the last packet of any stream ends. Sound may outlast the pictures, and a last picture may be held."""
         if self.format == "avi":
             return 0
-        with open_decoder(self._file.name) as again:
+        with open_video_file(self._file.name) as again:
             end = 0.0
             for packet in again.container.demux():
                 pulse.beat()
@@ -150,8 +155,20 @@ class Decoder:
 
 
 @contextmanager
-def open_decoder(path: str) -> Iterator[Decoder]:
-    """Open a local file. Whatever FFmpeg has against it becomes a `ClipError`."""
+def open_decoder(path: str) -> Iterator[Decoder | PictureFolder]:
+    """Open a local video, or a folder of pictures, for its frames."""
+    with nullcontext(PictureFolder(path, MOST_PIXELS)) if os.path.isdir(path) else open_video_file(path) as decoder:
+        if decoder.interval > 1 / LEAST_FPS:
+            raise ClipError(
+                f"it states {1 / decoder.interval:.3g} frames a second, and the least is {LEAST_FPS}. "
+                "Export it again at its true rate or, for a time lapse, at the rate at which it should play"
+            )
+        yield decoder
+
+
+@contextmanager
+def open_video_file(path: str) -> Iterator[Decoder]:
+    """Open a local video file. Whatever FFmpeg has against it becomes a `ClipError`."""
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     try:
         with (

@@ -19,6 +19,7 @@ from hardist.core.settings import Section
 from hardist.errors import ClipError
 from hardist.readers.colour import is_hdr, mend_tags, tone_mapped
 from hardist.readers.decoding import Decoder, open_decoder
+from hardist.readers.pictures import NO_RATE, PictureFolder, stated_rate
 
 SLACK = 1e-4
 """Frames by which a sum of time stamps may be off through rounding."""
@@ -94,6 +95,8 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
     A stretch in seconds that starts at a multiple of 1 / fps gives the same frames as that part of the whole. Where
     sound begins before the pictures, the first picture stands for that time, as in a player.
     """
+    if stretch.unit == "seconds":
+        require_rate(path)
     if stretch.seconds:
         stretch.frames(cached_frame_times(path))
     with open_decoder(path) as decoder:
@@ -130,6 +133,12 @@ def read_own_frames(
             yield time, Frame(picture, view)
 
 
+def require_rate(path: str) -> None:
+    """Raise a `ClipError` for a folder of pictures that states no frame rate. Call it before reporting seconds."""
+    if os.path.isdir(path) and not stated_rate(path):
+        raise ClipError(NO_RATE)
+
+
 def frame_times(path: str) -> np.ndarray:
     """When each frame of the file is shown, in seconds on a player's clock, and then when the last one ends."""
     with open_decoder(path) as decoder:
@@ -147,7 +156,7 @@ def _frame_times_of_version(path: str, version: int) -> np.ndarray:
     return frame_times(path)
 
 
-def _onwards(decoder: Decoder, path: str, start: int) -> _Timed:
+def _onwards(decoder: Decoder | PictureFolder, path: str, start: int) -> _Timed:
     """The pictures from number `start` on."""
     if not decoder.indexed or start <= 1000:
         return islice(decoder.pictures(), start, None)
@@ -156,7 +165,7 @@ def _onwards(decoder: Decoder, path: str, start: int) -> _Timed:
     return (timed for timed in decoder.pictures(since) if timed[0] > since - 1e-6)
 
 
-def _numbered(decoder: Decoder, path: str, stretch: Stretch) -> _Timed:
+def _numbered(decoder: Decoder | PictureFolder, path: str, stretch: Stretch) -> _Timed:
     """The pictures of a stretch in frames."""
     start, made = int(stretch.start), 0
     for timed in islice(_onwards(decoder, path, start), None if stretch.end is None else int(stretch.end) - start):
@@ -172,7 +181,7 @@ def _from_first(pictures: _Timed) -> _Timed:
         yield time - origin, picture
 
 
-def _from_start(decoder: Decoder, stretch: Stretch) -> _Timed:
+def _from_start(decoder: Decoder | PictureFolder, stretch: Stretch) -> _Timed:
     """The pictures, timed from the start of a stretch in seconds. Whoever takes them all has met the file's end."""
     time = 0.0
     for time, picture in decoder.pictures(stretch.start):

@@ -28,7 +28,7 @@ def video_facts(path: str) -> VideoFacts:
         time, picture = next(decoder.pictures())
         frame = Frame(picture, View(picture, decoder.pixel_aspect, 32))
         frame.rgb(min(frame.grey.shape))
-        codec, streams = decoder.stream.codec_context.name, len(decoder.container.streams.video)
+        codec, streams = decoder.codec_name, decoder.stream_count
         return VideoFacts(
             codec, frame.size, 1 / decoder.interval, bool(picture.rotation), is_hdr(picture), time, streams
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from hardist.core import pulse
 from hardist.io import storage
-from hardist.readers.decoding import open_decoder
+from hardist.readers.decoding import open_video_file
 
 Picture = tuple[float, np.ndarray]
 """The second at which it is shown, and (height, width, 3) uint8 RGB."""
@@ -103,7 +103,9 @@ class _Sound:
 
 def _sound_frames(path: str) -> Iterator[av.AudioFrame]:
     """Stereo at one rate, timed from the start of the file, and never overlapping."""
-    with open_decoder(path) as decoder, suppress(av.FFmpegError, ValueError):
+    if os.path.isdir(path):  # A folder of pictures is silent.
+        return
+    with open_video_file(path) as decoder, suppress(av.FFmpegError, ValueError):
         source = decoder.container
         if not source.streams.audio or source.streams.audio[0].codec_context is None:
             return

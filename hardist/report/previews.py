@@ -8,7 +8,7 @@ from pathlib import PurePath
 import av
 import numpy as np
 
-from hardist.readers.decoding import open_decoder
+from hardist.readers.decoding import open_video_file
 from hardist.readers.video import read_own_frames
 from hardist.report.encoding import Picture, encode
 from hardist.report.stick_figures import GRID, StickFigures
@@ -25,7 +25,7 @@ def browsers_play(path: str) -> bool:
     """Whether browsers play a local video as it is, and count its time as hardist does."""
     if not (played := _PLAYED.get(PurePath(path).suffix.lower())):
         return False
-    with open_decoder(path) as decoder:
+    with open_video_file(path) as decoder:
         codec, container = decoder.stream.codec_context, decoder.container
         plain = codec.pix_fmt in ("yuv420p", "yuvj420p") and len(container.streams.video) == 1
         from_zero = abs(container.start_time or 0) < 0.05 * av.time_base

@@ -8,10 +8,10 @@ from hardist.methods.registry import create_method
 from hardist.methods.tracked_input import TrackedInput
 from hardist.people.jobs.stage import store_url, track
 from hardist.people.jobs.tracks import subject_of
-from hardist.people.tracking.lanes import in_lanes
 from hardist.pipeline.clip_map import map_clips
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
+from hardist.readers.poses.lanes import in_lanes
 
 _SAMPLE = 100
 _COMMON = 0.15

@@ -158,3 +158,14 @@ def mean_of_found(values: np.ndarray, axis: int) -> np.ndarray:
     found = np.isfinite(values)
     count = found.sum(axis)
     return np.where(found, values, 0).sum(axis) / np.where(count > 0, count, np.nan)
+
+
+def bounds(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the (..., D) least and greatest coordinates of (..., J, D) poses, ignoring missing joints."""
+    by_joint = np.ascontiguousarray(np.moveaxis(joints, -2, 0))  # NumPy reduces a short inner axis very slowly.
+    return np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Compute the lengths of (..., D) vectors."""
+    return np.asarray(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)))

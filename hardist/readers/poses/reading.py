@@ -11,11 +11,12 @@ from hardist.core.clips import WHOLE, Stretch
 from hardist.core.tracks import Axis, Tracks
 from hardist.errors import ClipError, suggest
 from hardist.readers.poses import formats, geometry
+from hardist.readers.poses.choosing import main_people, together
 from hardist.readers.poses.layouts import Layout
 from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.missing import confident, filled
 from hardist.readers.poses.settings import SkeletonSettings
-from hardist.readers.poses.tracking import identified, main_people, together
+from hardist.readers.poses.tracking import identified
 
 __all__ = ["NobodyError", "SkeletonSettings", "read_skeleton", "read_tracks", "skeleton_features"]
 

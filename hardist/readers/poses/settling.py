@@ -14,10 +14,10 @@ import numpy as np
 from hardist.core.tracks import Axis
 from hardist.errors import InputError
 from hardist.readers.poses import geometry, matching
+from hardist.readers.poses.choosing import main_people, most_together
 from hardist.readers.poses.layouts import MOST_JOINTS, Layout, boneless_layout, built_in_layouts, spelling
 from hardist.readers.poses.reading import NobodyError, read_tracks, up_of
 from hardist.readers.poses.settings import SkeletonSettings
-from hardist.readers.poses.tracking import main_people, most_together
 
 _UNMISTAKABLE = "mediapipe33"
 """No other layout in use has as many joints."""

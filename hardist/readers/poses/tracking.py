@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hardist.core.tracks import Tracks
-from hardist.readers.poses.geometry import mean_of_found
+from hardist.readers.poses.geometry import bounds, lengths, mean_of_found
 
 _STEP = 0.5
 """How far, in its own size, a body may move between frames and be the same person."""
@@ -20,12 +20,6 @@ _SWAPS_AMONG_LEAPS, _SWAPS_AMONG_STEPS = 0.2, 0.01
 _LEAPS_SAMPLED = 300
 _DOUBLE = 0.03
 """A new body within this share of its size of another in the same frame is the same one, found twice."""
-_FLICKER = 0.2
-"""A body is a ghost if the distances between its joints typically change by this share from one frame to the next."""
-_BRIEF = 0.2
-"""A body is a ghost or a passer-by if it has less than this share of the joints that the best seen one has."""
-_ACTION = 150
-"""About as many frames as one action takes."""
 
 
 def identified(tracks: Tracks) -> Tracks:
@@ -51,34 +45,6 @@ def identified(tracks: Tracks) -> Tracks:
     return _once_a_frame(replace(tracks, person=person, people=tuple(people), tracked=True).take(person >= 0))
 
 
-def main_people(tracks: Tracks) -> list[Tracks]:
-    """The rows of each person but ghosts and passers-by. The one who moves most is first, then those beside them."""
-    if len(tracks.people) == 1:
-        return [tracks]
-    people = [person for _, person in tracks.each_person()]
-    presence = np.array([np.isfinite(person.joints).sum() for person in people])
-    people = [person for person, seen in zip(people, presence, strict=True) if seen >= _BRIEF * presence.max()]
-    if len(people) == 1:
-        return people
-    solid = [person for person in people if _flicker(person.joints) < _FLICKER]
-    first, *others = sorted(solid or people, key=lambda person: -_activity(person.joints))
-    return [first, *sorted(others, key=lambda person: not together(first, person))]
-
-
-def most_together(tracks: Tracks) -> int:
-    """The most people who are there together. In a long recording, a partner may be there for one action only."""
-    if len(tracks.people) == 1:
-        return 1
-    parts = (tracks.between(start, start + _ACTION) for start in np.unique(tracks.frame // _ACTION) * _ACTION)
-    crowds = map(main_people, parts if tracks.frames > 2 * _ACTION else [tracks])
-    return max(1 + sum(together(first, other) for other in others) for first, *others in crowds)
-
-
-def together(a: Tracks, b: Tracks) -> bool:
-    """Whether two people are there at the same time."""
-    return bool(a.frame[0] <= b.frame[-1] and b.frame[0] <= a.frame[-1])
-
-
 def _once_a_frame(tracks: Tracks) -> Tracks:
     assert tracks.person is not None
     _, first = np.unique(tracks.frame.astype(np.int64) * len(tracks.people) + tracks.person, return_index=True)
@@ -87,9 +53,8 @@ def _once_a_frame(tracks: Tracks) -> Tracks:
 
 def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The mean distance between the joints that (..., J, D) poses both have, in body sizes; infinite with none."""
-    extents = (np.fmax.reduce(pose, axis=-2) - np.fmin.reduce(pose, axis=-2) for pose in (a, b))
-    size = np.maximum(*(np.sqrt(np.vecdot(extent, extent)) for extent in extents))
-    distance = mean_of_found(np.sqrt(np.vecdot(a - b, a - b)), axis=-1) / (size + 1e-12)
+    size = np.maximum(lengths(np.subtract(*bounds(a))), lengths(np.subtract(*bounds(b))))
+    distance = mean_of_found(lengths(a - b), axis=-1) / (size + 1e-12)
     return np.where(np.isnan(distance), np.inf, distance)
 
 
@@ -140,15 +105,3 @@ def _link(tracks: Tracks, given: np.ndarray) -> np.ndarray:
                 track[row], latest[count] = count, row
                 count += 1
     return track
-
-
-def _flicker(joints: np.ndarray) -> float:
-    gaps = np.diff(joints, axis=1)
-    lengths = np.sqrt(np.vecdot(gaps, gaps))
-    change, length = np.nansum(np.abs(np.diff(lengths, axis=0)), axis=1), np.nansum(lengths[1:], axis=1)
-    return float(np.median(change[length > 0] / length[length > 0])) if length.any() else 0.0
-
-
-def _activity(joints: np.ndarray) -> float:
-    """NTU RGB+D's rule: the spread of the joints over time. Summed, so that being there for longer counts too."""
-    return float(np.nansum((joints - mean_of_found(joints, axis=0)) ** 2))

@@ -1,5 +1,6 @@
 """Poses in a NumPy array. Nothing names its axes, so their sizes and the way the numbers change must show them."""
 
+import os
 from dataclasses import replace
 from tokenize import TokenError
 
@@ -8,21 +9,41 @@ import numpy as np
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
 from hardist.readers.poses import geometry
+from hardist.readers.poses.formats.clocks import own_frames
 from hardist.readers.poses.formats.files import PoseFile
 from hardist.readers.poses.missing import as_confidence, without_placeholders
 
 _SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, joints, 2 or 3)."
+_MEDIAPIPE_BODY_WIDTHS = {33 * 4 + 3 * (face + hands) for face in (0, 468, 478) for hands in (0, 42)}
 _SMOOTHER = 3
 """An axis is time, against the usual order, if poses change so many times less along it."""
 
 
 def load(file: PoseFile) -> Tracks:
+    """Read one `.npy` file, or a folder with a `.npy` file for each frame."""
+    return _from_frame_files(file) if file.is_folder else from_array(_read(file.paths[0], "It"), file)
+
+
+def _read(path: str, subject: str) -> np.ndarray:
     try:
-        with open(file.paths[0], "rb") as stream:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
+        with open(path, "rb") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
     except (ValueError, EOFError, MemoryError, SyntaxError, TokenError) as error:
-        raise ClipError(f"It is not a whole .npy array of numbers: {error}") from None
-    return from_array(array, file)
+        raise ClipError(f"{subject} is not a whole .npy array of numbers: {error}") from None
+
+
+def _from_frame_files(file: PoseFile) -> Tracks:
+    """Stack a folder's arrays in the order of the numbers in their names. An empty array is a frame with nobody."""
+    numbered = sorted(zip(file.frame_numbers(), file.paths, strict=True))
+    arrays = {number: _read(path, os.path.basename(path)) for number, path in numbered}
+    poses = {number: array.squeeze() for number, array in arrays.items() if array.size}
+    shapes = sorted({pose.shape for pose in poses.values()})
+    if len(shapes) != 1 or len(shapes[0]) > 2:
+        raise ClipError(f"Its files have the shapes {shapes[:3]}. Each must be one pose, with the same joints.")
+    tracks = from_array(np.stack(list(poses.values())), file)
+    numbers = own_frames(np.array(list(arrays)))
+    with_pose = numbers[[number in poses for number in arrays]]
+    return replace(tracks, frame=with_pose[tracks.frame], frames=int(numbers[-1]) + 1)
 
 
 def from_array(array: np.ndarray, file: PoseFile) -> Tracks:
@@ -54,6 +75,8 @@ def _misfit(numbers: np.ndarray) -> float:
 def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
     """(frames, J, 2 to 4) from a row of x, y... of each joint for each frame."""
     width = rows.shape[1]
+    if (landmarks := _mediapipe_landmarks(rows)) is not None and file.joints in (None, landmarks.shape[1]):
+        return landmarks
     readings = [rows.reshape(len(rows), -1, each) for each in (2, 3, 4) if width % each == 0 and width > 4]
     if file.joints:
         readings = [reading for reading in readings if reading.shape[1] == file.joints]
@@ -62,6 +85,21 @@ def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
     if len(readings) != 1:
         raise ClipError(f"Its shape {rows.shape} does not show which numbers belong to a joint. {_SHAPES}")
     return readings[0]
+
+
+def _mediapipe_landmarks(rows: np.ndarray) -> np.ndarray | None:
+    """Recognise the flat rows that programs build from MediaPipe's results: the body, which may be followed by face
+    and hands, or one or two hands alone."""
+    if rows.shape[1] in _MEDIAPIPE_BODY_WIDTHS:
+        body = rows[:, : 33 * 4].reshape(-1, 33, 4)
+        found = body[np.nan_to_num(body).any(axis=(1, 2))]
+        if not len(found) or (geometry.could_be_scores(found[..., 3]) and np.nanmedian(found[..., 3]) > 0):
+            return body
+    if rows.shape[1] in (21 * 3, 42 * 3):
+        hands = rows.reshape(len(rows), -1, 3)
+        if not (np.abs(hands[:, ::21, 2]) > 1e-3).any():  # A hand's depth is measured from its wrist.
+            return hands
+    return None
 
 
 def _coordinates_last(numbers: np.ndarray) -> np.ndarray:

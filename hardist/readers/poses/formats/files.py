@@ -4,11 +4,10 @@ import os
 import stat
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 from hardist.errors import ClipError
-from hardist.readers.suffixes import is_openpose_frame
+from hardist.readers.suffixes import frame_files, split_frame_name
 
 MOST_FRAMES = 1_000_000
 """Over nine hours at 30 frames a second."""
@@ -27,6 +26,7 @@ class PoseFile:
     paths: tuple[str, ...]
     size: int
     changed: tuple[int, ...]
+    is_folder: bool = False
     joints: int | None = None
     """How many joints the settings expect, for formats whose numbers do not say."""
     dimensions: int | None = None
@@ -36,14 +36,16 @@ class PoseFile:
     def at(cls, path: str, *, joints: int | None = None, dimensions: int | None = None) -> Self:
         paths, statuses = [path], [os.stat(path)]
         if stat.S_ISDIR(statuses[0].st_mode):
-            paths = sorted(map(str, Path(path).glob("[!.]*.[jJ][sS][oO][nN]")))
-            paths = list(filter(is_openpose_frame, paths)) or paths
+            paths = [os.path.join(path, name) for name in frame_files(os.listdir(path))]
             statuses = list(map(os.stat, paths))
         if not paths:
-            raise ClipError("The folder holds no OpenPose files, which are named like a_000000000000_keypoints.json.")
+            raise ClipError(
+                "The folder holds no OpenPose files, such as a_000000000000_keypoints.json, and no 0.npy..."
+            )
         if (size := sum(status.st_size for status in statuses)) > MOST_BYTES:
             raise ClipError(f"It takes {size >> 20} MiB and the limit is {MOST_BYTES >> 20}. Cut it into parts.")
-        return cls(tuple(paths), size, tuple(status.st_mtime_ns for status in statuses), joints, dimensions)
+        changed = tuple(status.st_mtime_ns for status in statuses)
+        return cls(tuple(paths), size, changed, paths != [path], joints, dimensions)
 
     @property
     def name(self) -> str:
@@ -52,6 +54,13 @@ class PoseFile:
     @cached_property
     def suffix(self) -> str:
         return os.path.splitext(self.paths[0])[1].lower()
+
+    def frame_numbers(self) -> list[int]:
+        """Read the frame of each of a folder's files from its name."""
+        parts = [split_frame_name(os.path.basename(path)) or ("", 0) for path in self.paths]
+        if len(series := sorted({prefix for prefix, _ in parts})) > 1:
+            raise ClipError(f"The folder mixes {series[0]}* and {series[1]}*. Give each recording a folder of its own.")
+        return [number for _, number in parts]
 
     def read(self) -> bytes:
         with open(self.paths[0], "rb") as file:

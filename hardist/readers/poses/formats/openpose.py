@@ -1,7 +1,6 @@
 """OpenPose's folder of JSON files, one for each frame. The files do not say which of its models wrote them."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,7 @@ from hardist.readers.poses.missing import as_confidence
 
 def load(file: PoseFile) -> Tracks:
     files = [Path(path) for path in file.paths]
-    names = [re.fullmatch(r"(.*?)(\d{0,15})(?:_keypoints)?", file.stem, re.IGNORECASE | re.DOTALL) for file in files]
-    if len(videos := sorted({name[1] for name in names if name})) > 1:
-        raise ClipError(f"The folder mixes {videos[0]}* and {videos[1]}*. Give each recording a folder of its own.")
-    numbers = own_frames(np.array([int(name[2] or 0) for name in names if name])).tolist()
+    numbers = own_frames(np.array(file.frame_numbers())).tolist()
     rows = [(number, *body) for number, path in sorted(zip(numbers, files, strict=True)) for body in _bodies(path)]
     if not rows:
         return Tracks(np.empty((0, file.joints or 25, 2)), np.empty(0, dtype=int), max(numbers) + 1, up="-y")
