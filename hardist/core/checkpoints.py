@@ -25,6 +25,10 @@ class Checkpoints:
         """The checkpoints of the same training clips that belong to `key`, in place of the method's settings."""
         return self
 
+    def of_part(self, *key: Any) -> "Checkpoints":
+        """The checkpoints of other training clips, which `key` says how to make from these."""
+        return self
+
     def cached(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """The arrays kept under `name`, which are computed and kept if there are none."""
         arrays = self.get(name)

@@ -1,12 +1,13 @@
 """Segments, and the timeline of a recording that they make up."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hardist.core.arrays import Arrays, nest, part
 from hardist.core.clock import Clock
 
 BACKGROUND = -1
@@ -130,6 +131,41 @@ class Segments:
         return np.asarray(self.frame_labels(frames) != BACKGROUND)
 
 
+class Findings(NamedTuple):
+    """All that a model finds in one recording."""
+
+    segments: Segments
+    rejected: Segments = Segments.of()
+    """Candidates whose probability is under the threshold."""
+    unfamiliar: Segments = Segments.of()
+    """The parts of the recording that are unlike the model's training footage."""
+
+    def map(self, function: Callable[[Segments], Segments]) -> "Findings":
+        """Apply a function to each field, such as one that puts segments on another clock."""
+        return Findings(*map(function, self))
+
+    @classmethod
+    def pack(cls, several: Sequence["Findings"]) -> Arrays:
+        """Turn the findings of several recordings into a few arrays, for a checkpoint."""
+        by_field = zip(cls._fields, zip(*several, strict=True), strict=True)
+        return nest(
+            **{
+                name: Segments.concatenate(each).to_arrays() | {"counts": np.array(list(map(len, each)))}
+                for name, each in by_field
+            }
+        )
+
+    @classmethod
+    def unpack(cls, arrays: Arrays) -> list["Findings"]:
+        """Undo `pack`."""
+
+        def split(packed: Arrays) -> list[Segments]:
+            segments, ends = Segments.from_arrays(packed), packed["counts"].cumsum()
+            return [segments[end - count : end] for end, count in zip(ends, packed["counts"], strict=True)]
+
+        return list(map(cls, *(split(part(arrays, name)) for name in cls._fields)))
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """What happens when in one recording, as found or as labelled."""
@@ -149,8 +185,14 @@ class Timeline:
     """The parts of the recording that were annotated, or in which the person was seen. None stands for all of it."""
     unfamiliar: Segments | None = None
     """The parts that are unlike the model's training footage. None if no model judged that."""
+    rejected: Segments = field(default_factory=Segments.of)
+    """What a model considered and left out, because its probability is under the threshold."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """What the input says of the recording besides its labels, such as `group` or `diet`."""
+
+    def with_findings(self, findings: Findings) -> "Timeline":
+        """Give the same recording with what a model found in it, in frames of the file."""
+        return replace(self, **findings._asdict())
 
     @property
     def starts(self) -> np.ndarray:

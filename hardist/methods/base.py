@@ -22,7 +22,7 @@ from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Section, Settings
 from hardist.core.subjects import Subject
-from hardist.errors import ClipError
+from hardist.errors import ClipError, InputError
 
 if TYPE_CHECKING:
     from hardist.people.tracking.settings import TrackingSettings
@@ -161,6 +161,18 @@ class Head(Component, ABC):
         """The largest training set that it can hold, if there is one."""
         return None
 
+    def check_size(self, clips: int) -> None:
+        """Refuse more training clips than `most_clips`."""
+        if self.most_clips and clips > self.most_clips:
+            raise InputError(
+                f"The method {self.name!r} trains on at most {self.most_clips:,} clips, and there are {clips:,}. "
+                "Use the default method, which has no such limit, or fewer clips."
+            )
+
+    def score_key(self) -> Any:
+        """The settings, as JSON, that change a fitted head's answers without a new fit. Most heads have none."""
+        return None
+
     def fit_key(self) -> Any:
         """All that changes `fit` besides its training clips and their features, as JSON."""
         return self.settings.dump(self.sections)
@@ -176,6 +188,10 @@ class Head(Component, ABC):
     @abstractmethod
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         """(clips, classes) finite scores, higher for likelier, of described clips or windows. A clip may be empty."""
+
+    def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
+        """Give a vector by which clips can be compared, if the head makes one."""
+        return None
 
     def optimistic_twin(self) -> "Head | None":
         """If the settings ask for it, this head under a paper's protocol that chooses on the test clips.

@@ -62,6 +62,12 @@ class FusionHead(Head):
             **{name: head.describe(part(state, name), features.part(name)) for name, head in self.heads.items()}
         )
 
+    def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
+        """Join the parts' vectors, each brought to length 1."""
+        vectors = (head.vector(part(state, name), part(described, name)) for name, head in self.heads.items())
+        units = [vector / (np.linalg.norm(vector) or 1) for vector in vectors if vector is not None]
+        return np.concatenate(units) if units else None
+
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         scores = [head.score(part(state, name), [part(c, name) for c in clips]) for name, head in self.heads.items()]
         fused = np.tensordot(state["weights"], scores, axes=1)

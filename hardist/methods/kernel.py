@@ -65,6 +65,9 @@ class KernelHead(Head):
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
         """One clip's vector."""
 
+    def vector(self, state: Arrays, described: Arrays) -> np.ndarray:
+        return self.encode(state, described).astype(np.float32)
+
     def kernel_options(self) -> Sequence[Any]:
         """The kernels to choose from inside the training clips. The first stands unless it is clearly beaten."""
         return [None]

@@ -28,7 +28,7 @@ class ClipScores(NamedTuple):
         return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
 
-class Glance(NamedTuple):
+class ClipStatistics(NamedTuple):
     clip_frames: np.ndarray
     """The median frames of a training clip, for each class that has one. Background is left out."""
     answers_empty: bool
@@ -83,11 +83,11 @@ def inner_scores(pool: Pool, head: Head, train: Training, folds: int) -> np.ndar
     return scores
 
 
-def glance(pool: Pool, train: Training) -> Glance:
-    """What a few training clips of each action show."""
+def clip_statistics(pool: Pool, train: Training) -> ClipStatistics:
+    """Measure a few training clips of each action."""
     measured = pool.map(_measure, _samples(train))
     frames = np.array([round(np.median(frames)) for frames, _ in measured])
-    return Glance(frames, any(np.mean(empty) >= _OFTEN_EMPTY for _, empty in measured))
+    return ClipStatistics(frames, any(np.mean(empty) >= _OFTEN_EMPTY for _, empty in measured))
 
 
 def _samples(train: Training) -> list[Sequence[FeatureHandle]]:

@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -21,7 +20,7 @@ from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.io.spool import SpooledRows
 from hardist.methods.base import Head, Method
-from hardist.methods.registry import create_method, kinds_taken
+from hardist.methods.registry import kinds_taken
 from hardist.methods.scores import ClipScores, score_batch
 from hardist.people.jobs.stage import check_inputs, track_for
 from hardist.people.jobs.tracks import trackings
@@ -105,7 +104,7 @@ def for_files(model: Model, files: Sequence[ClipFile]) -> Model:
     if len(first_of_kind) > 1:
         raise InputError("{} and {} are not of one kind. Give videos or pose files.".format(*first_of_kind.values()))
     kind = next(iter(first_of_kind), method.kind)
-    return model if kind == method.kind else replace(model, method=create_method(method.name, method.settings, kind))
+    return model if kind == method.kind else model.for_kind(kind)
 
 
 @contextmanager

@@ -1,15 +1,19 @@
 """The main job: extract, cross-validate, train the final models and report."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
+from hardist.core.digest import digest
 from hardist.datasets.files import local_path
 from hardist.datasets.plan import Plan
 from hardist.evaluation.assessment import Assessment, Truth
+from hardist.methods.base import Method, Training
+from hardist.methods.scores import clip_statistics, score_clips
+from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.final_models import HeldOut, save_models
 from hardist.pipeline.fitting import Examples, Fit, Validated, cross_validate
 from hardist.pipeline.held_out import write_predictions
@@ -22,10 +26,35 @@ from hardist.report.view import Scored, View
 from hardist.results import RunResult
 
 
+class LabelledClips(Examples):
+    def __init__(self, plan: Plan, store: FeatureStore) -> None:
+        self.identities, self.targets, self.groups = [file.identity for file in plan.files], plan.targets, plan.groups
+        self.features = cache(partial(store.handles, plan.files))
+
+    def training(self, method: Method, rows: Sequence[int]) -> Training:
+        features = self.features(method)
+        clips = [features[row] for row in rows]
+        return Training(clips, self.targets[list(rows)], self.group_numbers(rows), cache_keys=method.cache_keys())
+
+    def digest(self, rows: Sequence[int]) -> str:
+        return digest([self.identities[row] for row in rows], self.targets[list(rows)])
+
+    def predict(self, fit: Fit) -> Arrays:
+        pool, head = fit.session.pool, fit.entry.method.head
+        scores, empty = score_clips(pool, head, *fit.state(), fit.training(fit.test).clips)
+        answers_empty = empty.any() and clip_statistics(pool, fit.training(fit.train)).answers_empty
+        return {"scores": scores, "answered": ~empty | answers_empty}
+
+    def card_facts(self, fit: Fit) -> Arrays:
+        fit.state()  # The final fit runs beside the folds, and is kept for the model.
+        statistics = clip_statistics(fit.session.pool, fit.training(fit.train))
+        return {name: np.array(value) for name, value in statistics._asdict().items()} | {"background": np.array(False)}
+
+
 def classify(session: Session, found: Survey, data: str) -> RunResult:
     plan, extraction = prepare(session, found)
-    examples = Examples.of_clips(plan, extraction.store)
-    results = {v.entry.label: v for v in cross_validate(session, found.entries, examples, plan.folds, _assess)}
+    examples = LabelledClips(plan, extraction.store)
+    results = cross_validate(session, found.entries, examples, plan.folds, range(len(plan.files)))
 
     with session.progress.stage("save"):
         session.claim.confirm()
@@ -45,7 +74,7 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
             session, plan.clips, plan.classes, {label: (assessed[label], scored[label].scores) for label in results}
         )
         held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
-        save_models(session, plan, list(results.values()), held_out, best=best)
+        save_models(session, plan, results, held_out, best=best)
 
     def pictures() -> dict[str, Any]:
         from hardist.report.pages.content import mistake_loops
@@ -72,14 +101,6 @@ def _scored(result: Validated, plan: Plan) -> Scored:
     return Scored(entry.label, entry.method, clips, folds, scores, answered, states, entry.optimistic)
 
 
-def _assess(fit: Fit, fold: int) -> Arrays:
-    def held_out(state: Arrays, present: np.ndarray) -> Arrays:
-        scores, empty = fit.scores(state, present)
-        return {"scores": scores, "answered": ~empty | (empty.any() and fit.answers_empty())}
-
-    return fit.outcome(held_out)
-
-
 def _state(fit: Fit) -> Arrays:
     return fit.state()[0]
 
@@ -91,5 +112,5 @@ def _view(scored: Scored, everything: Sequence[Scored], final: Fit | None, plan:
         file = plan.files[position]
         yield from read_video(local_path(file), scored.method.settings[VideoSettings], file.clip.stretch)
 
-    features = final.examples.features(scored.method)
+    features = final.training(final.train).clips
     return View(scored, everything, _state(final), plan.classes, plan.clips, plan.targets, features, read)

@@ -1,10 +1,10 @@
-"""Cross-validation and the final fit: every entry on every fold, each kept as soon as it is finished."""
+"""Cross-validation and the final fit, for clips and recordings alike. Each fit is kept as soon as it is finished."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import Self
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,46 +12,41 @@ from hardist.core.arrays import Arrays
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Fold
 from hardist.core.digest import digest
-from hardist.core.features import FeatureHandle
 from hardist.core.pool import doing
-from hardist.datasets.plan import Plan
 from hardist.methods.base import Method, Training
-from hardist.methods.scores import ClipScores, Glance, fit_present, glance, score_clips
-from hardist.pipeline.feature_store import FeatureStore
+from hardist.methods.scores import fit_present
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 
 _MANY_EXAMPLES = 2048
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Labelled clips, or labelled stretches of recordings, whatever the method."""
+class Examples(ABC):
+    """Labelled clips or labelled recordings, which folds refer to by position."""
 
-    identities: Sequence[str]
-    targets: np.ndarray
     groups: np.ndarray
-    features: Callable[[Method], Sequence[FeatureHandle]]
-    background: bool = False
+    """(examples,) int. Examples with one number stay on one side of any inner fold."""
 
-    @classmethod
-    def of_clips(cls, plan: Plan, store: FeatureStore) -> Self:
-        features = cache(partial(store.handles, plan.files))
-        return cls([file.identity for file in plan.files], plan.targets, plan.groups, features)
-
+    @abstractmethod
     def training(self, method: Method, rows: Sequence[int]) -> Training:
-        features = self.features(method)
-        return Training(
-            clips=[features[row] for row in rows],
-            targets=self.targets[list(rows)],
-            groups=_numbered_in_order(self.groups[list(rows)]),
-            background=self.background,
-            cache_keys=method.cache_keys(),
-        )
+        """Give some of the examples as a head learns from them."""
 
+    @abstractmethod
     def digest(self, rows: Sequence[int]) -> str:
-        """Changes with these examples' files, stretches and labels."""
-        return digest([self.identities[row] for row in rows], self.targets[list(rows)])
+        """Give a name that changes with these examples' files and labels."""
+
+    @abstractmethod
+    def predict(self, fit: "Fit") -> Arrays:
+        """Apply a fit to its held-out examples."""
+
+    @abstractmethod
+    def card_facts(self, fit: "Fit") -> Arrays:
+        """Give the `clip_frames`, `answers_empty` and `background` that the card of a final fit needs."""
+
+    def group_numbers(self, rows: Sequence[int]) -> np.ndarray:
+        """Number these examples' groups by first appearance, so that the rest of the data set does not change them."""
+        _, first, members = np.unique(self.groups[list(rows)], return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[members]
 
 
 @dataclass(frozen=True)
@@ -66,57 +61,44 @@ class Fit:
 
     @cached_property
     def name(self) -> str:
-        """Changes with anything that the fit depends on."""
-        return digest(self._clips_key, self._method_key)
+        """A digest of everything that the fit depends on."""
+        return digest(self._examples_key, self._method_key)
+
+    @cached_property
+    def outcome_name(self) -> str:
+        """A digest of everything that its `outcome` depends on."""
+        return digest(self.name, self.examples.digest(self.test), self.entry.method.head.score_key())
 
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        return self.session.checkpoints(self._clips_key).within(self._method_key)
+        return self.session.checkpoints(self._examples_key).within(self._method_key)
 
     def training(self, rows: Sequence[int]) -> Training:
         return self.examples.training(self.entry.method, rows)
 
     def state(self) -> tuple[Arrays, np.ndarray]:
-        """The fitted state, and which classes it knows."""
-        held_out = self.training(self.test) if self.entry.optimistic else None
+        """Fit the head, or find its checkpoint. Returns the state, and which classes it knows."""
+        head, held_out = self.entry.method.head, self.training(self.test) if self.entry.optimistic else None
         train = replace(self.training(self.train), checkpoints=self.checkpoints, held_out=held_out)
-        # A fold's scores are kept, and are all that is asked of it again. Timelines are scored anew for each setting.
-        needed_again = not len(self.test) or self.examples.background
-        return fit_present(self.session.pool, self.entry.method.head, train, keep_bulky=needed_again)
+        # A fold's outcome is all that is asked of it again, unless settings can change that without a new fit.
+        needed_again = not len(self.test) or head.score_key() is not None
+        return fit_present(self.session.pool, head, train, keep_bulky=needed_again)
 
-    def scores(self, state: Arrays, present: np.ndarray) -> ClipScores:
-        """Those of the held-out examples."""
-        return score_clips(self.session.pool, self.entry.method.head, state, present, self.training(self.test).clips)
-
-    def clip_frames(self) -> np.ndarray:
-        return self._glance.clip_frames
-
-    def answers_empty(self) -> bool:
-        return self._glance.answers_empty
-
-    def outcome(self, compute: Callable[[Arrays, np.ndarray], Arrays], *key: object) -> Arrays:
-        """`compute(state, present)`, kept, with the workers' `seconds` for the fit and for it."""
+    def outcome(self) -> Arrays:
+        """Give a fold's predictions or a final fit's card facts, with the workers' `seconds`. They are kept in OUT."""
         activity = "fit", self.entry.label, self.name
 
-        def measured() -> Arrays:
+        def compute() -> Arrays:
             with doing(*activity):
-                arrays = compute(*self.state())
-            seconds = sum(self.session.pool.seconds(*activity).values())
-            return arrays | {"seconds": np.array(seconds)}
+                arrays = self.examples.predict(self) if len(self.test) else self.examples.card_facts(self)
+            return arrays | {"seconds": np.array(sum(self.session.pool.seconds(*activity).values()))}
 
-        return self.checkpoints.cached(f"outcome-{digest(self.examples.digest(self.test), key)}", measured)
-
-    @cached_property
-    def _glance(self) -> Glance:
-        return glance(self.session.pool, self.training(self.train))
+        return self.checkpoints.cached(f"outcome-{self.outcome_name}", compute)
 
     @cached_property
-    def _clips_key(self) -> str:
-        """Of all the clips that the fit sees."""
-        examples = self.examples
-        groups = _numbered_in_order(examples.groups[list(self.train)])
-        peeked = examples.digest(self.test) if self.entry.optimistic else None
-        return digest(examples.digest(self.train), groups, examples.background, peeked)
+    def _examples_key(self) -> str:
+        peeked = self.examples.digest(self.test) if self.entry.optimistic else None
+        return digest(self.examples.digest(self.train), self.examples.group_numbers(self.train), peeked)
 
     @cached_property
     def _method_key(self) -> str:
@@ -136,53 +118,31 @@ class Validated:
 
 
 def cross_validate(
-    session: Session,
-    entries: Sequence[Entry],
-    examples: Examples,
-    folds: Sequence[Fold],
-    assess: Callable[[Fit, int], Arrays],
-) -> list[Validated]:
-    """`assess(fit, number of the fold)` for each entry and fold, and the final fits.
+    session: Session, entries: Sequence[Entry], examples: Examples, folds: Sequence[Fold], everything: Sequence[int]
+) -> dict[str, Validated]:
+    """Fit and apply every entry in every fold, and fit it on `everything`. The results are by the entry's label.
 
-    Folds run side by side. Within one, entries take turns, so that they can share a codebook or a whole fit.
+    Folds run side by side. Within a fold, entries take turns, so that they can share a codebook or a whole fit.
     """
-    everything = range(len(examples.targets))
     finals = {entry.label: Fit(session, entry, examples, everything) for entry in entries if not entry.optimistic}
-    fits = {e.label: [Fit(session, e, examples, fold.train, fold.test) for fold in folds] for e in entries}
+    fold_fits = [
+        {entry.label: Fit(session, entry, examples, fold.train, fold.test) for entry in entries} for fold in folds
+    ]
 
-    def finish_all() -> dict[str, Arrays]:
-        return {label: _finish(fit) for label, fit in finals.items()}
-
-    def assess_all(fold: int) -> dict[str, Arrays]:
-        return {label: assess(own[fold], fold) for label, own in fits.items()}
+    def outcomes(fits: dict[str, Fit]) -> dict[str, Arrays]:
+        return {label: fit.outcome() for label, fit in fits.items()}
 
     # The final fits are the largest, so they start first.
-    rounds: list[Callable[[], dict[str, Arrays]]] = [
-        finish_all,
-        *(partial(assess_all, fold) for fold in range(len(folds))),
-    ]
+    rounds: list[Callable[[], dict[str, Arrays]]] = [partial(outcomes, fits) for fits in [finals, *fold_fits]]
     large = len(everything) > _MANY_EXAMPLES
-    finished, *assessed = session.concurrently("train and score", "fits", operator.call, rounds, large=large)
-    return [
-        Validated(
+    final_outcomes, *fold_outcomes = session.concurrently("train and score", "fits", operator.call, rounds, large=large)
+    return {
+        entry.label: Validated(
             entry=entry,
-            fits=fits[entry.label],
-            outcomes=[outcomes[entry.label] for outcomes in assessed],
+            fits=[fits[entry.label] for fits in fold_fits],
+            outcomes=[by_label[entry.label] for by_label in fold_outcomes],
             final=finals.get(entry.label),
-            final_outcome=finished.get(entry.label, {}),
+            final_outcome=final_outcomes.get(entry.label, {}),
         )
         for entry in entries
-    ]
-
-
-def _finish(fit: Fit) -> Arrays:
-    def facts(state: Arrays, present: np.ndarray) -> Arrays:
-        return {"clip_frames": fit.clip_frames(), "answers_empty": np.array(fit.answers_empty())}
-
-    return fit.outcome(facts)
-
-
-def _numbered_in_order(groups: np.ndarray) -> np.ndarray:
-    """Groups numbered by first appearance, so that clips elsewhere in the data set do not change them."""
-    _, first, members = np.unique(groups, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[members]
+    }

@@ -74,14 +74,9 @@ def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: 
     return group_clips(found.dataset, found.files, digests, signatures if found.kind == "video" else None)
 
 
-def check_methods(entries: Sequence[Entry], plan: Plan, examples: int | None = None) -> None:
-    """Refuse a method that cannot take this data. Unless `examples` are counted, each clip is one."""
-    examples = examples or len(plan.files)
+def check_methods(entries: Sequence[Entry], plan: Plan) -> None:
+    """Refuse a method that cannot take this data."""
     for method in (entry.method for entry in entries):
         if plan.multilabel and not method.head.multilabel:
             raise InputError(f"The method {method.name!r} needs exactly one label a clip. Use the default method.")
-        if method.head.most_clips and examples > method.head.most_clips:
-            raise InputError(
-                f"The method {method.name!r} trains on at most {method.head.most_clips:,} clips, and there are "
-                f"{examples:,}. Use the default method, which has no such limit, or fewer clips."
-            )
+        method.head.check_size(len(plan.files))

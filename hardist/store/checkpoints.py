@@ -32,5 +32,8 @@ class StoredCheckpoints(Checkpoints):
     def within(self, *key: Any) -> "StoredCheckpoints":
         return StoredCheckpoints(self.folder, self.clips, digest(*key))
 
+    def of_part(self, *key: Any) -> "StoredCheckpoints":
+        return StoredCheckpoints(self.folder, digest(self.clips, *key), self.key)
+
     def _url(self, name: str) -> str:
         return storage.join(self.folder, digest(__version__, self.clips, self.key), f"{name}.zarr.zip")

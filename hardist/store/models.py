@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,10 +22,13 @@ from hardist.methods.base import Method
 from hardist.methods.registry import create_method
 from hardist.methods.scores import ClipScores
 
+if TYPE_CHECKING:
+    from hardist.timelines.head.segmenter import Segmenter
+
 MODELS = "models"
 _FORMAT = "hardist model"
 _BEST = "best-model.json"
-_PROVENANCE, _FRAME_HEAD = "trained_on", "frame_head"
+_PROVENANCE = "trained_on"
 
 
 class Card(BaseModel):
@@ -65,8 +68,19 @@ class Model:
     state: Arrays
     provenance: Arrays = field(default_factory=dict)
     """Fingerprints of the `files` and `groups` that it was trained on; see `hardist.pipeline.provenance`."""
-    frame_head: Arrays = field(default_factory=dict)
-    """What a model of timelines has learnt besides its clip classifier; see `hardist.timelines.head.frame_head`."""
+
+    def for_kind(self, kind: Kind) -> "Model":
+        """Give the same model with the source for another kind of file."""
+        return replace(self, method=_method(self.card, self.method.settings, kind))
+
+    def segmenter(self) -> "Segmenter":
+        """Make the object that finds timelines. A model of cut clips has one too."""
+        from hardist.timelines.head.head import ClassifierFacts, TimelineHead
+
+        card, head = self.card, self.method.head
+        known = np.array([True] * len(card.classes) + [card.background])
+        facts = ClassifierFacts(known, card.clip_frames, card.answers_empty, card.multilabel)
+        return (head if isinstance(head, TimelineHead) else TimelineHead(self.method)).segmenter(self.state, facts)
 
     def predictions(self, scored: ClipScores) -> Predictions:
         """The answers that follow from the head's scores."""
@@ -90,7 +104,7 @@ def model_url(out: str, label: str) -> str:
 
 
 def save_model(url: str, model: Model) -> None:
-    arrays = model.state | nest(**{_PROVENANCE: model.provenance, _FRAME_HEAD: model.frame_head})
+    arrays = model.state | nest(**{_PROVENANCE: model.provenance})
     save_group(url, _FORMAT, model.card.model_dump(mode="json"), arrays)
 
 
@@ -118,9 +132,11 @@ def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = Non
         method = _method_of(card, attributes["format_version"])
     except InputError as error:
         raise InputError(f"{url} cannot be used: {error}") from None
-    state = {name: array for name, array in arrays.items() if name.partition("/")[0] not in (_PROVENANCE, _FRAME_HEAD)}
-    method = _adjusted(method, changes, url) if changes else method
-    return Model(card, method, state, part(arrays, _PROVENANCE), part(arrays, _FRAME_HEAD))
+    state = {name: array for name, array in arrays.items() if not name.startswith(f"{_PROVENANCE}/")}
+    if changes:
+        _check_adjustable(method, changes, url)
+        method = _method(card, method.settings.updated(changes), method.kind)
+    return Model(card, method, state, part(arrays, _PROVENANCE))
 
 
 def best_label(out: str) -> str | None:
@@ -140,20 +156,28 @@ def name_best(out: str, label: str) -> None:
 
 
 def _method_of(card: Card, format_version: int) -> Method:
-    settings = Settings().updated(card.settings)
-    method = create_method(card.method, settings, card.kind)
+    """Rebuild the method that a model was trained with."""
+    method = _method(card, Settings().updated(card.settings), card.kind)
     if format_version == 1:
-        then = {kind.section: kind.in_version_1 for kind in method.sections}
-        method = create_method(card.method, Settings().updated(then).updated(card.settings), card.kind)
+        old_defaults = {kind.section: kind.in_version_1 for kind in method.sections}
+        method = _method(card, Settings().updated(old_defaults).updated(card.settings), card.kind)
     method.all_settings()  # Raises for a setting that is not valid.
     return method
 
 
-def _adjusted(method: Method, changes: Mapping[str, Mapping[str, Any]], url: str) -> Method:
-    changed = create_method(method.name, method.settings.updated(changes), method.kind)
+def _method(card: Card, settings: Settings, kind: Kind | None) -> Method:
+    method = create_method(card.method, settings, kind)
+    if card.task != "segment":
+        return method
+    from hardist.timelines.head.head import for_timelines  # It loads compiled code that clips do not need.
+
+    return for_timelines(method)
+
+
+def _check_adjustable(method: Method, changes: Mapping[str, Mapping[str, Any]], url: str) -> None:
+    changed = method.settings.updated(changes)
     for kind in method.sections:
-        before, after = method.settings[kind], changed.settings[kind]
+        before, after = method.settings[kind].model_dump(), changed[kind].model_dump()
         for key in changes.get(kind.section, {}).keys() - kind.adjustable:
-            if getattr(before, key) != getattr(after, key):
+            if before[key] != after[key]:
                 raise InputError(f"The setting '{kind.section}.{key}' was fixed when {url} was trained. Leave it out.")
-    return changed

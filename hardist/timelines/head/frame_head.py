@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.features import Features
-from hardist.core.segments import Segments
+from hardist.core.segments import Findings, Segments
 from hardist.learning.temporal_network import REACH
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.timelines.head.clip_classifier import ClipClassifier
@@ -106,12 +106,12 @@ class FrameSegmenter(Segmenter):
         own = slice(scales.steps(piece.start - origin), scales.steps(piece.end - origin))
         return {"logits": self.learnt.evidence(cues)[own]}
 
-    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
         tiers, found = self.learnt.tiers, []
         for tier, columns in zip(tiers, tier_columns([tier.classes for tier in tiers]), strict=True):
             own = TierEvidence(evidence["logits"][:, columns], self.scales.step, frames)
             found.append(self._tier_segments(tier, own, features))
-        return Segments.concatenate(found).sorted()
+        return Findings(Segments.concatenate(found).sorted())
 
     def _tier_segments(self, tier: Tier, evidence: TierEvidence, features: Features | None) -> Segments:
         cost = tier.weights.cost + _PENALTY_COST * (self.settings.penalty - 1)

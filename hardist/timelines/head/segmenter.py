@@ -8,7 +8,7 @@ import numpy as np
 from hardist.core import pulse
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
-from hardist.core.segments import Segments
+from hardist.core.segments import Findings
 from hardist.methods.base import Method
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.pieces import Grid, Piece
@@ -34,7 +34,7 @@ class Segmenter(ABC):
         """For the piece's own frames, from the features of its frames `first` to `last`. Rows are in order of time."""
 
     @abstractmethod
-    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
         """The timeline of a recording. Its `features` are given where they are small enough to be held whole."""
 
     def grid(self, method: Method) -> Grid:
@@ -42,12 +42,12 @@ class Segmenter(ABC):
         context, period = method.reach()
         return Grid.of(self.settings.piece, context=context + self.reach, period=period)
 
-    def from_pieces(self, evidence: Sequence[Arrays], frames: int, features: Features | None = None) -> Segments:
+    def from_pieces(self, evidence: Sequence[Arrays], frames: int, features: Features | None = None) -> Findings:
         """`segments`, from the evidence of each piece in order."""
         joined = {name: np.concatenate([own[name] for own in evidence]) for name in evidence[0]}
         return self.segments(joined, frames, features)
 
-    def from_features(self, features: Features, frames: int, grid: Grid) -> Segments:
+    def from_features(self, features: Features, frames: int, grid: Grid) -> Findings:
         """Both stages, for a recording whose features are in memory."""
         evidence = []
         for piece in grid.pieces(frames):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
-from hardist.core.segments import Segments
+from hardist.core.segments import Findings, Segments
 from hardist.learning.hmm import Chains
 from hardist.learning.hmm_search import best_timeline, near_cuts
 from hardist.methods.sequence import SequenceHead
@@ -69,9 +69,9 @@ class WindowSegmenter(Segmenter):
             evidence["windows"] = np.stack(scores, axis=-1)[:, self.classifier.known]
         return evidence | {"empty": np.array([features.empty])}
 
-    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Segments:
+    def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
         if evidence["empty"].all() and not self.answers_empty:
-            return Segments.of()
+            return Findings(Segments.of())
         votes = self._votes(evidence["windows"], frames) if "windows" in evidence else evidence["emissions"]
         emissions = evidence.get("emissions", votes)
         chains, cost = self._chains_and_cost(votes)
@@ -83,12 +83,13 @@ class WindowSegmenter(Segmenter):
             found = best_timeline(emissions, chains, penalty=self.settings.penalty * cost, allowed=allowed)
 
         found = found[found.label < len(self.clip_frames)]
-        return replace(
+        found = replace(
             found,
             label=np.flatnonzero(self.classifier.known)[found.label],
             probability=np.full(len(found), np.nan),
             score=np.array([_lead(emissions[one.start : one.end], chains, one.label) for one in found]),
         )
+        return Findings(found)
 
     def _chains_and_cost(self, votes: np.ndarray) -> tuple[Chains, float]:
         """What the search runs through, and the cost of starting a segment."""

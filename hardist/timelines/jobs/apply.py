@@ -5,27 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
 from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip
 from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import Held, Pool, batches
-from hardist.core.segments import Segments, Timeline
+from hardist.core.segments import Findings, Segments, Timeline
 from hardist.datasets.files import Failure
-from hardist.errors import InputError
 from hardist.pipeline.apply import Task, map_features
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
 from hardist.store.models import Model
-from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.clock import ResampledPoses
-from hardist.timelines.head.frame_head import FrameHead, FrameSegmenter
 from hardist.timelines.head.pieces import Grid, Piece, RecordingFeatures, WindowHandle
 from hardist.timelines.head.segmenter import Segmenter
-from hardist.timelines.head.settings import TimelineSettings
-from hardist.timelines.head.sliding_windows import WindowSegmenter
 from hardist.timelines.jobs.recordings import (
     Recording,
     clock_of,
@@ -37,7 +30,7 @@ from hardist.timelines.jobs.recordings import (
 
 _SHORT_RECORDINGS_A_TASK = 4
 
-Outcome = Segments | Arrays
+Outcome = Findings | Arrays
 """Of a whole recording, its timeline. Of a piece, its evidence."""
 
 
@@ -50,20 +43,6 @@ class _PieceOf(NamedTuple):
     """Whether it is a pose file whose features must first be brought to that length."""
 
 
-def segmenter_of(model: Model) -> Segmenter:
-    card = model.card
-    classifier = ClipClassifier(
-        model.method.head, model.state, np.array([*[True] * len(card.classes), card.background])
-    )
-    if model.frame_head and not model.method.settings[TimelineSettings].by_clips:
-        return FrameSegmenter(classifier, FrameHead.from_arrays(model.frame_head))
-    if len(card.clip_frames) != len(card.classes):
-        raise InputError("The model does not say how long its actions last. Train it again.")
-    return WindowSegmenter(
-        classifier, card.clip_frames, silent_below_zero=card.multilabel, answers_empty=card.answers_empty
-    )
-
-
 def find_timelines(
     session: Session, model: Model, recordings: Sequence[Recording], failures: Sequence[Failure], counts: Counter[str]
 ) -> Iterator[tuple[Recording, Timeline]]:
@@ -71,7 +50,7 @@ def find_timelines(
 
     In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
     """
-    method, segmenter, pool = model.method, segmenter_of(model), session.pool
+    method, segmenter, pool = model.method, model.segmenter(), session.pool
     grid, owners, parts = segmenter.grid(method), dict[Clip, int](), dict[Clip, _PieceOf]()
     for number, recording in enumerate(recordings):
         pieces = extraction_pieces(recording, method, grid)
@@ -89,7 +68,7 @@ def find_timelines(
         recording, gathered = recordings[number], [outcome for _, outcome in pairs]
         if len(gathered) == wanted[number]:  # Otherwise a piece has failed.
             file, clock = recording.file, clock_of(recording.times, method, segmenter.fps)
-            found = clock.to_file(_finished(pool, shared, gathered, clock.feature_frames))
+            found = _finished(pool, shared, gathered, clock.feature_frames).map(clock.to_file)
             yield (
                 recording,
                 Timeline(
@@ -97,9 +76,9 @@ def find_timelines(
                     file.url,
                     Clock.of_times(recording.times),
                     model.card.classes,
-                    found,
+                    Segments.of(),
                     file.clip.person,
-                ),
+                ).with_findings(found),
             )
     session.record_failures([*failures, *whole_failures(session.progress.failures)])
     counts.update(with_failures(pieces_done, len(session.progress.failures)))
@@ -107,7 +86,7 @@ def find_timelines(
 
 def segment_stored(
     pool: Pool, segmenter: Segmenter, grid: Grid, recordings: Sequence[RecordingFeatures]
-) -> list[Segments]:
+) -> list[Findings]:
     """The timelines, in frames of the features, of recordings whose features are in the store."""
     cuts = [grid.pieces(own.frames) if len(own.pieces) > 1 else own.pieces for own in recordings]
     items = [
@@ -122,11 +101,11 @@ def segment_stored(
     return [_finished(pool, shared, own, one.frames) for own, one in zip(gathered, recordings, strict=True)]
 
 
-def _finished(pool: Pool, segmenter: Held, outcomes: Sequence[Outcome], frames: int) -> Segments:
-    return outcomes[0] if isinstance(outcomes[0], Segments) else pool.call(_search, segmenter, outcomes, frames)
+def _finished(pool: Pool, segmenter: Held, outcomes: Sequence[Outcome], frames: int) -> Findings:
+    return outcomes[0] if isinstance(outcomes[0], Findings) else pool.call(_search, segmenter, outcomes, frames)
 
 
-def _search(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Segments:
+def _search(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Findings:
     return segmenter.from_pieces(evidence, frames)
 
 

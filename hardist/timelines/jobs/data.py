@@ -1,12 +1,13 @@
 """What a run on timelines trains on and is scored on: whole recordings, or cut clips joined end to end."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from hardist.core.clips import Fold
 from hardist.core.clock import Clock
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle, Features, load_each
@@ -22,9 +23,9 @@ from hardist.pipeline.planning import plan_folds, prepare
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
 from hardist.timelines.head.clock import ResampledPoses
-from hardist.timelines.head.excerpts import Excerpt
 from hardist.timelines.head.pieces import Grid, Piece, RecordingFeatures
 from hardist.timelines.head.settings import TimelineSettings
+from hardist.timelines.jobs.examples import LabelledRecording, LabelledRecordings
 from hardist.timelines.jobs.labels import Labels, bouts_by_subject, by_recording, joining, labels_of
 from hardist.timelines.jobs.recordings import (
     Recording,
@@ -41,36 +42,14 @@ from hardist.timelines.jobs.recordings import (
 from hardist.vision.joins import blended
 
 
-@dataclass(frozen=True, eq=False)
-class LabelledRecording:
-    identity: str
-    """Changes with its files."""
-    labels: Labels
-    group: int
-    features: Mapping[str, RecordingFeatures]
-    """By the label of the entry."""
-
-    def excerpts(self, entry: Entry) -> list[Excerpt]:
-        """One for each annotated part, in frames of the entry's features."""
-        features, clock = self.features[entry.label], clock_of(self.labels.truth.clock.times, entry.method)
-        joined = features.handles[0].clips if isinstance(features.handles[0], JoinedClips) else ()
-        whole = Excerpt(features, 0, features.frames, clock.to_features(self.labels.truth.segments), self.group, joined)
-        return [whole.part(part.start, part.end) for part in clock.to_features(self.labels.annotated)]
-
-
-class Sides(NamedTuple):
-    """One fold."""
-
-    train: Sequence[LabelledRecording]
-    test: Sequence[LabelledRecording]
-
-
 class RunData(NamedTuple):
     plan: Plan
     extraction: Extraction
-    everything: Sequence[LabelledRecording]
-    folds: Sequence[Sides]
-    """For each of the plan's."""
+    examples: LabelledRecordings
+    folds: Sequence[Fold]
+    """The plan's folds, as positions among the `examples`."""
+    everything: Sequence[int]
+    """The examples that the final model learns from."""
 
 
 @dataclass(frozen=True)
@@ -123,19 +102,24 @@ def _whole_recordings(session: Session, found: Survey) -> RunData:
         LabelledRecording(file.identity, labels[subject_of(file)], group, features[subject_of(file)])
         for file, group in zip(plan.files, plan.groups.tolist(), strict=True)
     ]
-    folds = [Sides(*([everything[row] for row in rows] for rows in (fold.train, fold.test))) for fold in plan.folds]
     extraction = replace(extraction, counts=with_failures(extraction.counts, len(plan.failures)))
-    return RunData(replace(plan, notes=plan.notes + warnings), extraction, everything, folds)
+    return RunData(
+        replace(plan, notes=plan.notes + warnings),
+        extraction,
+        LabelledRecordings(everything, plan.classes),
+        plan.folds,
+        range(len(everything)),
+    )
 
 
 def _extract(
     session: Session, recordings: Sequence[Recording], entries: Sequence[Entry]
-) -> tuple[Extraction, dict[Subject, dict[str, RecordingFeatures]]]:
+) -> tuple[Extraction, dict[Subject, dict[Method, RecordingFeatures]]]:
     """Entries whose features run at one rate share their pieces, and so their decoding."""
     alike: dict[tuple[float, bool], list[Entry]] = {}
     for entry in entries:
         alike.setdefault((entry.method.source.fps, is_extracted_in_pieces(entry.method)), []).append(entry)
-    features: dict[Subject, dict[str, RecordingFeatures]] = {subject_of(one.file): {} for one in recordings}
+    features: dict[Subject, dict[Method, RecordingFeatures]] = {subject_of(one.file): {} for one in recordings}
     done, counts = [], Counter[str]()
     for sharing in alike.values():
         methods = [entry.method for entry in sharing]
@@ -148,7 +132,7 @@ def _extract(
             handles = iter(done[-1].store.handles(files, entry.method))
             for recording, pieces in zip(recordings, cut, strict=True):
                 stored = [piece for piece, _ in pieces], [next(handles) for _ in pieces]
-                features[subject_of(recording.file)][entry.label] = _features(recording, entry.method, *stored)
+                features[subject_of(recording.file)][entry.method] = _features(recording, entry.method, *stored)
         counts.update(done[-1].counts)
     return Extraction(
         done[0].store,
@@ -188,29 +172,37 @@ def _joined_clips(session: Session, found: Survey, size: int) -> RunData:
         ends, identity = lengths[rows].cumsum(), digest([identities[row] for row in rows])
         frames, bouts = int(ends[-1]), Segments.of(ends - lengths[rows], ends, plan.targets[rows].argmax(axis=1))
         truth = Timeline(name, "", Clock(frames, method.source.fps), plan.classes, bouts)
+        clips = {entry.method: [handles[entry.label][row] for row in rows] for entry in found.entries}
         features = {
-            entry.label: RecordingFeatures(
+            entry.method: RecordingFeatures(
                 digest(identity, entry.method.cache_keys()),
                 [Piece.whole(frames)],
-                [JoinedClips([handles[entry.label][row] for row in rows])],
+                [JoinedClips(clips[entry.method])],
             )
             for entry in found.entries
         }
-        return LabelledRecording(identity, Labels(truth, Segments.of([0], [frames])), plan.groups[rows[0]], features)
+        return LabelledRecording(
+            identity, Labels(truth, Segments.of([0], [frames])), plan.groups[rows[0]], features, clips
+        )
 
-    def joined(side: Sequence[int]) -> list[LabelledRecording]:
+    recordings: list[LabelledRecording] = []
+
+    def joined(side: Sequence[int]) -> tuple[int, ...]:
+        """Add the recordings of these clips, and give their positions."""
         by_group: dict[str, list[int]] = {}
         for row in np.random.default_rng(session.job.settings.seed).permutation(side).tolist():
             by_group.setdefault(plan.files[row].clip.group or "clips", []).append(row)
-        return [
-            recording(f"{group} #{number}", list(rows))
-            for group, members in sorted(by_group.items())
-            for number, rows in enumerate(batches(members, size), 1)
-        ]
+        first = len(recordings)
+        for group, members in sorted(by_group.items()):
+            recordings.extend(
+                recording(f"{group} #{n}", list(rows)) for n, rows in enumerate(batches(members, size), 1)
+            )
+        return tuple(range(first, len(recordings)))
 
-    folds = [Sides(joined(fold.train), joined(fold.test)) for fold in plan.folds]
+    folds = [Fold(fold.name, joined(fold.train), joined(fold.test)) for fold in plan.folds]
+    everything = joined(range(len(plan.files)))
     plan = replace(plan, protocol=f"{plan.protocol}, with held-out clips joined {size} at a time")
-    return RunData(plan, extraction, joined(range(len(plan.files))), folds)
+    return RunData(plan, extraction, LabelledRecordings(recordings, plan.classes), folds, everything)
 
 
 def _frames(clips: Sequence[FeatureHandle]) -> list[int]:

@@ -22,10 +22,11 @@ from hardist.results import RunResult
 from hardist.store.models import Model
 from hardist.timelines.head.examples import actions_alongside, sample_of
 from hardist.timelines.jobs.apply import find_timelines
+from hardist.timelines.jobs.examples import BOUTS_CUT
 from hardist.timelines.jobs.labels import bouts_by_subject, labels_of
 from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess, cut_tally
 from hardist.timelines.jobs.recordings import measure, subject_of, whole_failures, whole_files
-from hardist.timelines.jobs.run import BOUTS_CUT, report_pictures, write_scored_segments
+from hardist.timelines.jobs.run import report_pictures, write_scored_segments
 
 
 def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:

@@ -1,0 +1,162 @@
+"""`TimelineHead`: the head that learns from labelled recordings, and finds the timelines of new ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.features import Features
+from hardist.core.pool import Pool
+from hardist.errors import InputError
+from hardist.methods.base import Head, Method, Training
+from hardist.methods.scores import clip_statistics
+from hardist.timelines.head.clip_classifier import ClipClassifier, SharedEncoder, fit_classifier
+from hardist.timelines.head.cues import reads_poses
+from hardist.timelines.head.examples import ClipExamples, clip_examples
+from hardist.timelines.head.excerpts import Excerpt, all_bouts
+from hardist.timelines.head.frame_head import FrameHead, FrameSegmenter
+from hardist.timelines.head.segmenter import Segmenter
+from hardist.timelines.head.settings import TimelineSettings
+from hardist.timelines.head.sliding_windows import WindowSegmenter
+from hardist.timelines.head.training import fit_frame_head
+
+_VERSION = 3
+_FRAME_HEAD, _FACTS = "frame_head", "classifier_facts"
+_BOUTS_BESIDE_POSES, _BOUTS_FOR_WINDOWS = 100, 400
+"""The most bouts of each action that the clip classifier learns from, unless it finds the timeline by itself."""
+
+
+@dataclass(frozen=True)
+class RecordingTraining(Training):
+    """Training data whose `clips` are whole recordings."""
+
+    excerpts: Sequence[Excerpt] = ()
+    """Their annotated parts, with the bouts in them."""
+    actions: int = 0
+    """How many actions the data set has. These recordings may lack some."""
+
+
+class ClassifierFacts(NamedTuple):
+    """What a clip classifier's training showed. A saved model keeps these on its card."""
+
+    known: np.ndarray
+    """(actions + 1,) bool: the classes that it was trained on. The last is background."""
+    clip_frames: Sequence[int]
+    """The median length of each known action."""
+    answers_empty: bool
+    """Whether a clip in which nothing moves is evidence of a class."""
+    multilabel: bool = False
+
+    @classmethod
+    def of(cls, state: Arrays) -> Self:
+        """Read the facts from the state that `TimelineHead.fit` gave."""
+        facts = part(state, _FACTS)
+        return cls(facts["known"], facts["clip_frames"].tolist(), bool(facts["answers_empty"]))
+
+
+class TimelineHead(Head):
+    """Wraps a method's own head, which classifies cut clips, and adds a model of what happens in each frame.
+
+    Its state is that of the clip classifier, with the frame model under `frame_head/`. A state without a frame model,
+    such as that of a model of cut clips, finds timelines through sliding windows.
+    """
+
+    def __init__(self, method: Method) -> None:
+        super().__init__(method.settings)
+        self.clip_method, self.clip_head = method, method.head
+        self.name, self.sections = method.name, method.head.sections
+
+    @property
+    def timeline(self) -> TimelineSettings:
+        return self.settings[TimelineSettings]
+
+    def reach(self) -> tuple[int, int]:
+        return self.clip_head.reach()
+
+    def fit_key(self) -> Any:
+        return [_VERSION, self.clip_head.fit_key(), self.timeline.by_clips, self.timeline.updates]
+
+    def score_key(self) -> Any:
+        return self.timeline.model_dump(mode="json")
+
+    def fit(self, pool: Pool, train: Training) -> Arrays:
+        """Fit the clip classifier on the bouts, and then the frame model on the whole excerpts."""
+        assert isinstance(train, RecordingTraining)
+        # Variants that cut the same clips from the recordings share the classifier's checkpoints.
+        choices = self._most_bouts(train), self.settings.seed, self.clip_method.source.fps, self.clip_head.multilabel
+        checkpoints = train.checkpoints.of_part(choices).within(train.cache_keys, self.name, self.clip_head.fit_key())
+
+        def fit_part(excerpts: Sequence[Excerpt]) -> ClipClassifier | None:
+            return self._fit_classifier(pool, replace(train, excerpts=excerpts), SharedEncoder(checkpoints))
+
+        classifier = self._fit_classifier(pool, train, checkpoints)
+        if classifier is None:
+            raise InputError(
+                "The training recordings show one action from start to end, and nothing to tell it from. Label only "
+                "the stretches in which it happens, or add recordings without it."
+            )
+        state = classifier.state | nest(**{_FACTS: self._facts(pool, train, classifier.known)})
+        if self.timeline.by_clips:
+            return state
+        fps, on_poses = self.clip_method.source.fps, reads_poses(self.clip_method)
+        assert fps, "Labelled recordings have clocks, so the model has a rate."
+        frame_head = fit_frame_head(pool, train.excerpts, classifier, fit_part, fps=fps, on_poses=on_poses)
+        return state | nest(**{_FRAME_HEAD: frame_head.to_arrays()})
+
+    def describe(self, state: Arrays, features: Features) -> Arrays:
+        return self.clip_head.describe(state, features)
+
+    def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
+        """Score cut clips, with a column for each of `ClassifierFacts.known`."""
+        return self.clip_head.score(state, clips)
+
+    def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
+        return self.clip_head.vector(state, described)
+
+    def segmenter(self, state: Arrays, facts: ClassifierFacts) -> Segmenter:
+        """Make the object that turns a recording's features into evidence, and the evidence into segments."""
+        classifier = ClipClassifier(self.clip_head, state, facts.known)
+        frame_head = part(state, _FRAME_HEAD)
+        if frame_head and not self.timeline.by_clips:
+            return FrameSegmenter(classifier, FrameHead.from_arrays(frame_head))
+        if len(facts.clip_frames) != facts.known[:-1].sum():
+            raise InputError("The model does not say how long its actions last. Train it again.")
+        return WindowSegmenter(
+            classifier, facts.clip_frames, silent_below_zero=facts.multilabel, answers_empty=facts.answers_empty
+        )
+
+    def _most_bouts(self, train: RecordingTraining) -> int | None:
+        if self.timeline.by_clips:
+            return None
+        most = _BOUTS_BESIDE_POSES if reads_poses(self.clip_method) else _BOUTS_FOR_WINDOWS
+        return min(most, (self.clip_head.most_clips or 1 << 30) // (train.actions + 2))
+
+    def _examples(self, train: RecordingTraining) -> ClipExamples:
+        return clip_examples(train.excerpts, train.actions, most=self._most_bouts(train), seed=self.settings.seed)
+
+    def _fit_classifier(self, pool: Pool, train: RecordingTraining, checkpoints: Checkpoints) -> ClipClassifier | None:
+        """Fit the clip classifier on bouts and pauses. Returns None if they show a single class."""
+        examples = self._examples(train)
+        self.clip_head.check_size(len(examples.clips))
+        if examples.targets.any(axis=0).sum() < 2:
+            return None
+        return fit_classifier(pool, self.clip_head, examples, checkpoints, train.cache_keys)
+
+    def _facts(self, pool: Pool, train: RecordingTraining, known: np.ndarray) -> Arrays:
+        bouts = all_bouts(train.excerpts)
+        clip_frames = [round(np.median(bouts.lengths[bouts.label == label])) for label in np.unique(bouts.label)]
+        # A model that knows background takes a clip in which nothing moves for that.
+        answers_empty = bool(known[-1])
+        if not answers_empty:
+            examples = self._examples(train)
+            clips = Training(examples.clips, examples.targets, examples.groups)
+            answers_empty = clip_statistics(pool, clips).answers_empty
+        return {"known": known, "clip_frames": np.array(clip_frames), "answers_empty": np.array(answers_empty)}
+
+
+def for_timelines(method: Method) -> Method:
+    """Give the same method with a head for recordings."""
+    return method if isinstance(method.head, TimelineHead) else replace(method, head=TimelineHead(method))
