@@ -4,12 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from itertools import chain
 from typing import IO, Any
 
-from hardist.errors import RESUME
+from hardist.errors import RESUME, InputError
 from hardist.io.storage import public
 
 _SHOWN_ROWS = 60
@@ -90,6 +90,51 @@ def _csv_cell(value: Any) -> Any:
     return value
 
 
+@dataclass(frozen=True)
+class Page:
+    """A page that needs no other file. A notebook displays it."""
+
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:720px;border:0"></iframe>'
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TimelinesResult(Table):
+    """A table with a study's answer beside it. That of `segment` has a row for each segment."""
+
+    summary: Table
+    """The rows of summary.csv: the totals of each recording and action."""
+    comparison: Table | None
+    """The rows of comparison.csv, if conditions were compared."""
+    page: Page
+    """The totals and the comparison, explained and drawn."""
+    findings: Sequence[str]
+    """The sentences with which the page opens."""
+    out: str | None
+
+    @property
+    def report(self) -> str | None:
+        return self.out and f"{self.out}/report.html"
+
+    def __fspath__(self) -> str:
+        """A result can be given to `totals` as DATA."""
+        if self.out is None:
+            raise InputError("This result has no folder to stand for. Call segment with out.")
+        return self.out
+
+
+class TotalsResult(TimelinesResult):
+    """What `totals` returns. Its own rows are those of its `summary`, and it is shown as its findings."""
+
+    def __repr__(self) -> str:
+        return public("\n".join([*self.findings, f"Report: {self.report}"]))
+
+    def _repr_html_(self) -> str:
+        return self.page._repr_html_()
+
+
 class _Summary:
     """A result that is shown as sentences and tables."""
 
@@ -106,9 +151,11 @@ class _Summary:
 
 
 def shown(measure: str, value: float | None) -> str:
-    """A figure for people: shares in percent, and times as they are."""
+    """A figure for people: shares in percent, and times and kappa as they are."""
     if value is None:
         return "n/a"
+    if measure == "kappa":
+        return f"{value:.2f}"
     return f"{value:.2f} s" if measure.endswith("seconds") else f"{100 * value:.1f}%"
 
 

@@ -25,7 +25,6 @@ from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.metrics import ScoredRecording, assess
 from hardist.timelines.jobs.subtitles import web_vtt
-from hardist.timelines.jobs.tables import binned_cells, total_cells
 from hardist.vision.joins import blended
 
 
@@ -78,16 +77,6 @@ def test_finding_nothing_is_right_only_where_nothing_happens():
     labels = Labels(timeline(), segments((0, 100)))
     scored = [ScoredRecording.of(labels, found, "ann", "1") for found in (segments(), segments((0, 9, 0)))]
     assert [assess([one], {})[0]["score"] for one in scored] == [1, 0]
-
-
-def test_totals_split_seconds_among_bins_and_count_a_bout_where_it_starts():
-    found = timeline((10, 20, 0), (30, 60, 0))
-    assert list(total_cells(found, 0, 10)) == [["sit", 2, 4, 0.4, 2, 1], ["talk", 0, 0, 0, None, None]]
-    assert list(binned_cells(found, 4))[::2] == [
-        [0, 4, "sit", 2, 2, 0.5, 2, 1],
-        [4, 8, "sit", 0, 2, 0.5, None, None],
-        [8, 10, "sit", 0, 0, 0, None, None],
-    ]
 
 
 def test_subtitles_keep_any_label_as_text():

@@ -6,7 +6,7 @@ from typing import Unpack
 from hardist.api.applying import Format, applying
 from hardist.api.options import Options, Place, Places
 from hardist.io import storage
-from hardist.results import Table
+from hardist.results import TimelinesResult
 from hardist.timelines.jobs.segment import Wanted
 from hardist.timelines.jobs.segment import segment as segment_recordings
 
@@ -19,11 +19,12 @@ def segment(
     export: str | None = None,
     video: bool = False,
     bin: float | None = None,
+    by: str | None = None,
     each_person: bool = False,
     subtitles: Place | None = None,
     format: Format | None = None,
     **options: Unpack[Options],
-) -> Table:
+) -> TimelinesResult:
     """Find what happened when in untrimmed recordings.
 
     Parameters
@@ -35,20 +36,22 @@ def segment(
     export : "boris", "elan" or "label-studio": files in `out` that the tool opens for correction.
     video : whether to write a copy of each recording with its timeline drawn on it.
     bin : seconds. The totals are also given for each bin of that length, in `summary-bins.csv`.
+    by : a column of the manifest whose values are conditions to compare, in `comparison.csv`.
     each_person : whether each tracked person gets a timeline of their own.
     subtitles : a folder for a WebVTT file of each recording.
     format : "parquet" writes the tables in `out` as Parquet.
 
     Returns
     -------
-    A row for each segment. Recordings that cannot be read are in the table's `failures`.
+    A row for each segment, with the totals as `summary`, the `comparison`, and a `page` of both for a notebook.
+    Recordings that cannot be read are in its `failures`.
 
     Examples
     --------
     >>> [(row["start"], row["predicted"]) for row in hardist.segment("runs/timelines", "monday.mp4")]
     """
     tool = export.strip().lower() if export else None
-    wanted = Wanted(None if subtitles is None else storage.absolute(subtitles), tool, video, bin, each_person)
+    wanted = Wanted(None if subtitles is None else storage.absolute(subtitles), tool, video, bin, each_person, by)
     wanted.check(has_out=out is not None)
     with applying(model, inputs, out, options, format) as (session, loaded, clips):
         return segment_recordings(session, loaded, clips, wanted, os.fspath(model))

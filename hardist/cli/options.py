@@ -58,6 +58,10 @@ optional_out = click.option(
 table_format = click.option(
     "--format", type=click.Choice(["csv", "parquet"], False), help="Of the tables in OUT. Default: csv."
 )
+bin_seconds = click.option(
+    "--bin", type=float, metavar="SECONDS", help="Also give the totals for each bin of this length."
+)
+by = click.option("--by", metavar="COLUMN", help="Compare the conditions that this column of the input names.")
 method = click.option(
     "--method",
     "-m",

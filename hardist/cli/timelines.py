@@ -6,6 +6,7 @@ import click
 
 import hardist
 from hardist.cli import options
+from hardist.errors import InputError
 
 
 @click.command()
@@ -16,12 +17,14 @@ from hardist.cli import options
     help="Also write files that this tool opens for correction, in OUT/export.",
 )
 @click.option("--video", is_flag=True, help="Also write each recording with its timeline drawn on it, in OUT/videos.")
-@click.option("--bin", type=float, metavar="SECONDS", help="Also give the totals for each bin of this length.")
+@options.together(options.bin_seconds, options.by)
 @click.option("--each-person", is_flag=True, help="Give each tracked person a timeline of their own.")
 @click.option("--subtitles", metavar="FOLDER", help="Also write a WebVTT file for each recording there.")
 @options.together(options.table_format, options.work)
 def segment(**given: Any) -> None:
     """Find what happened when in untrimmed recordings, as CSV."""
+    if given["by"] and not given["out"]:
+        raise InputError("--by writes files, so it needs a place for them. Give one with --out.")
     options.print_table(hardist.segment(**given))
 
 

@@ -36,7 +36,7 @@ def render(template: str, content: Mapping[str, Any], failures: Sequence[tuple[s
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters.update(percent=_percent, points=_points, duration=_duration, moment=_moment, colour=colour)
+    environment.filters.update(percent=_percent, points=_points, duration=duration, moment=_moment, colour=colour)
     folder = files("hardist.report") / "templates"
     script = "".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     # The page's policy names this script by its digest, so no other script within the page can run.
@@ -53,7 +53,7 @@ def _points(difference: float) -> str:
     return f"{100 * difference:+z.1f}".replace("-", "\N{MINUS SIGN}")
 
 
-def _duration(seconds: float | None) -> str:
+def duration(seconds: float | None) -> str:
     if seconds is None:
         return "n/a"
     if seconds < 100:

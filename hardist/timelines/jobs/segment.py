@@ -1,8 +1,7 @@
 """`segment`: the timeline of each new recording, its totals, and the files that show it or let it be corrected."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,18 +13,20 @@ from hardist.io import storage
 from hardist.io.annotations import TOOLS
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_export, write_job_metrics, write_table
-from hardist.results import Table
+from hardist.results import TimelinesResult
 from hardist.store.models import Model
 from hardist.timelines.jobs import tables
 from hardist.timelines.jobs.apply import find_timelines
+from hardist.timelines.jobs.conditions import compared
 from hardist.timelines.jobs.recordings import measure, whole_failures, whole_files
 from hardist.timelines.jobs.subtitles import write_subtitles
+from hardist.timelines.jobs.summary import check_bin, write_study
+from hardist.timelines.totals.intervals import with_intervals
+from hardist.timelines.totals.study import Study
+from hardist.timelines.totals.sums import totals_of
 
 if TYPE_CHECKING:
     from hardist.people.jobs.each import People
-
-_SHORTEST_BIN = 0.1
-_BINS = "summary-bins"
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,18 @@ class Wanted:
     video: bool = False
     bin_seconds: float | None = None
     each_person: bool = False
+    by: str | None = None
 
     def check(self, has_out: bool) -> None:
         if self.export and self.export not in TOOLS:
             raise InputError(f"Cannot export for {self.export!r}. {suggest(self.export, TOOLS)}")
-        if self.bin_seconds is not None and not _SHORTEST_BIN <= self.bin_seconds < math.inf:
-            raise InputError(f"A bin cannot last {self.bin_seconds:g} s. Give at least {_SHORTEST_BIN}.")
+        check_bin(self.bin_seconds)
         options = {"--export": self.export, "--video": self.video, "--bin": self.bin_seconds}
         if not has_out and (asked := [name for name, value in options.items() if value]):
             raise InputError(f"{asked[0]} writes files, so it needs a place for them. Give one with --out.")
 
 
-def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wanted, model_name: str) -> Table:
+def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wanted, model_name: str) -> TimelinesResult:
     """A row for each action. A file that a manifest names in several stretches is taken once, and whole."""
     clips, people = list({(c.url, c.person): replace(c, stretch=WHOLE) for c in clips}.values()), None
     finding, failures = session, list[Failure]()
@@ -71,12 +72,15 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
 
     rows = ([[one.path, *cells, *subjects.cells(one)] for cells in tables.segment_cells(one)] for one in timelines)
     table = write_table(session, "segments", ["path", *tables.SEGMENT_COLUMNS, *subjects.columns], rows)
+    study = Study(model.card.classes, [with_intervals(totals_of(timeline), {}) for timeline in timelines])
+    if wanted.by:
+        study = compared(study, wanted.by)
+    answer = write_study(session, study, timelines, wanted.bin_seconds, model_name)
     if wanted.subtitles:
         write_subtitles(timelines, wanted.subtitles, session.progress.tell)
     if session.keeps:
         from hardist.report.pages.content import write_segment_page
 
-        _write_totals(session, timelines, subjects, wanted.bin_seconds)
         if wanted.export and timelines:
             write_export(session, timelines, wanted.export)
         facts = {"method": model.method.name, "recordings": len(timelines), "segments": len(table)}
@@ -85,7 +89,7 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
         if wanted.video:
             table = replace(table, failures=[*table.failures, *_draw(session, model, timelines, people)])
         write_job_metrics(session, "segment", counts, **facts)
-    return table
+    return TimelinesResult(table.columns, table.rows, table.failures, **answer)
 
 
 class _Subjects:
@@ -105,19 +109,6 @@ class _Subjects:
 
     def cells(self, timeline: Timeline) -> list[Any]:
         return [timeline.person] * len(self.named) + self._boxes.get((timeline.url, timeline.person), [])
-
-
-def _write_totals(session: Session, timelines: Sequence[Timeline], subjects: _Subjects, seconds: float | None) -> None:
-    def rows(timeline: Timeline, all_cells: Iterator[list[Any]]) -> list[list[Any]]:
-        return [[timeline.path, *cells, *subjects.cells(timeline)[: len(subjects.named)]] for cells in all_cells]
-
-    whole = (rows(one, tables.total_cells(one, one.clock.start, one.clock.end)) for one in timelines)
-    write_table(session, "summary", ["path", *tables.TOTAL_COLUMNS, *subjects.named], whole)
-    if seconds:
-        binned = (rows(one, tables.binned_cells(one, seconds)) for one in timelines)
-        write_table(session, _BINS, ["path", *tables.BIN_COLUMNS, *tables.TOTAL_COLUMNS, *subjects.named], binned)
-    else:
-        session.results.retire(f"{_BINS}.csv", f"{_BINS}.parquet")
 
 
 def _draw(
