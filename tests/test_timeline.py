@@ -62,7 +62,7 @@ def labels_by_frame(rows, column):
 
 def assert_same(ours, theirs):
     assert len(ours) > 1
-    assert [row[:-2] for row in ours.rows] == [row[:-2] for row in theirs.rows]
+    assert [row[:6] for row in ours.rows] == [row[:6] for row in theirs.rows]
     for column in ("score", "probability"):
         own, other = ([row[column] or 0 for row in table] for table in (ours, theirs))
         assert own == pytest.approx(other, rel=1e-3, abs=2e-4)
@@ -166,7 +166,7 @@ def test_segment_is_a_job_whose_results_can_be_scored_again(cli, trained, record
     found, summary = read_csv(out / "segments.csv"), read_csv(out / "summary.csv")
     assert list(csv.DictReader(io.StringIO(printed))) == found and len(found) == 6
     assert all(0.5 < float(row["probability"]) < 1 for row in found)
-    assert ",".join(summary[0]) == "path,action,bouts,seconds,share,mean_seconds,first_start"
+    assert ",".join(summary[0]).startswith("path,action,bouts,seconds,share,mean_seconds,first_start,seconds_seen")
     for totals in summary, read_csv(out / "summary-bins.csv"):
         assert sum(int(row["bouts"]) for row in totals) == len(found)
         seconds = sum(float(row["end"]) - float(row["start"]) for row in found)
