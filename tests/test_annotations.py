@@ -206,7 +206,7 @@ def test_idle_recordings_and_parts(tmp_path):
     partly = observation([(12, "sit"), (13, "sit")], **{"observation time interval": [10, 20]})
     dataset = load(tmp_path, "p.boris", project(partly, observation([], ["b.mp4"])), "a.mp4", "b.mp4")
     assert bouts(dataset) == [("a.mp4[12s:13s]", "sit"), ("b.mp4",)]
-    assert dataset.annotated == {f"{tmp_path}/a.mp4": [Stretch(10, 20, "seconds")]}
+    assert dataset.annotated_parts == {(f"{tmp_path}/a.mp4", None): [Stretch(10, 20, "seconds")]}
     assert bouts(load_dataset(tmp_path / "p.boris", task="classify")) == [("a.mp4[12s:13s]", "sit")]
 
 
@@ -387,7 +387,7 @@ def test_an_export_comes_back_to_the_frame(tmp_path, tool, clock):
 def test_suggested_stretches_come_back_as_the_only_annotated_parts(tmp_path, tool):
     first = timelines(tmp_path, CLOCKS["NTSC"])[0]
     write_export([first], tool, tmp_path / "export", partly=True)
-    parts = load_dataset(tmp_path / "export").annotated[first.url]
+    parts = load_dataset(tmp_path / "export").annotated_parts[first.url, None]
     assert [part.frames(first.clock.times) for part in parts] == [(0, 7), (7, 30), (199_001, 200_000)]
 
 

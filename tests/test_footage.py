@@ -245,7 +245,7 @@ def test_stretches_of_a_recording_go_to_an_annotation_tool_and_come_back(tiny, n
     times = np.arange(48 * len(SCENES) + 1) / 25
     back = sorted((*clip.stretch.frames(times), *clip.labels) for clip in dataset.clips)
     assert back == sorted((round(25 * row["start"]), round(25 * row["end"]), row["label"]) for row in picks)
-    assert dataset.annotated
+    assert dataset.annotated_parts
 
     corrected = next((tmp_path / "export").iterdir())
     corrected.write_text("corrected")

@@ -75,7 +75,11 @@ def test_merged_spellings_are_told(tmp_path):
         ("path,label,split\na.mp4,run,exam\n", "line 2: the split is 'exam'"),
         ("path,label,split\na.mp4,run,val\nb.mp4,run,test\n", "no clip has the split 'train'"),
         ("path,label,start\na.mp4,run,1\n", "none that says where each stretch ends.*Add the column 'end'"),
-        ("path,label,start,fin\na.mp4,run,1,2\n", "give that name to one of 'fin'"),
+        ("path,label,start,loppu\na.mp4,run,1,2\n", "give that name to one of 'loppu'"),
+        ("path,label,alku,loppu\na.mp4,run,1,2\na.mp4,run,5,6\n", "differ in 'alku', 'loppu', but no start"),
+        ("video,frame,label\na.mp4,0,run\na.mp4,1,sit\n", "differ in 'frame', but no start"),
+        ("path,label,start,end,Rater\na.mp4,run,1,3,A\na.mp4,run,2,4,B\n", "lines 2 and 3.*values of 'rater'"),
+        ("path,label,start_min,start_sec,end\na.mp4,run,1,75,99\n", "line 2: 'start_min' and 'start_sec'"),
         ("path,label,start_frame,end\na.mp4,run,1,2\n", "Add the column 'end_frame'"),
         ("path,label,start_frame,duration\na.mp4,run,1,2\n", "Add the column 'end_frame'"),
         ("path,label,offset,duration\na.mp4,run,1,2\n", "'offset', but none that surely starts a stretch"),
@@ -195,6 +199,11 @@ def test_inputs_may_be_files_folders_and_manifests(tmp_path, monkeypatch):
         ("time_start,time_end", "2,3", Stretch(2, 3, "seconds")),
         ("StartTime,EndTime", "0:02,0:03", Stretch(2, 3, "seconds")),
         ("onset,offset", "2,3", Stretch(2, 3, "seconds")),
+        ("Início,Fim", "2,3", Stretch(2, 3, "seconds")),
+        ("Début (s),Durée (s)", "2,1", Stretch(2, 3, "seconds")),
+        ("start_min,start_sec,end_min,end_sec", "0,50,1,10.5", Stretch(50, 70.5, "seconds")),
+        ("start_hour,start_minute,start_second,duration", "1,0,2,3", Stretch(3602, 3605, "seconds")),
+        ("start_min,start_sec,end_min,end_sec", "0.5,30,1.33,80", Stretch(30, 80, "seconds")),
         ("from,to", "2,3", Stretch(2, 3, "seconds")),
         ("begin,duration", "2,1", Stretch(2, 3, "seconds")),
         ("start,stop,duration", "2,3,600", Stretch(2, 3, "seconds")),
@@ -263,7 +272,7 @@ def test_a_manifest_marks_idle_recordings_and_annotated_parts(tmp_path):
         ("b.mp4",),
         ("c.mp4",),
     ]
-    assert list(dataset.annotated.values()) == [[Stretch(0, 60, "seconds")], [Stretch(5, 9, "seconds")]]
+    assert list(dataset.annotated_parts.values()) == [[Stretch(0, 60, "seconds")], [Stretch(5, 9, "seconds")]]
 
 
 @pytest.mark.parametrize(
@@ -376,3 +385,45 @@ def test_columns_that_describe_a_recording_travel_with_its_clips(tmp_path):
     assert [clip.columns for clip in clips] == expected and [clip.fps for clip in clips] == [60, 60, 25]
     assert [clip.columns for clip in find_clips([f"{tmp_path}/clips.csv"], "skeleton")] == expected
     assert load(tmp_path, "path,predicted,probability,score:sit\na.mp4,sit,0.9,2\n").clips[0].columns == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path,alku,loppu,label\na.mp4,0,1,sit\nb.mp4,2,4,run\n", "'alku' and 'loppu' could be the start"),
+        ("path,label\na.mp4,sit\na.mp4,run\n", "line 2: a.mp4 has several labels but no times"),
+        (
+            "path,label,start,end,who\na.mp4,sit,1,3,x\na.mp4,sit,2,4,y\nb.mp4,sit,1,3,x\nb.mp4,sit,1,3,y\n",
+            "several values of 'who', as from several scorers",
+        ),
+    ],
+)
+def test_bouts_are_never_guessed_or_joined_in_silence(tmp_path, text, message):
+    (tmp_path / "m.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_dataset(tmp_path / "m.csv", task="segment")
+
+
+def test_scorers_may_share_out_the_work(tmp_path):
+    (tmp_path / "m.csv").write_text("path,label,start,end,scorer\na.mp4,sit,1,3,x\na.mp4,sit,3,4,y\nb.mp4,sit,1,3,y\n")
+    assert len(load_dataset(tmp_path / "m.csv", task="segment").clips) == 3
+
+
+def test_marks_mean_timelines_and_hold_for_their_own_person(tmp_path):
+    rows = "a.mp4,annotated,1,2,0\na.mp4,sit,1,2,0\na.mp4,annotated,5,9,1\na.mp4,annotated,20,30,\n"
+    dataset = load(tmp_path, f"path,label,start,end,person\n{rows}")
+    spans = {key[1]: [(part.start, part.end) for part in parts] for key, parts in dataset.annotated_parts.items()}
+    assert (dataset.task, spans) == ("segment", {"0": [(20, 30), (1, 2)], "1": [(20, 30), (5, 9)]})
+    assert [clip.labels for clip in load_dataset(tmp_path / "clips.csv", task="classify").clips] == [("sit",)]
+
+
+def test_only_the_suggested_stretches_count_as_watched(tmp_path):
+    (tmp_path / "m.csv").write_text("path,label,probability,start,end\na.mp4,sit,0.4,1,2\na.mp4,background,0.5,7,8\n")
+    (parts,) = load_dataset(tmp_path / "m.csv", task="segment").annotated_parts.values()
+    assert parts == [Stretch(1, 2, "seconds"), Stretch(7, 8, "seconds")]
+
+
+@pytest.mark.parametrize("line", ["{},{}", '"{}";"{}"', "{}, {},", "{}\t{}"])
+def test_a_list_without_a_header_may_have_any_separator(tmp_path, line):
+    clips = load(tmp_path, line.format("a b.mp4", "sit down") + "\n" + line.format("c.mp4", "1")).clips
+    assert [(clip.path, *clip.labels) for clip in clips] == [("a b.mp4", "sit down"), ("c.mp4", "1")]

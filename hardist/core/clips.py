@@ -1,5 +1,6 @@
 """Clips, and the data sets that they make up."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 Kind = Literal["video", "skeleton"]
+RecordingKey = tuple[str, str | None]
+"""What one timeline is about: a file's URL, and a person in it or None for the whole scene."""
 
 _ROUNDING = 0.001
 """Seconds by which a written time may be off: annotation tools and tables keep milliseconds."""
@@ -24,6 +27,16 @@ class Stretch:
     unit: Literal["seconds", "frames"] = "frames"
     seconds: tuple[float | None, float | None] | None = None
     """The start and the end in seconds, where a manifest gives them beside the frames. The two must agree."""
+
+    @property
+    def stop(self) -> float:
+        """The end, with infinity for the file's own."""
+        return math.inf if self.end is None else self.end
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of the file, in whichever unit."""
+        return not self.start and self.end is None
 
     def frames(self, times: "np.ndarray") -> tuple[int, int]:
         """The frames of a file that the stretch covers.
@@ -111,6 +124,11 @@ class Clip:
     """The input's other columns that describe the recording, such as `(("diet", "lean"),)`."""
 
     @property
+    def recording(self) -> RecordingKey:
+        """What the clips on one timeline share."""
+        return self.url, self.person
+
+    @property
     def name(self) -> str:
         """The path, with any stretch and person: `a.mp4[10:50]` in frames, `a.mp4[0.4s:2s] (person 1)` in seconds."""
         who = "" if self.person is None else f" (person {self.person})"
@@ -156,8 +174,10 @@ class Dataset:
     """What the user should know, such as files that were passed over."""
     task: Literal["classify", "segment"] = "classify"
     """What the user asked for or, failing that, what the source is for: an annotation tool's file means timelines."""
-    annotated: dict[str, list[Stretch]] = field(default_factory=dict)
-    """By `Clip.url`, for recordings annotated only in part: those parts. The rest is neither action nor background."""
+    annotated_parts: dict[RecordingKey, list[Stretch]] = field(default_factory=dict)
+    """By `Clip.recording`, the parts that were watched, where that is stated. The rest is neither learnt nor scored."""
+    model_labelled: set[str] = field(default_factory=set)
+    """The files, by `Clip.url`, whose labels began as hardist's own output."""
     related: list[list[str]] = field(default_factory=list)
     """Sets of files, by `Clip.url`, that no fold may part, such as those of one observation."""
     reading: list[str] = field(default_factory=list)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.core.clips import Clip, Dataset, Kind, Stretch
-from hardist.datasets.bouts import as_bouts, is_action
+from hardist.datasets.bouts import as_bouts, is_mark
 from hardist.datasets.columns import recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, settle_modifiers, settle_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
@@ -68,10 +68,10 @@ def read_annotated(
     dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"
     clips = _clips(found, kind, recordings, dataset)
     if dataset.task == "segment":
-        bouts, dataset.annotated = as_bouts(clips)
+        bouts, dataset.annotated_parts = as_bouts(clips)
         dataset.clips = [clip for _, clip in bouts]
     else:
-        dataset.clips = _joined([clip for clip in clips if is_action(clip)])
+        dataset.clips = _joined([clip for clip in clips if clip.labels and not is_mark(clip.labels)])
         dataset.multilabel = any(len(clip.labels) > 1 for clip in dataset.clips)
     dataset.related = [own.urls for own in found if len(own.urls) > 1]
     dataset.reading, dataset.notes = list(dict.fromkeys(dataset.reading)), list(dict.fromkeys(dataset.notes))

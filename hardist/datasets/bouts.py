@@ -3,51 +3,55 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hardist.core.clips import WHOLE, Clip, Stretch
+from hardist.core.clips import WHOLE, Clip, RecordingKey, Stretch
 from hardist.io.annotations.observation import ANNOTATED
 
 _NO_ACTION = (ANNOTATED, "background")
 
 
-def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[str, list[Stretch]]]:
-    """One clip for each action, and one without labels for each recording that has no action.
+def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[RecordingKey, list[Stretch]]]:
+    """Make one clip for each bout, and one without labels for each recording that has none.
 
     Returns
     -------
     bouts : list of (int, Clip)
         Each with the position of the clip that it came from.
-    annotated : dict
-        As in `Dataset.annotated`. A bout outside the marked parts was watched too.
+    annotated_parts : dict
+        As in `Dataset`. A mark without a person holds for everyone. A bout outside the marks was watched too.
     """
-    bouts, marked, active = [], dict[str, list[Stretch]](), set()
+    bouts, marks = [], dict[RecordingKey, list[Stretch]]()
     for position, clip in enumerate(clips):
         for label in clip.labels:
             if label.casefold() == ANNOTATED:
-                marked.setdefault(clip.url, []).append(clip.stretch)
+                marks.setdefault(clip.recording, []).append(clip.stretch)
             elif label.casefold() not in _NO_ACTION:
                 bouts.append((position, clip if len(clip.labels) == 1 else replace(clip, labels=(label,))))
-                active.add((clip.url, clip.person))
-    annotated = {url: parts for url, parts in marked.items() if not any(map(_is_whole, parts))}
-    for _, clip in bouts:
-        if clip.url in annotated and not any(_holds(part, clip.stretch) for part in marked[clip.url]):
-            annotated[clip.url] = [*annotated[clip.url], clip.stretch]
+
+    listed = {clip.recording for _, clip in bouts}
     with_people = {clip.url for clip in clips if clip.person is not None}
     for position, clip in enumerate(clips):
-        if (clip.url, clip.person) not in active and (clip.person is not None or clip.url not in with_people):
+        if clip.recording not in listed and (clip.person is not None or clip.url not in with_people):
             bouts.append((position, replace(clip, labels=(), stretch=WHOLE)))
-            active.add((clip.url, clip.person))
-    return sorted(bouts, key=lambda bout: bout[0]), annotated
+            listed.add(clip.recording)
+    bouts.sort(key=lambda bout: bout[0])
+
+    parts: dict[RecordingKey, list[Stretch]] = {}
+    for _, clip in bouts:
+        marked = marks.get((clip.url, None), [])
+        if clip.person is not None:
+            marked = marked + marks.get(clip.recording, [])
+        if marked and clip.recording not in parts:
+            parts[clip.recording] = [WHOLE] if any(part.is_whole for part in marked) else list(marked)
+        if marked and clip.labels and not any(_holds(part, clip.stretch) for part in marked):
+            parts[clip.recording].append(clip.stretch)
+    return bouts, parts
 
 
-def is_action(clip: Clip) -> bool:
-    """Whether a clip can be classified: it has a label, and is not the mark of an annotated part."""
-    return bool(clip.labels) and clip.labels[0].casefold() != ANNOTATED
-
-
-def _is_whole(stretch: Stretch) -> bool:
-    return not stretch.start and stretch.end is None
+def is_mark(labels: Sequence[str]) -> bool:
+    """Tell whether a row only marks an annotated part."""
+    return len(labels) == 1 and labels[0].casefold() == ANNOTATED
 
 
 def _holds(outer: Stretch, inner: Stretch) -> bool:
     reaches = outer.end is None or (inner.end is not None and inner.end <= outer.end)
-    return outer.unit == inner.unit and outer.start <= inner.start and reaches
+    return outer.is_whole or (outer.unit == inner.unit and outer.start <= inner.start and reaches)

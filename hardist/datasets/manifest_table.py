@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.tables import TextTable, read_table, read_text
+from hardist.io.tables import TextTable, first_lines, read_table, table_text
 from hardist.readers.suffixes import SKELETON_SUFFIXES, VIDEO_SUFFIXES
 
 MOST_CLIPS = 1_000_000
@@ -16,11 +16,11 @@ _NAMES = {
     "label": ("label", "labels", "predicted", "class", "action", "behavior", "behaviour"),
 }
 _ENDINGS = "|".join(re.escape(ending) for ending in VIDEO_SUFFIXES | SKELETON_SUFFIXES)
-_LISTED = re.compile(rf"([^\t]+?(?:{_ENDINGS}))(?:[ \t]+([^\t,;]+))?", re.IGNORECASE)
+_LISTED = re.compile(rf'"?([^\t"]+?(?:{_ENDINGS}))"?(?:[ \t,;]+"?([^\t,;"]+)"?)?[,;]*', re.IGNORECASE)
 
 
 def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTable:
-    """The table, from a CSV file or from a bare list. `reading` is told of any column that stands in for another."""
+    """Read the table, or a list without a header. `reading` is told of any column that stands in for another."""
     name, info = storage.public(url), storage.file_info(url)
     if info and info.size > MOST_BYTES:
         raise InputError(f"{name} is over {MOST_BYTES >> 20} MB, the limit for a manifest. Is it the right file?")
@@ -34,7 +34,8 @@ def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTab
         return all(any(known in header for known in _NAMES[column]) for column in needed)
 
     wanted = "the columns 'path' and 'label'" if labelled else "the column 'path'"
-    table = _bare_list(content, name, labelled) if is_list(content) else read_table(content, name, is_header, wanted)
+    is_bare = is_list(first_lines(content, name))
+    table = _bare_list(content, name, labelled) if is_bare else read_table(content, name, is_header, wanted)
     if len(table.rows) > MOST_CLIPS:
         raise too_long
     if not table.rows:
@@ -53,20 +54,20 @@ def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTab
 
 
 def is_list(content: bytes) -> bool:
-    """Whether a file begins as MMAction2's and SlowFast's lists do: a path and its labels a line, with no header."""
+    """Tell whether a file begins as MMAction2's and SlowFast's lists do: a path and its labels a line, no header."""
     lines = [line for line in map(str.strip, content[:4096].decode("utf-8-sig", "replace").splitlines()) if line]
     lines = [line for line in lines if line[0] != "#"][:2]
-    return bool(lines) and all(_LISTED.fullmatch(line) and not re.search("[,;].*[,;]", line) for line in lines)
+    return bool(lines) and all(_LISTED.fullmatch(line) and not re.search("[,;].*[,;].*[^,;]", line) for line in lines)
 
 
 def _bare_list(content: bytes, name: str, labelled: bool) -> TextTable:
     table, counts = TextTable(name, ["path", "label"], [], []), set()
-    for line, text in enumerate(map(str.strip, read_text(content, name).splitlines()), 1):
+    for line, text in enumerate(map(str.strip, table_text(content, name).splitlines()), 1):
         if not text or text[0] == "#":
             continue
         match = _LISTED.fullmatch(text)
         if not match or (labelled and not match[2]):
-            raise InputError(f"{name}, line {line}: this is not a path, a space and a label. Correct it, or remove it.")
+            raise InputError(f"{name}, line {line}: this is not a path and then a label. Correct it, or remove it.")
         words = (match[2] or "").split()
         are_numbers = all(map(str.isdecimal, words))
         counts.add(len(words) if are_numbers else 1)

@@ -2,8 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from hardist.core.clips import WHOLE, Stretch
@@ -15,15 +16,20 @@ _ROLES = {
     **dict.fromkeys(("start", "starting", "begin", "beginning", "onset", "first", "from", "in"), "start"),
     **dict.fromkeys(("end", "ending", "stop", "finish", "offset", "until", "last", "to", "out"), "end"),
     **dict.fromkeys(("duration", "dur", "length", "len", "num", "n", "count"), "duration"),
+    # Spanish, Portuguese, French, Italian, German, Dutch, Russian, Chinese and Japanese, without their accents.
+    **dict.fromkeys(("inicio", "debut", "inizio", "anfang", "beginn", "начало", "开始", "開始"), "start"),
+    **dict.fromkeys(("fin", "fim", "fine", "ende", "einde", "eind", "конец", "结束", "終了"), "end"),
+    **dict.fromkeys(("duracion", "duracao", "duree", "durata", "dauer", "duur"), "duration"),
 }
 _UNITS = {
     **dict.fromkeys(("frames", "frame", "f"), "frames"),
     **dict.fromkeys(("seconds", "second", "secs", "sec", "s", "hhmmss"), "seconds"),
     **dict.fromkeys(("milliseconds", "millis", "msec", "ms"), "ms"),
-    **dict.fromkeys(("minutes", "mins", "min"), "minutes"),
+    **dict.fromkeys(("minutes", "minute", "mins", "min"), "minutes"),
+    **dict.fromkeys(("hours", "hour", "hrs", "hr"), "hours"),
     **dict.fromkeys(("timestamp", "timecode", "time", "ts", "t"), "time"),
 }
-_IN_SECONDS = {"seconds": 1, "ms": 0.001, "minutes": 60}
+_IN_SECONDS = {"seconds": 1, "ms": 0.001, "minutes": 60, "hours": 3600}
 _WEAK = {"first", "from", "in", "last", "to", "out", "num", "n", "count"}
 """Words that are about time only beside a unit, or as one of a pair."""
 _UNIT = f"(?:in)?({'|'.join(_UNITS)})?"
@@ -87,6 +93,60 @@ class TimeColumns:
         return _stretch(*frames, "frames", None if times == (None, None) else times)
 
 
+def join_time_fields(table: TextTable, reading: list[str]) -> TextTable:
+    """Make one column of seconds from a time that is spread over several, such as `start_min` and `start_sec`."""
+    if {"start", "end"} <= {*table.header}:
+        return table
+    columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
+    for role in ("start", "end", "duration"):
+        fields = [c for unit in ("hours", "minutes", "seconds") for c in columns if (c.role, c.unit) == (role, unit)]
+        if len(fields) < 2 or len({field.unit for field in fields}) < len(fields):
+            continue
+        times = [_joined_time(fields, cells) for cells in table.rows]
+        if None not in times:
+            reading.append(f"The columns {', '.join(repr(field.name) for field in fields)} add up to the {role}.")
+            fields[-1] = fields[-1]._replace(unit="seconds")
+        elif all(_is_one_time(fields, cells) for cells in table.rows):
+            times = [cells[fields[-1].position] for cells in table.rows]
+        else:
+            names = " and ".join(repr(field.name) for field in fields)
+            raise InputError(
+                f"{table.name}, line {table.lines[times.index(None)]}: {names} are neither the parts of one time nor "
+                f"the same time twice. Write it in one column {role!r}, in seconds or as mm:ss."
+            )
+        header, rows = list(table.header), [list(cells) for cells in table.rows]
+        for field in fields[:-1]:
+            header[field.position] = ""
+        header[fields[-1].position] = role if fields[-1].unit == "seconds" else fields[-1].name
+        for cells, time in zip(rows, times, strict=True):
+            cells[fields[-1].position] = time or ""
+        table = replace(table, header=header, rows=rows)
+    return table
+
+
+def _joined_time(fields: list[_Column], cells: list[str]) -> str | None:
+    """Add up hours, minutes and seconds. Give None unless they could be the fields of hh:mm:ss.s."""
+    texts = [cells[field.position] for field in fields]
+    try:
+        values = [number(text or "0") for text in texts]
+    except ValueError:
+        return None
+    if not all(value.is_integer() for value in values[:-1]) or not all(0 <= value < 60 for value in values[1:]):
+        return None
+    total = sum(value * _IN_SECONDS[field.unit] for value, field in zip(values, fields, strict=True))
+    return f"{total:.15g}" if any(texts) else ""
+
+
+def _is_one_time(fields: list[_Column], cells: list[str]) -> bool:
+    """Tell whether a row gives the same time in each unit, but for rounding to a tenth."""
+    try:
+        *coarse, finest = (_seconds(cells[field.position] or "0", field) for field in fields)
+    except ValueError:
+        return False
+    pairs = zip(coarse, fields, strict=False)
+    return all(abs(time - finest) <= 0.05 * _IN_SECONDS[field.unit] for time, field in pairs)
+
+
 def time_columns(table: TextTable) -> TimeColumns:
     """Find the columns. A start without an end that can be told is an error, and never "to the end of the file"."""
     columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
@@ -120,7 +180,7 @@ def time_columns(table: TextTable) -> TimeColumns:
 
 
 def _understood(name: str, position: int, header: list[str]) -> _Column | None:
-    if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", name))):
+    if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", name)))):
         return None
     word, units = match[2], {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
     is_paired = any(name in pair and pair <= {*header} for pair in ({"from", "to"}, {"in", "out"}))
@@ -166,7 +226,7 @@ def _check_empty_ends(table: TextTable, columns: list[_Column]) -> None:
 def _other_units(table: TextTable) -> list[str]:
     """The units of time, apart from seconds, that a column such as `unit` holds."""
     cells = {cell.casefold() for cell in table.column("unit", "units", "time_unit")}
-    return sorted(cell for cell in cells if _UNITS.get(cell) in ("frames", "ms", "minutes"))
+    return sorted(cell for cell in cells if _UNITS.get(cell) in ("frames", "ms", "minutes", "hours"))
 
 
 def _with_unit(column: _Column, starts: list[_Column]) -> _Column:

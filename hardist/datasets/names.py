@@ -13,6 +13,11 @@ SIDES = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "validation"),
 }
+SCORER = re.compile(
+    r"scorer|scored_by|(?<![a-z])(rater|coder|coded_by)|annotator|observer|experimenter|labell?er|reviewer",
+    re.IGNORECASE,
+)
+"""In the name of a column or a tier, a word for the person who gave the labels."""
 
 
 def split_fold(sides: Sequence[str]) -> tuple[Fold, str]:

@@ -5,12 +5,15 @@ import io
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from hardist.errors import InputError
+from hardist.io.workbooks import is_workbook, sheets_as_csv
 
+HEAD_BYTES = 1 << 16
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 
@@ -30,18 +33,18 @@ class TextTable:
     """The header's cells as they were written."""
 
     def column(self, *names: str) -> list[str]:
-        """The cells of the first of these columns that the table has, or else empty ones."""
+        """Give the cells of the first of these columns that the table has, or else empty ones."""
         position = next((self.header.index(name) for name in names if name in self.header), None)
         return [""] * len(self.rows) if position is None else [row[position] for row in self.rows]
 
 
 def number(text: str) -> float:
-    """The number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""
+    """Read the number in a cell, with a decimal point or a decimal comma. Raises `ValueError` if there is none."""
     return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
 def seconds(text: str) -> float:
-    """A time in seconds or as hh:mm:ss.s, with any sign. Raises `ValueError` if the cell holds none.
+    """Read a time in seconds or as hh:mm:ss.s, with any sign. Raises `ValueError` if the cell holds none.
 
     Examples
     --------
@@ -61,7 +64,7 @@ def seconds(text: str) -> float:
 
 
 def check_decimals(table: TextTable, columns: Sequence[Sequence[str]]) -> None:
-    """A time such as 1,200 is taken for a decimal only where the file gives no reason to read it as thousands."""
+    """Refuse a time such as 1,200 where the file gives reason to read it as thousands, and not as a decimal."""
     text = "".join(cell for column in columns for cell in column)
     doubtful = ("," if "." in text or table.separator == "," else "") + ("." if "," in text else "")
     for column in columns if doubtful else ():
@@ -75,12 +78,12 @@ def check_decimals(table: TextTable, columns: Sequence[Sequence[str]]) -> None:
 
 
 def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    """Remove the apostrophe that keeps a spreadsheet from running it as a formula."""
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def read_text(content: bytes, name: str) -> str:
-    """The text of a file that a user typed."""
+    """Decode a file that a user typed."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -90,36 +93,74 @@ def read_text(content: bytes, name: str) -> str:
         ) from None
 
 
-def read_table(content: bytes, name: str, is_header: Callable[[list[str]], bool], wanted: str = "") -> TextTable:
-    """The table under the first row whose folded cells satisfy `is_header`. `wanted` describes that row to the user."""
-    text = read_text(content, name)
-    for separator in _SEPARATORS:
-        rows, titles = _rows(text, separator, name), list[list[str]]()
-        for _, cells in islice(rows, _MOST_TITLE_ROWS):
-            if is_header(header := [fold_name(cell) for cell in cells]):
-                return replace(_body(name, header, rows, separator), titles=titles, spelt=cells[: len(header)])
-            titles.append(cells)
-    first = text.strip().partition("\n")[0].strip()[:80]
+def table_text(content: bytes, name: str) -> str:
+    """Give the text of a table's file. A workbook's first sheet is converted to CSV."""
+    return next(iter(_sheets(content, name).values()))
+
+
+def first_lines(content: bytes, name: str) -> bytes:
+    """Give enough of a table's file to tell what it holds, without converting all of a workbook."""
+    if is_workbook(content):
+        return "".join(sheets_as_csv(content, name, _MOST_TITLE_ROWS).values()).encode()
+    return content[:HEAD_BYTES]
+
+
+def read_table(
+    content: bytes,
+    name: str,
+    is_header: Callable[[list[str]], bool],
+    wanted: str = "",
+    rename: Callable[[list[str]], list[str]] = list,
+) -> TextTable:
+    """Read the table under the first row whose folded cells satisfy `is_header`, from text or from a workbook.
+
+    `wanted` describes that row to the user, and `rename` may change its names before they are checked.
+    """
+    sheets = _sheets(content, name)
+    tables = {title: table for title, text in sheets.items() if (table := _find_table(text, name, is_header, rename))}
+    if len(tables) > 1:
+        first, second, *_ = tables
+        raise InputError(f"{name} has such a table on the sheets {first!r} and {second!r}. Save each as its own file.")
+    if tables:
+        return tables.popitem()[1]
+    first = next(iter(sheets.values())).strip().partition("\n")[0].strip()[:80]
     found = f"It begins {first!r}." if first else "It is empty."
     raise InputError(f"{name} has no header row{wanted and ' with '}{wanted}. {found} Add one, or correct it.")
 
 
 def read_rows(content: bytes, name: str, is_row: Callable[[list[str]], bool]) -> list[tuple[int, list[str]]]:
-    """For a table without a header: each row with its line, under the first separator that gives one like `is_row`."""
-    text = read_text(content, name)
+    """Read a table without a header: each row with its line, under the first separator that gives an `is_row`."""
+    text = table_text(content, name)
     for separator in _SEPARATORS:
         if any(is_row(cells) for _, cells in islice(_rows(text, separator, name), _MOST_TITLE_ROWS)):
             return list(_rows(text, separator, name))
     return []
 
 
+def _sheets(content: bytes, name: str) -> dict[str, str]:
+    return (sheets_as_csv(content, name) or {"": ""}) if is_workbook(content) else {"": read_text(content, name)}
+
+
+def _find_table(
+    text: str, name: str, is_header: Callable[[list[str]], bool], rename: Callable[[list[str]], list[str]]
+) -> TextTable | None:
+    for separator in _SEPARATORS:
+        rows, titles = _rows(text, separator, name), list[list[str]]()
+        for _, cells in islice(rows, _MOST_TITLE_ROWS):
+            if is_header(header := [fold_name(cell) for cell in cells]):
+                table = _body(name, header, rename, rows, separator)
+                return replace(table, titles=titles, spelt=cells[: len(table.header)])
+            titles.append(cells)
+    return None
+
+
 def fold_name(text: str) -> str:
-    """A column's name in lower case, with underscores between its words."""
+    """Put a column's name in lower case, with underscores between its words."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", tidy(text)).casefold())
 
 
 def tidy(text: str) -> str:
-    """Text without the differences that nobody can see: kinds and runs of spaces, and ways to encode an accent."""
+    """Remove the differences that nobody can see: kinds and runs of spaces, and ways to encode an accent."""
     text = text.encode(errors="backslashreplace").decode()  # A folder's name need not be valid text.
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
@@ -134,12 +175,19 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
         raise InputError(f"{name}, line {reader.line_num}: {error}. Look for a quote that is not closed.") from None
 
 
-def _body(name: str, header: list[str], rows: Iterator[tuple[int, list[str]]], separator: str) -> TextTable:
+def _body(
+    name: str,
+    header: list[str],
+    rename: Callable[[list[str]], list[str]],
+    rows: Iterator[tuple[int, list[str]]],
+    separator: str,
+) -> TextTable:
     while not header[-1]:
         header.pop()
-    if repeated := [column for i, column in enumerate(header) if column and column in header[:i]]:
+    names = rename(header)
+    if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
         raise InputError(f"{name} has two columns called {repeated[0]!r}. Remove or rename one.")
-    table, width = TextTable(name, header, [], [], separator), len(header)
+    table, width = TextTable(name, names, [], [], separator), len(header)
     for line, cells in rows:
         if cells[0].startswith("#") and not any(cells[1:]):
             continue

@@ -78,10 +78,8 @@ def labels_of(
     truth = _merged(Segments.of(*zip(*rows, strict=True)))
     frames = len(times) - 1
     annotated = Segments.of([0], [frames])
-    if file.clip.url in dataset.annotated:
-        parts = Segments.of(
-            *zip(*(_frames(file.clip, s, times) for s in dataset.annotated[file.clip.url]), strict=True)
-        )
+    if marked := dataset.annotated_parts.get(file.clip.recording):
+        parts = Segments.of(*zip(*(_frames(file.clip, stretch, times) for stretch in marked), strict=True))
         annotated = Segments.runs(np.where(parts.covered(frames) | truth.covered(frames), 0, BACKGROUND))
     return Labels(
         Timeline(file.clip.path, file.url, Clock.of_times(times), classes, truth, file.clip.person), annotated
