@@ -1,7 +1,9 @@
 """Manifests and folders as people have them."""
 
+import datetime
 import unicodedata
 
+import openpyxl
 import pytest
 
 from hardist import InputError
@@ -427,3 +429,29 @@ def test_only_the_suggested_stretches_count_as_watched(tmp_path):
 def test_a_list_without_a_header_may_have_any_separator(tmp_path, line):
     clips = load(tmp_path, line.format("a b.mp4", "sit down") + "\n" + line.format("c.mp4", "1")).clips
     assert [(clip.path, *clip.labels) for clip in clips] == [("a b.mp4", "sit down"), ("c.mp4", "1")]
+
+
+def write_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path
+
+
+def test_a_workbook_is_read_as_its_table(tmp_path):
+    rows = [
+        ["path", "label", "group", "start", "end"],
+        ["run/é.mp4", "走る", "ann", 1.5, datetime.time(0, 1, 2)],
+        ["sit/b.mp4", "sit down", "bo", 0, datetime.timedelta(seconds=2.25)],
+        ["sit/c.mp4", "sit down", "bo"],
+    ]
+    path = write_workbook(tmp_path / "clips.xlsx", notes=[["Filmed in May"]], clips=rows)
+    assert load_dataset(path).clips == load(tmp_path, CLEAN).clips
+    with pytest.raises(InputError, match="on the sheets 'ann' and 'bo'"):
+        load_dataset(write_workbook(path, ann=rows, bo=rows))
+    path.write_bytes(path.read_bytes()[:999])
+    with pytest.raises(InputError, match=r"clips\.xlsx cannot be read as a workbook"):
+        load_dataset(path)

@@ -43,8 +43,10 @@ def visible_files(url: str) -> list[str]:
     runs = tuple(name.removesuffix("hardist.json") for name in names if name.endswith("/hardist.json"))
     projects = [name for name in names if name.lower().endswith(PROJECT_SUFFIXES)]
     beside_results = {name for name in projects if f"{posixpath.dirname(name)}/" in runs}
+    if "hardist.json" in names:
+        runs += ("previous/", "new-results/")
     if "hardist.json" in names and any("/" not in name for name in projects):
-        runs += ("export/", "previous/", "previews/", "videos/")  # A model's guesses are not the user's labels.
+        runs += ("export/", "previews/", "videos/")  # A model's guesses are not the user's labels.
     return [
         name
         for name in names
@@ -117,7 +119,7 @@ def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dat
     """`CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
     notes = list[str]()
     paths = [path for path in clip_paths(url, [name for name in files if "/" in name], kind) if "/" in path]
-    manifests = [name for name in files if "/" not in name and suffix(name) == ".csv"]
+    manifests = [name for name in files if "/" not in name and suffix(name) in (".csv", ".xlsx")]
     if not paths:
         remedy = f"Did you mean {storage.join(url, manifests[0])}?" if manifests else "Put each class in a folder."
         raise InputError(f"{storage.public(url)} has no clips in class folders. {remedy}")

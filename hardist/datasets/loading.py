@@ -1,15 +1,19 @@
-"""From what the user gave as DATA or INPUT to clips."""
+"""Turn what the user gave as DATA or INPUT into clips."""
 
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 
 from hardist.core.clips import Clip, Dataset, Kind
+from hardist.core.clock import Clock
+from hardist.core.threads import map_ahead
 from hardist.datasets.annotated import read_annotated
+from hardist.datasets.combining import combine
+from hardist.datasets.files import locate
 from hardist.datasets.folders import clip_paths, kind_of, read_class_folders, suffix, visible_files
 from hardist.datasets.manifest import read_manifest
 from hardist.datasets.manifest_table import is_list
@@ -24,6 +28,57 @@ PUBLIC_SETS = {
 }
 _MOST_OPENED = 40
 """Tables that are opened to tell whether a folder holds annotations. It may hold 100,000 pose files."""
+_AT_ONCE = 16
+
+
+def load_datasets(
+    places: Sequence[str],
+    name: str | None = None,
+    kind: Kind | None = None,
+    *,
+    media: str | None = None,
+    task: str | None = None,
+    usual: Kind | None = None,
+    modifiers: bool = False,
+    clock_of: Callable[[Clip], Clock] | None = None,
+) -> Dataset:
+    """Load several DATA, of any kinds, as one data set. Where two cover the same stretch, the later wins.
+
+    The task is "segment" if any of them means timelines. `clock_of` reads a file's clock, and is needed only where one
+    DATA labels that file in seconds and another in frames. The other parameters are those of `load_dataset`.
+    """
+    if not places:
+        raise InputError("No DATA was given. Give a manifest, annotation files, or a folder of class folders.")
+    if len(places) == 1:
+        return load_dataset(places[0], name, kind, media=media, task=task, usual=usual, modifiers=modifiers)
+    if name is not None:
+        raise InputError(f"--dataset goes with one DATA, and there are {len(places)}. Give one.")
+
+    @cache
+    def load(place: str, task: str | None, usual: Kind | None) -> Dataset:
+        read = partial(load_dataset, place, kind=kind, task=task, usual=usual, modifiers=modifiers)
+        try:
+            return read(media=media)
+        except InputError:
+            with suppress(InputError):  # --media may be meant for the other DATA.
+                if media and locate((dataset := read()).clips[:1])[0]:
+                    return dataset
+            raise
+
+    if task is None:
+        task = "segment" if any(load(place, None, usual).task == "segment" for place in places) else None
+    # Annotation files may serve both a video and its poses, so they follow the other DATA.
+    for preferred in (usual, "skeleton", "video"):
+        datasets = [load(place, task, preferred) for place in places]
+        kinds = {_kind(dataset): storage.public(place) for place, dataset in zip(places, datasets, strict=True)}
+        if len(kinds) == 1:
+            return combine(datasets, clock_of)
+    raise InputError(f"{kinds['video']} is about videos, and {kinds['skeleton']} about pose files. Give one kind.")
+
+
+def _kind(dataset: Dataset) -> Kind:
+    found, _ = locate(dataset.clips[:1])
+    return kind_of(found[0].url, found[0].folder) if found else kind_of(dataset.clips[0].url)
 
 
 def load_dataset(
@@ -36,7 +91,7 @@ def load_dataset(
     usual: Kind | None = None,
     modifiers: bool = False,
 ) -> Dataset:
-    """The labelled clips of DATA.
+    """Load the labelled clips of one DATA.
 
     Parameters
     ----------
@@ -78,10 +133,10 @@ def load_dataset(
     elif suffix(url) in TABLE_SUFFIXES:
         dataset = read_manifest(url, media=media, task=task)
     else:
-        is_sheet = suffix(url) in (".xls", ".xlsx", ".ods", ".numbers")
-        remedy = "Save it as 'CSV UTF-8'" if is_sheet else "Give one of them"
+        is_sheet = suffix(url) in (".xls", ".xlsm", ".ods", ".numbers")
+        remedy = "Save it as .xlsx or as 'CSV UTF-8'" if is_sheet else "Give one of them"
         raise InputError(
-            f"{storage.public(url)} is neither a CSV manifest, a file of BORIS, ELAN or Label Studio, nor a folder of "
+            f"{storage.public(url)} is neither a manifest, a file of BORIS, ELAN or Label Studio, nor a folder of "
             f"class folders. {remedy}."
         )
     if task == "segment":
@@ -101,7 +156,7 @@ def _public_set(url: str, name: str) -> Dataset:
 def _read_folder(
     url: str, kind: Kind | None, read: Callable[..., Dataset], media: str | None, task: str | None
 ) -> Dataset:
-    """Annotation files win over class folders, unless they are strays among them. `read` reads the former."""
+    """Read a folder's annotation files with `read`, or its class folders if those files are only strays."""
     files = visible_files(url)
     sources = _annotation_files(url, files)
     if not sources and media:
@@ -121,19 +176,28 @@ def _read_folder(
 
 
 def _annotation_files(url: str, files: Sequence[str]) -> dict[str, Format]:
-    possible = [name for name in files if candidates(name) and not re.search(r"DLC_|_keypoints\.json$", name)]
+    """Find the annotation files among a folder's files. All are opened only if a sample holds one."""
+    possible = [name for name in files if candidates(name) and not name.endswith("_keypoints.json")]
     opened, sample = Counter[tuple[str, str]](), list[str]()
-    for name in sorted(possible, key=lambda name: (candidates(name)[0].recognises is not None, name.count("/"))):
-        opened[place := (posixpath.dirname(name), suffix(name))] += 1
+    for name in sorted(possible, key=_likeliest_first):
+        place = posixpath.dirname(name), suffix(name)
+        opened[place] += 1
         if len(sample) < _MOST_OPENED and opened[place] <= (3 if "/" in name else _MOST_OPENED):
             sample.append(name)
     if not any(format_of(storage.join(url, name)) for name in sample):
         return {}
-    return {own: known for name in possible if (known := format_of(own := storage.join(url, name)))}
+    urls = [storage.join(url, name) for name in possible]
+    formats = map(format_of, urls) if storage.is_local(url) else map_ahead(format_of, urls, _AT_ONCE)
+    return {file: known for file, known in zip(urls, formats, strict=True) if known}
+
+
+def _likeliest_first(name: str) -> tuple[bool, bool, int]:
+    """Sort by whether the ending leaves any doubt, then by whether DeepLabCut may have named it, then by depth."""
+    return candidates(name)[0].recognises is not None, "DLC_" in name, name.count("/")
 
 
 def find_clips(places: Iterable[str], kind: Kind) -> list[Clip]:
-    """Unlabelled clips from files, folders and manifests, in the order given."""
+    """Find unlabelled clips in files, folders and manifests, in the order given."""
     clips = []
     for place in places:
         url, path = storage.absolute(place), storage.public(place)
@@ -157,6 +221,6 @@ def _is_file(url: str) -> bool:
 
 
 def _lists_paths(url: str) -> bool:
-    """Whether a table is a manifest, and not a recording of poses."""
+    """Tell whether a table is a manifest, and not a recording of poses."""
     head = first_bytes(url)[:8192]
     return is_list(head) or bool(re.search(rb"(?im)(^|[,;\t|\xbf])[ \"]*path[ \"]*([,;\t|]|\r|$)", head))

@@ -51,7 +51,7 @@ class MediaFolder:
         return any(not suffix(path) for path in paths)
 
     def find(self, written: str, kind: Kind, near: str = "") -> str:
-        """The URL of the one recording that goes by this name. Raises `ValueError` with the reason if there is none.
+        """Find the URL of the one recording of this name. Raises `ValueError` with the reason if there is none.
 
         Among several, the one whose folders are named as written wins, and then the one in the folder `near`.
         """
@@ -75,30 +75,38 @@ class MediaFolder:
 
 
 def _stem(path: str) -> str:
-    """Less its ending, if it has one: `take 1.2` is a whole name."""
+    """Remove a name's ending, if it has one: `take 1.2` is a whole name."""
     return re.sub(r"\.[A-Za-z]\w{1,7}$|\.3g[p2]$", "", posixpath.basename(path))
 
 
 def _plain(name: str) -> str:
-    """What survives an upload, which turns spaces into underscores and drops punctuation."""
+    """Reduce a name to what survives an upload, which turns spaces into underscores and drops punctuation."""
     return re.sub(r"[^\w.-]", "", tidy(name).casefold().replace(" ", "_"))
 
 
 def _likeness(written: str, names: Sequence[str], url: str, near: str) -> tuple[int, bool, bool, bool]:
-    """How many folders at the end of the paths agree, whether the file is near, and how well its name agrees."""
+    """Rank a file by how many of its last folders are as written, by whether it is near, and then by its name."""
     ours, theirs = ([*reversed(tidy(path).casefold().split("/")[:-1])] for path in (written, url))
     own_name = storage.basename(url)
     shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
     return shared, storage.parent(url) == near, _plain(own_name) in map(_plain, names), own_name in names
 
 
-def as_written(written: str, folder: str, kind: Kind) -> str | None:
-    """The URL of a recording that is still where an annotation file in `folder` says."""
-    path = written.replace("\\", "/")
-    if not storage.is_local(path) or kind_of(path) != kind or (kind == "video" and suffix(path) not in VIDEO_SUFFIXES):
+def as_written(written: str, folder: str, kind: Kind, *, remote: bool = False) -> str | None:
+    """Give the URL of a recording that is still where an annotation file in `folder` says.
+
+    An address in a bucket or on the web is looked up only if it is `remote`.
+    """
+    path = _slashed(written)
+    if kind_of(path) != kind or (kind == "video" and suffix(path) not in VIDEO_SUFFIXES):
         return None
-    url = storage.absolute(path if _ELSEWHERE.match(path) else storage.join(folder, path))
-    return url if storage.is_local(url) == storage.is_local(folder) and storage.file_info(url) else None
+    if storage.is_local(path) == remote:
+        return None
+    for spelling in dict.fromkeys([path, unquote(path)]):
+        url = storage.absolute(spelling if _is_outside(spelling) else storage.join(folder, spelling))
+        if storage.file_info(url):
+            return url
+    return None
 
 
 class ManifestPaths:

@@ -8,7 +8,7 @@ VIDEO_SUFFIXES = {
     *(".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
 }
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 SKELETON_SUFFIXES = {".npy", ".npz", ".skeleton", ".h5", ".hdf5", ".slp", *TABLE_SUFFIXES}
 PICKLE_SUFFIXES = {".pkl", ".pickle"}
 """Pose files that are refused, since loading them would run their code."""

@@ -1,4 +1,4 @@
-"""Which annotation formats there are, and the way in and out of them."""
+"""The annotation formats, and the functions that recognise, read and write them."""
 
 import re
 import zlib
@@ -10,13 +10,13 @@ from hardist.io import storage
 from hardist.io.annotations import boris, boris_tables, elan, elan_text, label_studio, label_studio_tasks
 from hardist.io.annotations.observation import Annotations, Recording
 from hardist.io.names import file_stem, unique_names
+from hardist.io.tables import HEAD_BYTES, first_lines
 
 if TYPE_CHECKING:
     from hardist.core.segments import Timeline
 
 MOST_BYTES = 256 << 20
-_HEAD = 1 << 16
-_TABLES = (".csv", ".tsv", ".txt")
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 class Format(NamedTuple):
@@ -45,13 +45,13 @@ TOOLS = tuple(_WRITERS)
 
 
 def candidates(url: str) -> list[Format]:
-    """The formats that a file could be in, going by its name."""
+    """List the formats that a file could be in, going by its name."""
     name = storage.basename(url).lower()
     return [known for known in FORMATS if name.endswith(known.suffixes)]
 
 
 def format_of(url: str) -> Format | None:
-    """The format of a file, if an annotation tool wrote it."""
+    """Give the format of a file, if an annotation tool wrote it."""
     possible = candidates(url)
     if not possible or possible[0].recognises is None:
         return next(iter(possible), None)
@@ -62,7 +62,7 @@ def format_of(url: str) -> Format | None:
 
 
 def read_annotations(url: str, known: Format) -> Annotations:
-    """The observations in a file. Whatever is wrong with it becomes an `InputError` that names it."""
+    """Read the observations in a file. Whatever is wrong with it becomes an `InputError` that names it."""
     name, info = storage.public(url), storage.file_info(url)
     if info and info.size > MOST_BYTES:
         raise InputError(f"{name} is over {MOST_BYTES >> 20} MB, the limit for an annotation file. Export it in parts.")
@@ -105,12 +105,12 @@ def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: b
 
 
 def first_bytes(url: str) -> bytes:
-    """Enough of a file to tell its format."""
-    if not storage.is_local(url):
-        info = storage.file_info(url)
-        return storage.read_bytes(url)[:_HEAD] if info and info.size <= MOST_BYTES else b""
-    try:
-        with open(url, "rb") as file:
-            return file.read(_HEAD)
-    except OSError:
+    """Read enough of a file to tell its format. A workbook's first rows come as CSV."""
+    info = storage.file_info(url)
+    if not info or info.size > MOST_BYTES:
         return b""
+    is_whole = info.size <= HEAD_BYTES or storage.is_web(url) or url.lower().endswith(".xlsx")
+    try:
+        return first_lines(storage.read_bytes(url, None if is_whole else (0, HEAD_BYTES)), storage.public(url))
+    except (OSError, InputError):
+        return b""  # Whatever reads the file next says what is wrong with it.
