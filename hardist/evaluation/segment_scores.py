@@ -6,7 +6,7 @@ from hardist.core.segments import Segments
 
 
 def edit_score(truth: Segments, found: Segments) -> float:
-    """1 less the Levenshtein distance between the two orders of actions, as a share of the longer.
+    """Give 1 less the Levenshtein distance between the two orders of actions, as a share of the longer.
 
     Examples
     --------
@@ -22,7 +22,7 @@ def edit_score(truth: Segments, found: Segments) -> float:
 
 
 def overlapping(truth: Segments, found: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every pair of a true and a found segment that share frames, whatever their actions.
+    """List every pair of a true and a found segment that share frames, whatever their actions.
 
     Returns
     -------
@@ -32,23 +32,30 @@ def overlapping(truth: Segments, found: Segments) -> tuple[np.ndarray, np.ndarra
     order = np.argsort(truth.start, kind="stable")
     firsts = np.searchsorted(np.maximum.accumulate(truth.end[order]), found.start, "right")
     counts = (np.searchsorted(truth.start[order], found.end) - firsts).clip(min=0)
-    own = np.repeat(np.arange(len(found)), counts)
-    true = order[np.arange(len(own)) + (firsts - counts.cumsum() + counts)[own]]
-    shared = np.minimum(truth.end[true], found.end[own]) - np.maximum(truth.start[true], found.start[own])
-    return true[shared > 0], own[shared > 0], shared[shared > 0]
+    found_rows = np.repeat(np.arange(len(found)), counts)
+    true_rows = order[np.arange(len(found_rows)) + (firsts - counts.cumsum() + counts)[found_rows]]
+    ends = np.minimum(truth.end[true_rows], found.end[found_rows])
+    shared = ends - np.maximum(truth.start[true_rows], found.start[found_rows])
+    return true_rows[shared > 0], found_rows[shared > 0], shared[shared > 0]
 
 
-def matches(truth: Segments, found: Segments, *, overlap: float, any_action: bool = False) -> np.ndarray:
+def matches(
+    truth: Segments, found: Segments, *, overlap: float, any_action: bool = False, by_probability: bool = False
+) -> np.ndarray:
     """Pair found segments with labelled ones.
 
-    Each found segment claims the true one that it overlaps most, and a true one counts once, for its best claim.
+    Each found segment claims the true one with which it has the highest IoU (intersection over union). A true one
+    counts once, for the claim with the highest IoU.
 
     Parameters
     ----------
     overlap
-        The least share of their union that the two must have in common.
+        The least IoU of a pair.
     any_action
         Whether they may differ in their action.
+    by_probability
+        Whether a true segment goes to its most probable claim instead. The pairs that are left after a threshold on
+        the probability are then those that the remaining segments would give.
 
     Returns
     -------
@@ -60,17 +67,19 @@ def matches(truth: Segments, found: Segments, *, overlap: float, any_action: boo
     >>> matches(Segments.of([0], [10]), Segments.of([0, 3], [3, 9]), overlap=0.5).tolist()
     [[0, 1]]
     """
-    true, own, shared = overlapping(truth, found)
-    shares = shared / (truth.lengths[true] + found.lengths[own] - shared)
-    fitting = np.flatnonzero((shares >= overlap) & (any_action | (truth.label[true] == found.label[own])))
-    pairs = fitting[np.argsort(-shares[fitting], kind="stable")]
-    pairs = pairs[np.sort(np.unique(own[pairs], return_index=True)[1])]
-    pairs = pairs[np.unique(true[pairs], return_index=True)[1]]
-    return np.column_stack([true[pairs], own[pairs]])
+    true_rows, found_rows, shared = overlapping(truth, found)
+    iou = shared / (truth.lengths[true_rows] + found.lengths[found_rows] - shared)
+    fitting = np.flatnonzero((iou >= overlap) & (any_action | (truth.label[true_rows] == found.label[found_rows])))
+    pairs = fitting[np.argsort(-iou[fitting], kind="stable")]
+    pairs = pairs[np.sort(np.unique(found_rows[pairs], return_index=True)[1])]
+    if by_probability:
+        pairs = pairs[np.argsort(-found.probability[found_rows[pairs]], kind="stable")]
+    pairs = pairs[np.unique(true_rows[pairs], return_index=True)[1]]
+    return np.column_stack([true_rows[pairs], found_rows[pairs]])
 
 
 def agreeing_frames(truth: Segments, found: Segments, frames: int) -> np.ndarray:
-    """(frames,) bool: whether the two have just the same actions, or none, in each frame."""
+    """Say for each frame whether the two have just the same actions in it, or none."""
     agree = np.ones(frames, bool)
     for label in np.union1d(truth.label, found.label):
         agree &= truth[truth.label == label].covered(frames) == found[found.label == label].covered(frames)

@@ -132,7 +132,7 @@ class TimelineHead(Head):
         if self.timeline.by_clips:
             return None
         most = _BOUTS_BESIDE_POSES if reads_poses(self.clip_method) else _BOUTS_FOR_WINDOWS
-        return min(most, (self.clip_head.most_clips or 1 << 30) // (train.actions + 2))
+        return min(most, (self.clip_head.most_clips or 1 << 30) // (train.actions + 3))
 
     def _examples(self, train: RecordingTraining) -> ClipExamples:
         return clip_examples(train.excerpts, train.actions, most=self._most_bouts(train), seed=self.settings.seed)

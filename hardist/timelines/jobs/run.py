@@ -17,7 +17,7 @@ from hardist.pipeline.tables import write_table
 from hardist.results import RunResult
 from hardist.timelines.head.head import for_timelines
 from hardist.timelines.jobs.data import RunData, run_data
-from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess
+from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
 from hardist.timelines.jobs.tables import SEGMENT_COLUMNS, segment_cells
 
 
@@ -45,7 +45,8 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
         [recording.truth.path for recording in scored[entries[0].label]],
     ]
     draw = partial(report_pictures, session, methods, scored, entries[0])
-    return publish(session, data_name, data.plan, data.extraction, MEASURES, methods, draw, depends_on)
+    measures = shown_measures(scored[entries[0].label], figures.values())
+    return publish(session, data_name, data.plan, data.extraction, measures, methods, draw, depends_on)
 
 
 def write_scored_segments(session: Session, scored: Mapping[str, Sequence[ScoredRecording]]) -> None:
@@ -80,7 +81,7 @@ def _scored(data: RunData, result: Validated) -> list[ScoredRecording]:
     for fold, fit, outcome in zip(data.folds, result.fits, result.outcomes, strict=True):
         for row, findings in zip(fold.test, data.examples.findings(fit, outcome), strict=True):
             recording = data.examples.recordings[row]
-            scored.append(ScoredRecording.of(recording.labels, findings.segments, recording.group, fold.name))
+            scored.append(ScoredRecording.of(recording.labels, findings, recording.group, fold.name))
     return scored
 
 
