@@ -66,11 +66,11 @@ def prepare(root: Path, count: int) -> Path:
         for piece, clip in extraction_pieces(Recording(file, times), method, grid_of(method))
     ]
     for batch in batches(pieces, max(1000 // windows, 1)):
-        records = []
+        members = []
         for frames, file in batch:
             starts = np.arange(0, frames, FRAMES)
             rows = {name: random.random((len(starts), d), np.float32).astype(np.float16) for name, d in WIDTHS.items()}
-            record = packs.encode_record(rows | {"time": starts, "frames": np.array(frames)})
-            records.append(packs.Record(file.identity, record, 0.1))
-        packs.write_pack(str(root / "features" / folder_name(method.inputs["embed"])), records)
+            members.append(packs.Member(file.identity, rows | {"time": starts, "frames": np.array(frames)}, 0.1))
+        for together in packs.split_into_packs(members):
+            packs.write_pack(str(root / "features" / folder_name(method.inputs["embed"])), together)
     return paths[0]

@@ -1,10 +1,14 @@
 """The feature store's two forms: a zarr group for a clip, and a pack of many small ones."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
+import dask.array
 import numpy as np
 import pytest
+import xarray
 import zarr
 
 import hardist
@@ -30,6 +34,7 @@ def assert_same(found, expected):
     assert list(found) == list(expected)
     for name, array in expected.items():
         assert found[name].dtype.name == array.dtype.name and np.array_equal(found[name], array)
+        assert isinstance(found[name], np.ndarray)
 
 
 def test_zarr_itself_reads_the_groups(tmp_path):
@@ -40,23 +45,43 @@ def test_zarr_itself_reads_the_groups(tmp_path):
     assert_same(groups.unpack(content), ARRAYS)
 
 
-def test_neighbours_in_a_pack_are_read_together_and_damage_stays_in_its_record(tmp_path, monkeypatch):
-    names = [f"{number:024x}" for number in range(20)]
-    records = [
-        packs.Record(name, packs.encode_record(ARRAYS | {"one": np.array(n)}), 0.5) for n, name in enumerate(names)
-    ]
-    name, table = packs.write_pack(str(tmp_path / "folder"), records)
-    content = bytearray((tmp_path / "folder" / name).read_bytes())
-    content[packs.bounds(table)[5] - 10] ^= 1
-    (tmp_path / "folder" / name).write_bytes(content)
-    locations = Catalog(str(tmp_path), "folder").find([*names[::2], "f" * 24, names[1]])
+@pytest.mark.parametrize("lost", ["flags/c/0", "flags/zarr.json", "one/c"])
+def test_a_missing_chunk_is_an_error_and_not_zeros(lost):
+    objects = groups.to_objects(ARRAYS | {"flags": np.zeros(3, bool)}, {})
+    del objects[lost]
+    with pytest.raises(groups.DamagedError):
+        groups.unpack(groups.zipped(objects))
+
+
+def test_a_group_cannot_choose_its_codec():
+    objects = groups.to_objects(ARRAYS, {})
+    objects["one/zarr.json"] = objects["one/zarr.json"].replace(b'"zstd"', b'"numcodecs.zstd"')
+    with pytest.raises(groups.DamagedError, match="one is missing or altered"):
+        groups.unpack(groups.zipped(objects))
+
+
+def ragged_clip(number):
+    """Clips differ in their number of rows, and every third has one more array, of another length."""
+    rows = number % 4
+    clip = {"time": np.arange(rows), "seen": np.ones((rows, 2), bool), "frames": np.array(number)}
+    return clip if number % 3 else clip | {"clock/times": np.arange(number + 1) / 7}
+
+
+def test_a_pack_is_read_once_and_gives_each_clip_back(tmp_path, monkeypatch):
+    members = [packs.Member(f"{number:024x}", ragged_clip(number), 0.5) for number in range(20)]
+    for together in packs.split_into_packs(members):
+        packs.write_pack(str(tmp_path / "folder"), together)
+    locations = Catalog(str(tmp_path), "folder").find([*(member.identity for member in members), "f" * 24])
+    assert locations[0].seconds == 0.5
 
     requests, read = [], storage.read_bytes
     monkeypatch.setattr(storage, "read_bytes", lambda *request: requests.append(request) or read(*request))
-    found = list(read_each(str(tmp_path), locations))
-    assert [features and features["one"] for features in found] == [0, 2, None, *range(6, 20, 2), None, 1]
-    assert_same(found[0], ARRAYS | {"one": np.array(0)})
-    assert len(requests) == 2
+    for _ in range(2):
+        *found, absent = read_each(str(tmp_path), locations)
+        for features, member in zip(found, members, strict=True):
+            assert_same(features, member.arrays)
+            features["time"] += 1  # This must not reach the next reader.
+    assert absent is None and len(requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -89,18 +114,44 @@ def test_packed_clips_have_the_features_of_lone_ones(many, packed, client, tmp_p
     assert 0 < len(list(packed.glob("features/*/*"))) < 40
     few = write_csv(tmp_path / "few.csv", absolute_rows(many)[6::4])
     hardist.extract(few, out=tmp_path / "out", client=client, quiet=True)
-    assert not list(tmp_path.glob("out/features/*/*.pack"))
+    assert not list(tmp_path.glob("out/features/*/*-*.zarr.zip"))
     alone, together = (hardist.open_features(out, "pose") for out in (tmp_path / "out", packed))
     for name in alone:
         assert_same(together[name], alone[name])
 
 
-def test_a_cut_pack_and_an_altered_record_are_made_again(many, packed, client, tmp_path):
+def test_the_manual_s_recipe_reads_packs_and_lone_clips_with_xarray(many, packed, client, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs/formats.md").read_text(encoding="utf-8")
+    recipe = re.search(r"### Without hardist.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+    assert "hardist" not in recipe
     out = shutil.copytree(packed, tmp_path / "out")
-    cut, altered, *_ = sorted(out.glob("features/*/*.pack"))
+    rows = absolute_rows(many)[6::40]
+    hardist.extract(
+        write_csv(tmp_path / "few.csv", [*rows, rows[0] | {"end_frame": 20}]), out=out, quiet=True, client=client
+    )
+    monkeypatch.chdir(tmp_path)
+    exec(recipe, variables := {})
+    assert {entry[2] is None for entry in variables["index"]["clips"].values()} == {True, False}
+    for name, features in hardist.open_features(out, "pose").items():
+        joints = variables["joints"][name]
+        assert joints.dims == ("row", "person", "joint", "coordinate")
+        np.testing.assert_array_equal(joints.data.compute(scheduler="sync"), features["joints"])
+    last = dask.array.from_zarr(variables["store"], component="joints")
+    np.testing.assert_array_equal(last.compute(scheduler="sync"), features["joints"])
+
+
+def test_a_model_opens_in_xarray(finished):
+    tree = xarray.open_datatree(finished / "models/toy.zarr", engine="zarr", consolidated=False)
+    assert tree["codebook/centres"].dims == ("centres_0", "centres_1") and tree.attrs["method"] == "toy"
+
+
+def test_a_cut_pack_and_an_altered_one_are_made_again(many, packed, client, tmp_path):
+    out = shutil.copytree(packed, tmp_path / "out")
+    cut, altered, *_ = sorted(out.glob("features/*/*-*.zarr.zip"))
     cut.write_bytes(cut.read_bytes()[:-1])
-    altered.write_bytes(altered.read_bytes()[:-9] + bytes(9))
-    lost = int(packs.NAME.fullmatch(cut.name)[1]) + 1
+    content = altered.read_bytes()
+    altered.write_bytes(content[:2000] + bytes(200) + content[2200:])
+    lost = sum(int(packs.NAME.fullmatch(path.name)[1]) for path in (cut, altered))
     for extracted in (lost, 0):
         assert hardist.extract(many, out=out, client=client, quiet=True).clips["extracted"] == extracted
     mended, whole = (hardist.open_features(place, "pose") for place in (out, packed))
@@ -124,4 +175,4 @@ def test_predict_packs_and_reuses_its_features(skeletons, many, client, tmp_path
         kept = hardist.predict(tmp_path / "model", many, out=tmp_path / "out", client=client, quiet=True)
         assert list(kept.rows) == list(plain.rows) and len(kept.failures) == 1
         assert json.loads((tmp_path / "out/metrics.json").read_text())["clips"]["reused"] == reused
-    assert list(tmp_path.glob("out/features/*/*.pack"))
+    assert list(tmp_path.glob("out/features/*/*-*.zarr.zip"))

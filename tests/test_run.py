@@ -198,7 +198,7 @@ def test_zarr_itself_opens_features_and_models(finished):
     with zarr.storage.ZipStore(finished / "features" / entry.object) as store:
         np.testing.assert_array_equal(zarr.open_group(store, mode="r")["descriptors"][:], index[path]["descriptors"])
     model = zarr.open_group(finished / "models/toy.zarr", mode="r")
-    assert model["codebook/centres"].shape == (toy.ToySettings().words, 8) and model.attrs["format_version"] == 2
+    assert model["codebook/centres"].shape == (toy.ToySettings().words, 8) and model.attrs["format_version"] == 3
 
 
 def _edit(**changes):

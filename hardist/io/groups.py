@@ -1,73 +1,77 @@
-"""Named arrays as a zarr group with one checksummed chunk an array, and as that group in a zip file."""
+"""Named arrays as a zarr group with one checksummed chunk an array, and as that group in a zip file.
+
+zarr encodes and decodes in memory, and `hardist.io.storage` moves the bytes, so that writes are atomic and outages
+are waited out. zarr is imported only when it is needed, which keeps `--help` and `check` quick.
+"""
 
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
-from pathlib import PurePosixPath
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numcodecs import Zstd
 
 from hardist.core.arrays import Arrays
 
 ROOT = "zarr.json"
-_ZSTD = Zstd(level=1, checksum=True)
-_CODECS = [
-    {"name": "bytes", "configuration": {"endian": "little"}},
-    {"name": "zstd", "configuration": {"level": 1, "checksum": True}},
-]
-_FILL_VALUES = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": [0.0, 0.0], "S": "", "U": ""}
-_TEXT_TYPES = {"S": "null_terminated_bytes", "U": "fixed_length_utf32"}
+_CODECS = ["bytes", "zstd"]
+
+Dimensions = Mapping[str, Sequence[str]]
+"""For some arrays, the name of each axis."""
 
 
 class DamagedError(Exception):
     """Stored arrays are incomplete or altered."""
 
 
-def to_objects(arrays: Arrays, attributes: Mapping[str, Any]) -> dict[str, bytes]:
-    """The objects of a zarr group, by key. zarr's own writer takes a hundred times as long over a small group."""
-    arrays = {name: _little_endian(np.asarray(array)) for name, array in arrays.items()}
+class Group(NamedTuple):
+    """A zarr group in memory."""
+
+    attributes: dict[str, Any]
+    arrays: Arrays
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+
+def axis_names(name: str, count: int) -> list[str]:
+    """Name the axes of an array after the array.
+
+    Examples
+    --------
+    >>> axis_names("codebook/centres", 2)
+    ['centres_0', 'centres_1']
+    """
+    return [f"{name.rpartition('/')[2]}_{axis}" for axis in range(count)]
+
+
+def to_objects(arrays: Arrays, attributes: Mapping[str, Any], dimensions: Dimensions | None = None) -> dict[str, bytes]:
+    """Encode arrays as the objects of a zarr group, by key. The root lists the arrays, so that a lost one shows."""
+    import zarr
+
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
     contents = {name: {"dtype": array.dtype.str, "shape": array.shape} for name, array in arrays.items()}
-    objects = {ROOT: _node("group", attributes={**attributes, "arrays": contents})}
+    objects: dict[str, Any] = {}
+    store = zarr.storage.MemoryStore(objects)
+    zarr.create_group(store, zarr_format=3, attributes={**attributes, "arrays": contents})
     for name, array in arrays.items():
-        for group in PurePosixPath(name).parents[:-1]:
-            objects[f"{group}/{ROOT}"] = _node("group", attributes={})
-        objects[f"{name}/{ROOT}"] = _array_node(array)
-        if array.size:
-            objects[_chunk_key(name, array.ndim)] = bytes(_ZSTD.encode(array.ravel().view(np.uint8)))
-    return objects
-
-
-def _little_endian(array: np.ndarray) -> np.ndarray:
-    return array.astype(array.dtype.newbyteorder("<"), copy=False)
-
-
-def _node(kind: str, **fields: Any) -> bytes:
-    return json.dumps({"zarr_format": 3, "node_type": kind, **fields}).encode()
-
-
-def _array_node(array: np.ndarray) -> bytes:
-    data_type: Any = array.dtype.name
-    if text := _TEXT_TYPES.get(array.dtype.kind):
-        data_type = {"name": text, "configuration": {"length_bytes": array.itemsize}}
-    return _node(
-        "array",
-        shape=array.shape,
-        data_type=data_type,
-        chunk_grid={"name": "regular", "configuration": {"chunk_shape": [max(size, 1) for size in array.shape]}},
-        chunk_key_encoding={"name": "default", "configuration": {"separator": "/"}},
-        fill_value=_FILL_VALUES[array.dtype.kind],
-        codecs=_CODECS,
-    )
-
-
-def _chunk_key(name: str, dimensions: int) -> str:
-    return "/".join([name, "c", *"0" * dimensions])
+        zarr.create_array(
+            store,
+            name=name,
+            data=array,
+            chunks=tuple(max(size, 1) for size in array.shape),
+            compressors=zarr.codecs.ZstdCodec(level=1, checksum=True),
+            dimension_names=(dimensions or {}).get(name) or axis_names(name, array.ndim),
+            zarr_format=3,
+            config={"write_empty_chunks": True},
+        )
+    return {key: buffer.to_bytes() for key, buffer in objects.items()}
 
 
 def read_attributes(read: Callable[[str], bytes]) -> dict[str, Any]:
+    """Return a group's attributes. `read` gives the object that has a key."""
     try:
         return dict(json.loads(read(ROOT))["attributes"])
     except (KeyError, TypeError, ValueError) as error:
@@ -75,33 +79,61 @@ def read_attributes(read: Callable[[str], bytes]) -> dict[str, Any]:
 
 
 def read_arrays(read: Callable[[str], bytes], attributes: Mapping[str, Any]) -> Arrays:
-    """The arrays of a group that `to_objects` made.
-
-    Chunks are decoded here because zarr reads a missing one as zeros, and takes ten times as long over a small clip.
-    """
+    """Decode the arrays of a group that `to_objects` made."""
     arrays, name = {}, "its list of arrays"
     try:
-        for name, entry in attributes["arrays"].items():
-            shape, key = entry["shape"], _chunk_key(name, len(entry["shape"]))
-            content = bytearray(_ZSTD.decode(read(key))) if all(shape) else bytearray()
-            arrays[name] = np.frombuffer(content, entry["dtype"]).reshape(shape)
-    except (AttributeError, FileNotFoundError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        for name in attributes["arrays"]:
+            arrays[name] = _read_array(read, name)
+    except (AttributeError, FileNotFoundError, LookupError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise DamagedError(f"{name} is missing or altered") from error
     return arrays
 
 
-def pack(arrays: Arrays, **attributes: Any) -> bytes:
-    """A whole group as one object, so that it takes one request and its existence proves it complete."""
+def _read_array(read: Callable[[str], bytes], name: str) -> np.ndarray:
+    import zarr
+    from zarr.buffer.cpu import Buffer
+
+    metadata = json.loads(read(f"{name}/{ROOT}"))
+    # A file from elsewhere must not choose the code that decodes it.
+    if metadata["zarr_format"] != 3 or [codec["name"] for codec in metadata["codecs"]] != _CODECS:
+        raise ValueError("unknown codecs")
+    chunks: dict[str, Any] = {}
+    array = zarr.Array.from_dict(zarr.storage.StorePath(zarr.storage.MemoryStore(chunks)), metadata)
+    if not array.size:
+        return np.empty(array.shape, array.dtype)
+    if array.chunks != array.shape:
+        raise ValueError("several chunks")
+    # Fetched here, a missing chunk is an error. zarr would read it as zeros.
+    key = array.metadata.encode_chunk_key((0,) * array.ndim)
+    chunks[key] = Buffer.from_bytes(read(f"{name}/{key}"))
+    return np.asarray(array[...], array.dtype)
+
+
+def zipped(objects: Mapping[str, bytes], comment: bytes = b"") -> bytes:
+    """Put a whole group in one object, so that it takes one request and its existence proves it complete."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for key, content in sorted(to_objects(arrays, attributes).items()):
+        archive.comment = comment
+        for key, content in sorted(objects.items()):
             archive.writestr(zipfile.ZipInfo(key), content)
     return buffer.getvalue()
 
 
-def unpack(content: bytes) -> Arrays:
+def unzipped(content: bytes) -> Group:
+    """Decode a zipped group."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return read_arrays(archive.read, read_attributes(archive.read))
+            attributes = read_attributes(archive.read)
+            return Group(attributes, read_arrays(archive.read, attributes))
     except (zipfile.BadZipFile, EOFError, NotImplementedError, OSError, RuntimeError, ValueError) as error:
         raise DamagedError("it is not a whole zip file") from error
+
+
+def pack(arrays: Arrays, **attributes: Any) -> bytes:
+    """Encode arrays as a zipped group."""
+    return zipped(to_objects(arrays, attributes))
+
+
+def unpack(content: bytes) -> Arrays:
+    """Decode the arrays of a zipped group."""
+    return unzipped(content).arrays

@@ -12,7 +12,8 @@ from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.groups import ROOT, DamagedError, read_arrays, read_attributes, to_objects
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Of models, features and their indexes."""
 _STAND_IN = "replacing.zarr"
 """Inside a group that is being replaced, a whole copy of the new one. The root points there in the meantime."""
 

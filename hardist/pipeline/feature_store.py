@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from hardist.core.features import Features
@@ -15,8 +14,8 @@ from hardist.store import packs
 from hardist.store.catalog import Catalog
 from hardist.store.features import Location, folder_name, object_name, read_at, read_each, write_features
 
-_QUICK, _SMALL = 0.025, 256 << 10
-"""A clip that takes fewer seconds and bytes than these goes in a pack. Any other is stored the moment it is done."""
+_QUICK = 0.025
+"""A small clip that takes fewer seconds goes in a pack. Any other is stored the moment it is done."""
 _FEWEST_PACKED = 8
 
 
@@ -51,7 +50,7 @@ class Filler:
 
     def _fill(self, files: Sequence[ClipFile], folders: Sequence[str], hold: bool) -> list[Filled | Failure]:
         outcomes: list[Filled | Failure] = []
-        unwritten: dict[str, list[tuple[packs.Record, Filled]]] = {}
+        to_pack: dict[str, list[packs.Member]] = {}
         results = extract_files(files, [self.inputs[folder] for folder in folders], self.timeout, self.url)
         for file, result in zip(files, results, strict=True):
             if isinstance(result, Failure):
@@ -61,21 +60,24 @@ class Filler:
             for folder, (features, seconds) in zip(folders, result, strict=True):
                 if hold:
                     filled.features[folder] = features
-                if len(files) >= _FEWEST_PACKED and seconds < _QUICK and features.nbytes < _SMALL:
-                    record = packs.Record(file.identity, packs.encode_record(features), seconds)
-                    unwritten.setdefault(folder, []).append((record, filled))
+                if len(files) >= _FEWEST_PACKED and seconds < _QUICK and packs.can_pack(features):
+                    to_pack.setdefault(folder, []).append(packs.Member(file.identity, features, seconds))
                 else:
                     filled.locations[folder] = Location(name := object_name(folder, file.identity), round(seconds, 6))
                     write_features(storage.join(self.url, name), features)
-        for folder, waiting in unwritten.items():
-            self._write_pack(folder, waiting)
+        for folder, members in to_pack.items():
+            locations = dict(self._write_packs(folder, members))
+            for file, outcome in zip(files, outcomes, strict=True):
+                if isinstance(outcome, Filled) and (location := locations.get(file.identity)):
+                    outcome.locations[folder] = location
         return outcomes
 
-    def _write_pack(self, folder: str, waiting: Sequence[tuple[packs.Record, Filled]]) -> None:
-        name, table = packs.write_pack(storage.join(self.url, folder), [record for record, _ in waiting])
-        pack = f"{folder}/{name}"
-        for (record, filled), span in zip(waiting, pairwise(packs.bounds(table).tolist()), strict=True):
-            filled.locations[folder] = Location(pack, round(record.seconds, 6), span)
+    def _write_packs(self, folder: str, members: Sequence[packs.Member]) -> Iterator[tuple[str, Location]]:
+        """Write the clips in packs, and yield each one's identity and location."""
+        for together in packs.split_into_packs(members):
+            name = packs.write_pack(storage.join(self.url, folder), together)
+            for position, member in enumerate(together):
+                yield member.identity, Location(f"{folder}/{name}", round(member.seconds, 6), position)
 
 
 class FeatureStore:

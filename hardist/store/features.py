@@ -1,13 +1,14 @@
 """The feature store, and the index that gives its objects the user's names.
 
-A clip has a zipped zarr group to itself or, if it is small, a record in a pack.
+A clip has a zipped zarr group to itself or, if it is small, shares one with others: a pack.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from hardist.core.arrays import Arrays
@@ -16,23 +17,23 @@ from hardist.core.features import Features
 from hardist.core.threads import map_ahead
 from hardist.errors import InputError, suggest
 from hardist.io import storage
-from hardist.io.groups import DamagedError, pack, unpack
+from hardist.io.groups import DamagedError, Group, to_objects, unzipped, zipped
+from hardist.io.saved import FORMAT_VERSION
 from hardist.methods.base import Input
-from hardist.store.packs import decode_record
+from hardist.store.packs import clip_of, dimension_names
+from hardist.store.version_2 import decode_record
 
-FORMAT_VERSION = 1
-INDEX_VERSION = 2
-"""Version 1 knew no packs."""
 INDEXES = "index"
+_KEY_VERSION = 1
+"""Part of every folder's name. A change makes every job extract again."""
 _AHEAD = 8
-_GAP = 256 << 10
-"""Bytes between two wanted records that are cheaper to read than to leave out."""
+_CACHE_BYTES = 48 << 20
 
 
-def folder_name(own: Input) -> str:
-    """Where in a store an input's features lie. Methods and runs with the same features get the same name."""
-    name, *key = own.cache_key()
-    return f"{name}-{digest(FORMAT_VERSION, *key)}"
+def folder_name(source: Input) -> str:
+    """Name the folder of a store in which an input's features lie. Methods with the same features share it."""
+    name, *key = source.cache_key()
+    return f"{name}-{digest(_KEY_VERSION, *key)}"
 
 
 def object_name(folder: str, identity: str) -> str:
@@ -40,7 +41,9 @@ def object_name(folder: str, identity: str) -> str:
 
 
 def write_features(url: str, arrays: Arrays) -> None:
-    storage.write_bytes(url, pack(arrays, format="hardist features", format_version=FORMAT_VERSION))
+    """Write one clip's features as an object of their own."""
+    attributes = {"format": "hardist features", "format_version": FORMAT_VERSION}
+    storage.write_bytes(url, zipped(to_objects(arrays, attributes, dimension_names([arrays]))))
 
 
 class Location(NamedTuple):
@@ -49,57 +52,71 @@ class Location(NamedTuple):
     object: str
     seconds: float | None = None
     """The processor time that extraction took, if it is known."""
-    span: tuple[int, int] | None = None
-    """The clip's bytes, if the object is a pack."""
+    position: int | tuple[int, int] | None = None
+    """The clip's number, if the object is a pack. In a pack of format version 2, its range of bytes."""
+
+
+class _RecentGroups:
+    """The objects that this process decoded last.
+
+    zarr takes about half a millisecond for an array, however small. A pack's other clips are usually wanted next, and
+    every fold reads the same clips.
+    """
+
+    def __init__(self) -> None:
+        self._groups: OrderedDict[tuple[str, storage.FileInfo | None], Group] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def read(self, url: str) -> Group:
+        """Return an object's attributes and arrays, which must not be changed."""
+        # An object's name stands for its content, so asking again only shows damage. That is done where it is free.
+        key = url, storage.file_info(url) if storage.is_local(url) else None
+        with self._lock:
+            if key in self._groups:
+                self._groups.move_to_end(key)
+                return self._groups[key]
+        group = unzipped(storage.read_bytes(url))
+        with self._lock:
+            if self._groups.setdefault(key, group) is group:
+                self._bytes += group.nbytes
+            while self._bytes > _CACHE_BYTES:
+                self._bytes -= self._groups.popitem(last=False)[1].nbytes
+        return group
+
+
+_recent_groups = _RecentGroups()
 
 
 def read_at(store: str, location: Location | None) -> Features | None:
-    """None if they are missing or altered."""
-    return _read_together(store, [location])[0] if location else None
+    """Read one clip's features, or return None if they are missing or altered."""
+    return _read_object(store, [location])[0] if location else None
 
 
 def read_each(store: str, locations: Sequence[Location | None]) -> Iterator[Features | None]:
-    """`read_at` for each. Neighbours in a pack take one request, and remote requests are made ahead."""
-    read, requests = partial(_read_together, store), _neighbours(filter(None, locations))
+    """Do `read_at` for each. Neighbours in a pack take one request, and remote requests are made ahead."""
+
+    def read(neighbours: Sequence[Location]) -> list[Features | None]:
+        return _read_object(store, neighbours)
+
+    requests = (list(run) for _, run in groupby(filter(None, locations), lambda location: location.object))
     found = chain.from_iterable(map(read, requests) if storage.is_local(store) else map_ahead(read, requests, _AHEAD))
     return (next(found) if location else None for location in locations)
 
 
-def _neighbours(locations: Iterable[Location]) -> Iterator[list[Location]]:
-    run: list[Location] = []
-    for location in locations:
-        if run and not _follows(location, run[-1]):
-            yield run
-            run = []
-        run.append(location)
-    if run:
-        yield run
-
-
-def _follows(location: Location, last: Location) -> bool:
-    if location.object != last.object or not (location.span and last.span):
-        return False
-    return 0 <= location.span[0] - last.span[1] <= _GAP
-
-
-def _read_together(store: str, locations: Sequence[Location]) -> list[Features | None]:
-    """A clip that has an object to itself, or some of a pack's clips in their order there."""
-    spans = [location.span for location in locations if location.span]
-    whole = (spans[0][0], spans[-1][1]) if spans else None
+def _read_object(store: str, locations: Sequence[Location]) -> list[Features | None]:
+    """Read clips that lie in one object."""
+    url = storage.join(store, locations[0].object)
     try:
-        content = storage.read_bytes(storage.join(store, locations[0].object), whole)
-    except FileNotFoundError:
+        if spans := [location.position for location in locations if isinstance(location.position, tuple)]:
+            return [Features(decode_record(storage.read_bytes(url, span))) for span in spans]
+        group = _recent_groups.read(url)
+        clips = (
+            clip_of(group, position) if isinstance(position, int) else group.arrays for _, _, position in locations
+        )
+        return [Features({name: array.copy() for name, array in clip.items()}) for clip in clips]
+    except (FileNotFoundError, DamagedError):
         return [None] * len(locations)
-    if not whole:
-        return [_decoded(unpack, content)]
-    return [_decoded(decode_record, content[start - whole[0] : end - whole[0]]) for start, end in spans]
-
-
-def _decoded(decode: Callable[[bytes], Arrays], content: bytes) -> Features | None:
-    try:
-        return Features(decode(content))
-    except DamagedError:
-        return None
 
 
 @dataclass(frozen=True)
@@ -112,7 +129,7 @@ class FeatureIndex(Mapping[str, Arrays]):
 
     @property
     def seconds(self) -> float | None:
-        """What extracting all the clips cost. Those whose time is not known count as average ones."""
+        """Estimate what extracting all the clips cost. Those whose time is not known count as average ones."""
         known = [entry.seconds for entry in self.entries.values() if entry.seconds is not None]
         return sum(known) / len(known) * len(self) if known else None
 
@@ -145,12 +162,12 @@ def _index_url(out: str, method: str) -> str:
 def write_index(out: str, method: str, index: FeatureIndex) -> None:
     # A store inside OUT is named relative to it, so that OUT can be moved.
     store = storage.public(index.store.removeprefix(f"{out}/"))
-    content = {"format_version": INDEX_VERSION, "store": store, "clips": index.entries}
+    content = {"format_version": FORMAT_VERSION, "store": store, "clips": index.entries}
     storage.write_bytes(_index_url(out, method), json.dumps(content).encode())
 
 
-def _location(name: str, seconds: float | None, span: Sequence[int] | None = None) -> Location:
-    return Location(name, seconds, (span[0], span[1]) if span else None)
+def _location(name: str, seconds: float | None, position: int | list[int] | None = None) -> Location:
+    return Location(name, seconds, (position[0], position[1]) if isinstance(position, list) else position)
 
 
 def read_index(out: str, method: str) -> FeatureIndex:
@@ -165,6 +182,6 @@ def read_index(out: str, method: str) -> FeatureIndex:
         raise InputError(f"{out} holds no features of {method!r}. {remedy}") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{url} is damaged. Run `hardist extract` again.") from None
-    if version > INDEX_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(f"{url} has format version {version}, which is newer than this hardist. Upgrade hardist.")
     return FeatureIndex(storage.join(out, store) if storage.is_local(store) else store, entries)

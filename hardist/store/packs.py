@@ -1,82 +1,118 @@
-"""Packs: the features of many small clips in one object, any of which can be read alone.
+"""Packs: the features of many small clips as one zipped zarr group, so that they share zarr's cost and one request.
 
-A pack is a table with a row for each clip, followed by the clips' records in the same order. A record is one
-checksummed Zstandard frame of a line of JSON, which lists the arrays, and then the arrays' bytes. A pack's name gives
-the length of its table and a digest of it, so one request reads the table, and damage to it shows.
+Each array holds the rows of all the clips end to end, and an array of offsets says where each clip's begin. A clip's
+single numbers become arrays along the dimension `clip`. The zip file's comment, which is its last bytes, lists the
+clips, so one small request tells what a pack holds. The pack's name has a digest of that list, so damage to it shows.
 """
 
-import json
 import re
-from collections.abc import Sequence
-from math import prod
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numcodecs import Zstd
 
 from hardist.core.arrays import Arrays
 from hardist.core.digest import digest
 from hardist.io import storage
-from hardist.io.groups import DamagedError
+from hardist.io.groups import DamagedError, Group, axis_names, to_objects, zipped
+from hardist.io.saved import FORMAT_VERSION
 
-ROW = np.dtype([("identity", "S24"), ("size", "<u4"), ("seconds", "<f4")])
-NAME = re.compile(r"[0-9a-f]{24}-(\d+)\.pack")
-_ALIGNMENT = 16
-_ZSTD = Zstd(level=1, checksum=True)
+NAME = re.compile(r"[0-9a-f]{24}-(\d+)\.zarr\.zip")
+_LINE = np.dtype([("identity", "S24"), ("seconds", "S9"), ("end", "S1")])
+"""A clip's line in the comment."""
+_MOST_CLIPS, _MOST_BYTES = 256, 4 << 20
+"""A pack is decoded whole, even for one clip."""
+_MOST_BYTES_A_CLIP = 256 << 10
+_CLIP, _ROW, _OFFSETS = "clip", "row", "_offsets"
+_INNER_AXES = {("joints", 4): ["person", "joint", "coordinate"]}
 
 
-class Record(NamedTuple):
+class Member(NamedTuple):
+    """A clip that is to be packed, and the processor time that its extraction took."""
+
     identity: str
-    content: bytes
+    arrays: Arrays
     seconds: float
 
 
-def encode_record(arrays: Arrays) -> bytes:
-    header = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
-    pieces = [f"{header}\n".encode(), *(array.tobytes() for array in arrays.values())]
-    return bytes(_ZSTD.encode(b"".join(piece.ljust(_aligned(len(piece)), b"\0") for piece in pieces)))
-
-
-def decode_record(record: bytes) -> Arrays:
+def clip_of(pack: Group, position: int) -> Arrays:
+    """Return views of one clip's arrays."""
     try:
-        content = bytearray(_ZSTD.decode(record))
-        header = content[: content.index(b"\n") + 1]
-        arrays, offset = {}, _aligned(len(header))
-        for name, dtype, shape in json.loads(header):
-            arrays[name] = np.frombuffer(content, dtype, prod(shape), offset).reshape(shape)
-            offset += _aligned(arrays[name].nbytes)
-    except (RuntimeError, TypeError, ValueError, MemoryError) as error:
-        raise DamagedError("its record is cut short or altered") from error
-    return arrays
+        arrays, offsets = pack.arrays, pack.attributes["offsets"]
+        rows = {name: slice(*arrays[offsets[name]][position : position + 2]) for name in offsets}
+        return {
+            name: array[rows.get(name, position), ...] for name, array in arrays.items() if not name.endswith(_OFFSETS)
+        }
+    except LookupError as error:
+        raise DamagedError("its offsets are missing") from error
 
 
-def write_pack(folder: str, records: Sequence[Record]) -> tuple[str, np.ndarray]:
-    """The name and the table of the new pack."""
-    table = np.array([(record.identity, len(record.content), record.seconds) for record in records], ROW)
-    name = _name(table)
-    storage.write_bytes(storage.join(folder, name), b"".join([table.tobytes(), *(r.content for r in records)]))
-    return name, table
+def dimension_names(clips: Sequence[Arrays]) -> dict[str, list[str]]:
+    """Name the axes of the clips' arrays. Those that are as long as `time` in every clip share the dimension `row`."""
+    dimensions = {}
+    for name, array in clips[0].items():
+        if array.ndim:
+            first, *inner = axis_names(name, array.ndim)
+            has_rows = all("time" in clip and len(clip[name]) == len(clip["time"]) for clip in clips)
+            dimensions[name] = [_ROW if has_rows else first, *_INNER_AXES.get((name, array.ndim), inner)]
+    return dimensions
 
 
-def read_table(url: str, size: int) -> np.ndarray:
-    """The table of a pack of `size` bytes. That of a pack which is cut short, altered there or gone has no rows."""
+def can_pack(arrays: Arrays) -> bool:
+    """Tell whether a clip is small enough for a pack, and has no array that could be taken for the pack's offsets."""
+    size = sum(array.nbytes for array in arrays.values())
+    return size < _MOST_BYTES_A_CLIP and not any(name.endswith(_OFFSETS) for name in arrays)
+
+
+def split_into_packs(members: Iterable[Member]) -> Iterator[list[Member]]:
+    """Group clips that have the same arrays, of the same types and widths, in runs that are small enough for a pack."""
+    by_layout: dict[Any, list[Member]] = {}
+    for member in members:
+        layout = tuple((name, array.dtype, array.ndim, array.shape[1:]) for name, array in member.arrays.items())
+        by_layout.setdefault(layout, []).append(member)
+    for alike in by_layout.values():
+        size = sum(array.nbytes for member in alike for array in member.arrays.values())
+        count = max(-(-len(alike) // _MOST_CLIPS), -(-size // _MOST_BYTES))
+        length = -(-len(alike) // count)
+        yield from (alike[start : start + length] for start in range(0, len(alike), length))
+
+
+def write_pack(folder: str, members: Sequence[Member]) -> str:
+    """Write one of the groups from `split_into_packs`, and return its name."""
+    clips = [member.arrays for member in members]
+    dimensions = dimension_names(clips)
+    arrays, offsets = {}, {}
+    for name in clips[0]:
+        parts = [clip[name] for clip in clips]
+        if name in dimensions:
+            arrays[name] = np.concatenate(parts)
+            offsets[name] = offsets_name = f"{name.rpartition('/')[0]}/{dimensions[name][0]}{_OFFSETS}".lstrip("/")
+            arrays[offsets_name] = np.cumsum([0, *map(len, parts)])
+            dimensions[offsets_name] = ["clip_boundary"]
+        else:
+            arrays[name] = np.array(parts)
+            dimensions[name] = [_CLIP]
+    identities = [member.identity for member in members]
+    attributes = {"format": "hardist pack", "format_version": FORMAT_VERSION, "clips": identities, "offsets": offsets}
+    comment = "".join(f"{member.identity} {min(member.seconds, 9):.6f}\n" for member in members).encode()
+    name = _name(np.frombuffer(comment, _LINE)["identity"])
+    storage.write_bytes(storage.join(folder, name), zipped(to_objects(arrays, attributes, dimensions), comment))
+    return name
+
+
+def read_contents(url: str, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the identities and seconds of the clips in a pack of `size` bytes. One that is cut short has none."""
     name = storage.basename(url)
+    start = max(size - int(NAME.findall(name)[0]) * _LINE.itemsize, 0)
     try:
-        table = np.frombuffer(storage.read_bytes(url, (0, int(NAME.findall(name)[0]) * ROW.itemsize)), ROW)
+        lines = np.frombuffer(storage.read_bytes(url, (start, size)) if size else b"", _LINE)
+        if _name(lines["identity"]) == name:
+            return lines["identity"], lines["seconds"].astype(float)
     except (FileNotFoundError, ValueError):
-        return np.empty(0, ROW)
-    return table if _name(table) == name and bounds(table)[-1] == size else table[:0]
+        pass
+    return np.empty(0, _LINE["identity"]), np.empty(0)
 
 
-def bounds(table: np.ndarray) -> np.ndarray:
-    """(clips + 1,) where in the pack each record starts, and where the last ends."""
-    return np.cumsum([table.nbytes, *table["size"].tolist()])
-
-
-def _name(table: np.ndarray) -> str:
+def _name(identities: np.ndarray) -> str:
     # Without the seconds, so that a task which runs twice writes one pack.
-    return f"{digest(table['identity'], table['size'])}-{len(table)}.pack"
-
-
-def _aligned(size: int) -> int:
-    return size + -size % _ALIGNMENT
+    return f"{digest(identities)}-{len(identities)}.zarr.zip"
