@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hardist.core.clips import Stretch
-from hardist.errors import ClipError
+from hardist.datasets.loading import load_dataset
+from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import load_layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
 from hardist.readers.poses.settling import describe, sight
@@ -204,3 +205,58 @@ def test_joints_that_the_layout_lacks_and_frames_without_anyone_are_told(tmp_pat
     words = describe([sight(str(path), settled(path))], settled(path))
     assert words["layout"] == "openni15, 15 joints; up to 2 other joints in a file are passed over"
     assert words["frames without the first person"] == "25.0%"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r\r\n", ",\n"])
+def test_a_plain_table_and_one_with_a_comment_give_the_same_poses_and_lines(tmp_path, ending):
+    lines = [",".join(map(str, row)) + ending for row in wide(acting())]
+    step = len(ending.splitlines())
+    for name, comment in (("plain.csv", ""), ("comment.csv", "# the end")):
+        (tmp_path / name).write_bytes("".join([*lines, comment]).encode())
+        assert_close(tracks_of(tmp_path / name).joints, acting())
+        (tmp_path / name).write_bytes("".join([*lines[:5], "x" + lines[5], *lines[6:], comment]).encode())
+        with pytest.raises(ClipError, match=f"line {5 * step + 1}: frame is 'x4'"):
+            tracks_of(tmp_path / name)
+
+
+@pytest.mark.parametrize("shape", ["numbered", "named", "long"])
+def test_the_body_is_taken_from_mediapipe_holistic(tmp_path, shape):
+    body = in_layout("mediapipe33")
+    joints = np.concatenate([body[:, 15:16].repeat(21, axis=1), body], axis=1) * [1, -1, -1]
+    body_names = load_layout("mediapipe33").joints[:33] if shape == "named" else range(33)
+    names = [("left_hand", number) for number in range(21)] + [("pose", name) for name in body_names]
+    if shape == "long":
+        rows = [[t, *names[j], *point] for t, pose in enumerate(joints) for j, point in enumerate(pose)]
+        path = written(tmp_path, [["frame", "type", "landmark_index", "x", "y", "z"], *rows])
+    else:
+        header = [f"{part}_{name}_{axis}" for part, name in names for axis in "xyz"]
+        path = written(tmp_path, [header, *joints.reshape(12, -1)])
+    assert settled(path).layout.name == "mediapipe33"
+    assert_close(read(path)["joints"][:, 0, :33], body)
+
+
+LABELS = ["wave"] * 4 + ["sit"] * 4 + ["Wave"] * 4
+
+
+@pytest.mark.parametrize(
+    ("columns", "groups"),
+    [
+        ({}, [None] * 3),
+        ({"frame": [*range(4)] * 3}, [None] * 3),
+        ({"frame": range(12), "video": ["a"] * 8 + ["b"] * 4}, ["a", "a", "b"]),
+        ({"time": [0, 0.1, 0.2, 0.3] * 3, "subject": ["ann"] * 4 + ["bo"] * 8}, ["ann", "bo", "bo"]),
+    ],
+)
+def test_a_table_with_a_label_column_is_a_data_set(tmp_path, columns, groups):
+    path = with_columns(tmp_path, {"class": LABELS} | columns)
+    clips = load_dataset(str(path)).clips
+    assert [(clip.labels[0].lower(), clip.group) for clip in clips] == [
+        *zip(["wave", "sit", "wave"], groups, strict=True)
+    ]
+    for clip, poses in zip(clips, np.split(acting(), 3), strict=True):
+        assert_close(read(path, clip.stretch)["joints"][:, 0], poses)
+
+
+def test_shuffled_labelled_poses_are_refused(tmp_path):
+    with pytest.raises(InputError, match="single poses"):
+        load_dataset(str(with_columns(tmp_path, {"label": ["up", "down"] * 6})))

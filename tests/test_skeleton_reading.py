@@ -237,6 +237,16 @@ def test_a_graph_network_s_two_people_are_not_three_when_one_lies_down(tmp_path)
     assert_close(tracks_of(saved(tmp_path, both.transpose(3, 0, 2, 1))).joints, both.reshape(-1, 15, 3))
 
 
+@pytest.mark.parametrize("scores", [False, True])
+def test_two_animals_with_coordinates_first_are_told_from_three_animals(tmp_path, scores):
+    places = (1, 0, 3), (2, 1, 4), (4, 0, 3)
+    three = np.stack([acting(None, 30, at)[:, [0, 2, 5, 8, 11, 14]] for at in places], axis=1)
+    two = scored(in_pixels(three[:, :2])) if scores else three[:, :2]
+    found = tracks_of(saved(tmp_path, two.transpose(3, 0, 2, 1), "two.npy"))
+    assert_close(found.joints[..., :2], two[..., :2].reshape(60, 6, 2))
+    assert_close(tracks_of(saved(tmp_path, three[..., :2].swapaxes(0, 1))).joints, three[..., :2].reshape(90, 6, 2))
+
+
 def test_stretches_in_frames_and_seconds(tmp_path):
     path = saved(tmp_path, acting())
     assert_close(read(path, Stretch(3, 7))["joints"][:, 0], acting()[3:7])

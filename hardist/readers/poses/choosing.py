@@ -4,7 +4,7 @@ import numpy as np
 
 from hardist.core.tracks import Tracks
 from hardist.readers.poses.geometry import lengths, mean_of_found
-from hardist.readers.poses.lanes import in_lanes
+from hardist.readers.poses.lanes import assign_lanes
 
 _GHOST_FLICKER = 0.2
 """A body is a ghost if the distances between its joints typically change by this share from one frame to the next."""
@@ -22,10 +22,18 @@ def main_people(tracks: Tracks) -> list[Tracks]:
     """
     if len(tracks.people) == 1:
         return [tracks]
-    people = _without_passers_by(in_lanes(_without_ghosts(tracks)))
-    if len(people) == 1:
-        return people
-    first, *others = sorted(people, key=lambda person: -_activity(person.joints))
+    tracks = _without_ghosts(tracks)
+    assert tracks.person is not None
+    joints_found = np.einsum("rj->r", np.isfinite(tracks.joints[..., 0]), dtype=np.int32)
+    by_track = np.bincount(tracks.person, joints_found)
+    is_lasting = (by_track >= _BRIEF * by_track.max())[tracks.person]
+
+    lane = assign_lanes(tracks)
+    by_lane = np.bincount(lane + 1, joints_found)[1:]
+    rows_by_lane = [np.flatnonzero(lane == kept) for kept in np.flatnonzero(by_lane >= _BRIEF * by_lane.max())]
+    # A lane of short tracks may be many passers-by. It moves a lot, but is no more than a partner.
+    rows_by_lane.sort(key=lambda rows: (not is_lasting[rows].any(), -_activity(tracks.joints, rows)))
+    first, *others = map(tracks.take, rows_by_lane)
     return [first, *sorted(others, key=lambda person: not together(first, person))]
 
 
@@ -65,12 +73,6 @@ def _without_ghosts(tracks: Tracks) -> Tracks:
     return tracks.take(np.sort(np.concatenate(solid)))
 
 
-def _without_passers_by(tracks: Tracks) -> list[Tracks]:
-    people = [person for _, person in tracks.each_person()]
-    joints_found = [np.count_nonzero(np.isfinite(person.joints)) for person in people]
-    return [person for person, found in zip(people, joints_found, strict=True) if found >= _BRIEF * max(joints_found)]
-
-
 def _flicker(joints: np.ndarray, rows: np.ndarray) -> float:
     """Measure the median share by which distances between joints change from one of these rows to the next."""
     stride = len(rows) // _STEPS_SAMPLED + 1
@@ -81,8 +83,8 @@ def _flicker(joints: np.ndarray, rows: np.ndarray) -> float:
     return float(np.median(change[length > 0] / length[length > 0])) if length.any() else 0.0
 
 
-def _activity(joints: np.ndarray) -> float:
+def _activity(joints: np.ndarray, rows: np.ndarray) -> float:
     """Sum the spread of the joints over time, as NTU RGB+D does. Being visible for longer counts too."""
-    stride = len(joints) // _STEPS_SAMPLED + 1
-    sample = joints[::stride]
-    return float(np.nansum((sample - mean_of_found(sample, axis=0)) ** 2)) * len(joints) / len(sample)
+    stride = len(rows) // _STEPS_SAMPLED + 1
+    sample = joints[rows[::stride]]
+    return float(np.nansum((sample - mean_of_found(sample, axis=0)) ** 2)) * len(rows) / len(sample)

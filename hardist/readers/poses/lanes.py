@@ -27,6 +27,13 @@ def in_lanes(tracks: Tracks) -> Tracks:
     assert tracks.person is not None
     if not len(tracks.frame) or not np.ptp(tracks.person):
         return tracks
+    lane = assign_lanes(tracks)
+    return replace(tracks, person=lane, people=tuple(map(str, range(lane.max() + 1)))).take(lane >= 0)
+
+
+def assign_lanes(tracks: Tracks) -> np.ndarray:
+    """Give each row's lane as `in_lanes` describes, or -1 for a row that overlaps another in its lane."""
+    assert tracks.person is not None
     low, high = bounds(tracks.joints[..., :2])
     centres = (low + high) / 2
     sizes = np.nan_to_num(np.maximum(*(high - low).T)) + 1e-9
@@ -60,4 +67,4 @@ def in_lanes(tracks: Tracks) -> Tracks:
     person = np.full(len(frame), -1)
     for number, lane in enumerate(lanes):
         person[lane[lane >= 0]] = number
-    return replace(tracks, person=person, people=tuple(map(str, range(len(lanes))))).take(person >= 0)
+    return person

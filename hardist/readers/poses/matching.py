@@ -21,6 +21,9 @@ _STAND_INS = {
     **{f"{side}_foot {side}_big_toe": [f"{side}_foot_index", f"{side}_big_toe"] for side in ("left", "right")},
 }
 """Joints that one built-in layout has and another lacks, and the sets of joints whose mean may stand in for them."""
+_BODY_PREFIX = re.compile(r"^(?:(?:pose|body|landmarks?|lm|keypoints?|kp)[\W_]*)+", re.IGNORECASE)
+_NUMBERED_BODIES = {33: "mediapipe33", 25: "body25", 17: "coco17"}
+"""The bodies of MediaPipe Holistic, OpenPose and COCO-WholeBody, by their number of joints."""
 
 Sources = tuple[tuple[int, ...], ...]
 """For each joint that a layout stores, the file's joints whose mean it is: one, or several, or none if never found."""
@@ -89,7 +92,23 @@ def in_numbered_order(joints: np.ndarray, names: tuple[str, ...], count: int | N
 
 
 def _places(names: tuple[str, ...], layout: Layout) -> list[int | None]:
-    return [find_joint(name, layout.joints[: layout.stored]) for name in names]
+    """Find each name among the joints that the layout stores: as it is written, or else under its usual name."""
+    stored = layout.joints[: layout.stored]
+    written = [find_joint(name, stored) for name in names]
+    if any(place is not None for place in written):
+        return written
+    return [find_joint(name, stored) for name in _usual_names(names)]
+
+
+@lru_cache(maxsize=64)
+def _usual_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Rename the body's joints in a table that may hold face and hands too: `pose_nose` and `pose_0` become `nose`."""
+    short = [_BODY_PREFIX.sub("", name) for name in names]
+    numbers = sorted(int(rest) for name, rest in zip(names, short, strict=True) if rest != name and rest.isdecimal())
+    if len(numbers) in _NUMBERED_BODIES and len(numbers) < len(names) and numbers[-1] - numbers[0] < len(numbers):
+        usual = dict(zip(numbers, built_in_layouts()[_NUMBERED_BODIES[len(numbers)]].joints, strict=False))
+        return tuple(usual.get(int(rest), rest) if rest.isdecimal() else rest for rest in short)
+    return tuple(name if rest.isdecimal() else rest for name, rest in zip(names, short, strict=True))
 
 
 @lru_cache(maxsize=64)
@@ -107,7 +126,9 @@ def _sources(names: tuple[str, ...], layout: Layout) -> Sources | None:
     if len(names) == layout.stored and agree_with_order(names, layout) and (layout.bones or any(sources)):
         return None
     if familiar:
-        sources = [own or _stand_in(joint, names) for joint, own in zip(layout.joints, sources, strict=False)]
+        sources = [
+            own or _stand_in(joint, _usual_names(names)) for joint, own in zip(layout.joints, sources, strict=False)
+        ]
     lacking = [joint for joint, own in zip(layout.joints, sources, strict=False) if not own]
     unknown = [name for name, place in zip(names, places, strict=True) if place is None]
     # A name that nothing knows may be a lacking joint's, spelt otherwise.

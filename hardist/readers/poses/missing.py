@@ -1,4 +1,4 @@
-"""Joints that were not found: how files mark them, and how they are filled in."""
+"""Find the joints that a file marks as missing, and fill them in."""
 
 from dataclasses import replace
 
@@ -7,69 +7,95 @@ import numpy as np
 from hardist.core.tracks import Tracks
 from hardist.readers.poses.layouts import Layout
 
+_LARGEST = 1e9
+"""A larger coordinate is a placeholder too."""
+
 
 def without_placeholders(joints: np.ndarray) -> np.ndarray:
-    """(poses, J, D) float32, with NaN for every joint that is all 0, all -1, or not finite."""
+    """Give (poses, J, D) float32 joints, with NaN for every joint that is all 0, all -1, or not finite."""
     if not joints.size:
         return joints.astype(np.float32)
-    size = np.abs(joints)
-    if size.min() > 0 and size.max() < 1e9 and not (joints[..., 0] == -1).any():
+    magnitudes = np.abs(joints)
+    if magnitudes.min() > 0 and magnitudes.max() < _LARGEST and not (joints[..., 0] == -1).any():
         return joints.astype(np.float32, copy=False)
-    axes = [joints[..., axis] for axis in range(joints.shape[-1])]
-    zero = np.logical_and.reduce([axis == 0 for axis in axes])
-    lost = zero | np.logical_and.reduce([axis == -1 for axis in axes])
-    lost |= ~np.logical_and.reduce([np.abs(axis) < 1e9 for axis in axes])
-    joints = np.where(lost[..., None], np.nan, joints).astype(np.float32, copy=False)
+    is_zero = _on_all_axes(joints == 0)
+    is_missing = is_zero | _on_all_axes(joints == -1) | ~_on_all_axes(magnitudes < _LARGEST)
+    joints = _blanked(joints, is_missing)
+    if not is_zero.any():
+        return joints
     # Poses that were centred have a joint at zero in every frame, with the body around it.
-    rows = np.flatnonzero(~lost.all(axis=1))
-    if len(rows) and len(centres := np.flatnonzero(zero[rows].all(axis=0))):
+    rows = np.flatnonzero(~is_missing.all(axis=1))
+    if len(rows) and len(centres := np.flatnonzero(is_zero[rows].all(axis=0))):
         flat = joints[rows, :, :2]
-        around = (np.fmin.reduce(flat, axis=1) <= 0) & (np.fmax.reduce(flat, axis=1) >= 0)
-        if around.all(axis=1).mean() > 0.5:
+        surrounds_zero = (np.fmin.reduce(flat, axis=1) <= 0) & (np.fmax.reduce(flat, axis=1) >= 0)
+        if surrounds_zero.all(axis=1).mean() > 0.5:
             joints[rows[:, None], centres] = 0
     return joints
 
 
 def as_confidence(scores: np.ndarray) -> np.ndarray | None:
-    """Scores from 0 to about 1, though they were percentages; None if the exporter never filled them in."""
+    """Scale scores or percentages to lie from 0 to about 1. Give None if the exporter never filled them in."""
     best = np.fmax.reduce(scores, axis=None, initial=0)
-    return (scores / (100 if best > 10 else 1)).astype(np.float32) if best > 0 else None
+    return (scores / (100 if best > 10 else 1)).astype(np.float32, copy=False) if best > 0 else None
 
 
 def confident(tracks: Tracks, least: float) -> Tracks:
-    """With NaN for joints whose confidence is 0 or under `least`, and without the rows that then show no body."""
-    if tracks.confidence is not None:
-        unsure = (tracks.confidence < least) | (tracks.confidence == 0)
-        tracks = replace(tracks, joints=np.where(unsure[..., None], np.float32(np.nan), tracks.joints))
+    """Mark joints whose confidence is 0 or under `least` as missing, and drop the rows that then show no body."""
     found = np.isfinite(tracks.joints[..., 0])
-    return tracks if found.all() else tracks.take(found.any(axis=1))
+    if tracks.confidence is not None:
+        unsure = found & ((tracks.confidence < least) | (tracks.confidence == 0))
+        if unsure.any():
+            tracks = replace(tracks, joints=_blanked(tracks.joints, unsure))
+            found &= ~unsure
+    shows_body = found.any(axis=1)
+    return tracks if shows_body.all() else tracks.take(np.flatnonzero(shows_body))
 
 
 def filled(joints: np.ndarray, frame: np.ndarray, frames: int, layout: Layout) -> np.ndarray:
-    """(frames, J, D) with no gaps, from one person's poses in some of the frames.
+    """Interpolate one person's poses, which are in some of the frames, to (frames, J, D) with no gaps.
 
-    A lost joint moves with its parent; one that is never found sits on it. Without bones, the joint that is found most
-    often is the parent of all the others.
+    An occluded joint moves with its parent, and one that is never found sits on it. Without bones, the joint that is
+    found most often is the parent of all the others.
     """
-    found = np.isfinite(joints[..., 0])
-    if len(joints) == frames and found.all():
+    if len(joints) == frames and np.isfinite(joints[..., 0]).all():
         return joints
-    span = np.arange(frame[0], frame[-1] + 1)
+    span = frame[-1] + 1 - frame[0]
+    series = np.full((span, *joints.shape[1:]), np.nan, np.float32)
+    series[frame - frame[0]] = joints
+    series = np.ascontiguousarray(series.transpose(1, 2, 0))  # (J, D, span)
+    found = np.isfinite(series[:, 0])
 
-    def interpolated(values: np.ndarray, known: np.ndarray) -> np.ndarray | float:
-        if not known.any():
-            return 0.0
-        return np.stack([np.interp(span, frame[known], axis) for axis in values[known].T], axis=1)
-
-    root = layout.root if layout.bones else int(found.sum(axis=0).argmax())
-    bones = layout.bones or [(root, joint) for joint in range(joints.shape[1]) if joint != root]
-    anchor = next(joint for joint in (root, *(child for _, child in bones)) if found[:, joint].any())
-    whole = np.empty((len(span), *joints.shape[1:]), dtype=np.float32)
-    whole[frame - frame[0]] = joints
-    whole[:, root] = interpolated(joints[:, anchor], found[:, anchor])
-    complete = found.sum(axis=0) == len(span)
+    root = layout.root if layout.bones else int(np.count_nonzero(found, axis=1).argmax())
+    bones = layout.bones or [(root, joint) for joint in range(len(series)) if joint != root]
+    anchor = next(joint for joint in (root, *(child for _, child in bones)) if found[joint].any())
+    series[root] = series[anchor]
+    _fill_gaps(series[root], found[anchor], np.zeros_like(series[root]))
     for parent, child in bones:
-        if not complete[child]:
-            offsets = joints[:, child] - whole[frame - frame[0], parent]
-            whole[:, child] = whole[:, parent] + interpolated(offsets, found[:, child])
-    return whole[(np.arange(frames) - frame[0]).clip(0, len(span) - 1)]
+        _fill_gaps(series[child], found[child], series[parent])
+    return np.pad(series.transpose(2, 0, 1), [(frame[0], frames - frame[-1] - 1), (0, 0), (0, 0)], "edge")
+
+
+def _fill_gaps(joint: np.ndarray, found: np.ndarray, parent: np.ndarray) -> None:
+    """Fill a joint's (D, frames) gaps in place, by interpolating its offset from its parent."""
+    gaps = np.flatnonzero(~found)
+    if len(gaps) == len(found):
+        joint[:] = parent
+    elif len(gaps):
+        borders_gap = np.zeros(len(found) + 2, bool)
+        borders_gap[gaps] = borders_gap[gaps + 2] = True
+        borders = np.flatnonzero(borders_gap[1:-1] & found)
+        for values, parent_values in zip(joint, parent, strict=True):
+            values[gaps] = parent_values[gaps] + np.interp(gaps, borders, values[borders] - parent_values[borders])
+
+
+def _on_all_axes(holds: np.ndarray) -> np.ndarray:
+    """Compute `holds.all(axis=-1)`, several times faster than NumPy does for so short an axis."""
+    return np.asarray(np.logical_and.reduce([holds[..., axis] for axis in range(holds.shape[-1])]))
+
+
+def _blanked(joints: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+    """Copy joints as float32, with NaN where (poses, J) `is_missing` is set."""
+    with np.errstate(over="ignore"):
+        blanked = joints.astype(np.float32, order="C")
+    blanked.reshape(-1, joints.shape[-1])[np.flatnonzero(is_missing)] = np.nan
+    return blanked

@@ -15,6 +15,7 @@ from hardist.readers.poses.missing import as_confidence, without_placeholders
 
 _SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, joints, 2 or 3)."
 _MEDIAPIPE_BODY_WIDTHS = {33 * 4 + 3 * (face + hands) for face in (0, 468, 478) for hands in (0, 42)}
+_CLEARLY_STEADIER = 1.2
 _SMOOTHER = 3
 """An axis is time, against the usual order, if poses change so many times less along it."""
 
@@ -114,8 +115,35 @@ def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
     moved = numbers.transpose(1, 3, 2, 0)
     if numbers.shape[-1] == 1 or not numbers[..., 1].any():
         return moved
-    is_better = _worst_misfit(moved.swapaxes(0, 1)) < min(_worst_misfit(numbers), 2 * geometry.FITS)
-    return moved if is_better else numbers
+    return moved if _has_coordinates_first(numbers) else numbers
+
+
+def _has_coordinates_first(numbers: np.ndarray) -> bool:
+    """Tell (D, frames, J, 2 people) from (2 or 3 people, frames, J, 2)."""
+    swapped = numbers.swapaxes(0, 3)
+    misfit, swapped_misfit = _worst_misfit(numbers), _worst_misfit(swapped)
+    if swapped_misfit < min(misfit, 2 * geometry.FITS):
+        return True
+    if misfit <= geometry.FITS:
+        return False
+    # In no known layout, the right reading is still the one in which all bodies have one shape.
+    variation = _shape_variation(numbers)
+    swapped_variation = min(_shape_variation(swapped), _shape_variation(swapped[..., :2]))
+    if max(variation, swapped_variation) > _CLEARLY_STEADIER * min(variation, swapped_variation):
+        return swapped_variation < variation
+    raise ClipError(
+        f"Its shape {numbers.shape} may begin with coordinates or with people. "
+        "Save it as (frames, people, joints, 2 or 3)."
+    )
+
+
+def _shape_variation(people: np.ndarray) -> float:
+    """Measure how much the proportions of (people, frames, J, D) bodies vary, over both people and time."""
+    poses = without_placeholders(np.concatenate([geometry.sample(person[:, :40]) for person in people]))
+    distances = geometry.lengths(poses[:, :, None] - poses[:, None]).reshape(len(poses), -1)
+    proportions = distances / (geometry.mean_of_found(distances, axis=1)[:, None] + 1e-12)
+    deviations = np.abs(proportions - geometry.mean_of_found(proportions, axis=0))
+    return float(geometry.mean_of_found(deviations.ravel(), axis=0))
 
 
 def _worst_misfit(people: np.ndarray) -> float:

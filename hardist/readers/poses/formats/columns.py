@@ -1,19 +1,22 @@
-"""Which column of a table of poses is which."""
+"""Recognise the columns of a table of poses by their names."""
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 _NUMBERED = "(?:_?(?:id|idx|index|no|nr|num|number))?"
 _NAMED = f"(?:_?(?:name|path|file|filename)|{_NUMBERED})"
 _UNITS = {1.0: "s|secs?|seconds?", 1e-3: "ms|msecs?|millis|milliseconds?", 1e-6: "us|usecs?|microseconds?", 1e-9: "ns"}
 _UNIT = "|".join(_UNITS.values())
 
-_FRAMES = f"frames?{_NUMBERED}", f"image{_NUMBERED}"
+_FRAMES = f"frames?{_NUMBERED}", f"image{_NUMBERED}", "fnum"
 _TIME = (
     f"(?:t|(?:frame_?|video_?|elapsed_?)?time(?:_?stamp)?s?|elapsed)(?:_?(?:{_UNIT}))?|secs?|seconds|ms|milliseconds"
 )
 _TRACK = f"(?:track|tracking|tracker|individual|identity){_NAMED}"
 _PERSON = f"(?:person|body|instance|skeleton|subject|actor|player|animal){_NAMED}"
+_SUBJECT = f"(?:subject|participant|patient|actor|performer|user){_NAMED}"
+_LABEL = f"(?:class|label|action|activity|behaviou?r|exercise|gesture)(?:_?label|{_NAMED})"
 _RECORDING = f"(?:video|vid|clip|recording|sequence|seq|trial|take|session|camera|cam|source|file|sample){_NAMED}|path"
 _JOINT = f"(?:joint|landmark|lm|key_?point|kp|body_?part|part|node|point|marker)(?:_?name|{_NUMBERED})"
 _SCORE = "score|confidence|conf|visibility|vis|likelihood|probability|prob|c|v"
@@ -42,10 +45,28 @@ class Columns:
     """Identities, or only places in each frame's list."""
     bare_id: int | None
     recordings: list[int]
+    joint_set: int | None
+    """In a long table of MediaPipe Holistic, the column that says pose, face, left_hand or right_hand."""
+    label: int | None
+    subject: int | None
+    """Who was filmed. It may also be the `person` column."""
+
+    @property
+    def numeric(self) -> list[int]:
+        """The columns of coordinates and scores."""
+        return sorted({column for parts in self.joints.values() for column in parts.values()})
+
+    @property
+    def textual(self) -> list[int]:
+        """The other columns that are read."""
+        whose = self.track, self.person, self.bare_id, self.subject
+        columns = self.joint, self.joint_set, self.frame, self.time, self.label, *whose, *self.recordings
+        return sorted({column for column in columns if column is not None})
 
 
-def find_columns(header: list[str]) -> Columns | None:
-    """The meaning of these folded column names, or None if they are not those of a table of poses."""
+@lru_cache(maxsize=16)
+def find_columns(header: tuple[str, ...]) -> Columns | None:
+    """Interpret these folded column names, or give None if they are not those of a table of poses."""
     without_units = (re.sub(r"[(\[][a-zµμ]{1,12}[)\]]$", "", name) if len(name) > 3 else name for name in header)
     names = [re.sub(r"[\W_]+", "_", name).strip("_") for name in without_units]
 
@@ -76,11 +97,14 @@ def find_columns(header: list[str]) -> Columns | None:
         person=find(_PERSON),
         bare_id=None if bare_id == joint else bare_id,
         recordings=[at for at, name in enumerate(names) if re.fullmatch(_RECORDING, name)],
+        joint_set=None if joint is None else find("(?:landmark_)?type"),
+        label=find(_LABEL),
+        subject=find(_SUBJECT),
     )
 
 
 def people_side_by_side(joints: list[str]) -> tuple[list[str], list[str], list[list[int]]] | None:
-    """For names such as `p1_nose` and `p2_nose`: the people, their joints, and (people, joints) positions."""
+    """Split names such as `p1_nose` and `p2_nose` into the people, their joints, and (people, joints) positions."""
     positions: dict[str, dict[str, int]] = {}
     for position, name in enumerate(joints):
         if not (match := _OWNED.fullmatch(name)):
@@ -89,7 +113,7 @@ def people_side_by_side(joints: list[str]) -> tuple[list[str], list[str], list[l
     first, *others = positions.values()
     if not others or len(first) < 2 or any(other.keys() != first.keys() for other in others):
         return None
-    return list(positions), list(first), [[own[joint] for joint in first] for own in positions.values()]
+    return list(positions), list(first), [[columns[joint] for joint in first] for columns in positions.values()]
 
 
 def _time_unit(name: str) -> float | None:
@@ -98,7 +122,7 @@ def _time_unit(name: str) -> float | None:
 
 
 def _wide_columns(names: list[str]) -> dict[str, Parts]:
-    """Each joint's columns, whether they are named `nose_x` or `x_nose`. A bounding box is no joint."""
+    """Find each joint's columns, whether they are named `nose_x` or `x_nose`. A bounding box is no joint."""
     part = f"(?P<part>x|y|z|p|{_SCORE})"
     styles = []
     for pattern in (f"(?P<joint>.+?)_?{part}", f"{part}_?(?P<joint>.+)"):
