@@ -24,7 +24,7 @@ FORMATS: dict[str, tuple[Loader, ...]] = {
     ".skeleton": (kinect.load_ntu,),
     ".slp": (sleap.load_project,),
     **dict.fromkeys((".h5", ".hdf5"), (sleap.load_analysis, sleap.load_project, deeplabcut.load_hdf5)),
-    **dict.fromkeys((".csv", ".tsv"), (deeplabcut.load_csv, tables.load)),
+    **dict.fromkeys((".csv", ".tsv", ".xlsx"), (deeplabcut.load_csv, tables.load)),
     ".txt": (kinect.load_numbers, deeplabcut.load_csv, tables.load),
 }
 """For each ending, the loaders in the order in which they are tried."""

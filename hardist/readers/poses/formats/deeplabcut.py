@@ -7,13 +7,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
-from hardist.io.tables import TextTable, read_text, tidy
+from hardist.io.tables import TextTable, read_text, table_text, tidy
+from hardist.io.workbooks import is_workbook
 from hardist.readers.poses.formats import hdf5
 from hardist.readers.poses.formats.cells import Cells, as_clip_error, line_offset, picture_numbers
 from hardist.readers.poses.formats.clocks import own_frames
@@ -35,6 +37,9 @@ _SCENERY = "single"
 def load_csv(file: PoseFile) -> Tracks | None:
     """Read DeepLabCut's CSV, or give None for another table."""
     content = file.read()
+    if is_workbook(content):
+        with as_clip_error():
+            content = table_text(content, file.name).encode()
     if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
         return None
     separator = level[1].decode()
@@ -70,6 +75,8 @@ def _split_cells(content: bytes, name: str, separator: str) -> tuple[list[Column
     for line, row in rows[start - len(levels) : start] + body:
         if len(row) <= max(used, default=0) or any(row[width:]):
             raise ClipError(f"{name}, line {line}: {len(row)} cells, and not {width}. Is it cut short?")
+    # In a spreadsheet, a name stands only in the first of its merged cells.
+    levels = [list(accumulate(row, lambda before, cell: cell or before)) for row in levels]
     columns = [("", *(row[position] for row in levels)) for position in used]
     titles = {position: " ".join(column[1:]) for position, column in zip(used, columns, strict=True)}
     header = [titles.get(position, "") for position in range(width)]

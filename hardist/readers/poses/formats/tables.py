@@ -9,6 +9,7 @@ import numpy as np
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.io.tables import TextTable, read_table
+from hardist.io.workbooks import is_workbook
 from hardist.readers.poses.formats.cells import Cells, as_clip_error, line_offset
 from hardist.readers.poses.formats.columns import Columns, find_columns, people_side_by_side
 from hardist.readers.poses.formats.files import PoseFile, check_size
@@ -74,7 +75,7 @@ def read_head(content: bytes, name: str) -> TextTable | None:
 
 def read_cells(content: bytes, name: str) -> tuple[Cells, Columns]:
     """Parse a table of poses, and say which of its columns is which."""
-    head = read_head(content, name)
+    head = None if is_workbook(content) else read_head(content, name)
     columns = find_columns(tuple(head.header)) if head else None
     if head and columns and (cells := Cells.of_plain_text(content, head, columns.numeric, columns.textual)):
         return cells, columns
