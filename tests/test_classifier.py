@@ -22,6 +22,7 @@ from hardist.methods.base import Head, Training
 from hardist.methods.fusion import FusionHead
 from hardist.methods.kernel import KernelHead, SvmSettings
 from hardist.methods.scores import fit_present, score_clips
+from hardist.methods.skeleton_input import SkeletonHead
 from tests.support import window
 
 ONE_ROW = {"time": np.zeros(1), "frames": np.array(9)}
@@ -209,6 +210,22 @@ def test_a_fusion_whose_poses_show_nobody_is_answered_by_its_other_part():
     fusion = FusionHead([type(name, (Fixed,), {"name": name})(Settings()) for name in ("video", "poses")])
     clips = [{"video/scores": [1.0, 0], "poses/scores": [0, 1.0], "poses/people": np.array(n)} for n in (1, 0)]
     assert fusion.score({"weights": np.array([0, 1.0])}, clips).tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_sum_of_kernels_that_rests_on_poses_answers_from_pictures_where_nobody_is_found():
+    class Poses(Others, SkeletonHead):
+        pass
+
+    def clips(seed, people):
+        (poses, labels), (pictures, _) = blobs(80, seed, noise=0.1), blobs(80, seed + 1, noise=0.7)
+        facts = ONE_ROW | {"people": np.array(people)}
+        pairs = zip(pictures, poses * people, strict=True)
+        return [nest(points={"x": a} | ONE_ROW, others={"x": b} | facts) for a, b in pairs], labels
+
+    (train, labels), (test, truth) = clips(0, people=1), clips(2, people=0)
+    state, scores = fit_and_score(FusionHead([Points(Settings()), Poses(Settings())]), train, labels, test)
+    assert state["points/svm/weight"] == 0
+    assert (scores.argmax(axis=1) == truth).mean() > 0.65
 
 
 def test_caution_widens_the_margin_by_which_the_default_must_be_beaten():

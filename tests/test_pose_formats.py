@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import h5py
 import numpy as np
+import openpyxl
 import pytest
 
 from hardist.core.clips import Stretch
@@ -125,6 +126,19 @@ def test_deeplabcut(tmp_path, kind, individuals):
     assert (tracks.joint_names, tracks.up) == (PARTS, "-y")
     assert tracks.people == (("Minnie", "Mickey") if individuals[0] else ("0",))
     assert_close(tracks.joints, MICE[:, : len(individuals), :, :2].reshape(-1, 3, 2))
+
+
+def test_deeplabcut_in_a_workbook_with_merged_names(tmp_path):
+    columns, values = deeplabcut_table([()])
+    scorers, parts, coords = zip(("scorer", "bodyparts", "coords"), *columns, strict=True)
+    merged = [
+        None if coordinate in ("y", "likelihood") else part for part, coordinate in zip(parts, coords, strict=True)
+    ]
+    workbook = openpyxl.Workbook()
+    for row in (scorers[:2], merged, coords, [], *([t, *row] for t, row in enumerate(values))):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "a.xlsx")
+    assert_close(tracks_of(tmp_path / "a.xlsx").joints, MICE[:, 0, :, :2])
 
 
 def test_a_body_part_s_name_may_vary_in_its_spaces_but_no_further(tmp_path):

@@ -1,6 +1,7 @@
 """Poses in tables, as trackers and people leave them."""
 
 import numpy as np
+import openpyxl
 import pytest
 
 from hardist.core.clips import Stretch
@@ -260,3 +261,12 @@ def test_a_table_with_a_label_column_is_a_data_set(tmp_path, columns, groups):
 def test_shuffled_labelled_poses_are_refused(tmp_path):
     with pytest.raises(InputError, match="single poses"):
         load_dataset(str(with_columns(tmp_path, {"label": ["up", "down"] * 6})))
+
+
+def test_a_workbook_is_read_as_a_table(tmp_path):
+    workbook = openpyxl.Workbook()
+    for label, row in zip(["class", *LABELS], wide(acting()), strict=True):
+        workbook.active.append([label, *row])
+    workbook.save(tmp_path / "a.xlsx")
+    assert_close(tracks_of(tmp_path / "a.xlsx").joints, acting())
+    assert len(load_dataset(str(tmp_path / "a.xlsx")).clips) == 3

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -79,7 +81,7 @@ def test_phone_clips_come_upright(tmp_path, degrees, mirrored):
     np.testing.assert_array_equal(read(path)[0], expected[:, ::-1] if mirrored else expected)
 
 
-def test_frames_are_shrunk_but_never_enlarged(tmp_path):
+def test_frames_are_shrunk_but_not_enlarged(tmp_path):
     path = write_video(tmp_path / "a.avi", numbered(1, (90, 160)))
     assert [read(path, short_side=side)[0].shape for side in (45, 180, 0)] == [(45, 80), (90, 160), (90, 160)]
 
@@ -90,6 +92,17 @@ def test_wide_pixels_are_made_square(tmp_path):
 
     path = write_video(tmp_path / "a.mp4", numbered(2, (64, 64)), prepare=widen, **H264)
     assert read(path, short_side=16)[0].shape == (16, 32)
+    assert read(path)[0].shape == (64, 128)
+
+
+def test_frames_are_enlarged_for_a_model(tmp_path):
+    assert read(write_video(tmp_path / "a.avi", numbered(1, (45, 80))), enlarge=True)[0].shape == (180, 320)
+
+
+def test_a_rate_of_a_frame_in_minutes_is_refused(tmp_path):
+    path = write_video(tmp_path / "a.avi", numbered(5), rate=Fraction(1, 1000))
+    with pytest.raises(ClipError, match=r"states 0\.001 frames a second"):
+        read(path)
 
 
 def test_tags_that_are_not_utf8_do_not_matter(tmp_path):

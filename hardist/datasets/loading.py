@@ -17,6 +17,7 @@ from hardist.datasets.files import locate
 from hardist.datasets.folders import clip_paths, kind_of, read_class_folders, suffix, visible_files
 from hardist.datasets.manifest import read_manifest
 from hardist.datasets.manifest_table import is_list
+from hardist.datasets.pose_table import is_labelled_pose_table, read_pose_table
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations.registry import Format, candidates, first_bytes, format_of
@@ -130,6 +131,8 @@ def load_dataset(
         dataset = _read_folder(url, kind, annotated, media, task)
     elif known := format_of(url):
         dataset = annotated({url: known}, storage.parent(url))
+    elif suffix(url) in TABLE_SUFFIXES and is_labelled_pose_table(url):
+        dataset = read_pose_table(url, task)
     elif suffix(url) in TABLE_SUFFIXES:
         dataset = read_manifest(url, media=media, task=task)
     else:

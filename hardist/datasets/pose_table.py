@@ -61,7 +61,7 @@ def read_pose_table(url: str, task: str | None) -> Dataset:
     if not dataset.clips:
         raise InputError(f"{storage.public(url)}: the column {cells.header[columns.label]!r} is empty. Fill it in.")
     if task == "segment":
-        bouts, dataset.annotated = as_bouts(dataset.clips)
+        bouts, dataset.annotated_parts = as_bouts(dataset.clips)
         dataset.clips = [clip for _, clip in bouts]
     dataset.reading.append(f"Each run of rows with one {cells.header[columns.label]!r} is a clip.")
     if groups and rows.group_column is not None:

@@ -1,7 +1,7 @@
 """`a+b`: several heads as one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -13,8 +13,13 @@ from hardist.core.features import FeatureHandle, Features, load_each
 from hardist.core.pool import Pool
 from hardist.learning.scoring import clear_winner, selection_score
 from hardist.methods.base import Head, Training
-from hardist.methods.kernel import KernelHead, SvmSettings, fit_together
+from hardist.methods.kernel import KernelHead, SvmSettings, fit_channel, fit_on_channels
 from hardist.methods.scores import inner_scores
+from hardist.methods.skeleton_input import SkeletonHead
+
+_WITHOUT_POSES = "without_poses"
+_LEAST_PICTURE_SHARE = 0.5
+"""With less of a sum of kernels, the methods on pictures cannot answer by themselves."""
 
 
 class FusionHead(Head):
@@ -42,25 +47,44 @@ class FusionHead(Head):
         return max(contexts), math.lcm(*periods)
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
-        heads = list(self.heads.values())
-        trainings = [replace(train, clips=[PartHandle(clip, name) for clip in train.clips]) for name in self.heads]
-        kernel_heads = [head for head in heads if isinstance(head, KernelHead)]
-        if kernel_heads == heads:
-            states = fit_together(pool, kernel_heads, trainings)
-            weights = np.ones(len(states))
-        else:
-            states, held_out = [], []
-            for head, own in zip(heads, trainings, strict=True):
-                checkpoints = own.checkpoints.within(head.name, own.cache_keys.get(head.name), head.fit_key())
-                states.append(head.fit(pool, replace(own, checkpoints=checkpoints)))
-                held_out.append(inner_scores(pool, head, own, self.settings[SvmSettings].inner_folds))
-            weights = _score_weights(held_out, train.targets)
-        return nest(**dict(zip(self.heads, states, strict=True))) | {"weights": weights}
+        trainings = {
+            name: replace(train, clips=[PartHandle(clip, name) for clip in train.clips]) for name in self.heads
+        }
+        kernel_heads = {name: head for name, head in self.heads.items() if isinstance(head, KernelHead)}
+        if len(kernel_heads) == len(self.heads):
+            return self._fit_kernel_sum(pool, kernel_heads, trainings)
+        states, held_out = {}, []
+        for name, head in self.heads.items():
+            training = trainings[name]
+            checkpoints = training.checkpoints.within(name, training.cache_keys.get(name), head.fit_key())
+            states[name] = head.fit(pool, replace(training, checkpoints=checkpoints))
+            held_out.append(inner_scores(pool, head, training, self.settings[SvmSettings].inner_folds))
+        return nest(**states) | {"weights": _score_weights(held_out, train.targets)}
+
+    def _fit_kernel_sum(self, pool: Pool, heads: Mapping[str, KernelHead], trainings: Mapping[str, Training]) -> Arrays:
+        """Fit one SVM on all kernels. If it rests mostly on poses, fit a second for clips in which nobody is found."""
+        encoders, channels = {}, {}
+        for name, head in heads.items():
+            encoders[name], channels[name] = fit_channel(pool, head, trainings[name])
+
+        def fit_on(names: Sequence[str]) -> dict[str, Arrays]:
+            parts = fit_on_channels(pool, self.settings, [channels[name] for name in names], trainings[names[0]])
+            return dict(zip(names, parts, strict=True))
+
+        classifiers = fit_on(list(heads))
+        state = nest(**{name: encoders[name] | classifiers[name] for name in heads}) | {"weights": np.ones(len(heads))}
+        on_pictures = [name for name, head in heads.items() if not isinstance(head, SkeletonHead)]
+        if on_pictures and sum(classifiers[name]["svm/weight"] for name in on_pictures) < _LEAST_PICTURE_SHARE:
+            state |= nest(**{_WITHOUT_POSES: nest(**fit_on(on_pictures))})
+        return state
 
     def describe(self, state: Arrays, features: Features) -> Arrays:
-        return nest(
-            **{name: head.describe(part(state, name), features.part(name)) for name, head in self.heads.items()}
-        )
+        described = {}
+        for name, head in self.heads.items():
+            features_part = features.part(name)
+            people = {"people": features_part["people"]} if "people" in features_part else {}
+            described[name] = people | head.describe(part(state, name), features_part)
+        return nest(**described)
 
     def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
         """Join the parts' vectors, each brought to length 1."""
@@ -72,11 +96,21 @@ class FusionHead(Head):
         scores = [head.score(part(state, name), [part(c, name) for c in clips]) for name, head in self.heads.items()]
         fused = np.tensordot(state["weights"], scores, axes=1)
         for row, clip in enumerate(clips):
-            # Where poses have all the weight and nobody was found, the other parts answer.
-            informed = np.array([part(clip, name).get("people") != 0 for name in self.heads])
-            if informed.any() and not state["weights"][informed].any():
-                fused[row] = np.mean([own[row] for own in compress(scores, informed)], axis=0)
+            informed = np.array([clip.get(f"{name}/people") != 0 for name in self.heads])
+            if informed.any() and not informed.all():
+                fused[row] = self._score_without_poses(state, clip, informed, np.array([s[row] for s in scores]))
         return fused
+
+    def _score_without_poses(self, state: Arrays, clip: Arrays, informed: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Score a clip in which nobody was found by the `informed` parts alone. `scores` is (parts, classes)."""
+        names = list(compress(self.heads, informed))
+        if fallback := part(state, _WITHOUT_POSES):
+            states = {name: part(state, name) | part(fallback, name) for name in names}
+            return np.sum([self.heads[name].score(states[name], [part(clip, name)])[0] for name in names], axis=0)
+        weights = state["weights"] * informed
+        if not weights.any():
+            return np.asarray(scores[informed].mean(axis=0))
+        return np.asarray(weights @ scores)
 
 
 @dataclass(frozen=True)
@@ -96,7 +130,7 @@ class PartHandle:
 
 
 def _score_weights(scores: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
-    """The best single part, unless a mix of scores, brought to equal spread, clearly beats it."""
+    """Choose the best single part, unless a mix of scores, brought to equal spread, clearly beats it."""
     spreads = np.array([(s - s.mean(axis=1, keepdims=True)).std() or 1.0 for s in scores])
     pure = np.eye(len(scores))
     best = pure[np.argmax([selection_score(s, targets) for s in scores])]

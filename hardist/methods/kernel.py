@@ -14,7 +14,7 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Pool, doing
-from hardist.core.settings import ONE_OR_SEVERAL, Section
+from hardist.core.settings import ONE_OR_SEVERAL, Section, Settings
 from hardist.learning.kernel_svm import fit_kernel_svm
 from hardist.learning.vectors import Channel, Support
 from hardist.methods.base import Head, Training
@@ -85,7 +85,8 @@ class KernelHead(Head):
         return support
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
-        return fit_together(pool, [self], [train])[0]
+        encoder, channel = fit_channel(pool, self, train)
+        return encoder | fit_on_channels(pool, self.settings, [channel], train)[0]
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         vectors = np.stack([self.encode(state, clip) for clip in clips])
@@ -93,16 +94,15 @@ class KernelHead(Head):
         return np.asarray(gram @ state["svm/coefficients"] + state["svm/intercepts"])
 
 
-def fit_together(pool: Pool, heads: Sequence[KernelHead], trainings: Sequence[Training]) -> list[Arrays]:
-    """One SVM on a weighted sum of the heads' kernels, as a state for each. Their scores add up to its own."""
-    encoders, channels = zip(*map(partial(_channel, pool), heads, trainings), strict=True)
-    settings, train = heads[0].settings[SvmSettings].model_dump(), trainings[0]
-    shares = fit_kernel_svm(pool, channels, train.targets, train.groups, seed=heads[0].settings.seed, **settings)
-    return [encoder | nest(kernel=own.kernel, svm=own.svm) for encoder, own in zip(encoders, shares, strict=True)]
+def fit_on_channels(pool: Pool, settings: Settings, channels: Sequence[Channel], train: Training) -> list[Arrays]:
+    """Fit one SVM on a weighted sum of the channels' kernels. Give each one's part, whose scores add up."""
+    options = settings[SvmSettings].model_dump()
+    shares = fit_kernel_svm(pool, channels, train.targets, train.groups, seed=settings.seed, **options)
+    return [nest(kernel=share.kernel, svm=share.svm) for share in shares]
 
 
-def _channel(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
-    """The fitted encoder, and the training clips as it sees them."""
+def fit_channel(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
+    """Fit a head's encoder, and give it with the training clips as it encodes them."""
     features = train.cache_keys.get(head.name)
     checkpoints = train.checkpoints.within(head.name, features, head.settings.seed, head.encoder_key())
     with doing("encoder"):

@@ -65,7 +65,7 @@ def _events(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) ->
             while timed and (not following or stretches[timed[0]].start <= following[0]):
                 active.append(_Reading(timed[0], stretch := stretches[timed.popleft()], stretch.start))
 
-            view = view or View(picture, decoder.pixel_aspect, settings.short_side)
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
             frame, going_on = Frame(picture, view), []
             for reading in active:
                 due, ended = _due(reading, number, current, following, settings.fps, decoder.interval)

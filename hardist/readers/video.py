@@ -18,18 +18,28 @@ from hardist.core.clips import WHOLE, Stretch
 from hardist.core.settings import Section
 from hardist.errors import ClipError
 from hardist.readers.colour import is_hdr, mend_tags, tone_mapped
-from hardist.readers.decoding import Decoder, open_decoder
+from hardist.readers.decoding import MOST_PIXELS, Decoder, open_decoder
 from hardist.readers.pictures import NO_RATE, PictureFolder, stated_rate
 
 SLACK = 1e-4
 """Frames by which a sum of time stamps may be off through rounding."""
+_WIDEST_PIXEL = 8
 _Timed = Iterator[tuple[float, av.VideoFrame]]
 
 
 class VideoSettings(Section):
     section: ClassVar[str] = "video"
 
-    short_side: int = Field(180, ge=0, description="Frames are shrunk to it, never enlarged; 0 keeps them.")
+    short_side: int = Field(
+        180,
+        ge=0,
+        description="Frames are brought to it; 0 keeps them. Training on smaller video lowers it to that size.",
+    )
+    enlarge: bool = Field(
+        False,
+        description="Whether smaller frames are enlarged to `short_side`. Training turns it on unless it is set, so "
+        "that a model sees all video at one size.",
+    )
     fps: float = Field(25, gt=0, le=1000, description="Frames a second, resampled by time stamp.")
 
 
@@ -41,8 +51,8 @@ class Frame:
 
     @cached_property
     def grey(self) -> np.ndarray:
-        """(height, width) uint8, shrunk to `video.short_side`."""
-        return self._view.convert(self._picture, "gray", self._view.short_side)
+        """(height, width) uint8, at `video.short_side`."""
+        return self._view.convert(self._picture, "gray", self._view.short_side, enlarge=self._view.enlarge)
 
     def rgb(self, short_side: int) -> np.ndarray:
         """(height, width, 3) uint8, shrunk from the full picture to `short_side`; 0 keeps its size."""
@@ -107,7 +117,7 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
             count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - SLACK
         view, made = None, 0
         for picture, until in resample(timed, settings.fps, decoder.interval):
-            view = view or View(picture, decoder.pixel_aspect, settings.short_side)
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
             frame = Frame(picture, view)
             while made < min(until, count):
                 pulse.beat()
@@ -209,9 +219,9 @@ def resample(
 class View:
     """How a file's pictures are meant to be seen: with square pixels, turned and mirrored as its metadata says."""
 
-    def __init__(self, first: av.VideoFrame, pixel_aspect: float, short_side: int) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: float, short_side: int, enlarge: bool = False) -> None:
         self.width, self.height = first.width, first.height
-        self.pixel_aspect, self.short_side = pixel_aspect, short_side
+        self.pixel_aspect, self.short_side, self.enlarge = pixel_aspect, short_side, enlarge
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         # A stored point (x, y) is shown at (a x + c y, b x + d y).
@@ -222,8 +232,9 @@ class View:
         self.displayed = (stored[1], stored[0]) if self.transposed else stored
         self._scalers: dict[tuple[str, int], VideoReformatter] = defaultdict(VideoReformatter)
 
-    def convert(self, picture: av.VideoFrame, pixels: str, short_side: int) -> np.ndarray:
-        width, height = self._size(short_side)
+    def convert(self, picture: av.VideoFrame, pixels: str, short_side: int, *, enlarge: bool = False) -> np.ndarray:
+        """Convert a picture to an upright array in FFmpeg's pixel format `pixels`."""
+        width, height = self._size(short_side, enlarge)
         scaler = self._scalers[pixels, short_side]
         mend_tags(picture)
         target = "rgb48le" if is_hdr(picture) else pixels
@@ -235,9 +246,10 @@ class View:
             image = tone_mapped(image, picture, grey=pixels == "gray")
         return np.ascontiguousarray((image.swapaxes(0, 1) if self.transposed else image)[self.flips])
 
-    def _size(self, short_side: float) -> tuple[int, int]:
+    def _size(self, short_side: float, enlarge: bool = False) -> tuple[int, int]:
         if not short_side:
             return self.width, self.height
-        width = self.width * self.pixel_aspect
-        scale = min(1, 1 / self.pixel_aspect, short_side / min(width, self.height))
+        width = self.width * min(self.pixel_aspect, _WIDEST_PIXEL)
+        scale = short_side / min(width, self.height)
+        scale = min(scale, math.sqrt(MOST_PIXELS / (width * self.height)), math.inf if enlarge else 1)
         return max(round(width * scale), 1), max(round(self.height * scale), 1)

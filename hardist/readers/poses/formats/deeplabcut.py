@@ -38,8 +38,7 @@ def load_csv(file: PoseFile) -> Tracks | None:
     """Read DeepLabCut's CSV, or give None for another table."""
     content = file.read()
     if is_workbook(content):
-        with as_clip_error():
-            content = table_text(content, file.name).encode()
+        content = _sheet_as_csv(content, file.name)
     if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
         return None
     separator = level[1].decode()
@@ -56,6 +55,14 @@ def load_csv(file: PoseFile) -> Tracks | None:
         return cells.stacked([None if position is None else used[position] for position in positions])
 
     return _tracks(columns, gather, _frame_numbers(cells, used[0]))
+
+
+def _sheet_as_csv(workbook: bytes, name: str) -> bytes:
+    """Convert a workbook to rows of equal length. Its own rows end at their last cell that is filled in."""
+    with as_clip_error():
+        lines = table_text(workbook, name).splitlines()
+    commas = max((line.count(",") for line in lines), default=0)
+    return "\n".join(line + "," * (commas - line.count(",")) for line in lines).encode()
 
 
 def _split_cells(content: bytes, name: str, separator: str) -> tuple[list[Column], list[int], TextTable]:
