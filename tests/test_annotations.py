@@ -3,6 +3,8 @@
 import csv
 import gzip
 import json
+import math
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +14,10 @@ from hardist.core.clips import Stretch
 from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.loading import load_dataset
-from hardist.io.annotations import TOOLS, export
+from hardist.datasets.pose_names import videos_beside
+from hardist.io import storage
+from hardist.io.annotations import TOOLS, elan, export, label_studio, label_studio_tasks
+from hardist.io.annotations.observation import Recording
 from tests.support import write_video
 from tests.test_manifests import touch
 
@@ -103,6 +108,10 @@ TABLES = {
             f"o,Media file(s),player #1:/x/a.mp4|player #2:/x/b.mp4,-1,100.000|90.000,25|25,,{event},Not found\n"
             for event in ("sit,START,0", "sit,STOP,1.5", "walk,START,2", "walk,STOP,63")
         )
+    ),
+    "BORIS 8, variables with the names of columns": (
+        "Observation id,Source,FPS (frame/s),source,time,Subject,Subject,Behavior,Start (s),Stop (s)\n"
+        "o,player #1:a.mp4,25,zoo,noon,x,,sit,1,2.5\no,player #1:a.mp4,25,zoo,noon,x,,walk,3,64\n"
     ),
     "ELAN, every format": (
         "act\t\t00:00:01.000\t1.0\t1000\t00:00:02.500\t2.5\t2500\t00:00:01.500\t1.5\t1500\tsit\n"
@@ -279,6 +288,36 @@ def test_elan_tiers_and_the_media_s_origin(tmp_path):
     assert "free text, which are passed over: Comments" in told(dataset)
 
 
+def test_elan_tiers_that_share_values_name_their_actions(tmp_path):
+    tiers = [('TIER_ID="arms"', (1000, 3000, "moving")), ('TIER_ID="head"', (4000, 5000, "moving"))]
+    assert [clip.labels for clip in load(tmp_path, "x.eaf", eaf(*tiers)).clips] == [("arms moving",), ("head moving",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '\n"#file:/x/a.mp4 -- offset: 0"\ndo\t\t1.0\t2.5\tsit\n\n"#file:/x/b.mp4 -- offset: 0"\ndo\t\t2.0\t3.0\trun\n',
+        '\n"#a.eaf"\n"#C:/x/a.eaf"\nact\t\t1.0\t2.5\tsit\n\n"#b.eaf"\n"#C:/x/b.eaf"\nact\t\t2.0\t3.0\trun\n',
+        "Anfangszeit - ss.msec\tEndzeit - ss.msec\tact\tDatei\n1.0\t2.5\tsit\ta.eaf\n2.0\t3.0\trun\tb.eaf\n",
+        'Begin Time - msec,End Time - msec,act\n\n"#a.eaf"\n1000,2500,sit\n\n"#b.eaf"\n2000,3000,run\n',
+    ],
+)
+def test_elan_s_text_export_of_several_files_keeps_them_apart(tmp_path, text):
+    dataset = load(tmp_path, "all.txt", text, "a.mp4", "b.mp4")
+    assert bouts(dataset) == [("a.mp4[1s:2.5s]", "sit"), ("b.mp4[2s:3s]", "run")]
+
+
+def test_a_boris_event_without_a_time_is_placed_by_its_frame(tmp_path):
+    content = observation([])
+    content["events"] = [[math.nan, "", "sit", "", "", 50], [2.5, "", "sit", "", "", 125]]
+    assert bouts(load(tmp_path, "p.boris", project(content))) == TWO_BOUTS[:1]
+
+
+def test_a_recording_may_be_observed_again_for_other_actions_or_in_a_copy(tmp_path):
+    sitting, walking = observation([(1, "sit"), (2.5, "sit")]), observation([(3, "walk"), (64, "walk")])
+    assert bouts(load(tmp_path, "p.boris", project(sitting, walking, sitting))) == TWO_BOUTS
+
+
 def test_elan_spreads_slots_without_a_time(tmp_path):
     text = eaf(('TIER_ID="phase"', (1000, 0, "up"), (0, 3000, "down")))
     text = text.replace('"t1" TIME_VALUE="0"', '"t1"').replace('REF1="t2"', 'REF1="t1"')
@@ -292,9 +331,30 @@ def test_a_stray_annotation_file_leaves_class_folders_as_they_are(tmp_path):
 
 def test_label_studio_counts_from_one_at_its_own_rate(tmp_path):
     tasks = [task(frames(25, 60, "sit")), {"data": {"video": "/data/upload/1/0a1b2c3d-new.mp4"}, "annotations": []}]
-    assert bouts(load(tmp_path, "p.json", tasks)) == [("a.mp4[24:60]", "sit")]
     (tmp_path / "config.xml").write_text('<View><Video name="video" value="$video"/></View>')
     assert bouts(load(tmp_path, "p.json", tasks)) == TWO_BOUTS[:1]
+
+
+def test_label_studio_s_rate_is_found_or_asked_for(tmp_path):
+    write_video(tmp_path / "a.avi", list(np.zeros((120, 16, 16), np.uint8)), rate=30)
+
+    def read(*values):
+        return bouts(load(tmp_path, "p.json", [task(*values)], "other.txt"))
+
+    with pytest.raises(InputError, match=r"frameRate.*It could be 24 or 25 or 30\. Save"):
+        read(frames(1, 96, "sit"))
+    assert read(frames(31, 120, "sit")) == [("a.avi[1s:4s]", "sit")]
+    # A box shows the rate. The timeline result that the tool copies from it is no bout.
+    box = {"sequence": [{"frame": 15, "time": 1.5, "enabled": True}]}
+    assert read(frames(11, 20, "fall"), box, box | {"timelinelabels": ["fall"]}) == [("a.avi[1s:2s]", "fall")]
+
+
+@pytest.mark.parametrize(("exported", "expected"), [({"frames_are_the_files_own": False}, "walk"), ({}, "sit")])
+def test_a_correction_wins_over_hardist_s_export_but_not_over_a_person_s_ground_truth(tmp_path, exported, expected):
+    content = task(frames(1, 9, "sit"), fps=10, **exported)
+    content["annotations"][0] |= {"ground_truth": True, "updated_at": "2026-01-01"}
+    content["annotations"].append({"result": [{"value": frames(1, 9, "walk")}], "updated_at": "2026-01-02"})
+    assert load(tmp_path, "p.json", [content]).clips[0].labels == (expected,)
 
 
 def test_label_studio_s_other_regions(tmp_path):
@@ -318,12 +378,12 @@ def test_label_studio_s_csv_takes_the_latest_annotation(tmp_path):
     touch(tmp_path, "a.mp4")
     with open(tmp_path / "p.csv", "w", newline="") as file:
         rows = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        rows.writerow(["annotation_id", "annotator", "id", "updated_at", "video", "videoLabels"])
+        rows.writerow(["annotation_id", "annotator", "id", "updated_at", "video", "videoLabels", "fps"])
         for number, (day, label) in enumerate([("2026-02-01", "sit"), ("2026-01-01", "walk")], 1):
             regions = [frames(1 + 2 * i, 1 + 2 * i, label) for i in range(3000)]
-            rows.writerow([number, 1, 7, day, "/data/local-files/?d=x/a.mp4", json.dumps(regions)])
+            rows.writerow([number, 1, 7, day, "/data/local-files/?d=x/a.mp4", json.dumps(regions), 10])
     found = bouts(load_dataset(tmp_path / "p.csv"))
-    assert (len(found), found[1]) == (3000, ("a.mp4[2:3]", "sit"))
+    assert (len(found), found[1]) == (3000, ("a.mp4[0.2s:0.3s]", "sit"))
 
 
 @pytest.mark.parametrize(
@@ -336,7 +396,11 @@ def test_label_studio_s_csv_takes_the_latest_annotation(tmp_path):
         ("p.boris", project(observation([])), "no recording has any event"),
         ("a.txt", "act\t\t1\t3\tsit\nact\t\t4\t9\twalk\n", "not clear which columns"),
         ("a.txt", "Begin Time - msec,End Time - msec,sit,act\n1000,2000,,\n3000,4000,,walk\n", "could be on any tier"),
-        ("p.json", [task(frames(1, 9, "sit"), {"sequence": [{"frame": 1, "time": 0.04}]})], "frames and in seconds"),
+        ("p.json", [task(frames(1, 9, "sit"), {"start": 1, "end": 2, "labels": ["sit"]})], "frames and in seconds"),
+        ("p.boris", project(observation([(math.nan, "peck")])), "'peck' has no time"),
+        ("p.boris", project(*(observation([(1, "sit"), (end, "sit")]) for end in (3, 4))), "as two scorers would"),
+        ("x.eaf", eaf(('TIER_ID="rater1"', (0, 9, "sit")), ('TIER_ID="rater2"', (1, 8, "sit"))), "two scorers"),
+        ("a.txt", "act\t\t1.0\t3.0\tsit\nact\t\t2.0\t9.0\twalk\n", "seems to hold several files"),
         ("x.eaf", "<ANNOTATION_DOCUMENT>", "x.eaf is damaged"),
         ("e.csv", TABLES["BORIS 7 aggregated"].replace("64.000", "NA"), "e.csv, line 2"),
         ("e.csv", TABLES["BORIS 7 events"].replace("sit;START", "walk;POINT"), "'sit' stops at 12.5 s but never"),
@@ -389,6 +453,40 @@ def test_suggested_stretches_come_back_as_the_only_annotated_parts(tmp_path, too
     write_export([first], tool, tmp_path / "export", partly=True)
     parts = load_dataset(tmp_path / "export").annotated_parts[first.url, None]
     assert [part.frames(first.clock.times) for part in parts] == [(0, 7), (7, 30), (199_001, 200_000)]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_an_export_of_poses_plays_their_video_and_comes_back_as_the_poses(tmp_path, tool):
+    poses, video = f"{tmp_path}/aDLC_resnet50_xMay1shuffle1_5.csv", f"{tmp_path}/a.mp4"
+    touch(tmp_path, poses, video)
+    timeline = Timeline("a", poses, Clock(100, 20), ["sit"], Segments.of([20], [50], [0]))
+    files = export([timeline], tool, f"{tmp_path}/moved/from/here", videos=videos_beside([poses]))
+    assert any(b"a.mp4" in content for content in files.values())
+    for name, content in files.items():
+        storage.write_bytes(f"{tmp_path}/export/{name}", content)
+    dataset = load_dataset(tmp_path / "export")
+    assert [(clip.url, clip.video, clip.stretch) for clip in dataset.clips] == [
+        (poses, video, Stretch(1, 2.5, "seconds"))
+    ]
+    assert dataset.model_labelled == {poses}
+
+
+@pytest.mark.parametrize(
+    ("place", "folder", "links"),
+    [
+        ("C:/v/a.mp4", "c:/out", ["file:///C:/v/a.mp4", "../v/a.mp4"]),
+        ("D:/v/a.mp4", "C:/out", ["file:///D:/v/a.mp4"]),
+        ("//nas/v/a.mp4", "C:/out", ["file://nas/v/a.mp4"]),
+    ],
+)
+def test_links_to_windows_paths_read_back(place, folder, links):
+    timeline = Timeline("a", place, Clock(100, 20), ["sit"], Segments.of([20], [50], [0]))
+    document = elan.write([Recording("a", [timeline], False)], folder)["a.eaf"]
+    assert re.findall(r'MEDIA_URL="(.*?)"', document.decode()) == links
+    tasks = label_studio_tasks.write([Recording("a", [timeline], False)], folder)["tasks.json"]
+    for annotations in (elan.read(document, "a.eaf"), label_studio.read_json(tasks, "/nowhere/tasks.json")):
+        (file,) = annotations.observations[0].views[0].files
+        assert place in (file.name, *file.aliases)
 
 
 def test_pympi_reads_the_elan_export(tmp_path):

@@ -13,11 +13,11 @@ from hardist.datasets.plan import make_plan
 from hardist.learning.splits import assign_folds
 
 
-def plan_of(labels, groups=None, contents=None, folds=(), stretches=None, seed=0, task="classify"):
+def plan_of(labels, groups=None, contents=None, folds=(), stretches=None, seed=0, task="classify", people=None):
     """Clip i is the file `i`, whose bytes are `contents[i]`."""
     count = len(labels)
     groups, contents, stretches = groups or [None] * count, contents or range(count), stretches or [Stretch()] * count
-    clips = [Clip(str(i), str(i), (labels[i],), groups[i], stretches[i]) for i in range(count)]
+    clips = [Clip(str(i), str(i), (labels[i],), groups[i], stretches[i], people and people[i]) for i in range(count)]
     found = {i: ClipFile(clip, clip.url, 1, "") for i, clip in enumerate(clips)}
     dataset = Dataset(clips, list(folds), task=task)
     group = partial(group_clips, dataset, [*found.values()], lambda some: [contents[int(s.url)] for s in some])
@@ -54,6 +54,19 @@ def test_stretches_of_one_recording_stay_together_where_they_can():
     assert alone.groups.tolist() == [0, 0, 1, 2]
 
 
+def test_what_is_filmed_together_stays_together_whatever_the_groups():
+    groups, turns = list("uvwxyz"), [Stretch(0, 10), Stretch(10, 20)] * 3
+    assert plan_of("ababab", groups, [0, 0, 1, 1, 2, 2], people="010101").groups.tolist() == [0, 0, 1, 1, 2, 2]
+    assert plan_of("ababab", groups, [0, 0, 1, 1, 2, 2], stretches=turns).groups.tolist() == [0, 0, 1, 1, 2, 2]
+    in_turn = plan_of("abab", list("xxyy"), [0] * 4, stretches=[Stretch(i, i + 1) for i in range(4)])
+    assert len(in_turn.folds) == 2 and "share their recordings" in in_turn.caveats[0]
+
+
+def test_files_without_a_group_beside_others_are_owned_up_to():
+    plan = plan_of("ababab", ["x", "x", "y", "y", None, None])
+    assert len(plan.folds) == 4 and "2 of the files have no group" in plan.caveats[0]
+
+
 def test_a_rare_class_in_one_file_parts_no_file():
     stretches = [Stretch(10 * (i % 2), 10 * (i % 2) + 10) for i in range(22)]
     plan = plan_of("aabb" * 5 + "cc", contents=[i // 2 for i in range(22)], stretches=stretches)
@@ -78,7 +91,7 @@ def test_one_action_is_enough_for_a_timeline():
 
 def test_the_user_s_folds_may_part_identical_files_but_not_a_group():
     split = [Fold("test", (0, 1), (2, 3))]
-    assert "0 = 3" in plan_of("abab", contents=[0, 1, 2, 0], folds=split).notes[0]
+    assert "0 = 3" in plan_of("abab", contents=[0, 1, 2, 0], folds=split).caveats[0]
     with pytest.raises(InputError, match="both trains and tests on the group 'x'"):
         plan_of("abab", ["x", "y", "z", "x"], folds=split)
 

@@ -70,6 +70,31 @@ def test_names_that_only_count_give_nothing(pattern):
     assert sources_by_name(*named(pattern)[:2]) is None
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "adult_6112 adult_6115 adult_6127 adult_7678 young_7100 young_8294 young_8296 young_8301",
+        "balb_6112 balb_6115 balb_6127 balb_7678 swiss_7100 swiss_8294 swiss_8296 swiss_8301",
+        "control/ann control/bo control/cy treated/di treated/ed treated/flo",
+    ],
+)
+def test_a_condition_is_not_a_person(names):
+    paths = [f"{name}.npy" for name in names.split()]
+    assert sources_by_name(paths, [""] * len(paths)) is None
+
+
+def test_one_person_in_two_conditions_is_one_group():
+    paths = [f"{condition}_{name}.npy" for name in PEOPLE for condition in ("pre", "post")]
+    assert partition(sources_by_name(paths, [""] * 8).keys) == [0, 0, 2, 2, 4, 4, 6, 6]
+
+
+def test_a_gopro_s_chapters_stay_together():
+    names = ["GH010008.MP4", "GH020008.MP4", "GOPR0009.MP4", "GP010009.MP4", "other/GH010008.MP4"]
+    clips = [Clip(name, name, ("dig",), group=name) for name in names]
+    files = [ClipFile(clip, clip.url, size, "") for size, clip in enumerate(clips)]
+    assert group_clips(Dataset(clips), files, lambda _: []).groups.tolist() == [0, 0, 1, 1, 2]
+
+
 def test_two_people_are_two_groups():
     paths, classes, people = (own[:6] + own[12:18] for own in named("{a}/{name}_{t}.mp4"))
     assert partition(sources_by_name(paths, classes).keys) == partition(people)

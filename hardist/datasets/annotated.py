@@ -4,25 +4,32 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from hardist.core.clips import Clip, Dataset, Kind, Stretch
+import numpy as np
+
+from hardist.core.clips import WHOLE, Clip, Dataset, Kind, Stretch
 from hardist.datasets.bouts import as_bouts, is_mark
 from hardist.datasets.columns import recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, settle_modifiers, settle_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
 from hardist.datasets.names import natural, some, unify
+from hardist.datasets.unstated_rate import convert_unstated_rates
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import ANNOTATED, Event
 from hardist.io.annotations.registry import Format, read_annotations
 from hardist.io.tables import fold_name
 
+_ROUNDING = 0.002
+"""Seconds by which a table's times may differ from those of the project that it was exported from."""
+
 
 def read_annotated(
     sources: dict[str, Format], folder: str, kind: Kind | None, *, media: str | None, task: str | None, modifiers: bool
 ) -> Dataset:
-    """The clips that annotation files describe.
+    """Read the clips that annotation files describe.
 
     Parameters
     ----------
@@ -56,15 +63,16 @@ def read_annotated(
 
     recordings = MediaFolder(media or folder, sources)
     found, kind = match_recordings(observed, recordings, kind, media is None, dataset)
+    convert_unstated_rates(found, dataset)
     formats = Counter(known.title for known in sources.values())
     counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
-    shown = ((file.name, _shown(url, media or folder)) for own in found for file, url in own.pairs())
+    shown = ((file.name, _shown(url, media or folder)) for matched in found for file, url in matched.pairs())
     pairs = (name if name == path else f"{name} is {path}" for name, path in shown)
     dataset.reading[:0] = [
         f"{counts}, with {len(found)} observation{'s' * (len(found) > 1)}. {some(dict.fromkeys(pairs), 3)}."
     ]
 
-    is_whole = all(own.observation.whole for own in found)
+    is_whole = all(matched.observation.whole for matched in found)
     dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"
     clips = _clips(found, kind, recordings, dataset)
     if dataset.task == "segment":
@@ -73,7 +81,8 @@ def read_annotated(
     else:
         dataset.clips = _joined([clip for clip in clips if clip.labels and not is_mark(clip.labels)])
         dataset.multilabel = any(len(clip.labels) > 1 for clip in dataset.clips)
-    dataset.related = [own.urls for own in found if len(own.urls) > 1]
+    dataset.model_labelled = {url for matched in found if matched.observation.model_labelled for url in matched.urls}
+    dataset.related = [matched.urls for matched in found if len(matched.urls) > 1]
     dataset.reading, dataset.notes = list(dict.fromkeys(dataset.reading)), list(dict.fromkeys(dataset.notes))
     return dataset
 
@@ -83,26 +92,63 @@ def _shown(url: str, folder: str) -> str:
 
 
 def _clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, dataset: Dataset) -> list[Clip]:
-    """A clip for each bout, and one without labels for each recording."""
-    events: dict[str, list[Event]] = {url: [] for own in found for url in own.urls}
-    for own in found:
-        for url, event in on_own_clocks(own, dataset):
-            events[url].append(event)
+    """Make a clip for each bout, and one without labels for each recording that has none."""
+    events: dict[str, list[Event]] = {url: [] for matched in found for url in matched.urls}
+    first_observed: dict[str, Matched] = {}
+    for matched in found:
+        placed = list(on_own_clocks(matched, dataset))
+        for url in matched.urls:
+            added = [event for event_url, event in placed if event_url == url]
+            if added and events[url]:
+                _check_observed_again(first_observed[url], events[url], matched, added)
+            elif added:
+                first_observed[url] = matched
+            events[url] += added
     _tell(found, events, dataset)
-    units = {url: own.observation.unit for own in found for url in own.urls}
-    if mixed := [own for own in found if units[own.urls[0]] != own.observation.unit and own.observation.events]:
-        raise InputError(f"{mixed[0].title} is annotated in frames and in seconds, by two tools. Keep one of them.")
     _unify_spellings(events, dataset.notes)
     groups = settle_subjects(events, kind, dataset.reading)
-    wholes, clips = _whole_clips(found, kind, folder, groups), []
-    for url, own_events in events.items():
-        whole = wholes[url]
-        for start, end, action, subject in spans_by_action(own_events):
-            stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), units[url])
-            stretch = Stretch() if not stretch.start and stretch.end is None else stretch
+    clips = []
+    for url, whole in _whole_clips(found, kind, folder, groups).items():
+        for start, end, action, subject in spans_by_action(events[url]):
+            unit: Any = first_observed[url].observation.unit
+            stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), unit)
+            stretch = WHOLE if stretch.is_whole else stretch
             clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
-        clips += [] if own_events else [whole]
+        if not events[url]:
+            clips.append(whole)
     return clips
+
+
+def _check_observed_again(first: Matched, events: Sequence[Event], second: Matched, added: Sequence[Event]) -> None:
+    """Refuse a second observation of a recording that scores the same bouts again, with other times.
+
+    One that adds other actions, other subjects or another part of the recording is fine, and so is a copy.
+    """
+    if first.observation.unit != second.observation.unit:
+        raise InputError(f"{second.title} is annotated in frames and in seconds, by two tools. Keep one of them.")
+    known, new = _spans_of_each_action(events), _spans_of_each_action(added)
+    again = copies = 0
+    for action in known.keys() & new.keys():
+        # Bouts of one action never overlap, so the only one to look at is the last that starts before this one ends.
+        nearest = known[action][(known[action][:, 0].searchsorted(new[action][:, 1]) - 1).clip(0)]
+        again += ((nearest[:, 0] < new[action][:, 1]) & (new[action][:, 0] < nearest[:, 1])).sum()
+        copies += np.isclose(nearest, new[action], rtol=0, atol=_ROUNDING).all(axis=1).sum()
+    fewest = min(sum(map(len, spans.values())) for spans in (known, new))
+    if again > copies and again >= fewest / 2:
+        raise InputError(
+            f"{first.title} and {second.title} score the same bouts of one recording, as two scorers would. Keep "
+            "one, or give them as two DATA, of which the later wins. To measure their agreement, give the two to "
+            "`hardist evaluate`."
+        )
+
+
+def _spans_of_each_action(events: Sequence[Event]) -> dict[tuple[str, str], np.ndarray]:
+    """Give the (bouts, 2) starts and ends, in order, for each action and subject."""
+    spans: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for start, end, action, subject in spans_by_action(events):
+        if action.casefold() != ANNOTATED:
+            spans.setdefault((action.casefold(), subject), []).append((start, end))
+    return {key: np.array(listed) for key, listed in spans.items()}
 
 
 def _whole_clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, groups: dict[str, str]) -> dict[str, Clip]:
@@ -118,38 +164,40 @@ def _whole_clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, grou
         for file, url in matched.pairs():
             clips[url] = Clip(_shown(url, folder.url), url, group=groups.get(url), columns=columns[url])
             if kind == "skeleton":
-                video = annotated_video(file.name, matched.source, folder)
+                video = annotated_video(file, matched.source, folder)
                 clips[url] = replace(clips[url], fps=file.fps, video=video, duration=file.length)
     return clips
 
 
 def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:
-    actions = unify((event.action for own in events.values() for event in own), "action", notes)
-    subjects = unify((event.subject for own in events.values() for event in own), "subject", notes)
-    for url, own in events.items():
-        if odd := [event.action for event in own if "\0" in event.action or "\x1b" in event.action]:
+    actions = unify((event.action for listed in events.values() for event in listed), "action", notes)
+    subjects = unify((event.subject for listed in events.values() for event in listed), "subject", notes)
+    for url, listed in events.items():
+        if odd := [event.action for event in listed if "\0" in event.action or "\x1b" in event.action]:
             raise InputError(f"An action in {storage.public(url)} is called {odd[0]!r}, by mistake. Type it again.")
-        events[url] = [event._replace(action=actions[event.action], subject=subjects[event.subject]) for event in own]
+        events[url] = [
+            event._replace(action=actions[event.action], subject=subjects[event.subject]) for event in listed
+        ]
 
 
 def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dataset) -> None:
     """Say how each awkward thing was read."""
-    everything = [event for own in events.values() for event in own]
-    timed = [event for own in found if not own.observation.whole for event in own.observation.events]
-    seen = Counter(url for own in found for url in own.urls)
-    marked = [url for url, own in events.items() if any(event.action.casefold() == ANNOTATED for event in own)]
+    everything = [event for listed in events.values() for event in listed]
+    timed = [event for matched in found if not matched.observation.whole for event in matched.observation.events]
+    seen = Counter(url for matched in found for url in matched.urls)
+    marked = [url for url, listed in events.items() if any(event.action.casefold() == ANNOTATED for event in listed)]
     readings = {
         f"Point events become bouts of up to {POINT_SECONDS:g} s around their time": [
             event.action for event in everything if event.start == event.end
         ],
         "Time offsets are taken off, so that times are each file's own": [
-            f"{own.view.start:g} s in {own.observation.name}" for own in found if own.view.start
+            f"{matched.view.start:g} s in {matched.observation.name}" for matched in found if matched.view.start
         ],
         "Files that play in turn are separate recordings in one fold, and a bout across two is cut": [
-            own.observation.name for own in found if len(own.urls) > 1
+            matched.observation.name for matched in found if len(matched.urls) > 1
         ],
         "Of several cameras, only the first that is there is used": [
-            own.observation.name for own in found if len(own.observation.views) > 1
+            matched.observation.name for matched in found if len(matched.observation.views) > 1
         ],
         f"Only the parts marked {ANNOTATED!r} count": list(map(storage.basename, marked)),
     }
@@ -161,7 +209,7 @@ def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dat
             storage.basename(url) for url, count in seen.items() if count > 1
         ],
         "Recordings without events are read as having no action": [
-            storage.basename(url) for url, own in events.items() if not own
+            storage.basename(url) for url, listed in events.items() if not listed
         ],
     }
     for sentences, target in ((readings, dataset.reading), (notes, dataset.notes)):
@@ -169,8 +217,8 @@ def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dat
 
 
 def _joined(clips: Sequence[Clip]) -> list[Clip]:
-    """Clips of the very same stretch as one with all their labels."""
+    """Join clips of the very same stretch into one with all their labels."""
     labels: dict[Clip, list[str]] = {}
     for clip in clips:
         labels.setdefault(replace(clip, labels=()), []).extend(clip.labels)
-    return [replace(clip, labels=tuple(own)) for clip, own in labels.items()]
+    return [replace(clip, labels=tuple(names)) for clip, names in labels.items()]

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from hardist.core.clips import Kind
-from hardist.datasets.names import natural, some
+from hardist.datasets.names import SCORER, natural, some
+from hardist.errors import InputError
 from hardist.io.annotations.observation import ANNOTATED, Event, Observation, merged
 from hardist.io.tables import tidy
 
@@ -18,16 +20,16 @@ _TRACK = re.compile(r"(?i)person[ _](\S+)")
 
 
 def name_actions(observations: Sequence[Observation], reading: list[str]) -> None:
-    """Give each event of a tier its action: the value, or the tier's own name where the values are only ticks."""
+    """Give each event of a tier its action: the value, the tier's name, or both where the value says too little."""
     values: dict[str, list[str]] = {}
     for event in (event for observation in observations for event in observation.events if event.tier):
         values.setdefault(event.tier, []).append(tidy(event.action).casefold())
-    ticked = {tier for tier, own in values.items() if {*own} <= _YES | _NO and not _ANY_ACTION.fullmatch(tier)}
-    ticked |= {tier for tier in values if tier.casefold() == ANNOTATED}
-    remarks = {tier for tier, own in values.items() if tier not in ticked and (_REMARKS.search(tier) or _is_prose(own))}
+    specific = {tier for tier in values if not _ANY_ACTION.fullmatch(tier)}
+    ticked = {tier for tier in specific if {*values[tier]} <= _YES | _NO or tier.casefold() == ANNOTATED}
+    remarks = {tier for tier in values.keys() - ticked if _REMARKS.search(tier) or _is_prose(values[tier])}
     named = values.keys() - ticked - remarks
-    numeric = {tier for tier in named if all(map(str.isdecimal, values[tier])) and not _ANY_ACTION.fullmatch(tier)}
-    graded = numeric if len(named) > 1 else set()
+    graded = {tier for tier in named & specific if all(map(str.isdecimal, values[tier])) and len(named) > 1}
+    sharing = _tiers_sharing_values(observations, {tier: {*values[tier]} - {""} for tier in named & specific}) - graded
 
     def action(event: Event) -> str:
         value = tidy(event.action)
@@ -35,23 +37,44 @@ def name_actions(observations: Sequence[Observation], reading: list[str]) -> Non
             return "" if value.casefold() in _NO else event.tier
         if event.tier in remarks:
             return ""
-        return f"{event.tier} {value}" if event.tier in graded else value
+        is_qualified = (event.tier in graded or event.tier in sharing) and value.casefold() not in ("", ANNOTATED)
+        return f"{event.tier} {value}" if is_qualified else value
 
     for observation in observations:
         renamed = (event._replace(action=action(event).replace("|", "/")) for event in observation.events)
         observation.events = [event for event in renamed if event.action]
     sentences = {
-        "Tiers whose values are the actions": named - graded,
+        "Tiers whose values are the actions": named - graded - sharing,
         "Tiers that are one action each, as their annotations are empty or only ticks": ticked,
         "Tiers of numbers, whose actions are the tier's name with the number": graded,
+        "Tiers that share values, whose actions are the tier's name with the value": sharing,
         "Tiers of free text, which are passed over": remarks,
         "Tiers whose empty annotations are passed over": {tier for tier in named if "" in values[tier]},
     }
     reading += [f"{text}: {some(sorted(tiers, key=natural), 12)}." for text, tiers in sentences.items() if tiers]
 
 
+def _tiers_sharing_values(observations: Sequence[Observation], values: dict[str, set[str]]) -> set[str]:
+    """Find the tiers that use a value of another tier about the same subject, such as `arms` and `head`."""
+    sharing = set[str]()
+    for observation in observations:
+        tiers = sorted({(event.subject, event.tier) for event in observation.events if event.tier in values})
+        for (subject, tier), (other_subject, other) in combinations(tiers, 2):
+            if not values[tier] & values[other]:
+                continue
+            if SCORER.search(tier) and SCORER.search(other):
+                raise InputError(
+                    f"In {observation.name}, the tiers {tier!r} and {other!r} seem to be two scorers of the same "
+                    "actions. Export one scorer's tiers as text. To measure their agreement, export each scorer's, "
+                    "and give two to `hardist evaluate`."
+                )
+            if subject == other_subject:
+                sharing |= {tier, other}
+    return sharing
+
+
 def settle_modifiers(observations: Sequence[Observation], keep: bool, reading: list[str]) -> None:
-    """If they are kept, each set of modifiers makes an action of its own, such as `groom (head)`."""
+    """Make an action of each set of modifiers, if they are kept, such as `groom (head)`."""
 
     def modified(event: Event) -> str:
         return f"{event.action} ({', '.join(event.modifiers)})" if event.modifiers else event.action
@@ -67,7 +90,7 @@ def settle_modifiers(observations: Sequence[Observation], keep: bool, reading: l
 
 
 def _is_prose(values: Sequence[str]) -> bool:
-    """Whether the values are sentences that hardly ever repeat."""
+    """Tell whether the values are sentences that hardly ever repeat."""
     return len(set(values)) > max(0.8 * len(values), 4) and sum(value.count(" ") for value in values) > 2 * len(values)
 
 
@@ -79,20 +102,20 @@ def settle_subjects(events: dict[str, list[Event]], kind: Kind, reading: list[st
     dict
         The group of each recording, by URL, if each shows one subject and they are not all the same.
     """
-    subjects = {url: sorted({event.subject for event in own} - {""}) for url, own in events.items()}
-    names = sorted({name for own in subjects.values() for name in own}, key=natural)
+    subjects = {url: sorted({event.subject for event in listed} - {""}) for url, listed in events.items()}
+    names = sorted({name for present in subjects.values() for name in present}, key=natural)
     if not names:
         return {}
-    are_shared = any(len(own) > 1 for own in subjects.values())
+    are_shared = any(len(present) > 1 for present in subjects.values())
     tracks = {name: match[1] if (match := _TRACK.fullmatch(name)) else name for name in names}
     are_marked = all(map(_TRACK.fullmatch, names))
     are_numbered = all(map(str.isdecimal, tracks.values()))  # As the tracks of a video are.
     are_tracks = kind == "skeleton" or (are_numbered and (are_shared or are_marked))
-    for url, own in events.items():
+    for url, listed in events.items():
         everyone = [tracks[name] for name in subjects[url]] if are_tracks and subjects[url] else [""]
         events[url] = [
             event._replace(subject=subject)
-            for event in own
+            for event in listed
             for subject in ([tracks[event.subject]] if are_tracks and event.subject else everyone)
         ]
     if are_tracks:
@@ -102,23 +125,23 @@ def settle_subjects(events: dict[str, list[Event]], kind: Kind, reading: list[st
     if are_shared or are_marked or len(names) < 2:
         return {}
     reading.append(f"Each recording shows one subject, who is its group: {some(names)}.")
-    return {url: own[0] if own else url.rpartition("/")[2] for url, own in subjects.items()}
+    return {url: present[0] if present else url.rpartition("/")[2] for url, present in subjects.items()}
 
 
 def spans_by_action(events: Sequence[Event]) -> list[tuple[float, float, str, str]]:
-    """(start, end, action, subject) in order. Points get a length, and an action never overlaps itself."""
+    """List (start, end, action, subject) in order. Points get a length, and an action never overlaps itself."""
     by_action: dict[tuple[str, str], list[Event]] = {}
     for event in events:
         by_action.setdefault((event.action, event.subject), []).append(event)
     spans = []
-    for (action, subject), own in by_action.items():
-        states = [(event.start, event.end) for event in own if event.start < event.end]
-        points = sorted({event.start for event in own if event.start == event.end})
+    for (action, subject), alike in by_action.items():
+        states = [(event.start, event.end) for event in alike if event.start < event.end]
+        points = sorted({event.start for event in alike if event.start == event.end})
         spans += [(start, end, action, subject) for start, end in merged([*states, *_widened(points)])]
     return sorted(spans)
 
 
 def _widened(points: Sequence[float]) -> Iterator[tuple[float, float]]:
-    """Neighbours share the time between them, so that each is still counted."""
+    """Give each point a length. Neighbours share the time between them, so that each is still counted."""
     for before, time, after in zip([-math.inf, *points], points, [*points[1:], math.inf], strict=False):
         yield max(time - POINT_SECONDS / 2, (before + time) / 2, 0), min(time + POINT_SECONDS / 2, (time + after) / 2)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from hardist.core.clips import Clip, Dataset
 from hardist.datasets.files import ClipFile
 from hardist.datasets.names import some
-from hardist.datasets.sources import sources_by_name
+from hardist.datasets.sources import sources_by_name, whole_recording
 
 Digests = Callable[[Sequence[ClipFile]], Sequence[str]]
 Signatures = Callable[[Sequence[ClipFile]], np.ndarray]
@@ -57,25 +58,54 @@ def group_clips(
     result, sets = Grouping(np.empty(0), _overlapping(clips, contents)), DisjointSet(range(len(clips)))
     for pair in result.twins:
         sets.merge(*pair)
-    if clips[0].group is not None:
-        _merge_alike(sets, enumerate(clip.group for clip in clips))
+    _merge_alike(sets, ((row, clip.group) for row, clip in enumerate(clips) if clip.group is not None))
+    _merge_filmed_together(sets, dataset, clips, contents)
+
+    ungrouped = {clip.url for clip in clips if clip.group is None}
+    has_groups = any(clip.group is not None for clip in clips)
+    if has_groups:
+        # One file may hold several people in turn. It is parted only if nothing could be held out otherwise.
+        joined = deepcopy(sets)
+        _merge_alike(joined, enumerate(contents))
+        is_parted = joined.n_subsets == 1 < sets.n_subsets
+        sets = sets if is_parted else joined
     else:
         parted = _unavoidably_parted(clips, contents)
         _merge_alike(sets, ((row, content) for row, content in enumerate(contents) if content not in parted))
-        if parted and not dataset.folds:
-            result.caveats.append(
-                "Most classes lie in one recording each, so folds part stretches of the same recording, which "
-                "flatters the score."
-            )
-        elif not dataset.folds:
-            _infer(sets, files, signatures, result)
-            result.caveats.append(PEOPLE_MAY_RECUR)
-    place = {clip.url: row for row, clip in enumerate(clips)}
-    for urls in dataset.related:
-        _merge_alike(sets, ((place[url], "") for url in urls if url in place))
+        is_parted = bool(parted)
+
+    if is_parted and not dataset.folds:
+        cause = "The groups share their recordings" if has_groups else "Most classes lie in one recording each"
+        result.caveats.append(f"{cause}, so folds part stretches of the same recording, which flatters the score.")
+    elif ungrouped and has_groups and not dataset.folds:
+        result.caveats.append(
+            f"{len(ungrouped)} of the files have no group, so their people may be in the training and the test clips, "
+            "which flatters the score. Give them a `group` too."
+        )
+    elif ungrouped and not dataset.folds:
+        _infer(sets, files, signatures, result)
+        result.caveats.append(PEOPLE_MAY_RECUR)
     numbers: dict[int, int] = {}
     result.groups = np.array([numbers.setdefault(sets[row], len(numbers)) for row in range(len(clips))])
     return result
+
+
+def _merge_filmed_together(sets: DisjointSet, dataset: Dataset, clips: Sequence[Clip], contents: Sequence[str]) -> None:
+    """Merge the people of one file, and the files of one recording, whatever their groups are."""
+    people = Counter(content for content, _ in {(c, clip.person) for c, clip in zip(contents, clips, strict=True)})
+    _merge_alike(sets, ((row, content) for row, content in enumerate(contents) if people[content] > 1))
+
+    recordings: dict[Hashable, set[str]] = dict(enumerate(map(set, dataset.related)))
+    for url, video in {clip.url: clip.video for clip in clips}.items():
+        recordings.setdefault(whole_recording(url), set()).add(url)
+        if video:
+            recordings.setdefault(whole_recording(video), set()).add(url)
+    rows: dict[str, list[int]] = {}
+    for row, clip in enumerate(clips):
+        rows.setdefault(clip.url, []).append(row)
+    for urls in recordings.values():
+        if len(urls) > 1:
+            _merge_alike(sets, ((row, "") for url in urls for row in rows.get(url, ())))
 
 
 def _merge_alike(sets: DisjointSet, keyed: Iterable[tuple[int, Hashable]]) -> None:
@@ -86,7 +116,7 @@ def _merge_alike(sets: DisjointSet, keyed: Iterable[tuple[int, Hashable]]) -> No
 
 
 def _contents(files: Sequence[ClipFile], digests: Digests) -> list[str]:
-    """For each clip, something that is equal only for files with the same bytes."""
+    """Give for each clip something that is equal only for files with the same bytes."""
     by_url = {file.url: file for file in files}
     sizes = Counter(file.size for file in by_url.values())
     alike = [file for file in by_url.values() if sizes[file.size] > 1]
@@ -95,7 +125,7 @@ def _contents(files: Sequence[ClipFile], digests: Digests) -> list[str]:
 
 
 def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
-    """Pairs of clips that share frames: identical files, or stretches of them that overlap."""
+    """Find pairs of clips that share frames: identical files, or stretches of them that overlap."""
     pairs = []
     furthest: dict[tuple[str, str | None], tuple[float, int]] = {}
     units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
@@ -111,11 +141,13 @@ def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[i
 
 
 def _unavoidably_parted(clips: Sequence[Clip], contents: Sequence[str]) -> set[str]:
-    """The files whose stretches must go to several folds, or else there would be next to nothing to train on.
+    """Find the files whose stretches must go to several folds, or else there would be next to nothing to train on.
 
     A rare class in one file is no such case: its file stays whole, and its clips count as mistakes.
     """
-    parts = {(own, clip.stretch, label) for own, clip in zip(contents, clips, strict=True) for label in clip.labels}
+    parts = {
+        (content, clip.stretch, label) for content, clip in zip(contents, clips, strict=True) for label in clip.labels
+    }
     labelled = [(content, label) for content, _, label in parts]
     files_of, clips_of = (Counter(label for _, label in pairs) for pairs in (set(labelled), labelled))
     confined = [content for content, label in labelled if files_of[label] == 1 < clips_of[label]]
@@ -131,14 +163,14 @@ def _infer(sets: DisjointSet, files: Sequence[ClipFile], signatures: Signatures 
         labels.setdefault(file.url, set()).update(file.clip.labels)
     firsts = list(rows.values())
     paths = [files[row].clip.path for row in firsts]
-    classes = [min(own) if len(own) == 1 else "" for own in labels.values()]
+    classes = [min(names) if len(names) == 1 else "" for names in labels.values()]
     before = sets.n_subsets
 
     if by_name := sources_by_name(paths, classes):
         _merge_alike(sets, zip(firsts, by_name.keys, strict=True))
         sizes = Counter(by_name.keys)
         key = sizes.most_common(1)[0][0]
-        examples = some((path for path, own in zip(paths, by_name.keys, strict=True) if own == key), 3)
+        examples = some((path for path, other in zip(paths, by_name.keys, strict=True) if other == key), 3)
         result.notes.append(
             f"The files' names give {len(sizes):,} groups, by {by_name.basis}. One is {examples}. No fold parts one."
         )

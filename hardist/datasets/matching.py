@@ -34,7 +34,7 @@ class Matched(NamedTuple):
         return f"{storage.public(self.source)}, observation {self.observation.name!r}"
 
     def pairs(self) -> Iterator[tuple[Media, str]]:
-        """Each file as it is named, and its URL."""
+        """Pair each file as it is named with its URL."""
         for file, url in zip(self.view.files, self.urls, strict=True):
             yield file._replace(name=storage.public(file.name)), url
 
@@ -42,8 +42,9 @@ class Matched(NamedTuple):
 def match_recordings(
     observed: Sequence[tuple[str, Observation]], folder: MediaFolder, kind: Kind | None, beside: bool, dataset: Dataset
 ) -> tuple[list[Matched], Kind]:
-    """The recordings of every observation, all of one kind."""
-    names_poses = kind_of(observed[0][1].views[0].files[0].name) == "skeleton"
+    """Find the recordings of every observation, all of one kind."""
+    first = observed[0][1].views[0].files[0]
+    names_poses = "skeleton" in map(kind_of, (first.name, *first.aliases))
     poses_first = kind == "skeleton" or (kind is None and names_poses)
     kinds: list[Kind] = ["skeleton", "video"] if poses_first else ["video", "skeleton"]
     failed = []
@@ -71,14 +72,13 @@ def match_recordings(
 
 
 def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind, beside: bool) -> Matched:
-    """From the first camera whose files are all there."""
+    """Find the recordings of the first camera whose files are all there."""
     problems = []
     for view in observation.views:
         urls = []
         for file in view.files:
             try:
-                here = as_written(file.name, storage.parent(source), kind) if beside else None
-                urls.append(here or folder.find(file.name, kind, near=storage.parent(source)))
+                urls.append(_find_file(file, source, folder, kind, beside))
             except ValueError as error:
                 problems.append(f"{storage.public(source)} is about {storage.public(file.name)}, but {error}.")
         if len(urls) == len(view.files):
@@ -86,32 +86,50 @@ def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind
     raise ValueError(problems[0])
 
 
-def annotated_video(name: str, source: str, folder: MediaFolder) -> str | None:
+def _find_file(file: Media, source: str, folder: MediaFolder, kind: Kind, beside: bool) -> str:
+    """Look where the annotation file says, then by name in the folder, and last at any remote address that it gives."""
+    names, near = sorted([file.name, *file.aliases], key=lambda name: kind_of(name) != kind), storage.parent(source)
+
+    def where_written(remote: bool) -> str | None:
+        return next(filter(None, (as_written(name, near, kind, remote=remote) for name in names if beside)), None)
+
+    try:
+        return where_written(remote=False) or folder.find(names[0], kind, near)
+    except ValueError:
+        if url := where_written(remote=True):
+            return url
+        raise
+
+
+def annotated_video(file: Media, source: str, folder: MediaFolder) -> str | None:
     """Find the video that an annotation file names, for its clock, where its poses are used in its place."""
+    near = storage.parent(source)
     if folder.holds("video"):
         with suppress(ValueError):
-            return folder.find(name, "video", near=storage.parent(source))
-    return as_written(name, storage.parent(source), "video")
+            return folder.find(file.name, "video", near)
+    return next(filter(None, (as_written(name, near, "video") for name in (file.name, *file.aliases))), None)
 
 
 def _check_distinct(found: Sequence[Matched]) -> None:
-    """Two files that only share a name must not both be taken for the one that is here."""
+    """Refuse two files that only share a name, and would both be taken for the one that is here."""
     claims: dict[str, tuple[str, str, str]] = {}
-    for own in found:
-        for file, url in own.pairs():
+    for matched in found:
+        for file, url in matched.pairs():
             *folders, name = file.name.replace("\\", "/").casefold().split("/")
             parent = folders[-1].strip(".") if folders else ""
-            other_source, other, other_parent = claims.setdefault(url, (own.source, file.name, parent))
-            is_renamed = own.source == other_source and name != posixpath.basename(other.replace("\\", "/")).casefold()
+            other_source, other, other_parent = claims.setdefault(url, (matched.source, file.name, parent))
+            is_renamed = (
+                matched.source == other_source and name != posixpath.basename(other.replace("\\", "/")).casefold()
+            )
             if is_renamed or (parent and other_parent and parent != other_parent):
                 raise InputError(
-                    f"{own.title} is about {file.name}, and {storage.public(other_source)} about {other}, but both "
+                    f"{matched.title} is about {file.name}, and {storage.public(other_source)} about {other}, but both "
                     f"would be {storage.public(url)}. Put the recordings in folders named as there, or rename one."
                 )
 
 
 def on_own_clocks(found: Matched, dataset: Dataset) -> Iterator[tuple[str, Event]]:
-    """Each event in the file that was playing. One that runs on into the next file is cut in two."""
+    """Place each event in the file that was playing. One that runs on into the next file is cut in two."""
     starts = list(accumulate(_lengths(found)[:-1], initial=found.view.start))
     ends = [*starts[1:], math.inf]
     early = 0
@@ -129,11 +147,11 @@ def on_own_clocks(found: Matched, dataset: Dataset) -> Iterator[tuple[str, Event
 
 
 def _lengths(found: Matched) -> list[float]:
-    """Of files that play in turn. Old exports state only the sum, so the videos are measured."""
+    """Give the lengths of files that play in turn. Old exports state only the sum, so the videos are measured."""
     files, total = found.view.files, found.observation.total
     if len(files) == 1 and not _may_follow_others(found):
         return [math.inf]
-    lengths = [file.length or _measured(url) for file, url in zip(files, found.urls, strict=True)]
+    lengths = [file.length or measure_video(url)[0] for file, url in zip(files, found.urls, strict=True)]
     if not all(lengths) or (total and abs(sum(lengths) - total) > _slack(total)):
         raise InputError(
             f"{found.title} runs over several files, and it is not clear where each begins: they do not add up to "
@@ -143,12 +161,12 @@ def _lengths(found: Matched) -> list[float]:
 
 
 def _may_follow_others(found: Matched) -> bool:
-    """An old export leaves out files without events. They may have played first if no event lies in their time."""
+    """Tell whether files without events, which an old export leaves out, may have played before this one."""
     total, url = found.observation.total, found.urls[0]
     first = min((event.start for event in found.observation.events), default=0)
     if not total or first <= _slack(total) or not storage.is_local(url):
         return False
-    length = _measured(url)
+    length, _ = measure_video(url)
     return length > 0 and _slack(total) < total - length <= first
 
 
@@ -156,15 +174,15 @@ def _slack(total: float) -> float:
     return 1 + total / 100
 
 
-def _measured(url: str) -> float:
-    """A video's length, or 0."""
+def measure_video(url: str) -> tuple[float, float]:
+    """Give a video's length in seconds and its frame rate, or zeros if it cannot be read."""
     from hardist.readers.decoding import open_decoder
 
     located, _ = locate([Clip(url, url)])
     if not located or kind_of(url) != "video":
-        return 0
+        return 0, 0
     try:
         with open_decoder(local_path(located[0])) as decoder:
-            return decoder.promised or float(decoder.times()[-1] + decoder.interval)
+            return decoder.promised or float(decoder.times()[-1] + decoder.interval), round(1 / decoder.interval, 6)
     except ClipError:
-        return 0
+        return 0, 0

@@ -52,7 +52,7 @@ class Plan:
         return targets
 
     def without(self, failures: Sequence[Failure]) -> Self:
-        """The same folds less the clips that could not be read."""
+        """Give the same folds less the clips that could not be read."""
         failed = {failure.clip for failure in failures}
         kept = [row for row, file in enumerate(self.files) if file.clip not in failed]
         return replace(
@@ -106,7 +106,7 @@ class Plan:
 def make_plan(
     dataset: Dataset, found: dict[int, ClipFile], failures: list[Failure], group: Callable[[], Grouping], seed: int
 ) -> Plan:
-    """`found` and `failures` come from `locate`. `group` reads files, so it is called only if the classes will do."""
+    """Draw or check the folds for what `locate` found. `group` reads files, so it is called only if the classes do."""
     files, notes = list(found.values()), list(dataset.notes)
     plan = Plan(files, np.arange(len(files)), [], dataset.protocol, dataset.multilabel, notes, failures)
     plan = replace(plan, least_classes=1 if dataset.task == "segment" else 2)
@@ -116,7 +116,7 @@ def make_plan(
     twins = grouping.twins
     if dataset.folds:
         folds = _renumbered(dataset.folds, list(found))
-        return replace(plan, folds=folds, notes=plan.notes + _check_own_folds(plan.clips, folds, twins))
+        return replace(plan, folds=folds, caveats=plan.caveats + _check_given_folds(plan, folds, twins))
     folds, protocol = _draw(plan, grouping.inferred, seed)
     if twins:
         pairs = _pairs(plan.clips, twins)
@@ -126,12 +126,15 @@ def make_plan(
 
 def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
     clips, groups, count = plan.clips, plan.groups, plan.groups.max() + 1
-    grouped = clips[0].group is not None
+    grouped = any(clip.group is not None for clip in clips)
     if count < 2:
-        what = "belong to one group, or to groups joined by identical files" if grouped else "are of one recording"
+        what = "belong to one group, or to groups that were filmed together" if grouped else "are of one recording"
         raise InputError(f"All clips {what}, so nothing can be held out. Add other clips.")
     if grouped and count <= _MOST_GROUPS_LEFT_OUT:
-        names = ["+".join(sorted({str(clips[r].group) for r in np.flatnonzero(groups == g)})) for g in range(count)]
+        names = [
+            "+".join(sorted({clips[r].group or clips[r].path for r in np.flatnonzero(groups == g)}))
+            for g in range(count)
+        ]
         sides, protocol = [names[group] for group in groups], f"leave one group out, over {count} groups"
     else:
         sides = [str(fold + 1) for fold in assign_folds(plan.targets, groups, _FOLDS, seed)]
@@ -140,8 +143,9 @@ def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
     return [Fold.holding_out(name, sides) for name in sorted(set(sides), key=natural)], protocol
 
 
-def _check_own_folds(clips: Sequence[Clip], folds: Iterable[Fold], twins: list[tuple[int, int]]) -> list[str]:
-    parted: set[tuple[int, int]] = set()
+def _check_given_folds(plan: Plan, folds: Iterable[Fold], twins: list[tuple[int, int]]) -> list[str]:
+    """Refuse the user's folds if they part a group or people filmed together. Gives caveats for what else they part."""
+    clips, parted, shared = plan.clips, set[tuple[int, int]](), set[int]()
     for fold in folds:
         trained, tested = ({clips[row].group for row in rows} for rows in (fold.train, fold.test))
         if both := sorted(group for group in trained & tested if group is not None):
@@ -149,19 +153,31 @@ def _check_own_folds(clips: Sequence[Clip], folds: Iterable[Fold], twins: list[t
                 f"Fold {fold.name!r} both trains and tests on the group {some(map(repr, both))}, which would flatter "
                 "the score. Put each group on one side, or remove the split or fold column."
             )
+        people = {clips[row].url: clips[row].person for row in fold.train}
+        for clip in (clips[row] for row in fold.test):
+            if people.get(clip.url, clip.person) != clip.person:
+                raise InputError(
+                    f"Fold {fold.name!r} trains on one person of {clip.path} and tests on another, which would flatter "
+                    "the score. Put those who were filmed together on one side, or remove the split or fold column."
+                )
         test = set(fold.test)
         parted.update(pair for pair in twins if (pair[0] in test) != (pair[1] in test))
-    if not parted:
-        return []
-    return [f"The given folds part clips with the same frames, which flatters the score: {_pairs(clips, parted)}."]
+        test_groups = plan.groups[list(fold.test)]
+        shared.update(np.array(fold.test)[np.isin(test_groups, plan.groups[list(fold.train)])].tolist())
+    if parted:
+        return [f"The given folds part clips with the same frames, which flatters the score: {_pairs(clips, parted)}."]
+    if shared:
+        paths = some(dict.fromkeys(clips[row].path for row in sorted(shared)), 3)
+        return [f"The given folds part what was filmed together, which flatters the score: {paths}."]
+    return []
 
 
 def _pairs(clips: Sequence[Clip], pairs: Iterable[tuple[int, int]]) -> str:
-    return some((f"{clips[a].name} = {clips[b].name}" for a, b in sorted(pairs)), most=20)
+    return some((f"{clips[a].name} = {clips[b].name}" for a, b in sorted(pairs)), most=5)
 
 
 def _renumbered(folds: Iterable[Fold], kept: Sequence[int]) -> list[Fold]:
-    """The folds over the `kept` clips alone. One that is left with nothing to test is dropped."""
+    """Renumber the folds over the `kept` clips alone. One that is left with nothing to test is dropped."""
     new = {old: position for position, old in enumerate(kept)}
     folds = (
         Fold(f.name, *(tuple(new[row] for row in rows if row in new) for rows in (f.train, f.test))) for f in folds

@@ -16,9 +16,19 @@ _VERSION = re.compile(
     r"left|right|front|back|side|top|(cam|camera|view)\d+|aug(mented)?|flip(ped)?|mirror(ed)?|crop(ped)?|trim(med)?"
 )
 """Words for one view or one copy of a take. Wherever they stand in a name, they say less than the rest."""
+_CONDITION = re.compile(
+    r"adult|young|old(er)?|aged|juvenile|adolescent|pup|infant|child(ren)?|elderly|senior|(fe)?male|(wo)?m[ae]n"
+    r"|control|ctrl?|treat(ed|ment)|untreated|experimental|sham|lesion(ed)?|placebo|vehicle|veh|saline|drug"
+    r"|wt|ko|het|tg|wildtype|knockout|mutant|healthy|patient|sick|injured|stroke|stress(ed)?|naive|lean|obese"
+    r"|pre|post|before|after|baseline|followup|novice|beginner|amateur|expert|pro|high|low|fast|slow"
+    r"|day|night|dark|light|morning|evening|indoors?|outdoors?|summer|winter"
+)
+"""Words for a condition of a study. Many people share one, and one person may be in several."""
+_GOPRO_CHAPTER = re.compile(r"(?i)^(?:G[HXLPS]\d\d|GOPR)(\d{4})$")
 _PERSON_MARKS = ("person|subject|subj|sub|participant|patient|actor|user|athlete|mouse|rat|animal", "p", "s")
 _BY_PERSON = "the person's number"
 _LARGEST_SHARE = 0.75
+_MOST_COHORTS = 4
 
 
 class Sources(NamedTuple):
@@ -31,8 +41,21 @@ class Sources(NamedTuple):
     """Classes whose files would all have had one key, and have one each instead."""
 
 
+def whole_recording(url: str) -> tuple[str, str]:
+    """Give a key that a GoPro's chapters of one recording share, and so do the pose files that were made from them.
+
+    Examples
+    --------
+    >>> whole_recording("cam/GH020008.MP4") == whole_recording("cam/GH010008DLC_resnet50_xshuffle1_5.h5")
+    True
+    """
+    folder, name = posixpath.split(url)
+    chapter = _GOPRO_CHAPTER.match(recording_name(name))
+    return folder, f"GoPro {chapter[1]}" if chapter else name
+
+
 def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | None:
-    """The coarsest grouping that the names offer and that leaves each class something to be learnt from.
+    """Find the coarsest grouping that the names offer and that leaves each class something to be learnt from.
 
     Parameters
     ----------
@@ -67,7 +90,7 @@ def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | N
 
 
 def _with_classes_freed(sources: Sources, classes: Sequence[str]) -> Sources:
-    """A class that lies in one group could never be learnt, and a guess from names is too little to do that to it."""
+    """Ungroup each class that lies in one group. It could never be learnt, and names are too little to go on."""
     spread, sizes = Counter(name for _, name in set(zip(sources.keys, classes, strict=True))), Counter(classes)
     freed = [name for name in sizes if name and spread[name] == 1 < sizes[name]]
     keys = [f"/{row}" if classes[row] in freed else key for row, key in enumerate(sources.keys)]
@@ -85,20 +108,36 @@ def _candidates(paths: Sequence[str], classes: Sequence[str]) -> Iterator[Source
     words = _telling_words(paths, classes)
     for depth in range(1, min(max(map(len, words)), 8) + 1):
         # A number alone only counts, unless other names go on from it.
-        stems = {own[:depth] for own in words if len(own) > depth or not all(map(str.isdecimal, own))}
-        keys = [" ".join(own[:depth]) if own and own[:depth] in stems else f"/{row}" for row, own in enumerate(words)]
-        yield Sources(keys, "the start of the name, apart from the class")
+        stems = {name[:depth] for name in words if len(name) > depth or not all(map(str.isdecimal, name))}
+        stems = {stem for stem in stems if not all(map(_CONDITION.fullmatch, stem))}
+        if not _are_cohorts(words, depth):
+            keys = [" ".join(name[:depth]) if name[:depth] in stems else f"/{row}" for row, name in enumerate(words)]
+            yield Sources(keys, "the start of the name, apart from the class")
+
+
+def _are_cohorts(words: Sequence[tuple[str, ...]], depth: int) -> bool:
+    """Tell whether a few words start the names, each before the numbers of individuals, as in `strain_6112`.
+
+    One person's takes are counted from 1, or by a camera. The numbers of animals and patients are long and scattered.
+    """
+    numbers: dict[tuple[str, ...], set[int]] = {}
+    for name in words:
+        if len(name) <= depth or name[depth - 1].isdecimal() or not re.fullmatch(r"\d{3,5}", name[depth]):
+            return False
+        numbers.setdefault(name[:depth], set()).add(int(name[depth]))
+    is_scattered = all(max(listed) - min(listed) >= 3 * len(listed) for listed in numbers.values())
+    return len(numbers) <= _MOST_COHORTS and is_scattered
 
 
 def _telling_words(paths: Sequence[str], classes: Sequence[str]) -> list[tuple[str, ...]]:
-    """The words and numbers of each path, less those that only tell its class."""
+    """Give the words and numbers of each path, less those that only tell its class."""
     words = [_words(path, name) for path, name in zip(paths, classes, strict=True)]
     sizes = Counter(classes)
     # A number means something only in its place.
-    placed = [[(word, place if word.isdecimal() else -1) for place, word in enumerate(own)] for own in words]
-    uses = Counter((word, name) for own, name in zip(placed, classes, strict=True) for word in set(own))
+    placed = [[(word, place if word.isdecimal() else -1) for place, word in enumerate(listed)] for listed in words]
+    uses = Counter((word, name) for listed, name in zip(placed, classes, strict=True) for word in set(listed))
     varying = {word for (word, name), count in uses.items() if count < sizes[name]}
-    return [tuple(word for word, place in own if (word, place) in varying) for own in placed]
+    return [tuple(word for word, place in listed if (word, place) in varying) for listed in placed]
 
 
 def _words(path: str, label: str) -> list[str]:
@@ -107,7 +146,7 @@ def _words(path: str, label: str) -> list[str]:
     words, versions = [], []
     for word in re.findall(r"[^\W_]+", _without_label(text, label)):
         word = numbered[1] if (numbered := _NUMBERED.fullmatch(word)) else word
-        if _VERSION.fullmatch(word):
+        if _VERSION.fullmatch(word) or _CONDITION.fullmatch(word):
             versions.append(word)
         elif not _FILLER.fullmatch(word):
             words.append(word.lstrip("0") or "0" if word.isdecimal() else word)
@@ -117,7 +156,7 @@ def _words(path: str, label: str) -> list[str]:
 
 
 def _without_label(text: str, label: str) -> str:
-    """The label goes where it is a word of its own, however it is spaced: from `wave3`, but not from `waves`."""
+    """Remove the label where it is a word of its own, however it is spaced: from `wave3`, but not from `waves`."""
     parts = re.findall(r"[^\W_]+", label.casefold())
     if not parts or label.isdecimal():
         return text
@@ -127,7 +166,7 @@ def _without_label(text: str, label: str) -> str:
 
 
 def _is_usable(keys: Sequence[str], classes: Sequence[str]) -> bool:
-    """Whether no group holds most of the files, and most files have others of their class outside their group."""
+    """Tell whether no group holds most of the files, and most files have others of their class outside their group."""
     sizes, cells = Counter(classes), Counter(zip(keys, classes, strict=True))
     share = _LARGEST_SHARE if len(set(keys)) > 2 else 2 / 3  # Of two groups, each is all that a fold trains on.
     confined = {name: count for (_, name), count in cells.items() if count > max(share * sizes[name], 1)}

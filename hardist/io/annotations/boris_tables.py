@@ -5,21 +5,21 @@ header. From version 8 every row has them all, with the files of each player und
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.annotations.boris import Press, modifiers_in, paired
+from hardist.io.annotations.boris import Press, modifiers_in, paired, poses_in
 from hardist.io.annotations.observation import Annotations, Event, Media, Observation, View
-from hardist.io.tables import TextTable, check_decimals, fold_name, read_rows, read_table, seconds
+from hardist.io.tables import TextTable, check_decimals, first_lines, fold_name, read_rows, read_table, seconds
 
 _NO_FILE = ("", "na", "not found", "live")
 _BARE_ROW = re.compile(r'[,;\t]"?(STATE|POINT)"?([,;\t]"?\d[\d.,:]*"?){2}')
 _LEAST_CELLS = 7
 """Of a bare row. Fewer, above the first event, are a title."""
 _MEDIA = ("media_file_name", "media_file_path", "media_file")
+_VARIABLE = "variable: "
 
 Row = dict[str, str]
 
@@ -32,7 +32,7 @@ def recognises(head: str) -> bool:
 def read(content: bytes, url: str) -> Annotations:
     table = _table(content, storage.public(url))
     check_decimals(replace(table, separator=""), [table.column(name) for name in ("time", "start_(s)", "stop_(s)")])
-    above = {fold_name(cells[0]): cells[1] for cells in table.titles if len(cells) > 1}
+    above = _facts_above(table.titles)
     by_observation: dict[str, list[tuple[int, Row]]] = {}
     for line, cells in zip(table.lines, table.rows, strict=True):
         row = above | {name.replace("behaviour", "behavior"): c for name, c in zip(table.header, cells, strict=True)}
@@ -44,22 +44,28 @@ def read(content: bytes, url: str) -> Annotations:
         rows = [row for _, row in numbered]
         events = _events(numbered, table.name)
         views = _views(rows, table.titles)
-        variables = _variables(table, numbered[0][0])
+        variables = {name.removeprefix(_VARIABLE): cell for name, cell in rows[0].items() if name.startswith(_VARIABLE)}
         total = _figure(rows[0].get("total_length", "")) if "source" not in rows[0] else None
         result.observations.append(Observation(title, views, events, total=total, variables=variables))
     return result
 
 
-def _variables(table: TextTable, line: int) -> dict[str, str]:
-    """Read the independent variables: under `variable, value` above the header, or between the FPS and the subject."""
-    titles = [[*cells, ""][:2] for cells in table.titles]
-    if ["variable", "value"] in titles:
-        return dict(titles[titles.index(["variable", "value"]) + 1 :])
-    rate = next((i for i, name in enumerate(table.header) if name.startswith("fps")), None)
-    if rate is None or "subject" not in table.header:
-        return {}
-    cells = table.rows[bisect_left(table.lines, line)]
-    return {table.spelt[i]: cells[i] for i in range(rate + 1, table.header.index("subject"))}
+def _with_variables_marked(header: list[str]) -> list[str]:
+    """Mark the independent variables, which stand between the FPS and the subject, and may be called anything."""
+    rate = next((i for i, name in enumerate(header) if name in ("fps", "fps_(frame/s)")), len(header))
+    subject = max((i for i, name in enumerate(header) if name == "subject"), default=0)
+    return [_VARIABLE + name if rate < i < subject else name for i, name in enumerate(header)]
+
+
+def _facts_above(titles: Sequence[list[str]]) -> Row:
+    """Read the rows above version 7's header, which end with the independent variables."""
+    facts, prefix = {}, ""
+    for name, value, *_ in ([*cells, ""] for cells in titles):
+        if [fold_name(name), fold_name(value)] == ["variable", "value"]:
+            prefix = _VARIABLE
+        else:
+            facts[prefix + fold_name(name)] = value
+    return facts
 
 
 def _is_header(header: list[str]) -> bool:
@@ -67,10 +73,15 @@ def _is_header(header: list[str]) -> bool:
 
 
 def _table(content: bytes, name: str) -> TextTable:
-    """Some versions wrote aggregated events without a header. The cells are then found around STATE or POINT."""
-    bare = [] if re.search(rb"(?i)behaviou?r\b", content[:8192]) else read_rows(content, name, _is_bare_row)
+    """Read the table. Where aggregated events have no header, the cells are found around STATE or POINT."""
+    bare = (
+        []
+        if re.search(rb"(?i)behaviou?r\b", first_lines(content, name)[:8192])
+        else read_rows(content, name, _is_bare_row)
+    )
     if not bare:
-        return read_table(content, name, _is_header, "the column 'Behavior', and 'Time' or 'Start (s)' and 'Stop (s)'")
+        wanted = "the column 'Behavior', and 'Time' or 'Start (s)' and 'Stop (s)'"
+        return read_table(content, name, _is_header, wanted, rename=_with_variables_marked)
     header = ["observation_id", "media_file", "total_length", "fps", "subject", "behavior", "category", "modifiers"]
     table = TextTable(name, [*header, "behavior_type", "start_(s)", "stop_(s)"], [], [])
     for line, cells in bare:
@@ -129,8 +140,9 @@ def _views(rows: Sequence[Row], titles: Sequence[list[str]]) -> list[View]:
     names = [name.strip() for name in names if name.strip().casefold() not in _NO_FILE]
     rates, lengths = (cells if len(cells) == len(names) else [""] * len(names) for cells in (rates, lengths))
     rate_of = {row["media"]: row.get("fps", "") for row in rows}
+    poses = poses_in(first.get("description", "")) if len(names) == 1 else ()
     files = [
-        Media(name, _figure(length), _figure(rate or rate_of.get(name, "")))
+        Media(name, _figure(length), _figure(rate or rate_of.get(name, "")), poses)
         for name, length, rate in zip(names, lengths, rates, strict=True)
     ]
     return [View(files, start)] if files else []

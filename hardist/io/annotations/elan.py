@@ -1,9 +1,11 @@
 """ELAN's .eaf files (Max Planck Institute for Psycholinguistics): XML with tiers of annotations between time slots."""
 
+import ntpath
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -21,6 +23,17 @@ from hardist.io.annotations.observation import (
 
 _SOUND = (".wav", ".mp3", ".flac", ".m4a", ".aif", ".aiff", ".ogg")
 _MIME_TYPES = {".mp4": "video/mp4", ".m4v": "video/mp4", ".mov": "video/quicktime", ".mpg": "video/mpeg"}
+_POSES = "hardist.poses"
+"""The property in which an export names the pose file of its video."""
+
+
+class Link(NamedTuple):
+    """A linked media file."""
+
+    url: str
+    origin: float
+    """The millisecond of the file at which ELAN's clock shows 0."""
+    relative: str = ""
 
 
 def read(content: bytes, url: str) -> Annotations:
@@ -28,11 +41,13 @@ def read(content: bytes, url: str) -> Annotations:
     if document.tag != "ANNOTATION_DOCUMENT":
         raise ValueError(f"it holds <{document.tag}>")
     name = posixpath.splitext(storage.basename(url))[0]
-    media = [
-        (linked.get("RELATIVE_MEDIA_URL") or linked.get("MEDIA_URL", ""), float(linked.get("TIME_ORIGIN") or 0))
+    poses = document.findtext(f"HEADER/PROPERTY[@NAME='{_POSES}']")
+    links = [
+        Link(linked.get("MEDIA_URL", ""), float(linked.get("TIME_ORIGIN") or 0), linked.get("RELATIVE_MEDIA_URL", ""))
         for linked in document.iter("MEDIA_DESCRIPTOR")
     ]
-    result = Annotations([Observation(name, linked_views(media) or one_file(name))])
+    views = linked_views(links, poses) or one_file(name)
+    result = Annotations([Observation(name, views, model_labelled=document.get("AUTHOR") == "hardist")])
     slots = {slot.attrib["TIME_SLOT_ID"]: slot.get("TIME_VALUE") for slot in document.iter("TIME_SLOT")}
     times = {slot: float(value) / 1000 for slot, value in slots.items() if value is not None}
     described: dict[str, str] = {}
@@ -41,7 +56,7 @@ def read(content: bytes, url: str) -> Annotations:
             described.setdefault(reference.attrib["ANNOTATION_REF"], value)
     for tier in document.iter("TIER"):
         title, annotations = tier.attrib["TIER_ID"], list(tier.iter("ALIGNABLE_ANNOTATION"))
-        spans = [(own.attrib["TIME_SLOT_REF1"], own.attrib["TIME_SLOT_REF2"]) for own in annotations]
+        spans = [(entry.attrib["TIME_SLOT_REF1"], entry.attrib["TIME_SLOT_REF2"]) for entry in annotations]
         _share_out(spans, times)
         for annotation, (start, end) in zip(annotations, spans, strict=True):
             value = _value(annotation) or described.get(annotation.attrib["ANNOTATION_ID"], "")
@@ -54,11 +69,30 @@ def read(content: bytes, url: str) -> Annotations:
     return result
 
 
-def linked_views(media: Iterable[tuple[str, float]]) -> list[View]:
-    """From each linked file's URL and origin: the millisecond of the file at which ELAN's clock shows 0."""
-    named = [(re.sub(r"^file:(//)?(/(?=[A-Za-z]:))?", "", url), origin) for url, origin in media if url]
-    pictures = [(name, origin) for name, origin in named if not name.lower().endswith(_SOUND)]
-    return [one_file(name, -origin / 1000)[0] for name, origin in pictures or named]
+def linked_views(links: Iterable[Link], poses: str | None = None) -> list[View]:
+    """Make a view of each linked video or, if there is only sound, of each sound file."""
+    views = []
+    for link in (link for link in links if link.relative or link.url):
+        name, absolute = local_path(link.relative or link.url), local_path(link.url)
+        views += one_file(name, -link.origin / 1000, [absolute, None if views else poses])
+    return [view for view in views if not view.files[0].name.lower().endswith(_SOUND)] or views
+
+
+def local_path(url: str) -> str:
+    """Turn a `file:` URL, as any version of ELAN writes it on any system, into a path.
+
+    Examples
+    --------
+    >>> [local_path(url) for url in ("file:///C:/a.mp4", "file://nas/x/a.mp4", "file:///x/a.mp4", "file:/../a.mp4")]
+    ['C:/a.mp4', '//nas/x/a.mp4', '/x/a.mp4', '../a.mp4']
+    """
+    match = re.fullmatch(r"file:(?://localhost(?=/))?(/*)(.*)", url, re.DOTALL)
+    if not match:
+        return url
+    slashes, path = len(match[1]), match[2]
+    if not slashes or re.match(r"[A-Za-z]:|\.\.?/", path):
+        return path
+    return f"/{path}" if slashes in (1, 3) else f"//{path}"
 
 
 def _value(annotation: Element) -> str:
@@ -79,7 +113,7 @@ def _share_out(spans: Sequence[tuple[str, str]], times: dict[str, float]) -> Non
 
 
 def write(recordings: Sequence[Recording], folder: str) -> dict[str, bytes]:
-    """A file for each recording. Annotations of a tier may not overlap, so those that do go on further tiers."""
+    """Write a file for each recording. Annotations of a tier may not overlap, so those that do go on further tiers."""
     actions = actions_of(recordings)
     return {f"{recording.name}.eaf": _document(recording, actions, folder) for recording in recordings}
 
@@ -93,6 +127,9 @@ def _document(recording: Recording, actions: Sequence[str], folder: str) -> byte
     document = Element("ANNOTATION_DOCUMENT", schema, AUTHOR="hardist", DATE=now, FORMAT="3.0", VERSION="3.0")
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     SubElement(header, "MEDIA_DESCRIPTOR", _descriptor(recording.place, folder))
+
+    if recording.poses:
+        SubElement(header, "PROPERTY", NAME=_POSES).text = recording.poses
 
     events = list(recording.events())
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(events))
@@ -126,17 +163,19 @@ def _document(recording: Recording, actions: Sequence[str], folder: str) -> byte
 
 
 def _descriptor(place: str, folder: str) -> dict[str, str]:
+    """Link a recording by its URL and, if it is on the same drive as the export, by a relative path too."""
     descriptor = {"MEDIA_URL": place, "MIME_TYPE": _MIME_TYPES.get(posixpath.splitext(place)[1].lower(), "video/*")}
     if storage.is_local(place):
-        descriptor["MEDIA_URL"] = "file:///" + place.lstrip("/")
-        if storage.is_local(folder):
-            relative = posixpath.relpath(place, folder)
+        descriptor["MEDIA_URL"] = f"file:{place}" if place.startswith("//") else f"file:///{place.lstrip('/')}"
+        (drive, path), (export_drive, export_path) = ntpath.splitdrive(place), ntpath.splitdrive(folder)
+        if storage.is_local(folder) and drive.casefold() == export_drive.casefold():
+            relative = posixpath.relpath(path, export_path or "/")
             descriptor["RELATIVE_MEDIA_URL"] = relative if relative.startswith("../") else f"./{relative}"
     return descriptor
 
 
 def _tiers(events: Sequence[Event]) -> dict[tuple[str, int], list[int]]:
-    """The positions of the events on each tier, which is named by a subject and a level from 0."""
+    """Give the positions of the events on each tier, which is named by a subject and a level from 0."""
     tiers: dict[tuple[str, int], list[int]] = {}
     for position in sorted(range(len(events)), key=lambda position: events[position].start):
         event, level = events[position], 0

@@ -2,24 +2,29 @@
 
 By default it has no header. A row is a tier, a participant, the begin, end and duration in each format that was
 ticked, and the value. With "Separate column for each tier" there is a header, and a column of values for each tier.
-The header is in the language of ELAN's menus. An export of several files ends each row with the .eaf file's name,
-and lines such as `#file:///...` may name the media.
+The header is in the language of ELAN's menus. An export of several files names the .eaf file at the end of each
+row, or in a line above its rows. Lines such as `#file:///...` may name the media.
 """
 
+import io
 import posixpath
 import re
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.annotations.elan import linked_views
+from hardist.io.annotations.elan import Link, linked_views, local_path
 from hardist.io.annotations.observation import Annotations, Event, Observation, one_file
-from hardist.io.tables import fold_name, number, read_rows, read_table, read_text, seconds
+from hardist.io.tables import fold_name, number, read_rows, read_table, seconds, table_text
 
 _LINKED = re.compile(r"#(\w+:.+?) -- offset: (-?\d+)")
+_NAMED = re.compile(r'(?i)"?#\s*([^"]+\.eaf)"?[\s,;]*$')
 _TIME = re.compile(r"\d+(:\d\d){0,3}([.,]\d+)?([eE][+-]?\d+)?")
 _TIME_COLUMN = re.compile(r"(.+?)(_hh:mm:ss\.ms|_ss\.msec|_msec|_pal(?:_50fps)?|_ntsc)|(begin_time|end_time|duration)")
 _IDENTIFIED = re.compile(r"(.*?)\s*\[(a\d+)\]")
@@ -29,10 +34,18 @@ _FORMATS = {"_hh:mm:ss.ms": "clock", "_ss.msec": "seconds", "_msec": "ms", "": "
 _TIMING = ("begin_time", "end_time", "duration")
 _SHORTEST = 0.03
 """Seconds: about one frame."""
-_NOT_TIERS = ("", "file", "file_name", "file_path", "tier", "participant")
+_NOT_TIERS = ("", "file", "file_name", "filename", "file_path", "tier", "participant")
 
 _Rows = Iterator[tuple[int, str, Event]]
 """Each annotation with its line and the name of its .eaf file, if the export has several."""
+
+
+class _Section(NamedTuple):
+    """The rows from one line on, and the .eaf file and media that are named above them."""
+
+    line: int
+    file: str
+    links: list[Link]
 
 
 class _Layout(NamedTuple):
@@ -47,14 +60,14 @@ class _Layout(NamedTuple):
 def recognises(head: str) -> bool:
     if _LINKED.search(head) or _has_header(head):
         return True
-    lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;") and not line.startswith("#")]
+    lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;") and not line.lstrip('"').startswith("#")]
     if not lines or re.search(r"(?i)(^|[,;\t])\W*(label|file|video|frame|joint)\w*\W*[,;\t]", lines[0]):
         return False
     return any(sum(_is_bare_row(line, separator) for line in lines) >= len(lines) / 2 for separator in "\t,;")
 
 
 def _is_bare_row(line: str, separator: str) -> bool:
-    """Whether a line is a tier, perhaps a participant, and two times, with something that no table of poses has."""
+    """Tell whether a line is a tier, perhaps a participant, and two times, and could not be a row of poses."""
     tier, *cells = (cell.strip(' "') for cell in line.split(separator))
     is_time = [bool(_TIME.fullmatch(cell)) for cell in cells]
     is_file = re.search(r"\.\w{2,4}$", tier)
@@ -66,22 +79,62 @@ def _is_bare_row(line: str, separator: str) -> bool:
 
 def read(content: bytes, url: str) -> Annotations:
     name = storage.public(url)
-    text = read_text(content, name)
-    media = [(linked, float(origin)) for linked, origin in _LINKED.findall(text)]
-    rows = (
-        _by_tier(content, name) if _has_header(text) or "begin_time" in fold_name(text[:8192]) else _bare(content, name)
-    )
-    own_name = posixpath.splitext(storage.basename(url))[0]
-    by_file: dict[str, list[Event]] = {}
-    for line, file, event in rows:
+    text = table_text(content, name)
+    has_header = _has_header(text) or "begin_time" in fold_name(text[:8192])
+    sections = _sections(text)
+    first_lines = [section.line for section in sections]
+    by_file: dict[tuple[int, str], list[Event]] = {}
+    for line, file, event in _by_tier(content, name) if has_header else _bare(content, name):
         if event.end < event.start:
             raise InputError(f"{name}, line {line}: it ends before it begins. Export with begin and end times.")
-        by_file.setdefault(file or own_name, []).append(event)
-    by_file = {file: _rejoined(events) for file, events in by_file.items()}
-    if len(by_file) > 1 or not media:
-        stems = {file: re.sub(r"(?i)\.eaf$", "", file) for file in by_file}
-        return Annotations([Observation(stems[file], one_file(stems[file]), own) for file, own in by_file.items()])
-    return Annotations([Observation(own_name, linked_views(media), next(iter(by_file.values()), []))])
+        section = bisect_right(first_lines, line) - 1
+        by_file.setdefault((section, file or sections[section].file), []).append(event)
+    # Lines that name a file, with no row after them, stand for a recording in which nothing happens.
+    used = Counter(section for section, _ in by_file)
+    by_file |= {(i, section.file): [] for i, section in enumerate(sections) if i and i not in used}
+
+    result = Annotations([])
+    for (section, file), events in by_file.items():
+        links = sections[section].links if used[section] <= 1 else []
+        path = re.sub(r"(?i)\.eaf$", "", local_path(file)) or posixpath.splitext(storage.basename(url))[0]
+        observation = Observation(path, linked_views(links) or one_file(path), _rejoined(events))
+        _check_one_file(observation.events, name)
+        result.observations.append(observation)
+    return result
+
+
+def _sections(text: str) -> list[_Section]:
+    """Find the runs of lines that name an .eaf file and its media. The first section is what stands before any."""
+    sections = [_Section(0, "", [])]
+    previous = -1
+    for line, row in enumerate(io.StringIO(text, newline=""), 1):
+        linked, named = _LINKED.search(row), _NAMED.match(row)
+        if not linked and not named:
+            continue
+        if line > previous + 1 or (named and sections[-1].links):
+            sections.append(_Section(line, "", []))
+        if linked:
+            sections[-1].links.append(Link(linked[1], float(linked[2])))
+        elif named:
+            sections[-1] = sections[-1]._replace(file=named[1])
+        previous = line
+    return sections
+
+
+def _check_one_file(events: Sequence[Event], name: str) -> None:
+    """Refuse different annotations that overlap on one tier. ELAN allows none, so they are from several files."""
+    in_order = sorted((event for event in events if event.tier), key=lambda event: (event.tier, event.start))
+    for first, second in pairwise(in_order):
+        if first.tier == second.tier and second.start < first.end - _SHORTEST and first.action != second.action:
+            raise InputError(
+                f"{name}: two annotations of the tier {first.tier!r} overlap at {second.start:g} s, so it seems to "
+                "hold several files. Export it with 'Include file name column', or give the .eaf files."
+            )
+
+
+def _eaf_in(cells: Sequence[str]) -> str:
+    """Give the .eaf file that a row names. Its path, which comes last, tells more than its name."""
+    return next((cell for cell in reversed(cells) if cell.lower().endswith(".eaf")), "")
 
 
 def _has_header(text: str) -> bool:
@@ -89,7 +142,7 @@ def _has_header(text: str) -> bool:
 
 
 def _rejoined(events: Sequence[Event]) -> list[Event]:
-    """A sliced export cuts an annotation wherever another tier changes, and ends each piece like `walk [a12]`."""
+    """Join the pieces, such as `walk [a12]`, into which a sliced export cuts an annotation."""
     whole: dict[object, Event] = {}
     for position, event in enumerate(events):
         if piece := _IDENTIFIED.fullmatch(event.action):
@@ -103,7 +156,7 @@ def _rejoined(events: Sequence[Event]) -> list[Event]:
 
 
 def _in_english(header: Sequence[str]) -> list[str]:
-    """The header with its time columns renamed. In any language they are the begin, the end and the duration."""
+    """Rename the time columns. In any language they are the begin, the end and the duration."""
     timed = {column: match for column in header if (match := _TIME_COLUMN.fullmatch(column))}
     if any(column.startswith("begin_time") for column in timed):
         return list(header)
@@ -127,6 +180,7 @@ def _by_tier(content: bytes, name: str) -> _Rows:
     ending = usable[0]
     as_seconds = _READERS[_FORMATS[ending]]
     tiers = [i for i, column in enumerate(table.header) if column not in _NOT_TIERS and not column.startswith(_TIMING)]
+    tiers = [i for i in tiers if not _eaf_in([cells[i] for cells in table.rows[:20]])]
     unused = [table.spelt[i] for i in tiers if not any(cells[i] for cells in table.rows)]
     blank = next((line for line, cells in zip(table.lines, table.rows, strict=True) if _is_blank(cells, tiers)), None)
     if len(tiers) > 1 and blank and {*unused} - {"default"}:
@@ -144,7 +198,7 @@ def _by_tier(content: bytes, name: str) -> _Rows:
             end = start + as_seconds(row[f"duration{ending}"]) if last is None else as_seconds(last)
         except ValueError as error:
             raise InputError(f"{name}, line {line}: {error}. Export it again.") from None
-        file = row.get("file") or row.get("file_name") or row.get("file_path", "")
+        file = _eaf_in(cells) or row.get("file") or row.get("file_name") or row.get("filename", "")
         participant = row.get("participant", "")
         for i in tiers:
             if cells[i] or len(tiers) == 1:
@@ -176,14 +230,14 @@ def _bare(content: bytes, name: str) -> _Rows:
         )
     as_seconds = _READERS[layout.format]
     for (line, _), cells in zip(numbered, rows, strict=True):
-        file = next((cell for cell in cells[layout.value + 1 :] if cell.lower().endswith(".eaf")), "")
+        file = _eaf_in(cells[layout.value + 1 :])
         start, end = as_seconds(cells[layout.begin]), as_seconds(cells[layout.end])
         tier, participant = [*cells[: layout.begin], "", ""][:2]
         yield line, file, Event(cells[layout.value], start, end, participant, tier)
 
 
 def _format(column: Sequence[str]) -> str:
-    """The key of a column of times in `_READERS`. It is empty for time codes, which count frames."""
+    """Give the key of a column of times in `_READERS`. It is empty for time codes, which count frames."""
     if ":" in column[0]:
         return "clock" if column[0].count(":") < 3 else ""
     is_whole = all(cell.isdecimal() or ("e" in cell.lower() and number(cell) >= 1000) for cell in column)
@@ -191,7 +245,7 @@ def _format(column: Sequence[str]) -> str:
 
 
 def _layout(rows: Sequence[list[str]], first: int) -> _Layout | None:
-    """The layout in which the times begin at this column, if the rows bear it out."""
+    """Give the layout in which the times begin at this column, if the rows bear it out."""
     formats = []
     for column in list(zip(*rows, strict=True))[first:]:
         if not all(map(_TIME.fullmatch, column)):

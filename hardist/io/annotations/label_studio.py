@@ -2,7 +2,7 @@
 
 Label Studio numbers frames from 1, includes the last, and counts them at the `frameRate` of its labelling
 configuration, which an export does not hold. The rate is taken from the task's data or from a configuration beside
-the export. Failing both, the frames are taken to be the file's own.
+the export. Failing both, the key frames of a box show it, or else it is left "unstated".
 """
 
 import csv
@@ -20,7 +20,9 @@ from hardist.io.tables import fold_name, read_table, read_text
 
 OWN_FRAMES = "frames_are_the_files_own"
 """A key in the data of tasks that hardist writes."""
-_DEFAULT_RATE = 24
+POSES = "poses"
+"""In those tasks, the key of the video's pose file."""
+DEFAULT_RATE = 24
 _BOOKKEEPING = {
     "id",
     "annotator",
@@ -35,7 +37,7 @@ _RATES = ("fps", "framerate", "frame_rate")
 _FILE = re.compile(r"\.[A-Za-z]\w{1,7}([?&]|$)")
 _MEDIA_KEYS = ("video", "video_url", "url")
 _TIMED = {"ranges", "start", "sequence"}
-_SAVE_CONFIG = "To have its own frameRate used, save the labelling configuration beside the export as an .xml file."
+SAVE_CONFIG = "Save the text under Settings > Labeling Interface > Code beside the export, as an .xml file."
 
 Json = dict[str, Any]
 
@@ -46,8 +48,8 @@ class _Annotation(NamedTuple):
     data: Json
     values: list[tuple[str, Json]]
     """Each region or choice, with the name of the control that made it."""
-    rank: tuple[bool, str]
-    """Of several for one task, the highest counts."""
+    is_ground_truth: bool
+    updated: str
 
 
 def is_json(head: str) -> bool:
@@ -99,16 +101,17 @@ def _nested(data: Json, annotations: Sequence[Json]) -> list[_Annotation]:
     return [
         _Annotation(
             data,
-            [(result.get("from_name", ""), result["value"]) for result in own["result"] if "value" in result],
-            (bool(own.get("ground_truth")), own.get("updated_at") or ""),
+            [(result.get("from_name", ""), result["value"]) for result in entry["result"] if "value" in result],
+            bool(entry.get("ground_truth")),
+            entry.get("updated_at") or "",
         )
-        for own in annotations
-        if not own.get("was_cancelled")
+        for entry in annotations
+        if not entry.get("was_cancelled")
     ]
 
 
 def _flat(row: Json) -> list[_Annotation]:
-    """A row has the task's data and each control's values side by side. A single choice is bare text."""
+    """Read a row that has the task's data and each control's values side by side. A single choice is bare text."""
     if not row["annotation_id"] or str(row.get("was_cancelled")).lower() == "true":
         return []
     fields = {name: cell for name, cell in row.items() if name not in _BOOKKEEPING}
@@ -122,17 +125,25 @@ def _flat(row: Json) -> list[_Annotation]:
         is_word = cell and isinstance(cell, str) and not _FILE.search(cell)
         if is_word and re.search("choice|label|class|action", name.lower()):
             values.append((name, {"choices": [cell]}))
-    return [_Annotation(fields, values, (False, str(row.get("updated_at", ""))))]
+    return [_Annotation(fields, values, False, str(row.get("updated_at", "")))]
+
+
+def _final(annotations: Sequence[_Annotation]) -> _Annotation:
+    """Choose among a task's annotations: the ground truth, or else the latest."""
+    in_order = sorted(annotations, key=lambda annotation: annotation.updated)
+    # Label Studio marks whatever it imports as ground truth, and so the model's own guess too.
+    made_by_people = in_order[1:] if OWN_FRAMES in in_order[0].data else in_order
+    return next((annotation for annotation in reversed(made_by_people) if annotation.is_ground_truth), in_order[-1])
 
 
 def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str) -> Annotations:
     result = Annotations([])
-    chosen = [max(reversed(annotations), key=lambda own: own.rank) for annotations in tasks if annotations]
+    chosen = [_final(annotations) for annotations in tasks if annotations]
     if len(chosen) < len(tasks):
         result.reading.append(f"{len(tasks) - len(chosen)} tasks have no annotation, or were skipped: left out.")
     if any(len(annotations) > 1 for annotations in tasks):
         result.reading.append("Where a task has several annotations, the ground truth counts, or else the latest.")
-    everything = [pair for own in chosen for pair in own.values]
+    everything = [pair for annotation in chosen for pair in annotation.values]
     timed = {control for control, value in everything if _TIMED & value.keys()}
     choices = {control for control, value in everything if "choices" in value and not _TIMED & value.keys()}
     if both := sorted(timed & choices - {""}):
@@ -141,9 +152,13 @@ def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str)
         result.reading.append("Choices about a whole video are passed over, as there are regions.")
     if not config and any("ranges" in value for _, value in everything):
         config = _config_beside(url)
-    for own in chosen:
-        by_choice = choices and not timed
-        result.observations.append(_as_whole(own, url) if by_choice else _as_timeline(own, url, config, result))
+    key_frames = (key for _, value in everything for key in value.get("sequence") or () if key.get("time"))
+    box_rate = next((round(key["frame"] / key["time"], 3) for key in key_frames), None)
+    for annotation in chosen:
+        if choices and not timed:
+            result.observations.append(_as_whole(annotation, url))
+        else:
+            result.observations.append(_as_timeline(annotation, url, config, box_rate, result.reading))
     return result
 
 
@@ -153,27 +168,35 @@ def _as_whole(annotation: _Annotation, url: str) -> Observation:
     return Observation(name, one_file(name), events, whole=True)
 
 
-def _as_timeline(annotation: _Annotation, url: str, config: str, told: Annotations) -> Observation:
-    """`told` is given a sentence on how the frames were counted."""
-    data, values, _ = annotation
+def _as_timeline(
+    annotation: _Annotation, url: str, config: str, box_rate: float | None, reading: list[str]
+) -> Observation:
+    """Read a task's regions. `reading` is told how the frames were counted."""
+    data, values = annotation.data, annotation.values
     name = _media(data, url)
-    in_frames = any("ranges" in value for _, value in values)
-    rate = _rate(data, config) if in_frames else None
-    own_frames = in_frames and (rate is None or str(data.get(OWN_FRAMES)).lower() == "true")
-    if own_frames and any({"start", "sequence"} & value.keys() for _, value in values):
-        raise InputError(f"{storage.public(url)}: {name} has regions in frames and in seconds. {_SAVE_CONFIG}")
-    if own_frames and rate is None:
-        told.notes.append(f"Label Studio's frames are taken as the videos' own, from 1, ends included. {_SAVE_CONFIG}")
-    elif in_frames:
-        told.reading.append(f"Label Studio's frames are counted at {rate:g} a second, from 1, ends included.")
-    events = [event for control, value in values for event in _events(control, value, None if own_frames else rate)]
-    return Observation(name, one_file(name), events, "frames" if own_frames else "seconds")
+    observation = Observation(name, one_file(name, aliases=[data.get(POSES) if OWN_FRAMES in data else None]))
+    observation.model_labelled, rate = OWN_FRAMES in data, None
+    if any("ranges" in value for _, value in values):
+        rate = _rate(data, config) or box_rate
+        is_also_in_seconds = any({"start", "sequence"} & value.keys() for _, value in values)
+        if rate is None and is_also_in_seconds:
+            raise InputError(f"{storage.public(url)}: {name} has regions in frames and in seconds. {SAVE_CONFIG}")
+        if rate is None:
+            observation.unit = "unstated"
+        else:
+            reading.append(f"Label Studio's frames are counted at {rate:g} a second, from 1, ends included.")
+        if str(data.get(OWN_FRAMES)).lower() == "true" and not is_also_in_seconds:
+            observation.unit, rate = "frames", None
+    observation.events = [event for control, value in values for event in _events(control, value, rate)]
+    return observation
 
 
 def _events(control: str, value: Json, rate: float | None) -> Iterator[Event]:
-    """In seconds, or in frames if they are counted without a `rate`."""
+    """Give a region's bouts in seconds, or in frames if they are counted without a `rate`."""
+    if "timelinelabels" in value and "ranges" not in value:
+        return  # The tool's copy of a box that was drawn while the label was selected.
     tracked = re.fullmatch(r"person_(.+)", control)
-    spans = [(own["start"] - 1, own["end"]) for own in value.get("ranges", [])]
+    spans = [(span["start"] - 1, span["end"]) for span in value.get("ranges", [])]
     if rate:
         spans = [(start / rate, end / rate) for start, end in spans]
     if "start" in value:
@@ -188,7 +211,7 @@ def _events(control: str, value: Json, rate: float | None) -> Iterator[Event]:
 
 
 def _box_spans(keys: Sequence[Json], interval: float | None) -> Iterator[tuple[float, float]]:
-    """A box lasts from a key frame to the first one that is not `enabled`, or else to the end."""
+    """Give the times in which a box is shown: from a key frame to the first that is not `enabled`, or to the end."""
     start = None
     for key in sorted(keys, key=lambda key: key["frame"]):
         step = interval or key["time"] / key["frame"]
@@ -209,16 +232,22 @@ def _media(data: Json, url: str) -> str:
         )
     parts = urlsplit(links[0])
     if parts.path.endswith("/local-files/"):
-        return "/" + parse_qs(parts.query)["d"][0].lstrip("/")
+        path = parse_qs(parts.query)["d"][0]
+        return path if re.match(r"[A-Za-z]:|/", path) else f"/{path}"
     return unquote(parts.path) if parts.scheme in ("http", "https") or "/upload/" in parts.path else str(links[0])
 
 
 def _config_beside(url: str) -> str:
     folder = storage.parent(url)
     listing = {} if url.startswith(("http://", "https://")) else storage.list_folder(folder)
-    names = [name for name, info in sorted(listing.items()) if info and info.size < 1e6 and name.endswith(".xml")]
+    names = [
+        name for name, info in sorted(listing.items()) if info and info.size < 1e6 and name.lower().endswith(".xml")
+    ]
     texts = (storage.read_bytes(storage.join(folder, name)).decode(errors="replace") for name in names)
-    return next((text for text in texts if "<View" in text and "<Video " in text), "")
+    configs = [text for text in texts if "<View" in text and re.search(r"<Video\s", text)]
+    if len({_rate({}, config) for config in configs}) > 1:
+        raise InputError(f"{storage.public(folder)} has labelling configurations at several frame rates. Keep one.")
+    return next(iter(configs), "")
 
 
 def _rate(data: Json, config: str) -> float | None:
@@ -226,9 +255,9 @@ def _rate(data: Json, config: str) -> float | None:
     stated: Any = next((fields[name] for name in _RATES if fields.get(name)), None)
     if video := re.search(r"<Video\s[^>]*", config):
         given = re.search(r"""(?i)framerate\s*=\s*["']([^"']+)""", video[0])
-        stated = given[1] if given else _DEFAULT_RATE
+        stated = given[1] if given else DEFAULT_RATE
         if given and stated.startswith("$"):
-            stated = fields.get(fold_name(stated[1:])) or _DEFAULT_RATE
+            stated = fields.get(fold_name(stated[1:])) or DEFAULT_RATE
     if not stated:
         return None
     rate = float(str(stated).replace(",", "."))

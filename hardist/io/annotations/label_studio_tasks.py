@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from hardist.io import storage
-from hardist.io.annotations.label_studio import OWN_FRAMES
+from hardist.io.annotations.label_studio import OWN_FRAMES, POSES
 from hardist.io.annotations.observation import Recording, actions_of
 
 _MOST_RATE = 500
@@ -32,7 +32,7 @@ def _control(subject: str) -> str:
 
 
 def _task(recording: Recording) -> dict[str, Any]:
-    """Label Studio takes frame n to begin at (n - 1) / fps. Where the file's frames do not, a finer rate is used."""
+    """Make a task. Frame n is taken to begin at (n - 1) / fps; where the file's frames do not, the rate is finer."""
     timeline, place = recording.timelines[0], recording.place
     times, rate = timeline.clock.times, timeline.clock.fps
     is_steady = all(abs(time * rate - frame) < 0.5 for frame, time in enumerate(times.tolist()))
@@ -56,9 +56,8 @@ def _task(recording: Recording) -> dict[str, Any]:
         }
         for number, event in enumerate(recording.events(), 1)
     ]
-    link = (
-        f"/data/local-files/?d={quote(place.lstrip('/'), errors='surrogateescape')}"
-        if storage.is_local(place)
-        else place
-    )
-    return {"data": {"video": link, "fps": round(rate, 6), OWN_FRAMES: is_steady}, "annotations": [{"result": results}]}
+    link = f"/data/local-files/?d={quote(place, errors='surrogateescape')}" if storage.is_local(place) else place
+    data = {"video": link, "fps": round(rate, 9), OWN_FRAMES: is_steady and not recording.video}
+    if recording.poses:
+        data[POSES] = recording.poses
+    return {"data": data, "annotations": [{"result": results, "ground_truth": False}]}

@@ -33,6 +33,8 @@ class Media(NamedTuple):
     length: float | None = None
     """In seconds."""
     fps: float | None = None
+    aliases: tuple[str, ...] = ()
+    """Other places that the file gives for it: an absolute path beside a relative one, or the video's pose file."""
 
 
 class View(NamedTuple):
@@ -51,14 +53,16 @@ class Observation:
     views: list[View]
     """The main camera first. There are none if the session was watched live."""
     events: list[Event] = field(default_factory=list)
-    unit: Literal["seconds", "frames"] = "seconds"
-    """Frames are those of the file, from 0, end excluded."""
+    unit: Literal["seconds", "frames", "unstated"] = "seconds"
+    """Frames are those of the file, from 0, end excluded. "unstated" are such frames at a rate that is not given."""
     total: float | None = None
     """The length of all the main camera's files, where the tool states it and may have left some of them out."""
     whole: bool = False
     """Whether the events label the recording as one clip."""
     variables: dict[str, str] = field(default_factory=dict)
     """What the user noted about the session, such as BORIS's independent variables."""
+    model_labelled: bool = False
+    """Whether it began as an export of hardist's."""
 
 
 @dataclass
@@ -72,9 +76,9 @@ class Annotations:
     """What had to be assumed or left out. A run prints these too."""
 
 
-def one_file(name: str, start: float = 0, fps: float | None = None) -> list[View]:
-    """The views of an observation of a single recording."""
-    return [View([Media(name, fps=fps)], start)]
+def one_file(name: str, start: float = 0, aliases: Iterable[str | None] = ()) -> list[View]:
+    """Make the views of an observation of a single recording."""
+    return [View([Media(name, aliases=tuple(filter(None, aliases)))], start)]
 
 
 @dataclass(frozen=True)
@@ -86,14 +90,21 @@ class Recording:
     timelines: Sequence["Timeline"]
     partly: bool
     """Whether nothing is claimed about the time between the segments."""
+    video: str | None = None
+    """For a pose file, the video that it was made from."""
 
     @property
     def place(self) -> str:
-        """The file's absolute path, or its URL without any secret."""
-        return storage.public(self.timelines[0].url or self.timelines[0].path)
+        """The absolute path of the file for the tool to play, or its URL without any secret."""
+        return storage.public(self.video or self.timelines[0].url or self.timelines[0].path)
+
+    @property
+    def poses(self) -> str | None:
+        """The pose file that the timelines are about, if its video is played in its place."""
+        return storage.public(self.timelines[0].url) if self.video else None
 
     def events(self) -> Iterator[Event]:
-        """In seconds, person by person and then in order of start."""
+        """List the bouts in seconds, person by person and then in order of start."""
         for timeline in self.timelines:
             subject = "" if timeline.person is None else f"person {timeline.person}"
             for action, start, end in zip(timeline.actions, timeline.starts, timeline.ends, strict=True):
@@ -101,24 +112,24 @@ class Recording:
             if not len(timeline.segments) and subject and not self.partly:
                 yield Event(ANNOTATED, 0, timeline.clock.end, subject)
         if self.partly:
-            spans = [(float(a), float(b)) for own in self.timelines for a, b in zip(own.starts, own.ends, strict=True)]
+            spans = [(float(a), float(b)) for t in self.timelines for a, b in zip(t.starts, t.ends, strict=True)]
             yield from (Event(ANNOTATED, start, end) for start, end in merged(spans))
 
 
 def actions_of(recordings: Sequence[Recording]) -> list[str]:
-    """Every action that a corrector may want to choose, found or not."""
+    """List every action that a corrector may want to choose, found or not."""
     known = (name for recording in recordings for timeline in recording.timelines for name in timeline.classes)
     used = (event.action for recording in recordings for event in recording.events())
     return list(dict.fromkeys([*known, *used]))
 
 
 def milliseconds(second: float) -> int:
-    """Rounded down, so that the time never passes the frame that it stands for."""
+    """Round down to milliseconds, so that the time never passes the frame that it stands for."""
     return math.floor(second * 1000 + 1e-6)
 
 
 def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
-    """The spans in order, with those that overlap made one. Two that only touch stay two.
+    """Sort spans, and join those that overlap. Two that only touch stay two.
 
     Examples
     --------

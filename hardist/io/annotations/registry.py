@@ -76,7 +76,14 @@ def read_annotations(url: str, known: Format) -> Annotations:
         raise InputError(f"{name} is damaged, or is no {known.title}: {cause}. Save or export it again.") from None
 
 
-def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: bool = False) -> dict[str, bytes]:
+def export(
+    timelines: Iterable["Timeline"],
+    tool: str,
+    folder: str,
+    *,
+    partly: bool = False,
+    videos: Mapping[str, str] | None = None,
+) -> dict[str, bytes]:
     """Turn timelines into files that an annotation tool opens, and that hardist reads back to the frame.
 
     Parameters
@@ -88,6 +95,8 @@ def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: b
         The path or URL at which the files will lie, for their links to the recordings.
     partly : bool
         Whether the segments are all that was looked at. The rest is then not read back as background.
+    videos : mapping, optional
+        By the URL of a pose file, its video. The tool then plays that.
 
     Returns
     -------
@@ -100,7 +109,9 @@ def export(timelines: Iterable["Timeline"], tool: str, folder: str, *, partly: b
     for timeline in timelines:
         by_file.setdefault(timeline.url or timeline.path, []).append(timeline)
     names = unique_names([file_stem(url) for url in by_file])
-    recordings = [Recording(name, alike, partly) for name, alike in zip(names, by_file.values(), strict=True)]
+    recordings = [
+        Recording(name, by_file[url], partly, (videos or {}).get(url)) for name, url in zip(names, by_file, strict=True)
+    ]
     return _WRITERS[tool](recordings, storage.absolute(folder))
 
 
