@@ -11,6 +11,7 @@ import pytest
 
 from hardist.core.clips import Stretch
 from hardist.core.tracks import Tracks
+from hardist.datasets.loading import load_dataset
 from hardist.errors import ClipError
 from hardist.readers.poses.formats.npz import as_arrays, tracks_bytes
 from hardist.readers.poses.reading import read_skeleton
@@ -269,3 +270,27 @@ def test_real_sleap_files_match_its_own_library(data, name):
 def test_no_track_jumps_to_another_person_in_a_real_crowd(data):
     hips = read(data / "pose_samples/openpose", people=2)["joints"][:, :, 8]
     assert np.abs(np.diff(hips, axis=0)).max() < 20  # pixels; people are about 200 high
+
+
+@pytest.mark.parametrize("tool", ["alphapose", "mmpose demo", "mmpose inferencer"])
+def test_the_json_results_of_a_whole_video(tmp_path, tool):
+    poses = [in_layout("coco17", acting(action, at=(x, 0, 3))) for action, x in (("jump", 0), (None, 2))]
+    both = in_pixels(np.stack(poses, axis=1))
+    if tool == "alphapose":
+        results = [
+            {"image_id": f"{t}.jpg", "category_id": 1, "keypoints": pose.ravel().tolist(), "idx": [0.0]}
+            for t, frame in enumerate(scored(both))
+            for pose in frame
+        ]
+    else:
+        results = [
+            {"frame_id": t, "instances": [{"keypoints": pose, "keypoint_scores": [0.9] * 17} for pose in frame]}
+            for t, frame in enumerate(both.tolist(), 1 if tool == "mmpose demo" else 0)
+        ]
+    if tool == "mmpose demo":
+        results = {"meta_info": {"keypoint_id2name": {}}, "instance_info": results}
+    for name in ("sit/1.json", "wave/2.json"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(json.dumps(results, indent="\t"))
+    assert [clip.path for clip in load_dataset(str(tmp_path)).clips] == ["sit/1.json", "wave/2.json"]
+    assert_close(read(tmp_path / "sit/1.json")["joints"][:, :, :17], both * [1, -1])

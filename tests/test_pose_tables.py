@@ -270,3 +270,14 @@ def test_a_workbook_is_read_as_a_table(tmp_path):
     workbook.save(tmp_path / "a.xlsx")
     assert_close(tracks_of(tmp_path / "a.xlsx").joints, acting())
     assert len(load_dataset(str(tmp_path / "a.xlsx")).clips) == 3
+
+
+def test_without_frame_numbers_a_row_of_empty_cells_is_a_frame_with_nobody(tmp_path):
+    rows = [row[1:] for row in wide(acting())]
+    rows[1] = rows[5] = rows[6] = [""] * 45
+    assert np.flatnonzero(~read(written(tmp_path, rows))["seen"]).tolist() == [0, 4, 5]
+
+
+def test_a_row_of_totals_is_no_person(tmp_path):
+    with pytest.raises(ClipError, match="line 13: it sums up"):
+        read(with_columns(tmp_path, {"track": ["a"] * 11 + ["Total"], "frame": range(12)}))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import filterfalse
 
 from hardist.core.clips import Clip, Dataset, Kind
-from hardist.datasets.frame_folders import picture_folders, with_array_folders
+from hardist.datasets.frame_folders import picture_folders, pose_results, with_array_folders
 from hardist.datasets.names import SIDES, some, split_fold, unify
 from hardist.datasets.pose_names import POSE_SUFFIXES
 from hardist.errors import InputError
@@ -77,6 +77,8 @@ def clip_paths(url: str, files: Sequence[str], kind: Kind | None) -> list[str]:
         elif is_openpose_frame(name):
             frames.append(name)
     skeletons = with_array_folders(url, skeletons)
+    if not skeletons and (results := pose_results(url, files)):
+        skeletons, frames = results, []
     # JSON files beside other clips describe them, unless they carry OpenPose's own name.
     taken = set(map(posixpath.dirname, videos + skeletons)) if frames else set()
     frames = [

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardist.io import storage
 from hardist.io.annotations.registry import first_bytes
+from hardist.readers.poses.formats.results import are_pose_results
 from hardist.readers.suffixes import is_picture, split_frame_name
 
 
@@ -27,6 +28,15 @@ def with_array_folders(url: str, paths: Sequence[str]) -> list[str]:
     if len(numbered) < 2 or not _holds_one_pose(storage.join(url, min(numbered))):
         return list(paths)
     return sorted({posixpath.dirname(path) if path in numbered else path for path in paths})
+
+
+def pose_results(url: str, files: Iterable[str]) -> list[str]:
+    """Find the JSON files that are whole clips, as AlphaPose's and MMPose's are, and not one frame each."""
+    names = [name for name in files if name.lower().endswith(".json")]
+    if not names or not are_pose_results(first_bytes(storage.join(url, names[len(names) // 2]))):
+        return []
+    # Beside the clips' folders there may be an annotation tool's export.
+    return [name for name in names if "/" in name or are_pose_results(first_bytes(storage.join(url, name)))]
 
 
 def _is_numbered(path: str) -> bool:

@@ -1,1 +1,1 @@
-"""Video frames, skeletons and tables from files."""
+"""Read video frames and poses from files."""

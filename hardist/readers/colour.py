@@ -1,4 +1,4 @@
-"""Pictures whose colours FFmpeg's scaler cannot take as they are: HDR, and matrices that it does not know."""
+"""Convert the colours that FFmpeg's scaler cannot take as they are: HDR, and matrices that it does not know."""
 
 from functools import cache
 
@@ -34,7 +34,7 @@ def mend_tags(picture: av.VideoFrame) -> None:
 
 
 def tone_mapped(signal: np.ndarray, picture: av.VideoFrame, *, grey: bool = False) -> np.ndarray:
-    """What an ordinary camera would have recorded of an HDR picture.
+    """Tone-map an HDR picture to what an ordinary camera would have recorded.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ def tone_mapped(signal: np.ndarray, picture: av.VideoFrame, *, grey: bool = Fals
 
 @cache
 def _light(curve: int) -> np.ndarray:
-    """For each 12-bit signal, by ITU-R BT.2100: PQ's light in units of white, or HLG's scene light from 0 to 1."""
+    """Tabulate ITU-R BT.2100 for each 12-bit signal: PQ's light in units of white, or HLG's scene light from 0 to 1."""
     signal = np.linspace(0, 1, 4096)
     if curve == _HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
@@ -74,7 +74,7 @@ def _light(curve: int) -> np.ndarray:
 
 @cache
 def _display() -> np.ndarray:
-    """The 8-bit signal for each of 4096 steps in the square root of light, which spends them on the shadows."""
+    """Tabulate the 8-bit signal for 4096 steps in the square root of light, which resolves the shadows finely."""
     light = np.linspace(0, 1, 4096) ** 2 * _PEAK / _WHITE
     over = (light - _KNEE).clip(0) / (1 - _KNEE)
     rolled = np.minimum(light, _KNEE) + (1 - _KNEE) * over * (1 + over / over[-1] ** 2) / (1 + over)  # Reinhard's curve

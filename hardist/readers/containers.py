@@ -1,4 +1,4 @@
-"""What a video file's header says: which stream is the film, and how long the file should be."""
+"""Read a video file's header: which stream is the main one, and how long the file should be."""
 
 import re
 import struct
@@ -15,7 +15,7 @@ _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
 def main_stream(streams: Sequence[VideoStream]) -> VideoStream | None:
-    """The stream that a player shows: the default one, passing over covers and thumbnails."""
+    """Choose the stream that a player shows: the default one, passing over covers and thumbnails."""
     films = [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
     longest = max(map(stated_end, films), default=0)
 
@@ -27,7 +27,7 @@ def main_stream(streams: Sequence[VideoStream]) -> VideoStream | None:
 
 
 def stated_end(stream: VideoStream) -> float:
-    """The time stamp at which a stream says that it ends, in seconds, or 0. Matroska keeps it in a tag."""
+    """Read the second at which a stream says that it ends, or 0. Matroska keeps it in a tag."""
     tag = next((value for name, value in stream.metadata.items() if name.upper().startswith("DURATION")), "")
     if "matroska" in stream.container.format.name and (clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", tag)):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
@@ -35,7 +35,7 @@ def stated_end(stream: VideoStream) -> float:
 
 
 def stated_length(container: av.container.InputContainer, stream: VideoStream, file: BinaryIO) -> float:
-    """Seconds of pictures and sound that the header promises, or 0 where FFmpeg could only estimate them."""
+    """Read the seconds of pictures and sound that the header states, or 0 where FFmpeg could only estimate them."""
     name = container.format.name.partition(",")[0]
     if name in ("avi", "ivf"):
         return stream.frames * float(stream.time_base or 0)
@@ -49,7 +49,7 @@ def stated_length(container: av.container.InputContainer, stream: VideoStream, f
 
 
 def _asf_length(header: bytes) -> float:
-    """FFmpeg drops this figure when the file is smaller than it should be, which is just when it is needed."""
+    """Read an ASF file's stated length, which FFmpeg drops when the file is truncated."""
     properties = header.partition(_ASF_PROPERTIES)[2]
     if len(properties) < 76:
         return 0
@@ -58,7 +58,7 @@ def _asf_length(header: bytes) -> float:
 
 
 def _head(file: BinaryIO) -> bytes:
-    """The first bytes. FFmpeg's place in the file is kept."""
+    """Read the first bytes, keeping FFmpeg's position in the file."""
     place = file.tell()
     file.seek(0)
     content = file.read(1 << 16)

@@ -1,4 +1,4 @@
-"""A video file's pictures in order, each with the time at which it is shown."""
+"""Decode a video file's pictures in order, each with the time at which it is shown."""
 
 import os
 from collections.abc import Iterator
@@ -43,7 +43,8 @@ class Decoder:
             raise ClipError("it holds no video that can be decoded. Export it again, for example as H.264 in MP4")
         self.container, self.stream, self._file = container, stream, file
         codec = self.stream.codec_context
-        codec.thread_count, codec.options = 1, {"max_pixels": str(MOST_PIXELS)}
+        codec.thread_count = 1
+        codec.options = {"max_pixels": str(MOST_PIXELS)}
         self.codec_name, self.stream_count = codec.name, len(container.streams.video)
         self.format = container.format.name.partition(",")[0]
         self.tick = float(self.stream.time_base or 0)
@@ -62,12 +63,12 @@ class Decoder:
         return self.format in ("mov", "matroska")
 
     def pictures(self, since: float = 0) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Each picture with its time. Those well before `since` may be skipped."""
+        """Yield each picture with its time. Those well before `since` may be skipped."""
         frames = self._decode()
         frame = next(frames, None)
         if frame is None:
             raise ClipError("it has no frames. Export or download it again")
-        time = self._lead(frame.pts)
+        time = self._sound_lead(frame.pts)
         if self.indexed and since - time > _NEAR and frame.pts is not None:
             origin = frame.pts
             self.container.seek(origin + int((since - time - 1) / self.tick), stream=self.stream)
@@ -83,18 +84,19 @@ class Decoder:
             gap = 0 if before is None or after is None else (after - before) * self.tick
             time += gap if 0 < gap <= longest_gap else self.interval
             _check_length(time)
-            yield time, (frame := following)
+            frame = following
+            yield time, frame
         self.check_complete(time + max(self.interval, frame.duration * self.tick))
 
     def times(self) -> np.ndarray:
-        """The time of every picture. An indexed file is not decoded for it."""
+        """List the time of every picture. An indexed file is not decoded for this."""
         if not self.indexed:
             return np.array([time for time, _ in self.pictures()])
         packets = self.container.demux(self.stream)
         stamps = np.sort([p.pts for p in packets if p.size and p.pts is not None and not p.is_discard])
         if not len(stamps):
             raise ClipError("it has no frames. Export or download it again")
-        times: np.ndarray = (stamps - stamps[0]) * self.tick + self._lead(int(stamps[0]))
+        times: np.ndarray = (stamps - stamps[0]) * self.tick + self._sound_lead(int(stamps[0]))
         self.check_complete(times[-1] + self.interval)
         return times
 
@@ -102,7 +104,7 @@ class Decoder:
         """Raise if pictures that end after `length` seconds show that the file was cut."""
         # Headers are often a few frames off, and AVI's counts frames that were dropped.
         least = (0.8 if self.format == "avi" else 0.95) * self.promised - 3 * self.interval
-        if length < least and self._reach() < least:
+        if length < least and self._last_packet_end() < least:
             raise ClipError(
                 f"it is cut short: {length:.1f} s of the {self.promised:.1f} s in its header. Copy or download it again"
             )
@@ -112,8 +114,8 @@ class Decoder:
                 "itself stopped there, export it again"
             )
 
-    def _reach(self) -> float:
-        """Where the last packet of any stream ends. Sound may outlast the pictures, and a last picture may be held."""
+    def _last_packet_end(self) -> float:
+        """Find where the last packet of any stream ends. Sound may outlast the pictures, or a last picture be held."""
         if self.format == "avi":
             return 0
         with open_video_file(self._file.name) as again:
@@ -129,14 +131,15 @@ class Decoder:
         """The time stamp at which a player's clock shows 0."""
         return max(self.container.start_time or 0, 0) / av.time_base
 
-    def _lead(self, first_stamp: int | None) -> float:
-        """For how long there is sound before the first picture. Less than a frame is only the sound codec's delay."""
+    def _sound_lead(self, first_stamp: int | None) -> float:
+        """Measure the seconds of sound before the first picture. Less than a frame is only the sound codec's delay."""
         if first_stamp is None or self.format in ("avi", *_BARE) or len(self.container.streams) == 1:
             return 0.0
         lead = round(first_stamp * self.tick - self._origin, 6)
         return lead if self.interval <= lead <= (MOST_SECONDS if self.indexed else 60) else 0.0
 
     def _decode(self) -> Iterator[av.VideoFrame]:
+        """Yield the decoded frames, skipping a few damaged packets."""
         packets = damaged = 0
         for packet in self.container.demux(self.stream):
             packets += 1

@@ -1,4 +1,4 @@
-"""Whether a video file breaks off inside a packet, a frame or a box. That shows a cut even where no length is stated.
+"""Detect truncated video files: those that break off inside a packet, a frame or a box.
 
 Only a part that holds pictures or sound counts, so padding, trailers and a lost index leave a file whole.
 """
@@ -18,24 +18,24 @@ _SEGMENT, _CLUSTER, _BLOCK_GROUP, _SIMPLE_BLOCK = 0x18538067, 0x1F43B675, 0xA0, 
 
 
 def breaks_off(container: str, path: str) -> bool:
-    """`container` is FFmpeg's name for the format."""
-    if container not in _TESTS:
+    """Tell whether a file is truncated. `container` is FFmpeg's name for its format."""
+    if container not in _TRUNCATION_TESTS:
         return False
     with open(path, "rb") as file:
-        return _TESTS[container](file, os.fstat(file.fileno()).st_size)
+        return _TRUNCATION_TESTS[container](file, os.fstat(file.fileno()).st_size)
 
 
-def _at(file: BinaryIO, offset: int, count: int) -> bytes:
+def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:
     file.seek(max(offset, 0))
     return file.read(count)
 
 
 def _gif(file: BinaryIO, size: int) -> bool:
-    return not _at(file, size - 1024, 1024).rstrip(b"\0\r\n ").endswith(b"\0;")
+    return not _read_at(file, size - 1024, 1024).rstrip(b"\0\r\n ").endswith(b"\0;")
 
 
 def _ogg(file: BinaryIO, size: int) -> bool:
-    last_page = _at(file, size - _TAIL, _TAIL).rpartition(b"OggS\0")[2]
+    last_page = _read_at(file, size - _TAIL, _TAIL).rpartition(b"OggS\0")[2]
     return not last_page or not last_page[0] & 4  # The flag for the end of a stream.
 
 
@@ -52,58 +52,58 @@ def _y4m(file: BinaryIO, size: int) -> bool:
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    tail = _at(file, size - 4 * 204, 4 * 204)
+    tail = _read_at(file, size - 4 * 204, 4 * 204)
     is_padded = not any(tail[-16:])
     return not is_padded and not any(set(tail[-last::-packet]) == {0x47} for packet, last in _TS_PACKETS)
 
 
 def _program_stream(file: BinaryIO, size: int) -> bool:
-    _, found, pack = _at(file, size - _TAIL, _TAIL).rpartition(b"\0\0\1\xba")
+    _, found, pack = _read_at(file, size - _TAIL, _TAIL).rpartition(b"\0\0\1\xba")
     if not found or len(pack) < 10:
         return bool(found)
     is_mpeg2 = pack[0] >> 6 == 1
-    place = 10 + (pack[9] & 7) if is_mpeg2 else 8
-    while pack[place : place + 3] == b"\0\0\1" and pack[place + 3 : place + 4] > b"\xba":
-        place += 6 + int.from_bytes(pack[place + 4 : place + 6])
-    return place > len(pack)
+    offset = 10 + (pack[9] & 7) if is_mpeg2 else 8
+    while pack[offset : offset + 3] == b"\0\0\1" and pack[offset + 3 : offset + 4] > b"\xba":
+        offset += 6 + int.from_bytes(pack[offset + 4 : offset + 6])
+    return offset > len(pack)
 
 
 def _mp4(file: BinaryIO, size: int) -> bool:
-    place, kind = 0, b""
-    while len(header := _at(file, place, 16)) >= 8:
+    offset, kind = 0, b""
+    while len(header := _read_at(file, offset, 16)) >= 8:
         length, kind = int.from_bytes(header[:4]), header[4:8]
         length = int.from_bytes(header[8:]) if length == 1 else length
         if length < 8:  # A box that runs to the end of the file, or padding.
             return False
-        place += length
-    return kind == b"moof" or (kind == b"mdat" and place > size)
+        offset += length
+    return kind == b"moof" or (kind == b"mdat" and offset > size)
 
 
 def _avi(file: BinaryIO, size: int) -> bool:
-    place = 0
-    while len(header := _at(file, place, 12)) == 12:
+    offset = 0
+    while len(header := _read_at(file, offset, 12)) == 12:
         length = int.from_bytes(header[4:8], "little")
         if header[:4] == b"RIFF":
-            place += 12
-        elif header[:4] == b"LIST" and header[8:] == b"movi" and place + length > size:
+            offset += 12
+        elif header[:4] == b"LIST" and header[8:] == b"movi" and offset + length > size:
             return length != 0xFFFFFFFF  # What a muxer leaves that cannot seek.
         elif length:
-            place += 8 + length + length % 2
+            offset += 8 + length + length % 2
         else:
             break
     return False
 
 
 def _flv(file: BinaryIO, size: int) -> bool:
-    place = int.from_bytes(_at(file, 5, 4)) + 4
-    while len(header := _at(file, place, 4)) == 4 and header[0] in (8, 9, 18):  # Sound, a picture or a script.
-        place += 11 + int.from_bytes(header[1:]) + 4
-    return place - 4 > size
+    offset = int.from_bytes(_read_at(file, 5, 4)) + 4
+    while len(header := _read_at(file, offset, 4)) == 4 and header[0] in (8, 9, 18):  # Sound, a picture or a script.
+        offset += 11 + int.from_bytes(header[1:]) + 4
+    return offset - 4 > size
 
 
 def _matroska(file: BinaryIO, size: int) -> bool:
-    place = 0
-    while len(header := _at(file, place, 12)) == 12:
+    offset = 0
+    while len(header := _read_at(file, offset, 12)) == 12:
         # Both fields give their own width by their leading zero bits.
         name_width = 9 - header[0].bit_length()
         length_width = 9 - header[name_width].bit_length()
@@ -112,16 +112,16 @@ def _matroska(file: BinaryIO, size: int) -> bool:
         unknown = (1 << 7 * length_width) - 1
         name = int.from_bytes(header[:name_width])
         length = int.from_bytes(header[name_width : name_width + length_width]) & unknown
-        place += name_width + length_width
-        if length == unknown or (name == _SEGMENT and place + length > size):
+        offset += name_width + length_width
+        if length == unknown or (name == _SEGMENT and offset + length > size):
             continue  # Its children tell.
-        place += length
-        if place > size:
+        offset += length
+        if offset > size:
             return name in (_CLUSTER, _BLOCK_GROUP, _SIMPLE_BLOCK)
     return False
 
 
-_TESTS: dict[str, Callable[[BinaryIO, int], bool]] = {
+_TRUNCATION_TESTS: dict[str, Callable[[BinaryIO, int], bool]] = {
     "avi": _avi,
     "dv": _dv,
     "flv": _flv,

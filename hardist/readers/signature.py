@@ -1,4 +1,4 @@
-"""A few hundred bytes that tell what the first second of a video looks like."""
+"""Fingerprint the first second of a video in a few hundred bytes, to find near duplicates."""
 
 from functools import cache
 from itertools import islice
@@ -16,7 +16,7 @@ _LEAST_CONTRAST, _LEAST_CHANGE = 4, 0.3
 
 
 def signature(path: str) -> np.ndarray:
-    """(LENGTH,) int8, from five thumbnails a fifth of a second apart.
+    """Compute a (LENGTH,) int8 fingerprint from five thumbnails a fifth of a second apart.
 
     The scene is a colour histogram with a coarse layout, so it survives a pan or another moment of the same take. The
     motion is how the thumbnails differ from their mean, which only copies of the same frames share. A part is zero
@@ -34,7 +34,12 @@ def signature(path: str) -> np.ndarray:
     scene = np.concatenate([0.7**0.5 * _unit(histogram), 0.3**0.5 * _unit(layout.ravel())])
 
     change = grey - grey.mean(axis=0)
-    parts = scene * (grey.std() > _LEAST_CONTRAST), change.ravel() @ _projection() * (change.std() > _LEAST_CHANGE)
+    motion = change.ravel() @ _projection()
+    if grey.std() <= _LEAST_CONTRAST:
+        scene[:] = 0
+    if change.std() <= _LEAST_CHANGE:
+        motion[:] = 0
+    parts = scene, motion
     return np.concatenate([np.rint(127 * part / (np.abs(part).max() or 1)) for part in parts]).astype(np.int8)
 
 

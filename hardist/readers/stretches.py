@@ -1,4 +1,4 @@
-"""Many stretches of one video from one decoding, for containers such as AVI and MPEG-TS that cannot seek."""
+"""Read many stretches of one video in one decoding, for containers such as AVI and MPEG-TS that cannot seek."""
 
 import math
 from collections import deque
@@ -27,11 +27,11 @@ class _Reading:
     stretch: Stretch
     origin: float
     """The second at which its first frame is shown."""
-    made: int = 0
+    yielded: int = 0
 
 
 def read_stretches(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) -> Iterator[tuple[int, Event]]:
-    """The frames that `read_video` gives of each stretch, in order of time. The stretches may overlap.
+    """Yield the frames that `read_video` gives of each stretch, in order of time. The stretches may overlap.
 
     Yields
     ------
@@ -61,22 +61,26 @@ def _events(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) ->
             assert current
             time, picture = current
             while numbered and (stretches[numbered[0]].start <= number or not following):
-                active.append(_Reading(numbered[0], stretches[numbered.popleft()], time))
+                position = numbered.popleft()
+                active.append(_Reading(position, stretches[position], time))
             while timed and (not following or stretches[timed[0]].start <= following[0]):
-                active.append(_Reading(timed[0], stretch := stretches[timed.popleft()], stretch.start))
+                position = timed.popleft()
+                active.append(_Reading(position, stretches[position], stretches[position].start))
 
             view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
-            frame, going_on = Frame(picture, view), []
+            frame = Frame(picture, view)
+            still_active = []
             for reading in active:
-                due, ended = _due(reading, number, current, following, settings.fps, decoder.interval)
-                yield from [(reading.position, frame)] * max(due - reading.made, 0)
-                reading.made = max(due, reading.made)
+                due, ended = _frames_due(reading, number, current, following, settings.fps, decoder.interval)
+                for _ in range(reading.yielded, due):
+                    yield reading.position, frame
+                reading.yielded = max(due, reading.yielded)
                 if ended:
                     length = number + 1 if _counts_frames(reading.stretch) else time + decoder.interval
                     yield reading.position, _fault(reading, path, math.inf if following else length)
                 else:
-                    going_on.append(reading)
-            active = going_on
+                    still_active.append(reading)
+            active = still_active
             if not (active or numbered or timed):
                 return
 
@@ -85,10 +89,10 @@ def _counts_frames(stretch: Stretch) -> bool:
     return stretch.unit == "frames" and stretch != WHOLE
 
 
-def _due(
+def _frames_due(
     reading: _Reading, number: int, current: _Picture, following: _Picture | None, fps: float, interval: float
 ) -> tuple[int, bool]:
-    """How many frames the stretch has once the current picture is over, and whether those are all."""
+    """Count the frames that the stretch has once the current picture is over, and tell whether those are all."""
     stretch, most = reading.stretch, math.inf
     if _counts_frames(stretch):
         following = None if number + 1 == stretch.end else following
@@ -100,11 +104,11 @@ def _due(
 
 
 def _fault(reading: _Reading, path: str, length: float) -> ClipError | None:
-    """What is wrong with a stretch that has ended, in a file of this length in the stretch's own unit."""
+    """Check a stretch that has ended against the file's length, which is in the stretch's own unit."""
     try:
         if reading.stretch.seconds:
             reading.stretch.frames(cached_frame_times(path))
         reading.stretch.check_within(length)
     except ClipError as error:
         return ClipError(str(error))
-    return None if reading.made else ClipError("the stretch holds no frame. Correct its start, or its unit")
+    return None if reading.yielded else ClipError("the stretch holds no frame. Correct its start, or its unit")

@@ -1,4 +1,4 @@
-"""Video as a stream of upright frames of one size at a steady rate."""
+"""Read video as a stream of upright frames of one size at a steady rate."""
 
 import math
 import os
@@ -36,7 +36,7 @@ class VideoSettings(Section):
         description="Frames are brought to it; 0 keeps them. Training on smaller video lowers it to that size.",
     )
     enlarge: bool = Field(
-        False,
+        default=False,
         description="Whether smaller frames are enlarged to `short_side`. Training turns it on unless it is set, so "
         "that a model sees all video at one size.",
     )
@@ -51,11 +51,11 @@ class Frame:
 
     @cached_property
     def grey(self) -> np.ndarray:
-        """(height, width) uint8, at `video.short_side`."""
+        """The picture as (height, width) uint8, at `video.short_side`."""
         return self._view.convert(self._picture, "gray", self._view.short_side, enlarge=self._view.enlarge)
 
     def rgb(self, short_side: int) -> np.ndarray:
-        """(height, width, 3) uint8, shrunk from the full picture to `short_side`; 0 keeps its size."""
+        """Convert to (height, width, 3) uint8, shrunk from the full picture to `short_side`; 0 keeps its size."""
         return self._view.convert(self._picture, "rgb24", short_side)
 
     @property
@@ -64,7 +64,7 @@ class Frame:
         return self._view.displayed
 
     def cropped(self, left: int, top: int, width: int, height: int) -> "Frame":
-        """A box of the displayed picture as a frame of its own. Where it sticks out, the edge is repeated."""
+        """Cut a box of the displayed picture out as a frame of its own. Where it sticks out, the edge is repeated."""
         return _Crop(self, (left, top, width, height))
 
 
@@ -88,7 +88,7 @@ class _Crop(Frame):
         return _Crop(self, (self._box[0] + left, self._box[1] + top, width, height))
 
     def _cut(self, pixels: str, short_side: int) -> np.ndarray:
-        """The whole picture is shrunk as far as the box must be, so a large one is never converted at full size."""
+        """Shrink the whole picture as far as the box needs and then crop, to spare a conversion at full size."""
         left, top, width, height = self._box
         scale = min(1, (short_side or math.inf) / min(width, height))
         image = self._view.convert(self._picture, pixels, max(round(min(self._view.displayed) * scale), 1))
@@ -100,7 +100,7 @@ class _Crop(Frame):
 
 
 def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> Iterator[Frame]:
-    """The frames of a local file: frame k is the picture shown k / fps seconds into the stretch.
+    """Yield the frames of a local file: frame k is the picture shown k / fps seconds into the stretch.
 
     A stretch in seconds that starts at a multiple of 1 / fps gives the same frames as that part of the whole. Where
     sound begins before the pictures, the first picture stands for that time, as in a player.
@@ -111,34 +111,35 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
         stretch.frames(cached_frame_times(path))
     with open_decoder(path) as decoder:
         if stretch.unit == "frames" and stretch != WHOLE:
-            timed, count = _from_first(_numbered(decoder, path, stretch)), math.inf
+            timed, count = _timed_from_first(_pictures_by_frame(decoder, path, stretch)), math.inf
         else:
-            timed = _from_start(decoder, stretch)
+            timed = _pictures_by_time(decoder, stretch)
             count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - SLACK
-        view, made = None, 0
+        view = None
+        yielded = 0
         for picture, until in resample(timed, settings.fps, decoder.interval):
             view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
             frame = Frame(picture, view)
-            while made < min(until, count):
+            while yielded < min(until, count):
                 pulse.beat()
                 yield frame
-                made += 1
-            if made >= count:
+                yielded += 1
+            if yielded >= count:
                 break
-    if not made:
+    if not yielded:
         raise ClipError("the stretch starts after the end of the file. Correct its start, or its unit")
 
 
 def read_own_frames(
     path: str, start: int = 0, end: int | None = None, *, short_side: int = 0
 ) -> Iterator[tuple[float, Frame]]:
-    """Frames `start` to `end` of a local file, not resampled, each with its time as `frame_times` gives it.
+    """Yield frames `start` to `end` of a local file, not resampled, each with its time from `frame_times`.
 
     The range may reach past the end of the file. `short_side` is the size of `Frame.grey`.
     """
     with open_decoder(path) as decoder:
         view = None
-        for time, picture in islice(_onwards(decoder, path, start), None if end is None else max(end - start, 0)):
+        for time, picture in islice(_pictures_from(decoder, path, start), None if end is None else max(end - start, 0)):
             view = view or View(picture, decoder.pixel_aspect, short_side)
             yield time, Frame(picture, view)
 
@@ -150,14 +151,14 @@ def require_rate(path: str) -> None:
 
 
 def frame_times(path: str) -> np.ndarray:
-    """When each frame of the file is shown, in seconds on a player's clock, and then when the last one ends."""
+    """List when each frame is shown, in seconds on a player's clock, and then when the last one ends."""
     with open_decoder(path) as decoder:
         times = decoder.times()
         return np.append(times, times[-1] + decoder.interval)
 
 
 def cached_frame_times(path: str) -> np.ndarray:
-    """`frame_times`, kept for the latest file, since a file's stretches come one after another."""
+    """Give `frame_times`, cached for the latest file, since a file's stretches come one after another."""
     return _frame_times_of_version(path, os.stat(path).st_mtime_ns)
 
 
@@ -166,8 +167,8 @@ def _frame_times_of_version(path: str, version: int) -> np.ndarray:
     return frame_times(path)
 
 
-def _onwards(decoder: Decoder | PictureFolder, path: str, start: int) -> _Timed:
-    """The pictures from number `start` on."""
+def _pictures_from(decoder: Decoder | PictureFolder, path: str, start: int) -> _Timed:
+    """Yield the pictures from number `start` on, seeking if the container allows it."""
     if not decoder.indexed or start <= 1000:
         return islice(decoder.pictures(), start, None)
     times = cached_frame_times(path)
@@ -175,24 +176,27 @@ def _onwards(decoder: Decoder | PictureFolder, path: str, start: int) -> _Timed:
     return (timed for timed in decoder.pictures(since) if timed[0] > since - 1e-6)
 
 
-def _numbered(decoder: Decoder | PictureFolder, path: str, stretch: Stretch) -> _Timed:
-    """The pictures of a stretch in frames."""
-    start, made = int(stretch.start), 0
-    for timed in islice(_onwards(decoder, path, start), None if stretch.end is None else int(stretch.end) - start):
-        made += 1
+def _pictures_by_frame(decoder: Decoder | PictureFolder, path: str, stretch: Stretch) -> _Timed:
+    """Yield the pictures of a stretch in frames."""
+    start, yielded = int(stretch.start), 0
+    for timed in islice(
+        _pictures_from(decoder, path, start), None if stretch.end is None else int(stretch.end) - start
+    ):
+        yielded += 1
         yield timed
-    stretch.check_within(start + made if made else len(cached_frame_times(path)) - 1)
+    stretch.check_within(start + yielded if yielded else len(cached_frame_times(path)) - 1)
 
 
-def _from_first(pictures: _Timed) -> _Timed:
+def _timed_from_first(pictures: _Timed) -> _Timed:
+    """Count times from the first picture."""
     origin = None
     for time, picture in pictures:
         origin = time if origin is None else origin
         yield time - origin, picture
 
 
-def _from_start(decoder: Decoder | PictureFolder, stretch: Stretch) -> _Timed:
-    """The pictures, timed from the start of a stretch in seconds. Whoever takes them all has met the file's end."""
+def _pictures_by_time(decoder: Decoder | PictureFolder, stretch: Stretch) -> _Timed:
+    """Yield pictures timed from the start of a stretch in seconds. At the end of the file, check that it fits."""
     time = 0.0
     for time, picture in decoder.pictures(stretch.start):
         yield time - stretch.start, picture
@@ -202,7 +206,7 @@ def _from_start(decoder: Decoder | PictureFolder, stretch: Stretch) -> _Timed:
 def resample(
     timed: Iterable[tuple[float, av.VideoFrame]], fps: float, interval: float
 ) -> Iterator[tuple[av.VideoFrame, int]]:
-    """Each picture, with the output frame at which the next one takes over.
+    """Yield each picture with the output frame at which the next one replaces it.
 
     That is the nearest picture at ordinary rates. After a long pause, as screen recorders make, the next picture
     does not appear before its time.
@@ -247,6 +251,7 @@ class View:
         return np.ascontiguousarray((image.swapaxes(0, 1) if self.transposed else image)[self.flips])
 
     def _size(self, short_side: float, enlarge: bool = False) -> tuple[int, int]:
+        """Compute the stored (width, height) with square pixels at a short side. 0 keeps the size as stored."""
         if not short_side:
             return self.width, self.height
         width = self.width * min(self.pixel_aspect, _WIDEST_PIXEL)

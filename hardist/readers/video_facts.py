@@ -1,4 +1,4 @@
-"""What video files were taken to be, for `check` to print."""
+"""Describe what video files were taken to be, for `check` to print."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ class VideoFacts(NamedTuple):
 
 
 def video_facts(path: str) -> VideoFacts:
-    """From the header and the first picture, which is converted as the methods would have it."""
+    """Read the facts from the header and the first picture, which is converted as the methods would convert it."""
     with open_decoder(path) as decoder:
         time, picture = next(decoder.pictures())
         frame = Frame(picture, View(picture, decoder.pixel_aspect, 32))
@@ -35,18 +35,18 @@ def video_facts(path: str) -> VideoFacts:
 
 
 def describe(facts: Sequence[VideoFacts], seconds: Sequence[float]) -> dict[str, str]:
-    """In words, from the facts of each file and the length of each clip."""
+    """Summarise the facts of each file and the length of each clip in words."""
     described = {
-        "pictures": _tally("{}x{}".format(*own.size) for own in facts),
-        "codecs": _tally(own.codec for own in facts),
-        "frames a second": _tally(f"{own.fps:.4g}" for own in facts),
+        "pictures": _tally("{}x{}".format(*file.size) for file in facts),
+        "codecs": _tally(file.codec for file in facts),
+        "frames a second": _tally(f"{file.fps:.4g}" for file in facts),
         "lengths": f"{min(seconds):,.1f} to {max(seconds):,.1f} s, typically {median_low(seconds):,.1f} s",
     }
     counts = {
-        "turned upright": sum(own.turned for own in facts),
-        "HDR, tone-mapped": sum(own.hdr for own in facts),
-        "picture starts after the sound, and times are a player's": sum(own.late > 0 for own in facts),
-        "several video streams, of which the default is read": sum(own.streams > 1 for own in facts),
+        "turned upright": sum(file.turned for file in facts),
+        "HDR, tone-mapped": sum(file.hdr for file in facts),
+        "picture starts after the sound, and times are a player's": sum(file.late > 0 for file in facts),
+        "several video streams, of which the default is read": sum(file.streams > 1 for file in facts),
     }
     return described | {what: f"{count:,} of {len(facts):,} files" for what, count in counts.items() if count}
 
@@ -56,4 +56,4 @@ def _tally(values: Iterable[str]) -> str:
     if len(counts) == 1:
         return next(iter(counts))
     commonest = ", ".join(f"{value} in {count:,}" for value, count in counts.most_common(3))
-    return commonest + f" and {len(counts) - 3} more" * (len(counts) > 3)
+    return f"{commonest} and {len(counts) - 3} more" if len(counts) > 3 else commonest

@@ -1,4 +1,4 @@
-"""A skeleton sequence as it might have been: at another pace, from another angle, or with the other hand."""
+"""Data augmentation for skeletons: another speed, another camera angle, or the mirror image."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _TURNS = (0.07, 0.15, 0.07)
 
 
 def augmented(joints: np.ndarray, *, mirror: Sequence[int] | None, random: np.random.Generator) -> np.ndarray:
-    """A random variation of (frames, people, J, 2 or 3) joints, evenly faster or slower. With `mirror`, reflected."""
+    """Vary the speed and the view of (frames, people, J, 2 or 3) joints at random. With `mirror`, reflect them too."""
     from scipy.spatial.transform import Rotation
 
     times = np.linspace(0, len(joints) - 1, round(len(joints) * _PACE ** random.uniform(-1, 1)), dtype=np.float32)

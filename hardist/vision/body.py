@@ -1,4 +1,4 @@
-"""Poses freed of where a person stands, how they are built and which way they face (Vemulapalli et al. 2014).
+"""Normalise poses for position, body proportions and heading (Vemulapalli et al. 2014).
 
 Joints are (..., J, 2 or 3) with y up, in any units. Bones are (parent, child) pairs, parents first, so that the first
 parent is the root. Joints without bones have their centre for a root. Each pose is treated by itself: no result
@@ -20,18 +20,18 @@ _TINY = 1e-12
 
 
 def bone_vectors(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
-    """(..., bones, D) from parent to child."""
+    """Compute the (..., bones, D) vectors from parent to child."""
     parent, child = np.transpose(bones)
     return joints[..., child, :] - joints[..., parent, :]
 
 
 def root_of(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
-    """(..., D) where each body is."""
+    """Give each body's (..., D) position."""
     return joints[..., bones[0][0], :] if bones else joints.mean(axis=-2)
 
 
 def body_size(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
-    """(...,) the sum of the bones' lengths, never quite 0. Without bones, what it is in a person of the same spread."""
+    """Sum each pose's bone lengths, to just above 0 at least. Without bones, estimate that from the joints' spread."""
     if not bones:
         offsets = joints - joints.mean(axis=-2, keepdims=True)
         return BODY_SIZE / _SPREAD * np.sqrt(np.vecdot(offsets, offsets).mean(axis=-1)) + _TINY
@@ -39,13 +39,13 @@ def body_size(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
 
 
 def proportions(joints: np.ndarray, *, bones: Bones) -> np.ndarray:
-    """(bones,) each bone's median share of the body's size, over all the poses given."""
+    """Compute each bone's median share of the body's size, over all the poses given."""
     lengths = np.linalg.norm(bone_vectors(joints, bones=bones), axis=-1).reshape(-1, len(bones))
     return np.median(lengths / (lengths.sum(axis=1, keepdims=True) + _TINY), axis=0)
 
 
 def reference_lengths(shares: np.ndarray) -> np.ndarray:
-    """(bones,) positive lengths that sum to `BODY_SIZE`, from (clips, bones) `proportions`."""
+    """Turn (clips, bones) `proportions` into typical positive lengths that sum to `BODY_SIZE`."""
     typical = np.maximum(np.median(shares, axis=0), 1e-3)
     return (BODY_SIZE * typical / typical.sum()).astype(np.float32)
 
@@ -53,7 +53,7 @@ def reference_lengths(shares: np.ndarray) -> np.ndarray:
 def normalise(
     joints: np.ndarray, lengths: np.ndarray, *, bones: Bones, hips: tuple[int, int] | None = None
 ) -> np.ndarray:
-    """(..., J, D) float32 poses with the root at the origin and a size of `BODY_SIZE`.
+    """Move (..., J, D) poses so that the root is at the origin, and scale them to `BODY_SIZE`, as float32.
 
     In 3D each bone keeps its direction and takes its reference length, and if `hips` (left, right) are given the pose
     is turned about the vertical until they lie along +x. In 2D a bone's length tells how it points at the camera, so
@@ -79,13 +79,13 @@ def normalise(
 
 
 def heading(joints: np.ndarray, *, hips: tuple[int, int]) -> np.ndarray:
-    """(...,) the angle on the ground from +x to the line from the left hip to the right. It is 0 in 2D."""
+    """Compute the angle on the ground from +x to the line from the left hip to the right. It is 0 in 2D."""
     line = joints[..., hips[1], :] - joints[..., hips[0], :]
     return np.arctan2(line[..., 2], line[..., 0]) if joints.shape[-1] == 3 else np.zeros_like(line[..., 0])
 
 
 def turn(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
-    """(..., D) points turned about the vertical so that the heading `angle` (...,) becomes +x. 2D ones stay."""
+    """Rotate (..., D) points about the vertical so that the heading `angle` (...,) becomes +x. 2D points stay."""
     if points.shape[-1] == 2:
         return points
     x, y, z = np.moveaxis(points, -1, 0)
@@ -94,7 +94,7 @@ def turn(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
 
 
 def mirrored(joints: np.ndarray, *, mirror: Sequence[int]) -> np.ndarray:
-    """The same poses done with the other side of the body: x negated, and each joint swapped with its twin."""
+    """Mirror poses: negate x, and swap each joint with its twin on the other side of the body."""
     image = joints[..., list(mirror), :]
     image[..., 0] *= -1
     return image

@@ -1,4 +1,4 @@
-"""What edited film adds to a scene: black bars, cuts between shots, and low light."""
+"""Handle edited film: letterbox bars, shot boundaries and low light."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -15,7 +15,7 @@ _SEARCH = 5  # How far, in pixels of the thumbnail, a camera may pan between two
 
 
 def picture_box(frames: Sequence[np.ndarray]) -> Region:
-    """The part of (H, W) uint8 frames that lies inside any letterbox or pillarbox bars.
+    """Find the part of (H, W) uint8 frames that lies inside any letterbox or pillarbox bars.
 
     Bars are black in every frame, come in facing pairs, and end at a straight edge. The edge tells them from a night
     scene or a figure on black, which are left whole.
@@ -40,7 +40,7 @@ def _inside_bars(image: np.ndarray) -> slice:
 
 
 def brighten(frames: Sequence[np.ndarray], *, level: int = 160, most: float = 6) -> list[np.ndarray]:
-    """Grey or colour uint8 frames under one gain, up to `most`, that lifts highlights darker than `level` to it."""
+    """Multiply grey or colour uint8 frames by one gain, up to `most`, that lifts dark highlights to `level`."""
     sample = np.concatenate([frame[::4, ::4].ravel() for frame in frames])
     highlight = np.searchsorted(_counts(sample, 256).cumsum(), 0.995 * len(sample))
     gain = min(level / max(int(highlight), 1), most)
@@ -48,7 +48,7 @@ def brighten(frames: Sequence[np.ndarray], *, level: int = 160, most: float = 6)
 
 
 def lift_shadows(frames: Sequence[np.ndarray], *, level: int = 100, most: float = 16) -> list[np.ndarray]:
-    """Dark frames under one tone curve, and smoothed the more, the more the curve raises their noise.
+    """Brighten dark frames with one tone curve, and blur them in step with the noise that the curve adds.
 
     The curve goes by the upper quartile of the first frame and never clips, so a lamp in a dark scene does no harm.
 
@@ -81,7 +81,7 @@ def lift_shadows(frames: Sequence[np.ndarray], *, level: int = 100, most: float 
 
 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
-    """Whether two (H, W) uint8 pictures, a few frames apart, belong to different shots.
+    """Detect a shot boundary between two (H, W) uint8 pictures that are a few frames apart.
 
     They do if the tones of their quarters differ, which motion within a shot seldom causes, and if no pan of the
     camera or change of exposure turns one into the other.
@@ -94,7 +94,7 @@ def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _tones(picture: np.ndarray) -> np.ndarray:
-    """The share of all pixels that lies in each quarter at each of 16 grey levels."""
+    """Compute a 16-level grey histogram of each quarter, as shares of all pixels."""
     width, height = _THUMBNAIL
     levels = cv2.resize(picture, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST) // 16
     quarters = np.array([[0, 16], [32, 48]], np.uint8)[:, None, :, None]
@@ -102,5 +102,5 @@ def _tones(picture: np.ndarray) -> np.ndarray:
 
 
 def _counts(values: np.ndarray, size: int) -> np.ndarray:
-    """`np.bincount` for bytes below `size`, without its conversion to long integers."""
+    """Count bytes below `size` as `np.bincount` does, without its conversion to long integers."""
     return cv2.calcHist([values.reshape(1, -1)], [0], None, [size], [0, size]).ravel().astype(int)

@@ -1,4 +1,4 @@
-"""Clips of poses joined into one recording, with no jump at the joins by which a model could find them."""
+"""Join clips of poses into one recording, with no jump by which a model could find the joins."""
 
 from collections.abc import Sequence
 

@@ -10,7 +10,7 @@ _BLOCK = 2**17
 
 
 def resample(curve: np.ndarray, frames: int) -> np.ndarray:
-    """(frames, ...) float32 points at even steps from the first of (n >= 1, ...) to its last, joined by lines."""
+    """Interpolate an (n >= 1, ...) curve linearly to (frames, ...) float32, from its first point to its last."""
     position = np.linspace(0, len(curve) - 1, frames)
     before = position.astype(int)
     after = np.minimum(before + 1, len(curve) - 1)
@@ -19,7 +19,7 @@ def resample(curve: np.ndarray, frames: int) -> np.ndarray:
 
 
 def fourier_pyramid(curves: np.ndarray, *, levels: int = 3, bins: int | None = None) -> np.ndarray:
-    """The low frequencies of (..., T, F) curves and of their halves and quarters: (..., segments x bins, F) float32.
+    """Take the low frequencies of (..., T, F) curves, their halves and quarters: (..., segments x bins, F) float32.
 
     Each of the 2^levels - 1 segments is padded with zeros to T frames. Its spectrum is the magnitudes of the first
     `bins` frequencies (by default T // 4) over T, doubled except the first.
@@ -43,7 +43,7 @@ def fourier_pyramid(curves: np.ndarray, *, levels: int = 3, bins: int | None = N
 
 @lru_cache(maxsize=256)
 def _waves(frames: int, bins: int) -> np.ndarray:
-    """(2 x bins, frames) cosines, then sines."""
+    """Build the (2 x bins, frames) Fourier basis: cosines, then sines."""
     phase = 2 * np.pi / frames * np.outer(np.arange(bins), np.arange(frames))
     weight = np.where(np.arange(bins) == 0, 1, 2)[:, None] / frames
     return np.concatenate([weight * np.cos(phase), weight * np.sin(phase)]).astype(np.float32)

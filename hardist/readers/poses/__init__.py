@@ -1,1 +1,1 @@
-"""Pose files: `formats` load them as `Tracks`, `settling` says what a set of them is, and `reading` makes features."""
+"""Read pose files: `formats` loads `Tracks`, `settling` infers the settings, and `reading` makes features."""

@@ -47,7 +47,7 @@ def most_together(tracks: Tracks) -> int:
     # Only a part with more bodies in some frame can raise the count.
     crowd_by_frame = np.bincount(tracks.frame)
     starts = np.arange(0, len(crowd_by_frame), _ACTION_FRAMES)
-    for start, crowd in zip(starts, np.maximum.reduceat(crowd_by_frame, starts), strict=True):
+    for start, crowd in zip(starts.tolist(), np.maximum.reduceat(crowd_by_frame, starts), strict=True):
         if crowd > most:
             most = max(most, _count_together(tracks.between(start, start + _ACTION_FRAMES)))
     return most

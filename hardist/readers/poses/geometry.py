@@ -1,4 +1,4 @@
-"""What the poses themselves show: which layout their joints are in, which way is up, and what a third number is.
+"""Infer from the poses themselves which layout they are in, which way is up, and what a third number is.
 
 Joints are (poses, J, 2 or 3), with NaN where they are missing.
 """
@@ -43,49 +43,48 @@ _ADULT = {
 
 
 def sample(joints: np.ndarray) -> np.ndarray:
-    """A few of the poses, evenly spread."""
+    """Take a few of the poses, evenly spread."""
     return joints[:: -(-len(joints) // _SAMPLE) or 1]
 
 
 def with_midpoints(joints: np.ndarray, layout: Layout) -> np.ndarray:
-    """(poses, all of the layout's joints, D) from those that a file stores."""
+    """Append the layout's midpoints to the joints that a file stores."""
     middles = [(joints[:, a, None] + joints[:, b, None]) / 2 for a, b in layout.midpoints]
     return np.concatenate([joints, *middles], axis=1) if middles else joints
 
 
 def layouts_of_size(count: int) -> list[Layout]:
-    """The built-in layouts whose files have so many joints."""
+    """List the built-in layouts whose files have so many joints."""
     return [layout for layout in built_in_layouts().values() if layout.stored == count]
 
 
 def misfit(joints: np.ndarray, layout: Layout) -> float:
-    """How unlike a body the poses are in this layout. It is NaN if too few bones were found to tell.
+    """Measure how unlike a human body the poses are in this layout. It is NaN if too few bones were found.
 
     Read in the wrong order, some short bones span half the body. So this is the share of the bones' total length that
     lies in other bones than in an adult, and more if that total is too long for the room that the body takes up.
     """
     parent, child, usual = _adult_bones(layout.name)
     poses = with_midpoints(sample(joints), layout)
-    vectors = poses[:, child] - poses[:, parent]
-    lengths = mean_of_found(np.sqrt(np.vecdot(vectors, vectors)), axis=0)
-    found = np.isfinite(lengths)
-    lengths, usual = lengths[found], usual[found]
-    if 3 * len(lengths) < len(found) or not lengths.any():
+    bones = mean_of_found(lengths(poses[:, child] - poses[:, parent]), axis=0)
+    found = np.isfinite(bones)
+    bones, usual = bones[found], usual[found]
+    if 3 * len(bones) < len(found) or not bones.any():
         return np.nan
     offsets = poses - mean_of_found(poses, axis=1)[:, None]
-    spread = mean_of_found(np.sqrt(np.vecdot(offsets, offsets)).ravel(), axis=0)
-    tangle = (lengths.sum() / spread) / (usual.sum() / _SPREAD)
-    return float(np.abs(lengths / lengths.sum() - usual / usual.sum()).sum() / 2 + max(tangle - _CROUCHED, 0) / 3)
+    spread = mean_of_found(lengths(offsets).ravel(), axis=0)
+    excess_length = (bones.sum() / spread) / (usual.sum() / _SPREAD)
+    return float(np.abs(bones / bones.sum() - usual / usual.sum()).sum() / 2 + max(excess_length - _CROUCHED, 0) / 3)
 
 
 def least_misfit(joints: np.ndarray) -> float:
-    """That in the best of the built-in layouts; infinite if none has so many joints."""
+    """Give the `misfit` of the best built-in layout, or infinity if none has so many joints."""
     return float(np.fmin.reduce([np.inf, *(misfit(joints, layout) for layout in layouts_of_size(joints.shape[1]))]))
 
 
 @cache
 def _adult_bones(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each bone's parent, its child, and its length in an adult."""
+    """List each bone's parent, its child, and its length in an adult."""
     layout = built_in_layouts()[name]
     places = {joint: np.array(place) for place, joints in _ADULT.items() for joint in joints.split()}
     places |= {joint.replace("left", "right"): at * [-1, 1, 1] for joint, at in places.items() if "left" in joint}
@@ -95,18 +94,18 @@ def _adult_bones(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def rise(joints: np.ndarray, layout: Layout) -> tuple[float, float]:
-    """y and z of the mean unit vector from the legs to the rest of the body, or zeros if that is not known."""
+    """Compute y and z of the mean unit vector from the legs to the rest of the body, or zeros if it is unknown."""
     below, poses = legs(layout), with_midpoints(sample(joints), layout)
     lines = mean_of_found(poses[:, ~below], axis=1) - mean_of_found(poses[:, below], axis=1)
     lines = lines[np.isfinite(lines[:, 0])]
-    lines /= np.sqrt(np.vecdot(lines, lines))[:, None] + np.finfo(np.float32).tiny
+    lines /= lengths(lines)[:, None] + np.finfo(np.float32).tiny
     mean = [*(lines.sum(axis=0) / max(len(lines), 1)).tolist(), 0.0]
     return round(mean[1], 3), round(mean[2], 3)
 
 
 @cache
 def legs(layout: Layout) -> np.ndarray:
-    """(J,) bool: the hips and what hangs from them."""
+    """Mark the hips and the joints below them, as (J,) bool."""
     below = set(layout.hips or ())
     for parent, child in layout.bones:
         if parent in below and layout.root not in below:
@@ -115,17 +114,17 @@ def legs(layout: Layout) -> np.ndarray:
 
 
 def up_axis(y: float, z: float) -> Axis:
-    """The usual axis that a `rise` follows. Depth guessed from one camera can exceed height, so z must be plain."""
+    """Choose the axis that a `rise` follows. Depth guessed from one camera can exceed height, so z must be clear."""
     return "z" if z > 0.7 and z > 2 * abs(y) else "y" if y >= 0 else "-y"
 
 
 def could_be_scores(numbers: np.ndarray) -> bool:
-    """Whether all lie from 0 to about 1."""
+    """Tell whether all numbers lie from 0 to about 1."""
     return bool(np.fmin.reduce(numbers, axis=None) >= 0 and np.fmax.reduce(numbers, axis=None) < 1.5)
 
 
 def third_number(joints: np.ndarray) -> Literal["depth", "doubtful", "score"]:
-    """What the third number of one clip's joints looks like. One clip may mislead, so a data set goes by most."""
+    """Guess what the third number of one clip's joints is. One clip may mislead, so a data set goes by majority."""
     third = joints[..., 2]
     if not could_be_scores(third):
         return "depth"
@@ -140,13 +139,13 @@ def third_number(joints: np.ndarray) -> Literal["depth", "doubtful", "score"]:
 
 
 def _unsteadiness(joints: np.ndarray) -> float:
-    """How many times more the distances between neighbouring joints vary over time with the third number than without.
+    """Measure how many times more the distances between near joints vary with the third number than without.
 
     Depth makes bones keep their length, which gives less than 1. Scores make them waver.
     """
     poses = sample(joints)
     gaps = poses[:, :, None] - poses[:, None]
-    flat, deep = (np.sqrt(np.vecdot(part, part)) for part in (gaps[..., :2], gaps))
+    flat, deep = lengths(gaps[..., :2]), lengths(gaps)
     usual = np.nan_to_num(mean_of_found(flat, axis=0), nan=np.inf) + np.diag(np.full(poses.shape[1], np.inf))
     pairs = slice(None), np.arange(poses.shape[1]), usual.argmin(axis=1)
     with_third, without = (np.nansum(np.abs(d[pairs] - mean_of_found(d[pairs], axis=0))) for d in (deep, flat))
@@ -154,7 +153,7 @@ def _unsteadiness(joints: np.ndarray) -> float:
 
 
 def mean_of_found(values: np.ndarray, axis: int) -> np.ndarray:
-    """The mean of what is not NaN; NaN, with no warning, if that is nothing."""
+    """Average what is not NaN. Unlike `numpy.nanmean`, give NaN with no warning if that is nothing."""
     found = np.isfinite(values)
     count = found.sum(axis)
     return np.where(found, values, 0).sum(axis) / np.where(count > 0, count, np.nan)

@@ -58,13 +58,13 @@ class Layout(BaseModel):
 
 @cache
 def built_in_layouts() -> dict[str, Layout]:
-    """The layouts that have names."""
+    """Load the built-in layouts, by name."""
     tables = tomllib.loads(files("hardist.readers.poses").joinpath("layouts.toml").read_text(encoding="utf-8"))
     return {name: _build(name, table) for name, table in tables.items()}
 
 
 def load_layout(source: str) -> Layout:
-    """The built-in layout of that name, or the one in the TOML file at that path."""
+    """Load the built-in layout of that name, or the one in the TOML file at that path."""
     if layout := built_in_layouts().get(source.strip().lower()):
         return layout
     path = Path(source).expanduser()
@@ -83,7 +83,7 @@ def load_layout(source: str) -> Layout:
 
 
 def boneless_layout(joints: Sequence[str]) -> Layout:
-    """The layout of joints that fit no other. Names that differ only in left and right, or L and R, are twins."""
+    """Make a layout for joints that fit no other. Names that differ only in left and right, or L and R, are twins."""
     spelt = [spelling(name) for name in joints]
     mirror = list(range(len(joints)))
     for position, name in enumerate(spelt):
@@ -96,13 +96,13 @@ def boneless_layout(joints: Sequence[str]) -> Layout:
 
 
 def find_joint(name: str, joints: Sequence[str]) -> int | None:
-    """The position of a joint however it is spelt: `left_hip`, `Left Hip`, `HipLeft` and `LHip` are one."""
+    """Find a joint however it is spelt: `left_hip`, `Left Hip`, `HipLeft` and `LHip` are one name."""
     return _spellings(tuple(joints)).get(spelling(name))
 
 
 @lru_cache(maxsize=4096)
 def spelling(name: str) -> str:
-    """A joint's name without case, spaces or marks."""
+    """Reduce a joint's name to lower-case letters and digits."""
     return "".join(_words(name))
 
 
@@ -181,7 +181,7 @@ def _twin(joint: str, joints: list[str]) -> int:
 
 
 def _tree(links: list[Pair], root: int, joints: list[str]) -> tuple[Pair, ...]:
-    """The links in their order as far as may be, pointing away from the root, less any that close a loop."""
+    """Turn links into bones that point away from the root, keeping their order and dropping any that close a loop."""
     reached, bones = {root}, []
     while len(reached) < len(joints):
         link = next(((a, b) for a, b in links if (a in reached) != (b in reached)), None)

@@ -1,4 +1,4 @@
-"""From the joints of a file to those of a layout: by name where they have names, and otherwise in their order."""
+"""Match the joints of a file to those of a layout: by name where they have names, and otherwise by order."""
 
 import re
 from functools import lru_cache
@@ -30,7 +30,7 @@ Sources = tuple[tuple[int, ...], ...]
 
 
 def in_layout(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> np.ndarray:
-    """(poses, the joints that `layout` stores, D) from a file's. Raises `ClipError` if they cannot be matched."""
+    """Rearrange a file's joints into (poses, the layout's stored joints, D). Raises `ClipError` on a mismatch."""
     sources = _sources(names, layout) if names else None
     if sources is None:
         joints = in_numbered_order(joints, names, layout.stored)
@@ -38,41 +38,41 @@ def in_layout(joints: np.ndarray, names: tuple[str, ...], layout: Layout) -> np.
             raise ClipError(f"It has {joints.shape[1]} joints, and the layout, {layout.name}, has {layout.stored}.")
         _refuse_another_order(joints, layout)
         return joints
-    matched = joints[:, [own[0] if own else 0 for own in sources]]
-    for joint, own in enumerate(sources):
-        if len(own) != 1:
-            matched[:, joint] = joints[:, own].mean(axis=1) if own else np.nan
+    matched = joints[:, [source[0] if source else 0 for source in sources]]
+    for joint, source in enumerate(sources):
+        if len(source) != 1:
+            matched[:, joint] = joints[:, source].mean(axis=1) if source else np.nan
     return matched
 
 
 @lru_cache(maxsize=64)
 def layout_by_names(names: tuple[str, ...]) -> Layout | None:
-    """The built-in layout that the names show: they name all of its joints, or half of them and no others."""
+    """Find the built-in layout that the names show: they name all of its joints, or half of them and no others."""
 
     def rank(layout: Layout) -> tuple[int, int, int]:
         places = _places(names, layout)
         known = len(set(places) - {None})
         shown = known == layout.stored or (known == len(names) and 2 * known >= layout.stored)
-        return known * shown, -layout.stored, sum(place == position for position, place in enumerate(places))
+        return known if shown else 0, -layout.stored, sum(place == position for position, place in enumerate(places))
 
     best = max(built_in_layouts().values(), key=rank)
     return best if rank(best)[0] else None
 
 
 def unused(names: tuple[str, ...], layout: Layout) -> int:
-    """How many of a file's named joints the layout makes no use of."""
+    """Count the file's named joints that the layout makes no use of."""
     sources = _sources(names, layout) if names else None
-    return 0 if sources is None else len(names) - len({joint for own in sources for joint in own})
+    return 0 if sources is None else len(names) - len({joint for source in sources for joint in source})
 
 
 def agree_with_order(names: tuple[str, ...], layout: Layout) -> bool:
-    """Whether every name that the layout knows stands where the layout has it."""
+    """Tell whether every name that the layout knows stands where the layout has it."""
     return all(place in (None, position) for position, place in enumerate(_places(names, layout)))
 
 
 @lru_cache(maxsize=64)
 def joint_numbers(names: tuple[str, ...]) -> tuple[int, ...]:
-    """The numbers in names such as `L0`, `L1`..., if they have nothing else to tell them apart."""
+    """Extract the numbers from names such as `L0`, `L1`..., if nothing else tells the names apart."""
     pieces = [re.split(r"(\d{1,4})", name) for name in names]
     if {len(piece) for piece in pieces} != {3} or len({(piece[0], piece[2]) for piece in pieces}) > 1:
         return ()
@@ -81,7 +81,7 @@ def joint_numbers(names: tuple[str, ...]) -> tuple[int, ...]:
 
 
 def in_numbered_order(joints: np.ndarray, names: tuple[str, ...], count: int | None = None) -> np.ndarray:
-    """Numbered joints in the order of their numbers, which start at 0 or 1 and may have gaps. Others as they are."""
+    """Sort numbered joints by their numbers, which start at 0 or 1 and may have gaps. Leave others as they are."""
     if not (numbers := joint_numbers(names)):
         return joints
     first, last = min(numbers), max(numbers)
@@ -113,10 +113,10 @@ def _usual_names(names: tuple[str, ...]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def _sources(names: tuple[str, ...], layout: Layout) -> Sources | None:
-    """How the names match the layout, or None if it is their numbers or their order that counts."""
+    """Match the names to the layout, or give None if their numbers or their order count instead."""
     places = _places(names, layout)
     sources = [tuple(j for j, place in enumerate(places) if place == joint) for joint in range(layout.stored)]
-    if twice := [joint for joint, own in zip(layout.joints, sources, strict=False) if len(own) > 1]:
+    if twice := [joint for joint, source in zip(layout.joints, sources, strict=False) if len(source) > 1]:
         raise ClipError(f"It has the joint {twice[0]} under two names. Use one.")
     if all(sources):
         return tuple(sources)
@@ -127,9 +127,10 @@ def _sources(names: tuple[str, ...], layout: Layout) -> Sources | None:
         return None
     if familiar:
         sources = [
-            own or _stand_in(joint, _usual_names(names)) for joint, own in zip(layout.joints, sources, strict=False)
+            source or _stand_in(joint, _usual_names(names))
+            for joint, source in zip(layout.joints, sources, strict=False)
         ]
-    lacking = [joint for joint, own in zip(layout.joints, sources, strict=False) if not own]
+    lacking = [joint for joint, source in zip(layout.joints, sources, strict=False) if not source]
     unknown = [name for name, place in zip(names, places, strict=True) if place is None]
     # A name that nothing knows may be a lacking joint's, spelt otherwise.
     if 2 * len(lacking) > layout.stored or (unknown and not familiar):
@@ -142,6 +143,7 @@ def _sources(names: tuple[str, ...], layout: Layout) -> Sources | None:
 
 
 def _stand_in(joint: str, names: tuple[str, ...]) -> tuple[int, ...]:
+    """Find the file's joints whose mean can stand in for one that it lacks."""
     for joints, choices in _STAND_INS.items():
         if find_joint(joint, joints.split()) is not None:
             for choice in choices:
@@ -153,12 +155,12 @@ def _stand_in(joint: str, names: tuple[str, ...]) -> tuple[int, ...]:
 
 
 def _refuse_another_order(joints: np.ndarray, layout: Layout) -> None:
-    """Joints without names must not plainly be those of another layout of the same size."""
+    """Refuse unnamed joints that are plainly in the order of another layout of the same size."""
     rivals = geometry.layouts_of_size(layout.stored)
-    if len(rivals) < 2 or layout not in rivals or not (own := geometry.misfit(joints, layout)) > geometry.FITS:
+    if len(rivals) < 2 or layout not in rivals or not (misfit := geometry.misfit(joints, layout)) > geometry.FITS:
         return
     for rival in rivals:
-        if geometry.misfit(joints, rival) <= min(geometry.FITS, own - 2 * geometry.CLEARLY):
+        if geometry.misfit(joints, rival) <= min(geometry.FITS, misfit - 2 * geometry.CLEARLY):
             raise ClipError(
                 f"By the bodies' proportions its joints are in the order of {rival.name}, and the layout is "
                 f"{layout.name}. Put them in that order, or name them in a table."

@@ -1,4 +1,4 @@
-"""The formats of pose files, a module each. The file itself shows which one it is in."""
+"""Load pose files, with a module for each format. The content of a file shows which format it is in."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError
-from hardist.readers.poses.formats import arrays, deeplabcut, kinect, npz, openpose, sleap, tables
+from hardist.readers.poses.formats import arrays, deeplabcut, kinect, npz, openpose, results, sleap, tables
 from hardist.readers.poses.formats.files import MOST_BODIES, MOST_FRAMES, PoseFile
 from hardist.readers.poses.missing import without_placeholders
 from hardist.readers.suffixes import PICKLE_SUFFIXES, SKELETON_SUFFIXES
@@ -20,7 +20,7 @@ Loader = Callable[[PoseFile], Tracks | None]
 FORMATS: dict[str, tuple[Loader, ...]] = {
     ".npy": (arrays.load,),
     ".npz": (npz.load,),
-    ".json": (openpose.load,),
+    ".json": (results.load, openpose.load),
     ".skeleton": (kinect.load_ntu,),
     ".slp": (sleap.load_project,),
     **dict.fromkeys((".h5", ".hdf5"), (sleap.load_analysis, sleap.load_project, deeplabcut.load_hdf5)),
@@ -31,7 +31,7 @@ FORMATS: dict[str, tuple[Loader, ...]] = {
 
 
 def load(file: PoseFile) -> Tracks:
-    """All that a file holds, with NaN for the joints that it marks as missing."""
+    """Load all that a file holds, with NaN for the joints that it marks as missing."""
     if file.suffix in PICKLE_SUFFIXES:
         raise ClipError(
             "It is a pickle, and loading one runs its code. If you trust it, load it yourself and save each clip with "

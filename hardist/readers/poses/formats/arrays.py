@@ -1,4 +1,4 @@
-"""Poses in a NumPy array. Nothing names its axes, so their sizes and the way the numbers change must show them."""
+"""Read poses from a NumPy array, inferring its axes from their sizes and from how the numbers change."""
 
 import os
 from dataclasses import replace
@@ -48,7 +48,7 @@ def _from_frame_files(file: PoseFile) -> Tracks:
 
 
 def from_array(array: np.ndarray, file: PoseFile) -> Tracks:
-    """The tracks in an array of any of the usual shapes."""
+    """Make tracks from an array of any of the usual shapes."""
     if array.dtype.kind not in "fiu" or array.ndim not in (2, 3, 4) or not array.size:
         raise ClipError(f"It holds {array.dtype} of shape {array.shape}. {_SHAPES}")
     with np.errstate(over="ignore"):
@@ -74,7 +74,7 @@ def _misfit(numbers: np.ndarray) -> float:
 
 
 def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
-    """(frames, J, 2 to 4) from a row of x, y... of each joint for each frame."""
+    """Reshape flat rows of each joint's x, y... into (frames, J, 2 to 4)."""
     width = rows.shape[1]
     if (landmarks := _mediapipe_landmarks(rows)) is not None and file.joints in (None, landmarks.shape[1]):
         return landmarks
@@ -89,8 +89,7 @@ def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
 
 
 def _mediapipe_landmarks(rows: np.ndarray) -> np.ndarray | None:
-    """Recognise the flat rows that programs build from MediaPipe's results: the body, which may be followed by face
-    and hands, or one or two hands alone."""
+    """Recognise flat rows of MediaPipe's results: the body, maybe followed by face and hands, or hands alone."""
     if rows.shape[1] in _MEDIAPIPE_BODY_WIDTHS:
         body = rows[:, : 33 * 4].reshape(-1, 33, 4)
         found = body[np.nan_to_num(body).any(axis=(1, 2))]
@@ -104,7 +103,7 @@ def _mediapipe_landmarks(rows: np.ndarray) -> np.ndarray | None:
 
 
 def _coordinates_last(numbers: np.ndarray) -> np.ndarray:
-    """Graph networks keep (coordinates, frames, joints, people), and some tools the joints last."""
+    """Move the coordinates to the last axis. Graph networks keep them first, and some tools before the joints."""
     short = [axis for axis, size in enumerate(numbers.shape[:2]) if size in (2, 3)]
     if numbers.ndim == 3:
         return np.moveaxis(numbers, short[0], -1) if numbers.shape[-1] > 4 and len(short) == 1 else numbers
@@ -147,13 +146,13 @@ def _shape_variation(people: np.ndarray) -> float:
 
 
 def _worst_misfit(people: np.ndarray) -> float:
-    """Of (people, frames, J, D). Two people's x, taken for the x and y of one, make no body."""
-    misfits = [geometry.least_misfit(without_placeholders(one)) for one in people if np.nan_to_num(one).any()]
+    """Give the worst misfit in (people, frames, J, D). Two people's x, taken for the x and y of one, make no body."""
+    misfits = [geometry.least_misfit(without_placeholders(poses)) for poses in people if np.nan_to_num(poses).any()]
     return max(misfits, default=np.inf)
 
 
 def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:
-    """Whether the array is (people, frames, J, D) or (J, frames, D)."""
+    """Tell whether the array is (people, frames, J, D) or (J, frames, D)."""
     first, second = numbers.shape[:2]
     if second == 1 or (numbers.ndim == 3 and (first < 4 or second == joints)):
         return False
@@ -170,12 +169,12 @@ def _time_is_second(numbers: np.ndarray, joints: int | None) -> bool:
 
 
 def _usual_step(numbers: np.ndarray, axis: int) -> float:
-    """The mean change from one place to the next along an axis; NaN if nothing was found twice in a row."""
+    """Average the change from one position to the next along an axis; NaN if nothing is found twice in a row."""
     return float(geometry.mean_of_found(np.abs(np.diff(numbers, axis=axis)).ravel(), axis=0))
 
 
 def _ends_in_score(joints: np.ndarray, dimensions: int | None) -> bool:
-    """A fourth number is never a coordinate. A third may be a score; if that is not plain, `settle` decides."""
+    """Tell whether each joint's last number is a score. A fourth always is; `settle` decides on a doubtful third."""
     if joints.shape[-1] != 3:
         return joints.shape[-1] == 4
     last = joints[..., 2]

@@ -106,7 +106,7 @@ class Cells:
         texts = {at: table[str(at)].combine_chunks() for at in textual}
         cells = cls(head.name, head.header, len(table), numbers, texts, lambda row: row_lines()[row])
         swallows_rows = content.find(b'"', start) >= 0 and len(row_lines()) != len(table)
-        return None if swallows_rows or cells._has_empty_row() else cells
+        return None if swallows_rows or (textual and cells._has_empty_row()) else cells
 
     def _has_empty_row(self) -> bool:
         rows = np.arange(self.count)

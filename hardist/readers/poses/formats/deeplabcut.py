@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ Gather = Callable[[Sequence[int | None]], np.ndarray]
 """Gives the columns at these positions as (frames, columns) float32, with NaN for None."""
 
 _NOT_DEEPLABCUT = "Its columns are not DeepLabCut's: scorer, bodyparts and coords, with or without individuals."
+_WRONG_HEADER = "Its header is not whole. The rows of DeepLabCut's begin with scorer, bodyparts and coords."
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _COORDS = ("x", "y", "z", "likelihood")
 _SCENERY = "single"
@@ -40,6 +40,8 @@ def load_csv(file: PoseFile) -> Tracks | None:
     if is_workbook(content):
         content = _sheet_as_csv(content, file.name)
     if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
+        if re.search(rb"(?im)^.*([,;\t]x[,;\t]y[,;\t]likelihood){2}", content[:4096]):
+            raise ClipError(_WRONG_HEADER)
         return None
     separator = level[1].decode()
     head_lines = len(content[: level.end()].splitlines()) + 2  # With a row of data, and a blank line before it.
@@ -72,7 +74,7 @@ def _split_cells(content: bytes, name: str, separator: str) -> tuple[list[Column
         rows = [(reader.line_num, row) for written in reader if any(row := [cell.strip() for cell in written])]
     kinds = [row[0].casefold() for _, row in rows]
     if "coords" not in kinds:
-        raise ClipError("Its header is not DeepLabCut's, whose rows begin with scorer, bodyparts and coords.")
+        raise ClipError(_WRONG_HEADER)
     start = kinds.index("coords") + 1
     levels = [row for (_, row), kind in zip(rows[:start], kinds, strict=False) if kind in _LEVELS[1:]]
     width = len(levels[-1])
@@ -83,7 +85,9 @@ def _split_cells(content: bytes, name: str, separator: str) -> tuple[list[Column
         if len(row) <= max(used, default=0) or any(row[width:]):
             raise ClipError(f"{name}, line {line}: {len(row)} cells, and not {width}. Is it cut short?")
     # In a spreadsheet, a name stands only in the first of its merged cells.
-    levels = [list(accumulate(row, lambda before, cell: cell or before)) for row in levels]
+    for row in levels:
+        for position in used:
+            row[position] = row[position] or row[position - 1]
     columns = [("", *(row[position] for row in levels)) for position in used]
     titles = {position: " ".join(column[1:]) for position, column in zip(used, columns, strict=True)}
     header = [titles.get(position, "") for position in range(width)]

@@ -1,4 +1,4 @@
-"""What every format is given, and the limits that all keep."""
+"""The file that every format is given, and the limits that all formats keep."""
 
 import os
 import stat
@@ -21,7 +21,7 @@ MOST_BODIES = 100
 
 @dataclass(frozen=True)
 class PoseFile:
-    """A local file, or the files of an OpenPose folder. It equals another only while they are unchanged."""
+    """A local file, or the files of a folder of frames. It equals another only while they are unchanged."""
 
     paths: tuple[str, ...]
     size: int
@@ -34,6 +34,7 @@ class PoseFile:
 
     @classmethod
     def at(cls, path: str, *, joints: int | None = None, dimensions: int | None = None) -> Self:
+        """Describe the file or folder at a path, and refuse one that is too large."""
         paths, statuses = [path], [os.stat(path)]
         if stat.S_ISDIR(statuses[0].st_mode):
             paths = [os.path.join(path, name) for name in frame_files(os.listdir(path))]

@@ -1,4 +1,4 @@
-"""HDF5 files, read so that they can neither open other files nor unfold without bound."""
+"""Read HDF5 files so that they can neither open other files nor unpack without bound."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from hardist.readers.poses.formats.files import PoseFile, check_size
 
 @contextmanager
 def opened(file: PoseFile) -> Iterator[Any]:
-    """The file's root group. Whatever goes wrong while it is read is the clip's failure."""
+    """Open the file's root group. Any error while it is read fails only this clip."""
     import h5py
 
     try:
@@ -25,7 +25,7 @@ def opened(file: PoseFile) -> Iterator[Any]:
 
 
 def member(group: Any, name: str) -> Any:
-    """A group or data set that lies in this file itself, or None."""
+    """Get a group or data set that lies in this file itself, or None."""
     import h5py
 
     if not isinstance(group, h5py.Group) or not isinstance(group.get(name, getlink=True), h5py.HardLink):
@@ -35,7 +35,7 @@ def member(group: Any, name: str) -> Any:
 
 
 def array(group: Any, name: str) -> np.ndarray:
-    """A whole data set."""
+    """Read a whole data set, within the limit of size."""
     found = member(group, name)
     if found is None:
         raise KeyError(f"it holds no {name}")

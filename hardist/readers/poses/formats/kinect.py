@@ -1,4 +1,4 @@
-"""The text files of the public Kinect sets: NTU RGB+D, UTKinect, Florence3D and MSR Action3D."""
+"""Read the text files of the public Kinect sets: NTU RGB+D, UTKinect, Florence3D and MSR Action3D."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ _UTKINECT_COLUMNS, _FLORENCE_COLUMNS, _MSR_COLUMNS = 1 + 20 * 3, 3 + 15 * 3, 4
 
 
 def number_rows(content: bytes) -> np.ndarray | None:
-    """The rows of numbers in a text of nothing else, parted by spaces, as the public data sets have them."""
+    """Parse a text of only numbers and spaces, as the public data sets have them, or give None."""
     lines = content.decode("utf-8-sig", errors="replace").splitlines()
     try:
         return np.loadtxt(lines, ndmin=2, comments="%") if any(map(str.strip, lines)) else None
@@ -24,7 +24,7 @@ def number_rows(content: bytes) -> np.ndarray | None:
 
 
 def load_numbers(file: PoseFile) -> Tracks | None:
-    """Other files have as many columns as these, so the numbers must also be bodies, or the layout be given."""
+    """Read a public set's file. Others have as many columns, so its numbers must be bodies, or the layout be given."""
     rows = number_rows(file.read())
     if rows is None:
         return None
@@ -55,6 +55,7 @@ def _as_public_set(rows: np.ndarray) -> Tracks | None:
 
 
 def load_ntu(file: PoseFile) -> Tracks:
+    """Read a `.skeleton` file of NTU RGB+D."""
     text = file.read().decode("utf-8-sig", errors="replace").splitlines()
     lines = ((number, fields) for number, line in enumerate(text, 1) if (fields := line.split(maxsplit=3)))
     joints, frame, person, number = [], [], [], 0

@@ -1,4 +1,4 @@
-"""hardist's own file of tracks: a compressed `.npz` with an array for each field of `Tracks` that has a value."""
+"""Read and write hardist's file of tracks: a compressed `.npz` with an array for each field of `Tracks`."""
 
 import io
 import zipfile
@@ -19,7 +19,7 @@ _TUPLES = ("people", "joint_names", "picture", "joins")
 
 
 def tracks_bytes(tracks: Tracks) -> bytes:
-    """Encode a `.npz` file that hardist reads as a skeleton clip, and `numpy.load` as plain arrays.
+    """Serialise tracks as a `.npz` file, which hardist reads as a skeleton clip and `numpy.load` as plain arrays.
 
     Examples
     --------
@@ -33,7 +33,7 @@ def tracks_bytes(tracks: Tracks) -> bytes:
 
 
 def as_arrays(tracks: Tracks) -> Arrays:
-    """Turn the fields that have a value into arrays of numbers or text. `people` is there even if it is empty."""
+    """Convert the fields that have a value to arrays of numbers or text."""
     values = {field.name: getattr(tracks, field.name) for field in fields(tracks)}
     empty = [name for name, value in values.items() if value is None or (name in _TUPLES and not value)]
     arrays = {name: np.asarray(value) for name, value in values.items() if name not in empty}
@@ -41,7 +41,7 @@ def as_arrays(tracks: Tracks) -> Arrays:
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Tracks:
-    """Reverse `as_arrays`. Other arrays are passed over."""
+    """Reverse `as_arrays`, passing over other arrays."""
     values: dict[str, Any] = {field.name: arrays[field.name] for field in fields(Tracks) if field.name in arrays}
     values |= {name: array.item() for name, array in values.items() if not array.ndim}
     values |= {name: tuple(values[name].tolist()) for name in _TUPLES if name in values}
@@ -49,6 +49,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> Tracks:
 
 
 def load(file: PoseFile) -> Tracks:
+    """Read hardist's own tracks, or a `.npz` with a single array of poses."""
     try:
         with zipfile.ZipFile(file.paths[0]) as archive:
             check_size(sum(member.file_size for member in archive.infolist()) // 8)
@@ -73,6 +74,7 @@ def load(file: PoseFile) -> Tracks:
 
 
 def _is_whole(tracks: Tracks) -> bool:
+    """Tell whether the arrays have consistent shapes and types."""
     rows, count, dimensions = tracks.joints.shape
     frame, person, times = tracks.frame, tracks.person, tracks.times
     return (

@@ -1,4 +1,4 @@
-"""OpenPose's folder of JSON files, one for each frame. The files do not say which of its models wrote them."""
+"""Read OpenPose's folder of JSON files, one for each frame. The files do not say which model wrote them."""
 
 import json
 from pathlib import Path
@@ -13,6 +13,7 @@ from hardist.readers.poses.missing import as_confidence
 
 
 def load(file: PoseFile) -> Tracks:
+    """Read the 2D body joints of every frame."""
     files = [Path(path) for path in file.paths]
     numbers = own_frames(np.array(file.frame_numbers())).tolist()
     rows = [(number, *body) for number, path in sorted(zip(numbers, files, strict=True)) for body in _bodies(path)]
@@ -36,7 +37,7 @@ def load(file: PoseFile) -> Tracks:
 
 
 def _bodies(path: Path) -> list[tuple[int, np.ndarray]]:
-    """Each person's id, which is -1 unless OpenPose tracked them, and (J, 3) x, y and confidence."""
+    """Read each person's id, which is -1 unless OpenPose tracked them, and their (J, 3) x, y and confidence."""
     try:
         return [
             (int(np.ravel(person.get("person_id", -1))[0]), np.array(points, dtype=np.float32).reshape(-1, 3))

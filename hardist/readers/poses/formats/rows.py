@@ -11,6 +11,7 @@ from hardist.readers.poses.formats.cells import BLANK, Cells, picture_numbers
 from hardist.readers.poses.formats.columns import Columns
 
 OWN_FILE = "Give each recording a file of its own."
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _PICTURE = re.compile(r"\d+\.(png|jpe?g|bmp|tiff?|json)$", re.IGNORECASE)
 
 
@@ -81,6 +82,8 @@ def _people(cells: Cells, columns: Columns, candidates: list[int | None]) -> tup
         # A column called id may also count the rows or the frames.
         if column == columns.bare_id and (2 * len(written) > len(index) or columns.frame is columns.time is None):
             continue
+        if totals := [position for position, name in enumerate(written) if name.casefold() in _SUMMARIES]:
+            raise ClipError(f"{cells.where(int(np.argmax(index == totals[0])))}: it sums up other rows. Remove it.")
         names = [name for name in written if name.casefold() not in {*BLANK, "-1"}]
         if people := sorted(names, key=lambda name: (len(name), name)):
             positions = {name: position for position, name in enumerate(people)}
@@ -105,7 +108,7 @@ def _clock(cells: Cells, columns: Columns, person: np.ndarray | None) -> clocks.
 
 def _times(cells: Cells, column: int, *, required: bool) -> tuple[np.ndarray, bool]:
     times, in_seconds = cells.times(column)
-    for row in np.flatnonzero(~np.isfinite(times)):
+    for row in np.flatnonzero(~np.isfinite(times)).tolist():
         cell = cells.cell(row, column)
         # Beside frame numbers, a blank or a date in some local form does no harm.
         if required or not (cell.casefold() in BLANK or ":" in cell):

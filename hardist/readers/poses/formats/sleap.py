@@ -1,4 +1,4 @@
-"""SLEAP's projects and predictions (`.slp`) and its analysis files (`.h5`). Its CSV is an ordinary wide table."""
+"""Read SLEAP's projects and predictions (`.slp`) and its analysis files (`.h5`). Its CSV is a wide table."""
 
 import json
 from typing import Any
@@ -16,6 +16,7 @@ _PREDICTED = 1
 
 
 def load_analysis(file: PoseFile) -> Tracks | None:
+    """Read an analysis file, or give None for another HDF5 file."""
     with hdf5.opened(file) as root:
         if hdf5.member(root, "tracks") is None or hdf5.member(root, "node_names") is None:
             return None
@@ -38,6 +39,7 @@ def load_analysis(file: PoseFile) -> Tracks | None:
 
 
 def load_project(file: PoseFile) -> Tracks | None:
+    """Read the labels or predictions of one video, or give None for another HDF5 file."""
     with hdf5.opened(file) as root:
         if hdf5.member(root, "instances") is None or (metadata := hdf5.member(root, "metadata")) is None:
             return None
@@ -56,9 +58,9 @@ def load_project(file: PoseFile) -> Tracks | None:
 
         check_size(3 * len(frame) * len(names))
         points = np.ones((len(frame), len(names), 3), dtype=np.float32)
-        for table, own in (("points", ~predicted), ("pred_points", predicted)):
-            if own.any():
-                points[own] = _points(_records(root, table), instances["point_id_start"][own], len(names))
+        for table, chosen in (("points", ~predicted), ("pred_points", predicted)):
+            if chosen.any():
+                points[chosen] = _points(_records(root, table), instances["point_id_start"][chosen], len(names))
         if metadata.attrs["format_id"] < 1.1:  # Until then a pixel's centre was at a half.
             points[..., :2] -= 0.5
 
@@ -76,7 +78,7 @@ def load_project(file: PoseFile) -> Tracks | None:
 
 
 def _records(root: Any, name: str) -> dict[str, np.ndarray]:
-    """The columns of a table. SLEAP's tools for the browser write a plain matrix, and name its columns beside it."""
+    """Read a table's columns. SLEAP's tools for the browser write a plain matrix, and name its columns beside it."""
     table = hdf5.array(root, name)
     if table.dtype.names:
         return {column: table[column] for column in table.dtype.names}
@@ -84,7 +86,7 @@ def _records(root: Any, name: str) -> dict[str, np.ndarray]:
 
 
 def _points(table: dict[str, np.ndarray], starts: np.ndarray, count: int) -> np.ndarray:
-    """(instances, count, 3) x, y and score, or NaN for a point that is not visible."""
+    """Gather (instances, count, 3) x, y and score, with NaN for a point that is not visible."""
     rows = starts.astype(np.int64)[:, None] + np.arange(count)
     score = table["score"][rows] if "score" in table else np.ones(rows.shape)
     points = np.stack([table["x"][rows], table["y"][rows], score], axis=-1)

@@ -1,5 +1,6 @@
 """Read poses from a table: wide, with a row for each body in a frame, or long, with a row for each joint."""
 
+import re
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from hardist.readers.poses.missing import as_confidence
 _WANTED = "x and y columns for each joint (nose_x, nose_y...), or the columns frame, joint, x and y"
 _MOST_NAMES = 1000
 """Joints in a long table, with those of the face and hands that a layout may leave out."""
+_EMPTY_ROW = re.compile(rb"\n(?=[,;\t]+\r?\n)")
 _HEAD_LINES = (2, 100)
 """Lines in which the header and one row are looked for: first with no title above them, and then with one."""
 
@@ -77,6 +79,10 @@ def read_cells(content: bytes, name: str) -> tuple[Cells, Columns]:
     """Parse a table of poses, and say which of its columns is which."""
     head = None if is_workbook(content) else read_head(content, name)
     columns = find_columns(tuple(head.header)) if head else None
+    if head and columns and not columns.textual:
+        # Only the rows count the frames, so a row of empty cells is a frame in which nobody was found.
+        content = _EMPTY_ROW.sub(b"\nnan", content)
+        head = read_head(content, name)
     if head and columns and (cells := Cells.of_plain_text(content, head, columns.numeric, columns.textual)):
         return cells, columns
     with as_clip_error():
