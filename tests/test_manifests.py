@@ -201,6 +201,7 @@ def test_inputs_may_be_files_folders_and_manifests(tmp_path, monkeypatch):
         ("time_start,time_end", "2,3", Stretch(2, 3, "seconds")),
         ("StartTime,EndTime", "0:02,0:03", Stretch(2, 3, "seconds")),
         ("onset,offset", "2,3", Stretch(2, 3, "seconds")),
+        ("inicio,fin", "2,3", Stretch(2, 3, "seconds")),
         ("Início,Fim", "2,3", Stretch(2, 3, "seconds")),
         ("Début (s),Durée (s)", "2,1", Stretch(2, 3, "seconds")),
         ("start_min,start_sec,end_min,end_sec", "0,50,1,10.5", Stretch(50, 70.5, "seconds")),

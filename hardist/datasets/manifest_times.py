@@ -34,7 +34,7 @@ _WEAK = {"first", "from", "in", "last", "to", "out", "num", "n", "count"}
 """Words that are about time only beside a unit, or as one of a pair."""
 _UNIT = f"(?:in)?({'|'.join(_UNITS)})?"
 _NAME = re.compile(
-    rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}({'|'.join(_ROLES)}){_UNIT}{_UNIT}(?:index|idx|number|no)?"
+    rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}?({'|'.join(_ROLES)}){_UNIT}{_UNIT}(?:index|idx|number|no)?"
 )
 _SOUNDS_TIMED = re.compile(
     r"(?<![a-z])(start(pos|point|ed)?|beg(in)?|onset|t0|t1|(t|time|frame)_?min|min_?(time|frame))(?![a-z])"

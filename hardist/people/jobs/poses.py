@@ -11,6 +11,7 @@ import numpy as np
 from hardist.core.clips import Clip
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.fingerprints import SOURCE, checksum
 from hardist.io import storage
 from hardist.io.names import unique_names
 from hardist.people.jobs.each import TrackReader
@@ -89,15 +90,16 @@ def _write(task: tuple[ClipFile, str], reader: TrackReader, folder: GuardedFolde
 
     def write() -> _Written:
         tracks = reader(file)
-        placed = folder.write(name, _file_content(tracks))
+        placed = folder.write(name, _file_content(tracks, checksum(file)))
         empty = tracks.frames - len(set(tracks.frame.tolist()))
         return _Written(len(tracks.people), tracks.frames, empty, placed)
 
     return attempt(file, write)
 
 
-def _file_content(tracks: Tracks) -> bytes:
+def _file_content(tracks: Tracks, source: str) -> bytes:
     """Depth is only the network's guess, so it stands beside the joints, and hardist reads the file as 2D."""
     arrays = as_arrays(tracks) | {"joints": tracks.joints[..., :2], "depth": tracks.joints[..., 2]}
+    arrays[SOURCE] = np.asarray(source)
     np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
     return content.getvalue()
