@@ -394,6 +394,7 @@ def test_label_studio_s_csv_takes_the_latest_annotation(tmp_path):
         ("p.boris", project(observation([(1, "fly")])), "'fly', which the ethogram lacks"),
         ("p.boris", project(observation([(1, "peck")], **{"time offset": 9})), "Check its time offset"),
         ("p.boris", project(observation([])), "no recording has any event"),
+        ("a.txt", "act\t\t\t3.5\tsit\nact\t\t4.5\t9.5\twalk\n", "line 1: this row has no begin"),
         ("a.txt", "act\t\t1\t3\tsit\nact\t\t4\t9\twalk\n", "not clear which columns"),
         ("a.txt", "Begin Time - msec,End Time - msec,sit,act\n1000,2000,,\n3000,4000,,walk\n", "could be on any tier"),
         ("p.json", [task(frames(1, 9, "sit"), {"start": 1, "end": 2, "labels": ["sit"]})], "frames and in seconds"),

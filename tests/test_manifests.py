@@ -428,7 +428,7 @@ def test_only_the_suggested_stretches_count_as_watched(tmp_path):
 
 @pytest.mark.parametrize("line", ["{},{}", '"{}";"{}"', "{}, {},", "{}\t{}"])
 def test_a_list_without_a_header_may_have_any_separator(tmp_path, line):
-    clips = load(tmp_path, line.format("a b.mp4", "sit down") + "\n" + line.format("c.mp4", "1")).clips
+    clips = load(tmp_path, line.format("a b.mp4", "sit down") + "\n,\n" + line.format("c.mp4", "1")).clips
     assert [(clip.path, *clip.labels) for clip in clips] == [("a b.mp4", "sit down"), ("c.mp4", "1")]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from hardist.core.clips import Kind
-from hardist.datasets.names import SCORER, natural, some
+from hardist.datasets.names import SCORER, natural, some, unify
 from hardist.errors import InputError
 from hardist.io.annotations.observation import ANNOTATED, Event, Observation, merged
 from hardist.io.tables import tidy
@@ -21,6 +21,9 @@ _TRACK = re.compile(r"(?i)person[ _](\S+)")
 
 def name_actions(observations: Sequence[Observation], reading: list[str]) -> None:
     """Give each event of a tier its action: the value, the tier's name, or both where the value says too little."""
+    spelling = unify((event.tier for observation in observations for event in observation.events), "tier", reading)
+    for observation in observations:
+        observation.events = [event._replace(tier=spelling[event.tier]) for event in observation.events]
     values: dict[str, list[str]] = {}
     for event in (event for observation in observations for event in observation.events if event.tier):
         values.setdefault(event.tier, []).append(tidy(event.action).casefold())

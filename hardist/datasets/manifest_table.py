@@ -17,6 +17,7 @@ _NAMES = {
 }
 _ENDINGS = "|".join(re.escape(ending) for ending in VIDEO_SUFFIXES | SKELETON_SUFFIXES)
 _LISTED = re.compile(rf'"?([^\t"]+?(?:{_ENDINGS}))"?(?:[ \t,;]+"?([^\t,;"]+)"?)?[,;]*', re.IGNORECASE)
+_NO_ROW = re.compile(r"#.*|sep=.?|[,;]*")
 
 
 def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTable:
@@ -55,15 +56,15 @@ def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTab
 
 def is_list(content: bytes) -> bool:
     """Tell whether a file begins as MMAction2's and SlowFast's lists do: a path and its labels a line, no header."""
-    lines = [line for line in map(str.strip, content[:4096].decode("utf-8-sig", "replace").splitlines()) if line]
-    lines = [line for line in lines if line[0] != "#"][:2]
+    text = content[:4096].decode("utf-8-sig", "replace")
+    lines = [line for line in map(str.strip, text.splitlines()) if not _NO_ROW.fullmatch(line)][:2]
     return bool(lines) and all(_LISTED.fullmatch(line) and not re.search("[,;].*[,;].*[^,;]", line) for line in lines)
 
 
 def _bare_list(content: bytes, name: str, labelled: bool) -> TextTable:
     table, counts = TextTable(name, ["path", "label"], [], []), set()
     for line, text in enumerate(map(str.strip, table_text(content, name).splitlines()), 1):
-        if not text or text[0] == "#":
+        if _NO_ROW.fullmatch(text):
             continue
         match = _LISTED.fullmatch(text)
         if not match or (labelled and not match[2]):

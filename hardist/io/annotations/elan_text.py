@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -213,9 +213,14 @@ def _has_times(cells: list[str]) -> bool:
     return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
 
 
+def _is_title(cells: list[str]) -> bool:
+    """Tell a title from a first row that has lost one of its times."""
+    return not _has_times(cells) and not any(map(_TIME.fullmatch, cells[2:]))
+
+
 def _bare(content: bytes, name: str) -> _Rows:
     numbered = [row for row in read_rows(content, name, _has_times) if not re.match(r"(?i)#|total$", row[1][0])]
-    numbered = numbered[next((i for i, (_, cells) in enumerate(numbered) if _has_times(cells)), len(numbered)) :]
+    numbered = list(dropwhile(lambda row: _is_title(row[1]), numbered))
     if not numbered:
         return
     if odd := [line for line, cells in numbered if not _has_times(cells)]:
