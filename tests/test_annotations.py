@@ -19,7 +19,7 @@ from hardist.io import storage
 from hardist.io.annotations import TOOLS, elan, export, label_studio, label_studio_tasks
 from hardist.io.annotations.observation import Recording
 from tests.support import write_video
-from tests.test_manifests import touch
+from tests.test_manifests import touch, write_workbook
 
 TWO_BOUTS = [("a.mp4[1s:2.5s]", "sit"), ("a.mp4[3s:64s]", "walk")]
 
@@ -144,6 +144,15 @@ def test_each_tool_s_table_gives_the_same_bouts(tmp_path, name):
     dataset = load(tmp_path, "a.txt", TABLES[name])
     assert (dataset.task, bouts(dataset)) == ("segment", TWO_BOUTS)
     assert bouts(load_dataset(tmp_path)) == TWO_BOUTS
+
+
+def test_a_boris_workbook_has_a_sheet_for_each_observation(tmp_path):
+    touch(tmp_path, "a.mp4", "b.mp4")
+    rows = {
+        name: csv.reader(TABLES["BORIS 7 aggregated"].replace("a.mp4", f"{name}.mp4").splitlines()) for name in "ab"
+    }
+    found = bouts(load_dataset(write_workbook(tmp_path / "events.xlsx", **rows)))
+    assert (found[:2], len(found)) == (TWO_BOUTS, 4)
 
 
 def test_a_boris_project_with_points_modifiers_and_an_open_state(tmp_path):
@@ -516,3 +525,15 @@ def test_files_as_the_tools_wrote_them(data, tmp_path):
         ("opossum_snow_short.mp4[0s:0.4s]", "Car"),
         ("opossum_snow_short.mp4[0.16s:0.6s]", "croquet_ball"),
     ]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_an_export_reads_back_from_a_bucket(tmp_path, tool):
+    bucket = f"memory://{tmp_path.name}"
+    touch(tmp_path, "b.mp4")
+    storage.write_bytes(f"{bucket}/videos/a.mp4", b"pictures")
+    urls = [f"{bucket}/videos/a.mp4", f"{tmp_path}/b.mp4"]
+    written = [Timeline(url, url, Clock(100, 20), ["sit"], Segments.of([20], [50], [0])) for url in urls]
+    for name, content in export(written, tool, f"{bucket}/out/export").items():
+        storage.write_bytes(f"{bucket}/out/export/{name}", content)
+    assert [clip.url for clip in load_dataset(f"{bucket}/out/export").clips] == urls

@@ -6,6 +6,7 @@ from hardist import InputError
 from hardist.core.clips import WHOLE, Stretch
 from hardist.core.clock import Clock
 from hardist.datasets.loading import load_datasets
+from hardist.datasets.slips import check_slips
 from tests.test_annotations import bouts, eaf
 from tests.test_manifests import touch
 
@@ -84,3 +85,17 @@ def test_annotation_files_follow_the_kind_of_the_other_data(tmp_path):
 def test_data_that_do_not_fit_together_are_refused(load, second, message):
     with pytest.raises(InputError, match=message):
         load("path,label,split a.npy,sit,train b.npy,run,test", second)
+
+
+def test_a_few_labelled_seconds_beside_marked_parts_are_a_slip(load, tmp_path):
+    def check(*texts):
+        check_slips(load(*texts, task="segment"), {f"{tmp_path}/{name}.npy": Clock(6000, 10) for name in "abc"})
+
+    marked, sparse = TIMED + "a.npy,annotated,0,30 a.npy,sit,5,20", TIMED + "b.npy,sit,7,8"
+    with pytest.raises(InputError, match=r"b\.npy \(1\.0 s of 600 s\)"):
+        check(marked, sparse)
+    with pytest.raises(InputError, match="called 'anotated'"):
+        check(marked.replace("annotated", "anotated"))
+    check(marked, sparse + " b.npy,annotated,,")
+    check(marked, TIMED + "b.npy,sit,7,80 c.npy,,,")
+    check(sparse, marked)  # Rare events that were labelled in full, and then a check of some alarms.

@@ -79,6 +79,10 @@ def test_people_may_recur_unless_there_are_groups():
     assert not plan_of("abab", list("xxyy")).caveats
 
 
+def test_conditions_given_as_groups_are_pointed_out():
+    assert "seem to be conditions" in plan_of("abab", ["Control", "Control", "treated", "treated"]).caveats[0]
+
+
 def test_a_class_that_cannot_be_read_stops_the_job():
     plan = plan_of("ab" * 10 + "c")
     with pytest.raises(InputError, match=r"No clip of the class 'c' can be read.*20: broken"):

@@ -394,6 +394,8 @@ def test_columns_that_describe_a_recording_travel_with_its_clips(tmp_path):
     ("text", "message"),
     [
         ("path,alku,loppu,label\na.mp4,0,1,sit\nb.mp4,2,4,run\n", "'alku' and 'loppu' could be the start"),
+        ("path,label,Time (s)\na.mp4,fall,3.5\nb.mp4,fall,8\n", "could say when each bout happens"),
+        ("path,label,aika\na.mp4,fall,0:03-0:05\n", "'aika' could say when"),
         ("path,label\na.mp4,sit\na.mp4,run\n", "line 2: a.mp4 has several labels but no times"),
         (
             "path,label,start,end,who\na.mp4,sit,1,3,x\na.mp4,sit,2,4,y\nb.mp4,sit,1,3,x\nb.mp4,sit,1,3,y\n",

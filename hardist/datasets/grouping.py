@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from hardist.core.clips import Clip, Dataset
 from hardist.datasets.files import ClipFile
 from hardist.datasets.names import some
-from hardist.datasets.sources import sources_by_name, whole_recording
+from hardist.datasets.sources import is_condition, sources_by_name, whole_recording
 
 Digests = Callable[[Sequence[ClipFile]], Sequence[str]]
 Signatures = Callable[[Sequence[ClipFile]], np.ndarray]
@@ -62,7 +62,13 @@ def group_clips(
     _merge_filmed_together(sets, dataset, clips, contents)
 
     ungrouped = {clip.url for clip in clips if clip.group is None}
-    has_groups = any(clip.group is not None for clip in clips)
+    names = {clip.group for clip in clips if clip.group is not None}
+    has_groups = bool(names)
+    if names and all(map(is_condition, names)) and not dataset.folds:
+        result.caveats.append(
+            f"The groups ({some(sorted(names))}) seem to be conditions, so each is scored by a model that never saw "
+            "it. `group` is for the person or animal. Give the condition another column."
+        )
     if has_groups:
         # One file may hold several people in turn. It is parted only if nothing could be held out otherwise.
         joined = deepcopy(sets)

@@ -13,7 +13,7 @@ _UNQUOTED = re.compile(r"""\[[^\[\]'"]*\]""")
 
 
 def split_labels(cells: Iterable[str], name: str, notes: list[str]) -> dict[str, list[str]]:
-    """The labels in each distinct cell.
+    """Split each distinct cell into its labels.
 
     `|` always joins labels, and so do the brackets of a Python or JSON list. A semicolon or a comma may be part of a
     name, so it joins labels only where the other cells prove it.
@@ -29,7 +29,7 @@ def split_labels(cells: Iterable[str], name: str, notes: list[str]) -> dict[str,
     if any("," in cell for cell in labels) and all(_UNQUOTED.fullmatch(cell) for cell in labels if cell):
         labels = {cell: _parts(cell[1:-1], ",") for cell in labels}
     for separator in (*_LIST_SEPARATORS, *_OTHER_JOINS):
-        names = {label for own in labels.values() for label in own}
+        names = {label for listed in labels.values() for label in listed}
         lists = {label: [part.casefold() for part in _parts(label, separator)] for label in names if separator in label}
         alone = {label.casefold() for label in names}
         orders = Counter(frozenset(order) for order in set(map(tuple, lists.values())))
@@ -37,7 +37,9 @@ def split_labels(cells: Iterable[str], name: str, notes: list[str]) -> dict[str,
         known = sorted(label for label, parts in lists.items() if len(parts) > 1 and alone.issuperset(parts))
         if separator in _LIST_SEPARATORS and (reordered or known):
             notes.append(f"{separator!r} is read as joining labels, as in {(reordered or known)[0]!r}.")
-            labels = {cell: [p for label in own for p in _parts(label, separator)] for cell, own in labels.items()}
+            labels = {
+                cell: [p for label in listed for p in _parts(label, separator)] for cell, listed in labels.items()
+            }
         elif doubtful := _doubtful(separator, lists, reordered, known, alone):
             raise InputError(
                 f"{name}: in the label {doubtful[0]!r}, {separator!r} may join several labels. Join them with '|', "

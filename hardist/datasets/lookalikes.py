@@ -18,7 +18,7 @@ _LEAF, _TREES, _NEIGHBOURS = 512, 6, 4
 
 
 def near_duplicates(signatures: np.ndarray) -> list[np.ndarray]:
-    """Sets of rows that begin with the same frames, whatever their size, codec or quality."""
+    """Find sets of rows that begin with the same frames, whatever their size, codec or quality."""
     pairs, _ = _neighbours(signatures[MOTION], _SAME_FRAMES)
     scenes, kept = signatures[SCENE], []
     for part in np.array_split(np.unique(np.sort(pairs), axis=0), len(pairs) // _LEAF + 1):
@@ -27,7 +27,7 @@ def near_duplicates(signatures: np.ndarray) -> list[np.ndarray]:
 
 
 def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
-    """Sets of rows that show one scene. There are none if a fixed camera filmed much of the data."""
+    """Find sets of rows that show one scene. There are none if a fixed camera filmed much of the data."""
     scenes, count = signatures[SCENE], len(signatures)
     pairs, cosines = _neighbours(scenes, _SAME_SCENE[0])
     found, fixed, largest = [], 0, min(max(_LARGEST_SHARE * count, 2), 200)
@@ -45,7 +45,7 @@ def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
 
 
 def _neighbours(vectors: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """(pairs, 2) rows and their cosines: each row with its nearest few above `least`, from random projection trees."""
+    """Pair each row with its nearest few above the cosine `least`, by random projection trees. Gives cosines too."""
     random, pairs, cosines = np.random.default_rng(0), [np.empty((0, 2), int)], [np.empty(0, np.float32)]
     rows = np.flatnonzero(vectors.any(axis=1))
     for _ in range(_TREES if len(rows) > 4 * _LEAF else 1):
@@ -53,24 +53,26 @@ def _neighbours(vectors: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarr
             unit = _unit(vectors[leaf])
             alike = unit @ unit.T
             np.fill_diagonal(alike, -1)
-            own = np.flatnonzero(alike.max(axis=1, initial=-1) > least)
-            if len(own):
+            similar = np.flatnonzero(alike.max(axis=1, initial=-1) > least)
+            if len(similar):
                 count = min(_NEIGHBOURS, len(leaf) - 1)
-                nearest = np.argpartition(alike[own], -count, axis=1)[:, -count:]
-                own, nearest = own.repeat(count), nearest.ravel()
-                kept = alike[own, nearest] > least
-                pairs.append(np.column_stack([leaf[own], leaf[nearest]])[kept])
-                cosines.append(alike[own, nearest][kept])
+                nearest = np.argpartition(alike[similar], -count, axis=1)[:, -count:]
+                similar, nearest = similar.repeat(count), nearest.ravel()
+                kept = alike[similar, nearest] > least
+                pairs.append(np.column_stack([leaf[similar], leaf[nearest]])[kept])
+                cosines.append(alike[similar, nearest][kept])
     return np.concatenate(pairs), np.concatenate(cosines)
 
 
 def _leaves(vectors: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """The rows halved again and again, each time along the line between two of them."""
+    """Halve the rows again and again, each time along the line between two of them."""
     if len(rows) <= _LEAF:
         yield rows
         return
-    one, other = _unit(vectors[random.choice(rows, 2, replace=False)])
-    along = np.concatenate([_unit(vectors[part]) @ (one - other) for part in np.array_split(rows, len(rows) // _LEAF)])
+    first, second = _unit(vectors[random.choice(rows, 2, replace=False)])
+    along = np.concatenate(
+        [_unit(vectors[part]) @ (first - second) for part in np.array_split(rows, len(rows) // _LEAF)]
+    )
     for half in np.array_split(rows[np.argsort(along, kind="stable")], 2):
         yield from _leaves(vectors, half, random)
 

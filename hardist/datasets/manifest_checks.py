@@ -18,6 +18,8 @@ _MEANT = {
     **dict.fromkeys(("subj", "subj_id", "actor_id", "animal_id", "mouse_id"), "group"),
     **dict.fromkeys(("subset", "partition", "is_train", "is_test"), "split"),
 }
+_RANGE = re.compile(r"[\[(]?\d[\d:.]*\s*[-\u2013]\s*\d[\d:.]*[\])]?")
+_MOMENT = re.compile(r"(\w+_)?(time(stamp)?|frame|second|sec|t)(_(\(\w+\)|s|ms|sec|id|idx|index|number))?")
 _NAME_THE_TIMES = "Call the columns 'start' and 'end' (seconds), or 'start_frame' and 'end_frame'"
 
 
@@ -56,14 +58,22 @@ def _would_matter(table: TextTable, column: str, meant: str) -> bool:
 def check_untimed(table: TextTable, unknown: Sequence[str], recordings: Sequence[Hashable], is_timeline: bool) -> None:
     """Refuse a table without known times whose rows seem to be parts of files. Each would be taken for the whole."""
     numbers = {name: values for name in unknown if (values := _as_times(table.column(name)))}
+    ranges = [name for name in unknown if all(map(_RANGE.fullmatch, table.column(name)))]
     count = len(set(recordings))
-    if varying := [name for name in numbers if len(set(zip(recordings, numbers[name], strict=True))) > count]:
+    if varying := [
+        name for name in (*numbers, *ranges) if len({*zip(recordings, table.column(name), strict=True)}) > count
+    ]:
         raise InputError(
             f"{table.name} has several rows for one file, which differ in {some(map(repr, varying), 3)}, but no start "
             f"and end that hardist knows. {_NAME_THE_TIMES}, with a row for each bout."
         )
     if not is_timeline:
         return
+    if timed := [*ranges, *filter(_MOMENT.fullmatch, numbers)]:
+        raise InputError(
+            f"{table.name}: {timed[0]!r} could say when each bout happens. Give it a start and an end. "
+            f"{_NAME_THE_TIMES}. If each label lasts for its whole file, rename it to {'note_' + timed[0]!r}."
+        )
     for first, second in pairwise(numbers):
         if all(start < end for start, end in zip(numbers[first], numbers[second], strict=True)):
             raise InputError(

@@ -11,7 +11,7 @@ from hardist.core.clips import WHOLE, Stretch
 from hardist.errors import InputError
 from hardist.io.tables import TextTable, check_decimals, number, seconds
 
-_OWN_NAMES = {"start", "end", "start_frame", "end_frame"}
+_STANDARD_NAMES = {"start", "end", "start_frame", "end_frame"}
 _ROLES = {
     **dict.fromkeys(("start", "starting", "begin", "beginning", "onset", "first", "from", "in"), "start"),
     **dict.fromkeys(("end", "ending", "stop", "finish", "offset", "until", "last", "to", "out"), "end"),
@@ -80,7 +80,7 @@ class TimeColumns:
             f"The column {c.name!r} is read as each stretch's {c.role}, in {c.unit}"
             + (", that frame included." if c.word == "last" and c.unit == "frames" else ".")
             for c in (*self.frames, *self.seconds)
-            if c and c.name not in _OWN_NAMES
+            if c and c.name not in _STANDARD_NAMES
         ]
 
     def __call__(self, cells: list[str]) -> Stretch:
@@ -97,7 +97,7 @@ def join_time_fields(table: TextTable, reading: list[str]) -> TextTable:
     """Make one column of seconds from a time that is spread over several, such as `start_min` and `start_sec`."""
     if {"start", "end"} <= {*table.header}:
         return table
-    columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
+    columns = [column for i, name in enumerate(table.header) if (column := _time_column(name, i, table.header))]
     for role in ("start", "end", "duration"):
         fields = [c for unit in ("hours", "minutes", "seconds") for c in columns if (c.role, c.unit) == (role, unit)]
         if len(fields) < 2 or len({field.unit for field in fields}) < len(fields):
@@ -149,15 +149,15 @@ def _is_one_time(fields: list[_Column], cells: list[str]) -> bool:
 
 def time_columns(table: TextTable) -> TimeColumns:
     """Find the columns. A start without an end that can be told is an error, and never "to the end of the file"."""
-    columns = [column for i, name in enumerate(table.header) if (column := _understood(name, i, table.header))]
-    own = [column for column in columns if column.name in _OWN_NAMES]
-    if any(_has(own, "start", unit) and _has(own, "end", unit) for unit in ("frames", "seconds")):
+    columns = [column for i, name in enumerate(table.header) if (column := _time_column(name, i, table.header))]
+    standard = [column for column in columns if column.name in _STANDARD_NAMES]
+    if any(_has(standard, "start", unit) and _has(standard, "end", unit) for unit in ("frames", "seconds")):
         _check_empty_ends(table, columns)
-        columns = own
+        columns = standard
     starts = [column for column in columns if column.role == "start"]
     if not starts:
         _check_no_start(table, columns)
-        columns = own
+        columns = standard
     columns = [_with_unit(column, starts) for column in columns]
     pairs = [_pair([c for c in columns if (c.unit == "frames") == in_frames], table) for in_frames in (True, False)]
     complete = [pair for pair in pairs if pair.start and pair.end]
@@ -179,7 +179,7 @@ def time_columns(table: TextTable) -> TimeColumns:
     return TimeColumns(*pairs)
 
 
-def _understood(name: str, position: int, header: list[str]) -> _Column | None:
+def _time_column(name: str, position: int, header: list[str]) -> _Column | None:
     if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", name)))):
         return None
     word, units = match[2], {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
@@ -187,7 +187,7 @@ def _understood(name: str, position: int, header: list[str]) -> _Column | None:
     has_unit = bool(units) and (len(match[0]) > len(word) + 3 or "_" in name)
     if word in _WEAK and not is_paired and not has_unit:
         return None
-    unit = min(units - {"time"}, default="seconds" if units or name in _OWN_NAMES else "")
+    unit = min(units - {"time"}, default="seconds" if units or name in _STANDARD_NAMES else "")
     return _Column(name, position, word, unit)
 
 
@@ -196,8 +196,8 @@ def _has(columns: list[_Column], role: str, unit: str) -> bool:
 
 
 def _check_no_start(table: TextTable, columns: list[_Column]) -> None:
-    """Without a start, a duration is only a fact about the file. Anything else would be a stretch passed over."""
-    ends = [column.name for column in columns if column.role == "end" and column.name not in _OWN_NAMES]
+    """Refuse columns that seem to give stretches, in a table with no start. A duration alone describes the file."""
+    ends = [column.name for column in columns if column.role == "end" and column.name not in _STANDARD_NAMES]
     unknown = [name for name in table.header if _SOUNDS_TIMED.search(name) and not re.search("date|^note_", name)]
     doubtful = [name for name in unknown + ends if any(re.match(r"\d", cell) for cell in table.column(name))]
     ranges = filter(_NAMES_A_RANGE.fullmatch, table.header)
@@ -210,12 +210,12 @@ def _check_no_start(table: TextTable, columns: list[_Column]) -> None:
 
 
 def _check_empty_ends(table: TextTable, columns: list[_Column]) -> None:
-    """An empty end is the file's own, but not where another column ends that row's stretch."""
-    own_ends = [column for column in columns if column.name in ("end", "end_frame")]
-    others = [column for column in columns if column.role != "start" and column not in own_ends]
-    own_starts = [column for column in columns if column.name in ("start", "start_frame")]
+    """Refuse an empty end, which means the end of the file, in a row where another column gives one."""
+    standard_ends = [column for column in columns if column.name in ("end", "end_frame")]
+    others = [column for column in columns if column.role != "start" and column not in standard_ends]
+    standard_starts = [column for column in columns if column.name in ("start", "start_frame")]
     for line, cells in zip(table.lines, table.rows, strict=True) if others else ():
-        is_open = any(cells[c.position] for c in own_starts) and not any(cells[c.position] for c in own_ends)
+        is_open = any(cells[c.position] for c in standard_starts) and not any(cells[c.position] for c in standard_ends)
         if is_open and (filled := [column.name for column in others if cells[column.position]]):
             raise InputError(
                 f"{table.name}, line {line}: the end is empty, but {filled[0]!r} is not. Fill in the end, or rename "
@@ -224,13 +224,13 @@ def _check_empty_ends(table: TextTable, columns: list[_Column]) -> None:
 
 
 def _other_units(table: TextTable) -> list[str]:
-    """The units of time, apart from seconds, that a column such as `unit` holds."""
+    """List the units of time, apart from seconds, that a column such as `unit` holds."""
     cells = {cell.casefold() for cell in table.column("unit", "units", "time_unit")}
     return sorted(cell for cell in cells if _UNITS.get(cell) in ("frames", "ms", "minutes", "hours"))
 
 
 def _with_unit(column: _Column, starts: list[_Column]) -> _Column:
-    """An end that names no unit has that of the start. A bare duration is in seconds, so it ends no frames."""
+    """Give an end that names no unit that of the start. A duration that names none is in seconds."""
     if column.unit or column.role == "start":
         return column._replace(unit=column.unit or "seconds")
     units = {start.unit or "seconds" for start in starts}
@@ -243,7 +243,7 @@ def _pair(columns: list[_Column], table: TextTable) -> _Pair:
     def only(role: str) -> _Column | None:
         found = [column for column in columns if column.role == role]
         found = [column for column in found if any(table.column(column.name))] or found[:1]
-        found = [column for column in found if column.name in _OWN_NAMES] or found
+        found = [column for column in found if column.name in _STANDARD_NAMES] or found
         found = [column for column in found if column.word != "offset"] or found
         if len(found) > 1:
             raise InputError(

@@ -44,7 +44,7 @@ class MediaFolder:
         return index
 
     def holds(self, kind: Kind) -> bool:
-        return any(own == kind for own, _ in self._by_name)
+        return any(found_kind == kind for found_kind, _ in self._by_name)
 
     def has_folder(self, written: str) -> bool:
         paths = self._by_name.get(("skeleton", _plain(storage.basename(written))), [])
@@ -56,12 +56,12 @@ class MediaFolder:
         Among several, the one whose folders are named as written wins, and then the one in the folder `near`.
         """
         written = written.replace("\\", "/")
-        own_name = storage.basename(written)
-        names = [own_name, unquote(own_name), _UPLOADED.sub("", own_name)]
+        file_name = storage.basename(written)
+        names = [file_name, unquote(file_name), _UPLOADED.sub("", file_name)]
         keys = [(kind, _plain(key)) for name in names for key in (_stem(name), name, recording_name(name))]
         found = next((list(dict.fromkeys(self._by_name[key])) for key in keys if key in self._by_name), [])
         if not found:
-            known = {key: paths[0] for (own, key), paths in self._by_name.items() if own == kind}
+            known = {key: paths[0] for (found_kind, key), paths in self._by_name.items() if found_kind == kind}
             nearest = [known[key] for key in get_close_matches(keys[0][1], list(known)[:2000], n=1, cutoff=0.5)]
             has = (
                 f"The nearest name there is {nearest[0]}" if nearest else f"It has {some(known.values(), 3) or 'none'}"
@@ -87,9 +87,9 @@ def _plain(name: str) -> str:
 def _likeness(written: str, names: Sequence[str], url: str, near: str) -> tuple[int, bool, bool, bool]:
     """Rank a file by how many of its last folders are as written, by whether it is near, and then by its name."""
     ours, theirs = ([*reversed(tidy(path).casefold().split("/")[:-1])] for path in (written, url))
-    own_name = storage.basename(url)
+    file_name = storage.basename(url)
     shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
-    return shared, storage.parent(url) == near, _plain(own_name) in map(_plain, names), own_name in names
+    return shared, storage.parent(url) == near, _plain(file_name) in map(_plain, names), file_name in names
 
 
 def as_written(written: str, folder: str, kind: Kind, *, remote: bool = False) -> str | None:

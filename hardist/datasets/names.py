@@ -21,7 +21,7 @@ SCORER = re.compile(
 
 
 def split_fold(sides: Sequence[str]) -> tuple[Fold, str]:
-    """The fold that the values of `SIDES` give, and its words. Beside test clips, validation clips are trained on."""
+    """Make a split's fold and its description. Where there are test clips, validation clips are trained on."""
     if "test" not in sides:
         renamed = [side.replace("validation", "test") for side in sides]
         return Fold.holding_out("test", renamed), "training and validation"
@@ -33,7 +33,7 @@ def unify(names: Iterable[str], what: str, notes: list[str]) -> dict[str, str]:
     """Map each name to the commonest spelling of those that differ only in case or spacing, and note each merger."""
     spellings: dict[str, list[str]] = {}
     for name, _ in Counter(names).most_common():
-        spellings.setdefault(_essence(name), []).append(name)
+        spellings.setdefault(_spelling_key(name), []).append(name)
     unified = {}
     for commonest, *others in spellings.values():
         unified.update(dict.fromkeys([commonest, *others], tidy(commonest)))
@@ -45,22 +45,22 @@ def unify(names: Iterable[str], what: str, notes: list[str]) -> dict[str, str]:
 
 
 def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts "fold 2" before "fold 10"."""
+    """Give a sort key that puts "fold 2" before "fold 10"."""
     return [(int(run), run) if run.isdecimal() else (1 << 62, run) for run in re.findall(r"\d+|\D+", name)]
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
-    """A list for a message, cut short."""
+    """Join names for a message, cut short."""
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def some_lines(lines: Sequence[str], most: int = 10) -> str:
-    """Problems for a message, one a line, cut short."""
-    return "\n".join([*lines[:most], *[f"... and {len(lines) - most} more."] * (len(lines) > most)])
+    """Join problems for a message, one a line, cut short."""
+    return "\n".join(lines[:most]) + (f"\n... and {len(lines) - most} more." if len(lines) > most else "")
 
 
-def _essence(name: str) -> str:
+def _spelling_key(name: str) -> str:
     name = unicodedata.normalize("NFKC", tidy(name)).casefold().removesuffix(".")
     if whole := re.fullmatch(r"(-?\d+)[.,]0+", name):  # Spreadsheets and data frames write 3 as 3.0.
         name = whole[1]

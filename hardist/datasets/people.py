@@ -50,5 +50,5 @@ def settle_people(cells: dict[str, list[str]], table: TextTable, reading: list[s
 
 
 def _one_each(keys: Sequence[str], values: Sequence[str]) -> bool:
-    """Whether each key always has the same value."""
+    """Tell whether each key always has the same value."""
     return len(set(zip(keys, values, strict=True))) == len(set(keys))

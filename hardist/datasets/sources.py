@@ -24,7 +24,7 @@ _CONDITION = re.compile(
     r"|day|night|dark|light|morning|evening|indoors?|outdoors?|summer|winter"
 )
 """Words for a condition of a study. Many people share one, and one person may be in several."""
-_GOPRO_CHAPTER = re.compile(r"(?i)^(?:G[HXLPS]\d\d|GOPR)(\d{4})$")
+_GOPRO_CHAPTER = re.compile(r"(?i)(?<![a-z\d])(?:G[HXLPS]\d\d|GOPR)(\d{4})(?!\d)")
 _PERSON_MARKS = ("person|subject|subj|sub|participant|patient|actor|user|athlete|mouse|rat|animal", "p", "s")
 _BY_PERSON = "the person's number"
 _LARGEST_SHARE = 0.75
@@ -50,8 +50,12 @@ def whole_recording(url: str) -> tuple[str, str]:
     True
     """
     folder, name = posixpath.split(url)
-    chapter = _GOPRO_CHAPTER.match(recording_name(name))
-    return folder, f"GoPro {chapter[1]}" if chapter else name
+    return folder, _GOPRO_CHAPTER.sub(r"GoPro \1", recording_name(name)) if _GOPRO_CHAPTER.search(name) else name
+
+
+def is_condition(name: str) -> bool:
+    """Tell whether a name is a word for a condition of a study, such as `control`."""
+    return bool(_CONDITION.fullmatch(name.casefold()))
 
 
 def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | None:

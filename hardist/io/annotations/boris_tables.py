@@ -5,14 +5,15 @@ header. From version 8 every row has them all, with the files of each player und
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.annotations.boris import Press, modifiers_in, paired, poses_in
 from hardist.io.annotations.observation import Annotations, Event, Media, Observation, View
-from hardist.io.tables import TextTable, check_decimals, first_lines, fold_name, read_rows, read_table, seconds
+from hardist.io.tables import HEAD_BYTES, TextTable, check_decimals, fold_name, read_rows, read_table, seconds
+from hardist.io.workbooks import is_workbook, sheets_as_csv
 
 _NO_FILE = ("", "na", "not found", "live")
 _BARE_ROW = re.compile(r'[,;\t]"?(STATE|POINT)"?([,;\t]"?\d[\d.,:]*"?){2}')
@@ -30,7 +31,14 @@ def recognises(head: str) -> bool:
 
 
 def read(content: bytes, url: str) -> Annotations:
-    table = _table(content, storage.public(url))
+    name = storage.public(url)
+    sheets = [content]
+    if is_workbook(content):  # It has a sheet for each observation.
+        sheets = [text.encode() for text in sheets_as_csv(content, name).values() if recognises(text[:HEAD_BYTES])]
+    return Annotations([observation for sheet in sheets for observation in _observations(_table(sheet, name))])
+
+
+def _observations(table: TextTable) -> Iterator[Observation]:
     check_decimals(replace(table, separator=""), [table.column(name) for name in ("time", "start_(s)", "stop_(s)")])
     above = _facts_above(table.titles)
     by_observation: dict[str, list[tuple[int, Row]]] = {}
@@ -39,15 +47,13 @@ def read(content: bytes, url: str) -> Annotations:
         row["media"] = next((row[name] for name in _MEDIA if name in row), "")
         row["modifiers"] = "|".join(cell for name, cell in row.items() if name.startswith("modifier"))
         by_observation.setdefault(row.get("observation_id") or row["media"], []).append((line, row))
-    result = Annotations([])
     for title, numbered in by_observation.items():
         rows = [row for _, row in numbered]
         events = _events(numbered, table.name)
         views = _views(rows, table.titles)
         variables = {name.removeprefix(_VARIABLE): cell for name, cell in rows[0].items() if name.startswith(_VARIABLE)}
         total = _figure(rows[0].get("total_length", "")) if "source" not in rows[0] else None
-        result.observations.append(Observation(title, views, events, total=total, variables=variables))
-    return result
+        yield Observation(title, views, events, total=total, variables=variables)
 
 
 def _with_variables_marked(header: list[str]) -> list[str]:
@@ -74,11 +80,7 @@ def _is_header(header: list[str]) -> bool:
 
 def _table(content: bytes, name: str) -> TextTable:
     """Read the table. Where aggregated events have no header, the cells are found around STATE or POINT."""
-    bare = (
-        []
-        if re.search(rb"(?i)behaviou?r\b", first_lines(content, name)[:8192])
-        else read_rows(content, name, _is_bare_row)
-    )
+    bare = [] if re.search(rb"(?i)behaviou?r\b", content[:8192]) else read_rows(content, name, _is_bare_row)
     if not bare:
         wanted = "the column 'Behavior', and 'Time' or 'Start (s)' and 'Stop (s)'"
         return read_table(content, name, _is_header, wanted, rename=_with_variables_marked)
