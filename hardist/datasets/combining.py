@@ -92,7 +92,7 @@ def _matched_people(
     people: dict[str, set[str | None]] = {}
     for clip in dataset.clips:
         people.setdefault(clip.url, set()).add(clip.person)
-    keys = {}
+    keys: dict[RecordingKey, RecordingKey] = {}
     for url, named in people.items():
         known = people_so_far.setdefault(urls[url], named)
         if (None in known) == (None in named):

@@ -38,7 +38,7 @@ def kind_of(path: str, folder: Kind | None = None) -> Kind:
 
 
 def visible_files(url: str) -> list[str]:
-    """The files under a folder, less what operating systems and earlier runs left there."""
+    """List the files under a folder, less what operating systems and earlier runs left there."""
     names = list(storage.list_files(url))
     runs = tuple(name.removesuffix("hardist.json") for name in names if name.endswith("/hardist.json"))
     projects = [name for name in names if name.lower().endswith(PROJECT_SUFFIXES)]
@@ -100,25 +100,27 @@ def clip_paths(url: str, files: Sequence[str], kind: Kind | None) -> list[str]:
 
 
 def _one_of_each(paths: list[str]) -> list[str]:
-    """DeepLabCut and SLEAP write the same poses several times: as HDF5 and CSV, raw and filtered."""
+    """Keep one of the files in which a tracker wrote the same poses: as HDF5 and CSV, raw and filtered."""
     if not any("DLC_" in path or "DeepCut_" in path or path.endswith(_PREFERRED) for path in paths):
         return paths
     copies: dict[str, list[str]] = {}
     for path in filterfalse(_BONE_LENGTHS.search, paths):
         stem = re.sub(r"(_filtered|\.analysis)$", "", posixpath.splitext(path)[0])
         copies.setdefault(stem, []).append(path)
-    ranked = (sorted(own, key=lambda p: ("_filtered." not in p, not p.endswith(_PREFERRED))) for own in copies.values())
-    kept = {own[0] for own in ranked}
+    kept = {
+        min(alike, key=lambda path: ("_filtered." not in path, not path.endswith(_PREFERRED)))
+        for alike in copies.values()
+    }
     return [path for path in paths if path in kept]
 
 
 def _unmarked(videos: list[str]) -> list[str]:
-    """Less the copies on which DeepLabCut has drawn its joints."""
+    """Leave out the copies on which DeepLabCut has drawn its joints."""
     return [path for path in videos if not re.search(r"DLC_.*_(labeled|full)\.\w+$", path)] or videos
 
 
 def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dataset:
-    """`CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
+    """Read `CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
     notes = list[str]()
     paths = [path for path in clip_paths(url, [name for name in files if "/" in name], kind) if "/" in path]
     manifests = [name for name in files if "/" not in name and suffix(name) in (".csv", ".xlsx")]
@@ -147,7 +149,7 @@ def _top(path: str) -> str:
 
 
 def _is_split(name: str, paths: Sequence[str]) -> bool:
-    """Whether the top folders are the two sides of a split. They must never be taken for classes."""
+    """Tell whether the top folders are the two sides of a split. They must never be taken for classes."""
     tops = set(map(_top, paths))
     sides = {SIDES.get(top) for top in tops}
     if "train" not in sides or not sides & {"test", "validation"}:

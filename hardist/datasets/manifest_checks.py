@@ -32,7 +32,7 @@ def check_names(table: TextTable, unknown: Sequence[str], absent: Sequence[str])
                 f"rename it to {'note_' + column!r} to have it ignored."
             )
         meant = _meant(table, column, absent)
-        if meant in absent and _would_matter(table, column, meant):
+        if meant and meant in absent and _would_matter(table, column, meant):
             raise InputError(
                 f"{table.name} has a column {column!r} but none called {meant!r}. "
                 f"Rename it to {meant!r} to use it, or to {'note_' + column!r} to have it ignored."

@@ -56,8 +56,10 @@ def check_slips(dataset: Dataset, clocks: Mapping[str, Clock]) -> None:
 
 def _seconds(stretches: Iterable[Stretch], clock: Clock) -> float:
     """Add up the time that stretches cover."""
-    spans = []
+    spans: list[tuple[float, float]] = []
     for stretch in stretches:
-        edges = [stretch.start, stretch.stop]
-        spans.append(clock.positions(edges).tolist() if stretch.unit == "seconds" else edges)
-    return sum(min(end, clock.frames) - start for start, end in merged(map(tuple, spans))) / clock.fps
+        start, end = stretch.start, stretch.stop
+        if stretch.unit == "seconds":
+            start, end = clock.positions([start, end]).tolist()
+        spans.append((min(start, clock.frames), min(end, clock.frames)))
+    return sum(end - start for start, end in merged(spans)) / clock.fps

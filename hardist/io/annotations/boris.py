@@ -128,7 +128,7 @@ def _views(stored: dict[str, Any]) -> list[View]:
     if isinstance(players, list):  # The first projects had a file for each player.
         players = {str(number): [file] for number, file in enumerate(players, 1)}
     delays = {"2": stored.get("time offset second player", 0), **info.get("offset", {})}
-    views = []
+    views: list[View] = []
     for player, names in sorted(item for item in players.items() if item[1]):
         poses = poses_in(stored.get("description") or "") if not views and len(names) == 1 else ()
         lengths, rates = info.get("length", {}), info.get("fps", {})

@@ -71,7 +71,7 @@ def read(content: bytes, url: str) -> Annotations:
 
 def linked_views(links: Iterable[Link], poses: str | None = None) -> list[View]:
     """Make a view of each linked video or, if there is only sound, of each sound file."""
-    views = []
+    views: list[View] = []
     for link in (link for link in links if link.relative or link.url):
         name, absolute = local_path(link.relative or link.url), local_path(link.url)
         views += one_file(name, -link.origin / 1000, [absolute, None if views else poses])
