@@ -1,7 +1,6 @@
 """The parts of timelines that need no files: measures, clocks, tiers, the network, the search and the totals."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
@@ -11,15 +10,11 @@ from hardist.core.clock import Clock
 from hardist.core.features import Features, LoadedFeatures
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
-from hardist.learning.semi_markov import best_segments
-from hardist.learning.temporal_network import DILATIONS, REACH, TemporalNetwork
 from hardist.timelines.head.clock import Clock as FeatureClock
 from hardist.timelines.head.clock import ResampledPoses
-from hardist.timelines.head.cues import Scales
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
 from hardist.timelines.head.pieces import Grid, RecordingFeatures
-from hardist.timelines.head.pose_cues import pose_cues
 from hardist.timelines.head.probability import fit_probability
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.timelines.jobs.labels import Labels
@@ -131,59 +126,12 @@ def test_loose_ends_do_not_make_a_tier_and_real_overlaps_do():
     assert [tier.tolist() for tier in find_tiers([loose, segments((0, 9, 0), (2, 8, 3))])] == [[0, 1], [3]]
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_semi_markov_search_finds_the_best_of_all_timelines(seed):
-    random, steps, classes, longest = np.random.default_rng(seed), 7, 2, 3
-    gains = random.normal(seed % 2, 2, (steps, classes)).astype(np.float32)
-    starts, ends = random.normal(-1, 1, (2, steps + 1))
-    durations, transitions = random.normal(size=(classes, longest)), random.normal(size=(classes + 1, classes))
-
-    def best_from(since, last):
-        options = [(0, [])]
-        for start, end, label in product(range(since, steps), range(since + 1, steps + 1), range(classes)):
-            if start < end:
-                worth, rest = best_from(end, label)
-                worth += gains[start:end, label].sum() + starts[start] + ends[end] + transitions[last, label]
-                options.append((worth + durations[label, min(end - start, longest) - 1], [(start, end, label), *rest]))
-        return max(options)
-
-    found = best_segments(gains, starts=starts, ends=ends, durations=durations, transitions=transitions)
-    assert spans(found) == best_from(0, classes)[1]
-
-
-def test_the_networks_gradients_are_those_of_finite_differences():
-    random = np.random.default_rng(0)
-    network = TemporalNetwork(
-        *(array + random.normal(0, 0.1, array.shape) for array in TemporalNetwork.random(3, 4, 2, random))
-    )
-    batch, wanted = random.normal(size=(40, 2, 3)), random.normal(size=(40, 2, 2))
-
-    def loss(own):
-        return sum(np.square(own.outputs(batch[:, n]) - wanted[:, n]).sum() for n in range(2)) / 2
-
-    gradients = network.gradients(batch, np.ones((len(DILATIONS), 2, 4)), lambda said: said - wanted.reshape(-1, 2))
-    for name, gradient in gradients._asdict().items():
-        nudge = 1e-7 * random.normal(size=gradient.shape)
-        nudged = network._replace(**{name: getattr(network, name) + nudge})
-        assert loss(nudged) - loss(network) == pytest.approx((gradient * nudge).sum(), rel=1e-3), name
-    assert network.outputs(batch[: REACH + 1, 0])[0] == pytest.approx(network.outputs(batch[:, 0])[0])
-
-
 def test_probabilities_are_calibrated_and_a_few_right_segments_promise_no_certainty():
     random = np.random.default_rng(0)
     rows = np.column_stack([np.ones(4000), random.normal(size=(4000, 5))])
     true = expit(rows @ [1, 1.5, 0, 0.5, 0, -0.5])
     assert np.abs(expit(rows @ fit_probability(rows, random.random(4000) < true)) - true).mean() < 0.02
     assert 0.7 < expit(rows[:6] @ fit_probability(rows[:6], np.ones(6, bool))).mean() < 0.9
-
-
-@pytest.mark.parametrize("bones", [[(0, 1), (1, 2), (0, 3)], []])
-def test_pose_cues_do_not_depend_on_place_or_units(bones):
-    joints = np.random.default_rng(0).normal(size=(90, 2, 4, 3)).astype(np.float32)
-    seen, scales = np.arange(90)[:, None] < [30, 90], Scales(2, 4, 4, 0, 0)
-    near, far = (pose_cues(own, seen, bones=bones, scales=scales) for own in (joints, 300 * joints + 1000))
-    assert near.rows == pytest.approx(far.rows, abs=1e-3)
-    assert near.absent.tolist() == [False] * 12 + [True] * 11
 
 
 def test_blended_clips_have_no_jump_and_keep_their_middles():

@@ -1,5 +1,7 @@
 """The best timeline under a semi-Markov model, which scores whole segments and so knows how long actions last."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hardist.core.compiled import compiled
@@ -8,10 +10,29 @@ from hardist.core.segments import Segments
 _NEVER = -1e30
 
 
+class Cycles(NamedTuple):
+    """A second measure of a segment's length, which follows the pace of the movement.
+
+    A segment of `r` times its class's usual number of cycles loses `weight * (r - 1)**2 / r`.
+    """
+
+    elapsed: np.ndarray
+    """(steps + 1,) the cycles that have gone by before each step. It rises strictly."""
+    usual: np.ndarray
+    """(classes,) the cycles in a segment, or 0 for a class that is not measured so."""
+    weight: float
+
+
 def best_segments(
-    gains: np.ndarray, *, starts: np.ndarray, ends: np.ndarray, durations: np.ndarray, transitions: np.ndarray
+    gains: np.ndarray,
+    *,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    durations: np.ndarray,
+    transitions: np.ndarray,
+    cycles: Cycles | None = None,
 ) -> Segments:
-    """The segments, none overlapping another, whose scores have the greatest sum. Background scores 0.
+    """Find the segments, none overlapping another, whose scores have the greatest sum. Background scores 0.
 
     Time is linear in the steps, and the search keeps six bytes for each step and class.
 
@@ -22,7 +43,7 @@ def best_segments(
     starts, ends : (steps + 1,)
         What it is worth to start a segment at each step, and to end one just before it.
     durations : (classes, longest)
-        What each length from 1 is worth. Longer segments score as the longest.
+        What each length from 1 is worth. Longer segments score as the longest, and a class with `cycles` has none.
     transitions : (classes + 1, classes)
         What a class is worth after another, with or without a pause between them. The last row is for the first.
 
@@ -33,20 +54,31 @@ def best_segments(
     >>> found.start.tolist(), found.end.tolist()
     ([1], [4])
     """
-    small = (np.ascontiguousarray(array, np.float64) for array in (starts, ends, np.fliplr(durations), transitions))
-    start, end, label = _search(np.ascontiguousarray(gains, np.float32), *small)[::-1].T
+    elapsed, usual, weight = cycles or Cycles(np.zeros(1), np.zeros(len(durations)), 0)
+    # Rows before the first let the search look back by the longest length from any step.
+    elapsed = np.pad(elapsed, (np.shape(durations)[1], 0))
+    arrays = (starts, ends, np.fliplr(durations), transitions, elapsed, usual)
+    doubles = (np.ascontiguousarray(array, np.float64) for array in arrays)
+    start, end, label = _search(np.ascontiguousarray(gains, np.float32), float(weight), *doubles)[::-1].T
     return Segments.of(start, end, label)
 
 
 @compiled
 def _search(
-    gains: np.ndarray, starts: np.ndarray, ends: np.ndarray, longest_first: np.ndarray, transitions: np.ndarray
+    gains: np.ndarray,
+    cycle_weight: float,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    longest_first: np.ndarray,
+    transitions: np.ndarray,
+    elapsed: np.ndarray,
+    usual_cycles: np.ndarray,
 ) -> np.ndarray:
-    """Rows of start, end and class, the last segment first."""
+    """Run the Viterbi search. Returns rows of start, end and class, the last segment first."""
     steps, (classes, longest) = len(gains), longest_first.shape
     best = np.full(classes + 1, _NEVER)  # By the class of the last segment so far, or none.
     best[classes] = 0
-    summed = np.zeros(classes)
+    summed, length_scores = np.zeros(classes), longest_first.copy()
     # The worth of having opened a segment at each recent step. It is written twice, so that they lie in one run.
     opened = np.full((classes, 2 * longest), _NEVER)
     oldest, oldest_start = np.full(classes, _NEVER), np.zeros(classes, np.int64)
@@ -55,6 +87,7 @@ def _search(
 
     for step in range(steps):
         slot = step % longest
+        # Open a segment of each class here, after the best that can come before it.
         for c in range(classes):
             last = classes
             for other in range(classes):
@@ -62,15 +95,21 @@ def _search(
                     last = other
             preceded[step, c] = last
             opened[c, slot] = opened[c, slot + longest] = best[last] + transitions[last, c] + starts[step] - summed[c]
+        # Close the best open segment of each class.
         for c in range(classes):
             summed[c] += gains[step, c]
-            recent = opened[c, slot + 1 : slot + 1 + longest]
-            if recent[0] > oldest[c]:
+            recent, scores = opened[c, slot + 1 : slot + 1 + longest], length_scores[c]
+            if usual_cycles[c]:
+                then, now = elapsed[step + 1 : step + 1 + longest], elapsed[step + 1 + longest]
+                for age in range(longest):
+                    ratio = (now - then[age]) / usual_cycles[c]
+                    scores[age] = longest_first[c, age] - cycle_weight * (ratio - 1) ** 2 / ratio
+            if usual_cycles[c] or recent[0] > oldest[c]:
                 oldest[c], oldest_start[c] = recent[0], step + 1 - longest
-            worth, start = oldest[c] + longest_first[c, 0], oldest_start[c]
+            worth, start = oldest[c] + scores[0], oldest_start[c]
             for age in range(1, longest):
-                if recent[age] + longest_first[c, age] > worth:
-                    worth, start = recent[age] + longest_first[c, age], step + 1 - longest + age
+                if recent[age] + scores[age] > worth:
+                    worth, start = recent[age] + scores[age], step + 1 - longest + age
             worth += summed[c] + ends[step + 1]
             if worth > best[c]:
                 best[c], began[step + 1, c] = worth, start

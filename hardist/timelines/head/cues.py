@@ -1,4 +1,4 @@
-"""What the networks read: a row of cues for each step, from poses or from a clip classifier's view of windows."""
+"""Cues are the network's input features: a row for each step of a recording. This module makes them from video."""
 
 from typing import NamedTuple, Self
 
@@ -9,9 +9,9 @@ from hardist.methods.base import Method
 from hardist.timelines.head.clip_classifier import ClipClassifier
 
 _POSE_FEATURES = ("skeleton", "tracked")
-_FINE_SECONDS = 0.16
-"""Movement is measured over no longer than this. A step is only longer if even brief bouts have many."""
-_STEPS_A_BRIEF_BOUT, _MOST_STEPS_A_BRIEF_BOUT = 6, 48
+_LONGEST_GRAIN_SECONDS = 0.16
+_STEPS_PER_BOUT, _MOST_STEPS_PER_BOUT, _MOST_STEPS_PER_REPETITION = 6, 48, 8
+"""Of a short bout. A step is only longer than a grain if there would be more than the most."""
 _LONGEST_STEP_SECONDS, _WINDOW_SECONDS = 1, (0.4, 12)
 """These also bound the context that a piece needs, and so a worker's memory, however long the bouts are."""
 _BLUR_REACH = 6
@@ -31,19 +31,21 @@ class Scales(NamedTuple):
     """Both are 0 for a model that reads poses."""
 
     @classmethod
-    def for_bouts(cls, lengths: np.ndarray, fps: float, *, windows: bool) -> Self:
-        """Those that suit bouts of these lengths."""
-        brief, typical = np.percentile(lengths, [25, 50])
-        grain = max(min(int(brief / _STEPS_A_BRIEF_BOUT), round(_FINE_SECONDS * fps)), 1)
-        step = grain * max(round(min(brief / _MOST_STEPS_A_BRIEF_BOUT, _LONGEST_STEP_SECONDS * fps) / grain), 1)
+    def for_bouts(cls, lengths: np.ndarray, fps: float, *, windows: bool, repetitions: bool = False) -> Self:
+        """Choose the scales that suit bouts of these lengths."""
+        short_bout, median_bout = np.percentile(lengths, [25, 50])
+        grain = max(min(int(short_bout / _STEPS_PER_BOUT), round(_LONGEST_GRAIN_SECONDS * fps)), 1)
+        most_steps = _MOST_STEPS_PER_REPETITION if repetitions else _MOST_STEPS_PER_BOUT
+        step = grain * max(round(min(short_bout / most_steps, _LONGEST_STEP_SECONDS * fps) / grain), 1)
         if not windows:
             return cls(grain, step, step, 0, 0)
         shortest, longest = (seconds * fps for seconds in _WINDOW_SECONDS)
-        short = max(round(min(max(0.4 * brief, shortest), longest / 3)), 2)
-        long = max(round(min(0.8 * typical, longest)), 2 * short)
+        short = max(round(min(max(0.4 * short_bout, shortest), longest / 3)), 2)
+        long = max(round(min(0.8 * median_bout, longest)), 2 * short)
         return cls(grain, step, step * max(round(short / 2 / step), 1), short, long)
 
     def steps(self, frames: int) -> int:
+        """Count the steps that cover so many frames."""
         return -(-frames // self.step)
 
 
@@ -54,26 +56,32 @@ class Cues(NamedTuple):
     """(cues,) int. Cues of one kind have the same unit."""
     absent: np.ndarray
     """(steps,) bool: where nobody is to be seen."""
+    periods: np.ndarray | None = None
+    """(steps,) the length, in steps, of the cycle that the movement goes through. Only for a model of repetitions."""
 
     @classmethod
-    def of(cls, blocks: list[np.ndarray], absent: np.ndarray) -> Self:
-        """From a (steps, ...) block for each kind."""
+    def of(cls, blocks: list[np.ndarray], absent: np.ndarray, periods: np.ndarray | None = None) -> Self:
+        """Join a (steps, ...) block for each kind of cue."""
         blocks = [block.reshape(len(absent), -1) for block in blocks]
         kinds = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-        return cls(np.concatenate(blocks, axis=1, dtype=np.float32), kinds, absent)
+        return cls(np.concatenate(blocks, axis=1, dtype=np.float32), kinds, absent, periods)
+
+    def take(self, steps: slice) -> Self:
+        periods = None if self.periods is None else self.periods[steps]
+        return self._replace(rows=self.rows[steps], absent=self.absent[steps], periods=periods)
 
 
 def reads_poses(method: Method) -> bool:
-    return all(own.feature_key()[0] in _POSE_FEATURES for own in method.inputs.values())
+    return all(source.feature_key()[0] in _POSE_FEATURES for source in method.inputs.values())
 
 
 def window_reach(scales: Scales) -> int:
-    """Window cues depend on no frame further from their step than this."""
+    """Give the most frames from a step on which its window cues depend."""
     return max(scales.long_window // 2 + 2 * scales.hop, (_BLUR_REACH + 1) * scales.step)
 
 
 def window_cues(features: Features, described: Features, classifier: ClipClassifier, scales: Scales) -> Cues:
-    """Each class's score in a short and in a long window, in that order, and how much there is at the step itself."""
+    """Describe each step by the class scores of a short and of a long window, in that order, and by its activity."""
     middles = (np.arange(scales.steps(features.frames)) + 0.5) * scales.step
     centres = np.arange(0, features.frames, scales.hop) + scales.hop // 2
     blocks = []
@@ -82,13 +90,13 @@ def window_cues(features: Features, described: Features, classifier: ClipClassif
         scores = classifier.scores(described, starts, starts + length)
         scores -= scores.mean(axis=1, keepdims=True)
         blocks.append(np.column_stack([np.interp(middles, centres, column) for column in scores.T]))
-    for own in map(features.part, features.parts) if features.parts else [features]:
-        blocks += _activity(own, scales.step, len(middles))
+    for part in map(features.part, features.parts) if features.parts else [features]:
+        blocks += _activity(part, scales.step, len(middles))
     return Cues.of(blocks, np.zeros(len(middles), bool))
 
 
 def _activity(features: Features, step: int, steps: int) -> list[np.ndarray]:
-    """How many rows each step has, and how large they are. That changes at a boundary, whatever the method."""
+    """Measure how many rows of features each step has, and how large they are. Both change at a boundary."""
     from scipy.ndimage import gaussian_filter1d
 
     def blurred(weights: np.ndarray | None, width: float) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,12 +10,13 @@ from scipy.special import log_expit, log_softmax
 
 from hardist.core.segments import Segments
 from hardist.evaluation.segment_scores import overlapping
-from hardist.learning.semi_markov import best_segments
+from hardist.learning.semi_markov import Cycles, best_segments
 
 _LONGEST = 96
 """Steps up to which lengths are told apart."""
 _USUAL_SPREAD, _USUAL_SPREAD_BOUTS = 0.5, 3
 """Of the logarithm of an action's lengths. It counts as that many bouts, which matters for a rare action."""
+_MOSTLY_REPEATED = 2 / 3
 NO_PAUSES = -30.0
 """The bias against background where training never showed any."""
 
@@ -28,6 +28,8 @@ class TierEvidence:
     logits: np.ndarray
     step: int
     frames: int
+    periods: np.ndarray | None = None
+    """`Cues.periods`"""
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -39,28 +41,42 @@ class TierEvidence:
         """(2, steps + 1) how far a start and an end are favoured before each step. The recording's own are neutral."""
         return np.pad(log_expit(self.logits[1:, -2:].T) + 1, [(0, 0), (1, 1)])
 
+    @cached_property
+    def cycles_elapsed(self) -> np.ndarray:
+        """(steps + 1,) how many cycles the movement has gone through before each step."""
+        rates = np.zeros(len(self.logits)) if self.periods is None else 1 / self.periods
+        return np.append(0, rates.cumsum(dtype=float))
+
     def in_steps(self, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
         return segments.start // self.step, -(-segments.end // self.step)
 
     def means(self, segments: Segments) -> np.ndarray:
-        """(segments, classes + 1) the mean of `classes` over each."""
+        """Average `classes` over each segment, to (segments, classes + 1)."""
         spans = zip(*self.in_steps(segments), strict=True)
         return np.array([self.classes[a:b].mean(axis=0) for a, b in spans]).reshape(-1, self.classes.shape[1])
 
 
 class Priors(NamedTuple):
-    """As `best_segments` takes them."""
+    """What the labels say of a tier's timelines, as `best_segments` takes it."""
 
     durations: np.ndarray
     transitions: np.ndarray
+    cycles: np.ndarray
+    """(classes,) how many cycles of the movement a repetition takes. It is 0 for an action that is not repeated."""
 
     @classmethod
-    def learnt(cls, truths: Sequence[Segments], classes: int, step: int) -> Self:
-        """From the bouts of one tier in each excerpt."""
-        bouts = Segments.concatenate(truths)
-        lengths = np.log(np.maximum(bouts.lengths / step, 0.5))
-        durations = np.array([_duration_scores(lengths[bouts.label == label]) for label in range(classes)])
-        return cls(durations, _transition_scores(truths, classes))
+    def learnt(cls, excerpts: Sequence[tuple[TierEvidence, Segments]], repeated: np.ndarray) -> Self:
+        """Learn from the tier's bouts in each excerpt. `repeated` says of each class whether to count its cycles."""
+        uncut = [(evidence, uncut_bouts(truth, evidence.frames)) for evidence, truth in excerpts]
+        labels = np.concatenate([bouts.label for _, bouts in uncut])
+        steps = np.concatenate([bouts.lengths / evidence.step for evidence, bouts in uncut])
+        cycles = np.concatenate([_cycles_in(evidence, bouts) for evidence, bouts in uncut])
+        durations, usual_cycles = np.zeros((len(repeated), _LONGEST)), np.zeros(len(repeated))
+        for label in np.unique(labels):
+            durations[label] = _duration_scores(np.log(np.maximum(steps[labels == label], 0.5)))
+            if repeated[label]:
+                usual_cycles[label] = np.median(cycles[labels == label])
+        return cls(durations, _transition_scores([truth for _, truth in excerpts], len(repeated)), usual_cycles)
 
 
 class SearchWeights(NamedTuple):
@@ -75,14 +91,19 @@ class SearchWeights(NamedTuple):
     classes: float = 0.4
     """Of a step's log probabilities. It is below 1 because steps that are close say much the same."""
     boundaries: float = 0.7
+    cycles: float = 0.0
+    """Of a repetition's length in cycles of the movement. With a weight, that replaces most of its length in time."""
 
 
+_FOR_REPETITIONS = SearchWeights(order=1.0, pause=0.0, classes=0.2, cycles=6.0)
+_DURATION_BESIDE_CYCLES = 0.3
 _CHOICES = {
     "order": (0.0, 0.5, 1.0, 1.5),
     "pause": (-1.2, -0.7, -0.3, 0.0, 0.5),
     "cost": (-1.0, 0.0, 1.0, 2.0, 4.0),
-    "classes": (0.2, 0.4, 0.8),
+    "classes": (0.1, 0.2, 0.4, 0.8),
     "boundaries": (0.35, 0.7, 1.2),
+    "cycles": (0.0, 3.0, 6.0, 12.0),
 }
 
 
@@ -94,52 +115,101 @@ class HeldOutExcerpt(NamedTuple):
     truth: Segments
 
 
+def uncut_bouts(truth: Segments, frames: int) -> Segments:
+    """Keep the bouts whose lengths are known. One that touches an edge of its excerpt may go on beyond it."""
+    return truth[(truth.start > 0) & (truth.end < frames)]
+
+
+def repeated_actions(truths: Sequence[Segments], classes: int) -> np.ndarray:
+    """Mark the actions of a tier that come in sets, as squats do: most bouts are within their length of another.
+
+    Examples
+    --------
+    >>> squats_then_rest = Segments.of([0, 20, 45, 70], [20, 40, 65, 200], [0, 0, 0, 1])
+    >>> repeated_actions([squats_then_rest], classes=2).tolist()
+    [True, False]
+    """
+    bouts, in_sets = np.zeros((2, classes))
+    for truth in truths:
+        first, second = truth[:-1], truth[1:]
+        close = second.start - first.end <= np.minimum(first.lengths, second.lengths)
+        repeats = np.flatnonzero(close & (first.label == second.label))
+        in_sets += np.bincount(truth.label[np.union1d(repeats, repeats + 1)], minlength=classes)
+        bouts += np.bincount(truth.label, minlength=classes)
+    return np.asarray(in_sets > _MOSTLY_REPEATED * bouts)
+
+
 def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Segments:
-    """The tier's best timeline, in frames, labelled by position among the tier's classes."""
+    """Find the tier's best timeline, in frames, labelled by position among the tier's classes."""
     starts, ends = weights.boundaries * evidence.boundaries
+    durations, cycles = priors.durations, None
+    if weights.cycles:
+        durations = durations * np.where(priors.cycles > 0, _DURATION_BESIDE_CYCLES, 1)[:, None]
+        cycles = Cycles(evidence.cycles_elapsed, priors.cycles, weights.cycles)
     found = best_segments(
         weights.classes * (evidence.classes[:, :-1] - evidence.classes[:, -1:] - weights.pause),
         starts=starts - weights.cost,
         ends=ends,
-        durations=priors.durations,
+        durations=durations,
         transitions=weights.order * priors.transitions,
+        cycles=cycles,
     )
     return replace(found, start=found.start * evidence.step, end=(found.end * evidence.step).clip(max=evidence.frames))
 
 
-def choose_weights(held_out: Sequence[HeldOutExcerpt], *, pauses: bool) -> SearchWeights:
-    """One weight at a time, twice round. A change must gain about as much as one more bout found would."""
-    best = SearchWeights() if pauses else SearchWeights(pause=NO_PAUSES)
-    tried = {best: _quality(held_out, best)}
-    least_gain = max(1 / max(sum(len(one.truth) for one in held_out), 1), 0.002)
-    for _, (name, values) in product(range(2), _CHOICES.items()):
-        for value in values if pauses or name != "pause" else ():
-            if (weights := best._replace(**{name: value})) not in tried:
-                tried[weights] = _quality(held_out, weights)
-            if tried[weights] > tried[best] + least_gain:
-                best = weights
+def choose_weights(held_out: Sequence[HeldOutExcerpt], *, pauses: bool, repeated: np.ndarray) -> SearchWeights:
+    """Tune the weights by coordinate ascent. A change must gain about as much as one more bout found would."""
+    best, choices = SearchWeights(), dict(_CHOICES)
+    if repeated.any():
+        best = _FOR_REPETITIONS
+    else:
+        del choices["cycles"]
+    if not pauses:
+        best = best._replace(pause=NO_PAUSES)
+        del choices["pause"]
+
+    tried = {best: _quality(held_out, best, repeated)}
+    least_gain = max(1 / max(sum(len(excerpt.truth) for excerpt in held_out), 1), 0.002)
+    for _ in range(2):
+        for name, values in choices.items():
+            for value in values:
+                weights = best._replace(**{name: value})
+                if weights not in tried:
+                    tried[weights] = _quality(held_out, weights, repeated)
+                if tried[weights] > tried[best] + least_gain:
+                    best = weights
     return best
 
 
-def _quality(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights) -> float:
-    """F1 of segments, averaged over overlaps from 0.3 to 0.7, and half the F1 of frames, on which totals depend."""
-    credit = segments = common = frames = 0.0
+def _quality(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights, repeated: np.ndarray) -> float:
+    """Score a choice of weights by what users take from a timeline: its bouts, their seconds and their count.
+
+    That is the F1 of segments, averaged over IoU thresholds from 0.3 to 0.7, plus half the F1 of frames, less the mean
+    relative error in the count of repetitions.
+    """
+    credit = segments = common = frames = count_error = 0.0
     for evidence, priors, truth in held_out:
         found = decode(evidence, priors, weights)
-        true, own, shared = overlapping(truth, found)
-        shared = shared * (truth.label[true] == found.label[own])
-        shares = shared / (truth.lengths[true] + found.lengths[own] - shared)
-        credit += ((shares - 0.3) / 0.4).clip(0, 1).sum()
+        true_rows, found_rows, shared = overlapping(truth, found)
+        shared = shared * (truth.label[true_rows] == found.label[found_rows])
+        iou = shared / (truth.lengths[true_rows] + found.lengths[found_rows] - shared)
+        credit += ((iou - 0.3) / 0.4).clip(0, 1).sum()
         common += shared.sum()
         segments += len(truth) + len(found)
         frames += truth.lengths.sum() + found.lengths.sum()
-    return 2 * credit / max(segments, 1) + common / max(frames, 1)
+        true_count, found_count = repeated[truth.label].sum(), repeated[found.label].sum()
+        count_error += abs(found_count - true_count) / (true_count + 1)
+    return 2 * credit / max(segments, 1) + common / max(frames, 1) - count_error / len(held_out)
+
+
+def _cycles_in(evidence: TierEvidence, bouts: Segments) -> np.ndarray:
+    elapsed = evidence.cycles_elapsed
+    start, end = np.interp([bouts.start, bouts.end], np.arange(len(elapsed)) * evidence.step, elapsed)
+    return np.asarray(end - start)
 
 
 def _duration_scores(log_lengths: np.ndarray) -> np.ndarray:
-    """Student's t on the logarithm of the length, with 0 at its peak. Its tails leave room for an unusual bout."""
-    if not len(log_lengths):
-        return np.zeros(_LONGEST)
+    """Score each length by Student's t on its logarithm, with 0 at the peak. The tails allow for an unusual bout."""
     middle = log_lengths.mean()
     squares = np.square(log_lengths - middle).sum() + _USUAL_SPREAD_BOUTS * _USUAL_SPREAD**2
     deviations = np.log(np.arange(1, _LONGEST + 1)) - middle
@@ -148,7 +218,7 @@ def _duration_scores(log_lengths: np.ndarray) -> np.ndarray:
 
 
 def _transition_scores(truths: Sequence[Segments], classes: int) -> np.ndarray:
-    """How much likelier an action is after another than at all, as a logarithm whose expected value is 0."""
+    """Score how much likelier an action is after another than at all, as a logarithm whose expected value is 0."""
     counts = np.zeros((classes + 1, classes))
     for truth in truths:
         np.add.at(counts, (np.append(classes, truth.label)[:-1], truth.label), 1)

@@ -15,15 +15,18 @@ from hardist.timelines.head.cues import Cues
 from hardist.timelines.head.tiers import in_tier
 
 _CROPS, _CROP_STEPS = 16, 64
-_AT_BOUTS = 0.7
+_CROPS_AT_BOUTS = 0.7
 """The share of the crops that are taken at a bout, and at a rare action's more often. The others lie anywhere."""
-_RATE, _DECAY, _WARM_UP = 6e-3, 0.5, 20
+_LEARNING_RATE, _WEIGHT_DECAY, _WARM_UP = 6e-3, 0.5, 20
 _OUTLIER = 6
-_WINDOW_SAY = 2
+_WINDOW_WEIGHT = 2
 """A short window's score for an action is added so many times to its logit, and the network learns the rest."""
+_BOUNDARY_SPREAD = 0.05
+"""How far a labelled boundary is taken to be off, as a share of its bout's length. It is at least a step."""
+_FEW_CUES, _FEW_OUTPUTS = 64, 8
 
 
-class Disturbance(NamedTuple):
+class Augmentation(NamedTuple):
     """What is done to each crop, so that the network cannot learn the training recordings by heart."""
 
     pace: float
@@ -33,43 +36,68 @@ class Disturbance(NamedTuple):
     channel_dropout: float
 
 
-MILD, STRONG = Disturbance(1.2, 0.4, 0.25, 0.2), Disturbance(1.35, 0.6, 0.35, 0.3)
+MILD, STRONG = Augmentation(1.2, 0.4, 0.25, 0.2), Augmentation(1.35, 0.6, 0.35, 0.3)
 
 
 class LabelledCues(NamedTuple):
-    """An excerpt's cues, and its bouts in frames."""
+    """An excerpt's cues, with its bouts. Frames count from the first step."""
 
     cues: Cues
     truth: Segments
+    start: int
+    end: int
+    """Frames `start` to `end` are annotated. The network sees the others as context, and learns no label for them."""
+
+    def annotated_steps(self, step: int) -> slice:
+        return slice(self.start // step, -(-self.end // step))
+
+
+class Standardiser(NamedTuple):
+    """Brings cues to a mean of 0 and a spread of about 1."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def fitted(cls, rows: np.ndarray, kinds: np.ndarray) -> Self:
+        """Measure the cues. One that hardly varies is not blown up to the size of the others of its kind."""
+        sample = rows[:: -(-len(rows) // 20_000)]
+        spread = sample.std(axis=0)
+        usual = (np.bincount(kinds, spread) / np.bincount(kinds))[kinds]
+        # A cue whose whole kind is constant teaches nothing, so it is silenced.
+        return cls(sample.mean(axis=0), np.where(usual > 1e-6, np.hypot(spread, usual / 2), 1e30).astype(np.float32))
+
+    def apply(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Standardise rows, and clip outliers."""
+        out = np.subtract(rows, self.mean, out=out)
+        out /= self.spread
+        return np.asarray(out.clip(-_OUTLIER, _OUTLIER, out=out))
 
 
 class EvidenceNetwork(NamedTuple):
     """Its outputs are logits: for each tier in turn, of its actions, background, a start and an end."""
 
     network: TemporalNetwork
-    mean: np.ndarray
-    spread: np.ndarray
+    standardiser: Standardiser
     shortcut: np.ndarray
     """(cues, outputs) what goes from the standardised cues straight to the outputs."""
 
     def evidence(self, cues: Cues) -> np.ndarray:
-        """(steps, outputs)"""
-        rows = _standardised(cues.rows.copy(), self.mean, self.spread)
+        """Compute the (steps, outputs) logits."""
+        rows = self.standardiser.apply(cues.rows)
         return np.asarray(self.network.outputs(rows) + rows @ self.shortcut)
 
     def to_arrays(self) -> Arrays:
-        return self.network._asdict() | {name: getattr(self, name) for name in self._fields[1:]}
+        return self.network._asdict() | self.standardiser._asdict() | {"shortcut": self.shortcut}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(
-            TemporalNetwork(*(arrays[name] for name in TemporalNetwork._fields)),
-            *(arrays[name] for name in cls._fields[1:]),
-        )
+        network = TemporalNetwork(*(arrays[name] for name in TemporalNetwork._fields))
+        return cls(network, Standardiser(arrays["mean"], arrays["spread"]), arrays["shortcut"])
 
 
 def tier_columns(tiers: Sequence[np.ndarray]) -> list[slice]:
-    """Where each tier's outputs lie."""
+    """Locate each tier's outputs, from the classes of each."""
     ends = np.cumsum([len(classes) + 3 for classes in tiers]).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -81,7 +109,7 @@ def train_network(
     step: int,
     updates: int,
     windows: bool,
-    disturbance: Disturbance,
+    augmentation: Augmentation,
     random: np.random.Generator,
 ) -> EvidenceNetwork:
     """Train on random crops, each at its own pace and with its own noise.
@@ -97,78 +125,92 @@ def train_network(
     """
     columns = tier_columns(tiers)
     rows = np.concatenate([excerpt.cues.rows for excerpt in excerpts])
-    mean, spread = _moments(rows, excerpts[0].cues.kinds)
-    rows = _standardised(rows, mean, spread)
-    targets = np.concatenate([_targets(excerpt, tiers, step) for excerpt in excerpts])
+    standardiser = Standardiser.fitted(rows, excerpts[0].cues.kinds)
+    standardiser.apply(rows, out=rows)
+    targets = np.concatenate([step_targets(excerpt, tiers, step) for excerpt in excerpts])
+    inputs, outputs = rows.shape[1], targets.shape[1]
 
-    shortcut = np.zeros((rows.shape[1], targets.shape[1]), np.float32)
-    for classes, own in zip(tiers, columns, strict=True) if windows else ():
-        shortcut[classes, own.start + np.arange(len(classes))] = _WINDOW_SAY
-    channels = 32 if rows.shape[1] < 64 else 64
-    network = TemporalNetwork.random(rows.shape[1], channels, targets.shape[1], random)
-    optimiser = Adam(network, _RATE, updates, decay=_DECAY, warm_up=_WARM_UP)
-    for crops in _crops(_crop_probabilities(excerpts, step), updates, disturbance.pace, random):
+    shortcut = np.zeros((inputs, outputs), np.float32)
+    if windows:
+        for classes, tier in zip(tiers, columns, strict=True):
+            shortcut[classes, tier.start + np.arange(len(classes))] = _WINDOW_WEIGHT
+    channels = _channels(inputs, outputs)
+    network = TemporalNetwork.random(inputs, channels, outputs, random)
+    optimiser = Adam(network, _LEARNING_RATE, updates, decay=_WEIGHT_DECAY, warm_up=_WARM_UP)
+    for crops in _crops(_crop_probabilities(excerpts, step), updates, augmentation.pace, random):
         batch = rows[crops]
         direct = batch.reshape(crops.size, -1) @ shortcut if windows else 0
         # A cue is shifted or dropped for a whole crop, or the steps beside it would give it away.
-        batch += disturbance.noise * random.standard_normal(batch.shape[1:], np.float32)
-        batch *= _dropout(batch.shape[1:], disturbance.cue_dropout, random)
-        kept = _dropout((len(DILATIONS), _CROPS, channels), disturbance.channel_dropout, random)
-        optimiser.step(network.gradients(batch, kept, partial(_error, targets[crops.ravel()], direct, columns)))
-    return EvidenceNetwork(network, mean, spread, shortcut)
+        batch += augmentation.noise * random.standard_normal(batch.shape[1:], np.float32)
+        batch *= _dropout(batch.shape[1:], augmentation.cue_dropout, random)
+        kept = _dropout((len(DILATIONS), _CROPS, channels), augmentation.channel_dropout, random)
+        loss_gradient = partial(_cross_entropy_gradient, targets[crops.ravel()], direct, columns)
+        optimiser.step(network.gradients(batch, kept, loss_gradient))
+    return EvidenceNetwork(network, standardiser, shortcut)
 
 
-def _moments(rows: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A cue that hardly varies is not blown up to the size of the others of its kind."""
-    sample = rows[:: -(-len(rows) // 20_000)]
-    spread = sample.std(axis=0)
-    usual = (np.bincount(kinds, spread) / np.bincount(kinds))[kinds]
-    # One whose whole kind is constant teaches nothing, so it is silenced.
-    return sample.mean(axis=0), np.where(usual > 1e-6, np.hypot(spread, usual / 2), 1e30).astype(np.float32)
+def step_targets(excerpt: LabelledCues, tiers: Sequence[np.ndarray], step: int) -> np.ndarray:
+    """Give the (steps, outputs) probabilities that the network should find, with NaN where nothing is annotated.
 
-
-def _standardised(rows: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """In place."""
-    rows -= mean
-    rows /= spread
-    return np.asarray(rows.clip(-_OUTLIER, _OUTLIER, out=rows))
-
-
-def _targets(excerpt: LabelledCues, tiers: Sequence[np.ndarray], step: int) -> np.ndarray:
-    """(steps, outputs). A boundary is a bump about one step wide, and counts for the step that it precedes."""
-    steps, blocks = len(excerpt.cues.rows), []
+    A boundary counts for the step that it precedes. Where the annotated part cuts a bout off, there is none.
+    """
+    steps, annotated, blocks = len(excerpt.cues.rows), excerpt.annotated_steps(step), []
+    middles = (np.arange(steps) * step + step // 2).clip(excerpt.start, excerpt.end - 1)
     for classes in tiers:
         bouts = in_tier(excerpt.truth, classes)
-        labels = bouts.frame_labels(steps * step)[step // 2 :: step]
+        labels = bouts.frame_labels(excerpt.end)[middles]
         blocks.append(np.eye(len(classes) + 1)[np.where(labels == BACKGROUND, len(classes), labels)])
-        blocks += [_bumps(edges / step, steps)[:, None] for edges in (bouts.start, bouts.end)]
-    return np.concatenate(blocks, axis=1, dtype=np.float32)
+        widths = np.maximum(_BOUNDARY_SPREAD * bouts.lengths / step, 1)
+        for edges in bouts.start, bouts.end:
+            real = (excerpt.start < edges) & (edges < excerpt.end)
+            blocks.append(_bumps(edges[real] / step, widths[real], steps))
+    targets = np.full((steps, tier_columns(tiers)[-1].stop), np.nan, np.float32)
+    targets[annotated] = np.column_stack(blocks)[annotated]
+    return targets
 
 
-def _bumps(places: np.ndarray, steps: int) -> np.ndarray:
-    near, bumps = np.rint(places).astype(int)[:, None] + np.arange(-3, 4), np.zeros(steps)
-    inside = (near >= 0) & (near < steps)
-    np.maximum.at(bumps, near[inside], np.exp(-0.5 * (near - places[:, None]) ** 2)[inside])
+def _bumps(places: np.ndarray, widths: np.ndarray, steps: int) -> np.ndarray:
+    """Draw a Gaussian of height 1 at each place."""
+    reach = round(3 * widths.max(initial=1))
+    near, bumps = np.rint(places).astype(int)[:, None] + np.arange(-reach, reach + 1), np.zeros(steps)
+    deviations = (near - places[:, None]) / widths[:, None]
+    inside = (near >= 0) & (near < steps) & (np.abs(deviations) < 4)
+    np.maximum.at(bumps, near[inside], np.exp(-0.5 * deviations[inside] ** 2))
     return bumps
 
 
+def _channels(inputs: int, outputs: int) -> int:
+    """Choose the network's width. Its cost grows with the square of that, and few actions gain little by it."""
+    if inputs < _FEW_CUES:
+        return 32
+    return 48 if outputs <= _FEW_OUTPUTS else 64
+
+
 def _crop_probabilities(excerpts: Sequence[LabelledCues], step: int) -> np.ndarray:
-    """(steps,) how likely a crop is to be taken at each."""
-    counts, weights = np.bincount(Segments.concatenate(excerpt.truth for excerpt in excerpts).label), []
-    for cues, truth in excerpts:
-        weights.append(own := np.zeros(len(cues.rows)))
-        for bout in truth:
-            steps = own[bout.start // step : -(-bout.end // step)]
-            steps += counts[bout.label] ** -0.5 / max(len(steps), 1)
-    at_bouts = np.concatenate(weights)
-    probabilities = _AT_BOUTS * at_bouts / (at_bouts.sum() or 1) + (1 - _AT_BOUTS) / len(at_bouts)
-    return np.asarray(probabilities / probabilities.sum())
+    """Give the probability that a crop is centred on each step."""
+    counts = np.bincount(Segments.concatenate(excerpt.truth for excerpt in excerpts).label)
+    lengths = [(excerpt.end - excerpt.start, len(excerpt.truth) > 0) for excerpt in excerpts]
+    busy_frames = sum(frames for frames, has_bouts in lengths if has_bouts)
+    idle_frames = sum(frames for frames, has_bouts in lengths if not has_bouts)
+    # However long they are, excerpts with no bout do not crowd out the pauses between bouts.
+    idle_weight = busy_frames / idle_frames if idle_frames > busy_frames > 0 else 1
+    blocks = []
+    for excerpt in excerpts:
+        at_bouts, anywhere = block = np.zeros((2, len(excerpt.cues.rows)))
+        anywhere[excerpt.annotated_steps(step)] = 1 if len(excerpt.truth) else idle_weight
+        for bout in excerpt.truth:
+            weights = at_bouts[bout.start // step : -(-bout.end // step)]
+            weights += counts[bout.label] ** -0.5 / max(len(weights), 1)
+        blocks.append(block)
+    at_bouts, anywhere = np.concatenate(blocks, axis=1)
+    mixed = _CROPS_AT_BOUTS * at_bouts / (at_bouts.sum() or 1) + (1 - _CROPS_AT_BOUTS) * anywhere / anywhere.sum()
+    return np.asarray(mixed / mixed.sum())
 
 
 def _crops(
     probabilities: np.ndarray, updates: int, fastest: float, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """For each update, the (length, crops) rows of a batch."""
+    """Draw, for each update, the (length, crops) rows of a batch."""
     shape, offsets = (updates, _CROPS), np.arange(_CROP_STEPS)[:, None] - _CROP_STEPS // 2
     middles = random.choice(len(probabilities), shape, p=probabilities) + random.uniform(-1, 1, shape) * _CROP_STEPS / 4
     for middle, pace in zip(middles, fastest ** random.uniform(-1, 1, shape), strict=True):
@@ -179,13 +221,15 @@ def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) 
     return (random.random(shape, np.float32) >= share) / np.float32(1 - share)
 
 
-def _error(targets: np.ndarray, direct: np.ndarray | int, columns: Sequence[slice], logits: np.ndarray) -> np.ndarray:
-    """The gradient of the mean cross-entropy: a softmax over each tier's classes, and a sigmoid for each boundary."""
+def _cross_entropy_gradient(
+    targets: np.ndarray, direct: np.ndarray | int, columns: Sequence[slice], logits: np.ndarray
+) -> np.ndarray:
+    """Differentiate the mean loss of a softmax over each tier's classes, and of a sigmoid for each boundary."""
     # The bounds keep denormal numbers, which are many times slower, out of the gradients.
     logits = (logits + direct).clip(-20, 20)
-    said = np.exp(logits)
-    for own in columns:
-        classes, edges = slice(own.start, own.stop - 2), slice(own.stop - 2, own.stop)
-        said[:, classes] /= said[:, classes].sum(axis=1, keepdims=True)
-        said[:, edges] = expit(logits[:, edges])
-    return np.asarray((said - targets) / np.float32(len(targets)))
+    predicted = np.exp(logits)
+    for tier in columns:
+        classes, edges = slice(tier.start, tier.stop - 2), slice(tier.stop - 2, tier.stop)
+        predicted[:, classes] /= predicted[:, classes].sum(axis=1, keepdims=True)
+        predicted[:, edges] = expit(logits[:, edges])
+    return np.where(np.isnan(targets), 0, predicted - targets) / np.float32(len(targets))

@@ -15,18 +15,23 @@ from hardist.methods.base import Head, Method, Training
 from hardist.methods.scores import clip_statistics
 from hardist.timelines.head.clip_classifier import ClipClassifier, SharedEncoder, fit_classifier
 from hardist.timelines.head.cues import reads_poses
+from hardist.timelines.head.evidence_classifier import EvidenceClassifier, known_classes
 from hardist.timelines.head.examples import ClipExamples, clip_examples
 from hardist.timelines.head.excerpts import Excerpt, all_bouts
 from hardist.timelines.head.frame_head import FrameHead, FrameSegmenter
 from hardist.timelines.head.segmenter import Segmenter
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.sliding_windows import WindowSegmenter
-from hardist.timelines.head.training import fit_frame_head
+from hardist.timelines.head.training import fit_on_poses, fit_on_windows
 
-_VERSION = 3
-_FRAME_HEAD, _FACTS = "frame_head", "classifier_facts"
-_BOUTS_BESIDE_POSES, _BOUTS_FOR_WINDOWS = 100, 400
+_VERSION = 4
+_FRAME_HEAD, _FACTS, _BY_EVIDENCE = "frame_head", "classifier_facts", "classifies_by_evidence"
+_BOUTS_FOR_WINDOWS = 400
 """The most bouts of each action that the clip classifier learns from, unless it finds the timeline by itself."""
+_ONE_CLASS = (
+    "The training recordings show one action from start to end, and nothing to tell it from. Label only the stretches "
+    "in which it happens, or add recordings without it."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ class TimelineHead(Head):
     """Wraps a method's own head, which classifies cut clips, and adds a model of what happens in each frame.
 
     Its state is that of the clip classifier, with the frame model under `frame_head/`. A state without a frame model,
-    such as that of a model of cut clips, finds timelines through sliding windows.
+    such as that of a model of cut clips, finds timelines through sliding windows. A frame model that reads poses needs
+    no clip classifier, and stands in for it.
     """
 
     def __init__(self, method: Method) -> None:
@@ -83,8 +89,18 @@ class TimelineHead(Head):
         return self.timeline.model_dump(mode="json")
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
-        """Fit the clip classifier on the bouts, and then the frame model on the whole excerpts."""
+        """Fit the frame model on the excerpts, after the clip classifier on their bouts if it needs one."""
         assert isinstance(train, RecordingTraining)
+        fps = self.clip_method.source.fps
+        assert fps, "Labelled recordings have clocks, so the model has a rate."
+        if reads_poses(self.clip_method) and not self.timeline.by_clips:
+            known = known_classes(train.excerpts, train.actions)
+            if known.sum() < 2:
+                raise InputError(_ONE_CLASS)
+            frame_head = fit_on_poses(pool, train.excerpts, self.settings, fps=fps)
+            parts = {_FACTS: self._facts(pool, train, known), _FRAME_HEAD: frame_head.to_arrays()}
+            return nest(**parts) | {_BY_EVIDENCE: known}
+
         # Variants that cut the same clips from the recordings share the classifier's checkpoints.
         choices = self._most_bouts(train), self.settings.seed, self.clip_method.source.fps, self.clip_head.multilabel
         checkpoints = train.checkpoints.of_part(choices).within(train.cache_keys, self.name, self.clip_head.fit_key())
@@ -94,31 +110,26 @@ class TimelineHead(Head):
 
         classifier = self._fit_classifier(pool, train, checkpoints)
         if classifier is None:
-            raise InputError(
-                "The training recordings show one action from start to end, and nothing to tell it from. Label only "
-                "the stretches in which it happens, or add recordings without it."
-            )
+            raise InputError(_ONE_CLASS)
         state = classifier.state | nest(**{_FACTS: self._facts(pool, train, classifier.known)})
         if self.timeline.by_clips:
             return state
-        fps, on_poses = self.clip_method.source.fps, reads_poses(self.clip_method)
-        assert fps, "Labelled recordings have clocks, so the model has a rate."
-        frame_head = fit_frame_head(pool, train.excerpts, classifier, fit_part, fps=fps, on_poses=on_poses)
+        frame_head = fit_on_windows(pool, train.excerpts, classifier, fit_part, fps=fps)
         return state | nest(**{_FRAME_HEAD: frame_head.to_arrays()})
 
     def describe(self, state: Arrays, features: Features) -> Arrays:
-        return self.clip_head.describe(state, features)
+        return self._classifier_head(state).describe(state, features)
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         """Score cut clips, with a column for each of `ClassifierFacts.known`."""
-        return self.clip_head.score(state, clips)
+        return self._classifier_head(state).score(state, clips)
 
     def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
-        return self.clip_head.vector(state, described)
+        return self._classifier_head(state).vector(state, described)
 
     def segmenter(self, state: Arrays, facts: ClassifierFacts) -> Segmenter:
         """Make the object that turns a recording's features into evidence, and the evidence into segments."""
-        classifier = ClipClassifier(self.clip_head, state, facts.known)
+        classifier = ClipClassifier(self._classifier_head(state), state, facts.known)
         frame_head = part(state, _FRAME_HEAD)
         if frame_head and not self.timeline.by_clips:
             return FrameSegmenter(classifier, FrameHead.from_arrays(frame_head))
@@ -128,11 +139,16 @@ class TimelineHead(Head):
             classifier, facts.clip_frames, silent_below_zero=facts.multilabel, answers_empty=facts.answers_empty
         )
 
+    def _classifier_head(self, state: Arrays) -> Head:
+        """Give the head that scores cut clips with this state."""
+        if _BY_EVIDENCE not in state:
+            return self.clip_head
+        return EvidenceClassifier(self.settings, FrameHead.from_arrays(part(state, _FRAME_HEAD)), state[_BY_EVIDENCE])
+
     def _most_bouts(self, train: RecordingTraining) -> int | None:
         if self.timeline.by_clips:
             return None
-        most = _BOUTS_BESIDE_POSES if reads_poses(self.clip_method) else _BOUTS_FOR_WINDOWS
-        return min(most, (self.clip_head.most_clips or 1 << 30) // (train.actions + 3))
+        return min(_BOUTS_FOR_WINDOWS, (self.clip_head.most_clips or 1 << 30) // (train.actions + 3))
 
     def _examples(self, train: RecordingTraining) -> ClipExamples:
         return clip_examples(train.excerpts, train.actions, most=self._most_bouts(train), seed=self.settings.seed)

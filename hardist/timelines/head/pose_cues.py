@@ -1,118 +1,203 @@
-"""Cues straight from poses. Some keep the camera's axes and others hold from any side, and training weighs them."""
+"""Cues from poses: each individual's posture and movement, how a pair relate, and the cycles of repetitions."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hardist.core.features import Features
 from hardist.timelines.head.cues import Cues, Scales
+from hardist.timelines.head.cycles import CYCLE_REACH, cycle_cues
 from hardist.vision import body
 from hardist.vision.pose_series import changes
 
-_STEADY = 16
-"""A body's size is a mean over so many grains on each side. Nobody is there if they were not seen in half as many."""
-_MOST_TIPS = 8
+_SIZE_REACH, _PAIR_SIZE_REACH = 16, 64
+"""A body's size is averaged over so many grains on each side."""
+_ABSENCE_REACH = 8
+"""Nobody is there if they were not seen within so many grains."""
+_MOST_KEY_JOINTS = 8
 _JITTER = 0.02
 """Movement below this, in a grain and for a body of `BODY_SIZE`, is not magnified."""
+_CONTACT = 0.3
+"""Distances between two bodies are on a logarithmic scale above this, and on a linear one below."""
 
 
-def pose_reach(scales: Scales) -> int:
-    """Pose cues depend on no frame further from their step than this."""
-    return (_STEADY + 2) * scales.grain + scales.step
+class Poses(NamedTuple):
+    """A recording's poses, with a row for every frame."""
+
+    joints: np.ndarray
+    """(frames, people, J, 2 or 3)"""
+    seen: np.ndarray
+    """(frames, people) bool"""
+    found: np.ndarray
+    """(frames, people, J) bool: false where a joint was filled in."""
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        """Take the poses from features. Those of a recording with nobody in it have no rows, and give zeros."""
+        features = features.part(features.parts[0]) if features.parts else features
+        arrays = [features[name] for name in cls._fields]
+        if not len(features.time):
+            return cls(*(np.zeros((features.frames, *array.shape[1:]), array.dtype) for array in arrays))
+        rows = np.arange(features.frames).clip(max=len(features.time) - 1)
+        return cls(*(array[rows] for array in arrays))
 
 
-def poses_of(features: Features) -> tuple[np.ndarray, np.ndarray]:
-    """(frames, people, J, D) joints and (frames, people) `seen`, with a row for every frame even if nobody is there."""
-    own = features.part(features.parts[0]) if features.parts else features
-    joints, seen = own["joints"], own["seen"]
-    if not len(joints):
-        return np.zeros((own.frames, *joints.shape[1:]), np.float32), np.zeros((own.frames, seen.shape[1]), bool)
-    rows = np.arange(own.frames).clip(max=len(joints) - 1)
-    return joints[rows], seen[rows]
+class OptionalCues(NamedTuple):
+    """Which cues a model reads besides the basic ones, and after them. A model of format 2 reads none."""
+
+    occlusion: bool = False
+    """Which joints were found."""
+    pair: bool = False
+    """How two individuals relate, if there are two."""
+    cycles: bool = False
 
 
-def pose_cues(joints: np.ndarray, seen: np.ndarray, *, bones: body.Bones, scales: Scales) -> Cues:
-    """Describe each step of a recording.
+def pose_reach(scales: Scales, optional: OptionalCues) -> int:
+    """Give the most frames from a step on which its pose cues depend."""
+    grains = (_PAIR_SIZE_REACH if optional.pair else _SIZE_REACH) + 2
+    steps = 1 + CYCLE_REACH if optional.cycles else 1
+    return grains * scales.grain + steps * scales.step
 
-    Parameters
-    ----------
-    joints : (frames, people, J, 2 or 3)
-    seen : (frames, people) bool
-    bones
-        There may be none.
-    """
-    joints, seen = _pooled(joints, scales.grain), _pooled(seen.astype(np.float32), scales.grain)
-    centres = joints[:, :, bones[0][0]] if bones else joints.mean(axis=2)
-    unit = _steadied(_size(joints[:, 0], bones), _STEADY)[:, None, None] / body.BODY_SIZE + np.float32(1e-9)
+
+def pose_cues(poses: Poses, *, bones: body.Bones, scales: Scales, optional: OptionalCues) -> Cues:
+    """Describe each step of a recording. There need be no bones. The cues do not depend on place or units."""
+    joints, seen, found = (_pooled(array.astype(np.float32, copy=False), scales.grain) for array in poses)
+    people, grains = joints.shape[1], scales.step // scales.grain
+    roots = body.root_of(joints, bones=bones)[:, :, None]
+    unit = _unit(joints[:, :1], bones, _SIZE_REACH)[:, 0]
 
     blocks = [seen]
-    for person in range(joints.shape[1]):
-        blocks += _one_person(joints[:, person], centres[:, person, None], unit, bones)
-    if joints.shape[1] > 1:
-        apart = np.tanh((joints[:, 1] - joints[:, 0]) / unit / 2)
-        distances = _lengths(apart)
-        blocks += [apart.mean(axis=1), distances, _rooted(changes(distances))]
+    for person in range(people):
+        blocks += _individual_cues(joints[:, person], roots[:, person], unit, bones)
+    if people > 1:
+        offsets = np.tanh((joints[:, 1] - joints[:, 0]) / unit / 2)
+        blocks += [offsets.mean(axis=1), _lengths(offsets), _compressed(changes(_lengths(offsets)))]
+    if optional.occlusion:
+        blocks += [found] if people == 1 else _unordered(found)
+    if optional.pair and people > 1:
+        blocks += _pair_cues(joints[:, :2], bones)
+    blocks = [_pooled(block, grains) for block in blocks]
 
-    grains = scales.step // scales.grain
-    absent = _pooled(_steadied(seen[:, 0], _STEADY // 2), grains) == 0
-    return Cues.of([_pooled(block, grains) for block in blocks], absent)
+    periods = None
+    if optional.cycles:
+        posture = _pooled((joints[:, 0] - joints[:, 0].mean(axis=1, keepdims=True)) / unit, grains)
+        cycle_blocks, periods = cycle_cues(posture)
+        blocks += cycle_blocks
+    absent = _pooled(_moving_mean(seen[:, 0], _ABSENCE_REACH), grains) == 0
+    return Cues.of(blocks, absent, periods)
 
 
-def _one_person(joints: np.ndarray, centre: np.ndarray, unit: np.ndarray, bones: body.Bones) -> list[np.ndarray]:
-    pose = (joints - centre) / unit
-    limbs = body.bone_vectors(pose, bones=bones) if bones else pose
-    directions = limbs / (_lengths(limbs) + np.float32(1e-9))
-    movement, travel = changes(pose), changes(centre) / unit
-    tips, others = _measured_pairs(joints.shape[1], bones)
-    distances = _lengths(pose[:, tips] - pose[:, others])
-    rooted_travel = _rooted(travel)
+def _individual_cues(joints: np.ndarray, root: np.ndarray, unit: np.ndarray, bones: body.Bones) -> list[np.ndarray]:
+    """Describe one body's posture and movement. Some cues keep the camera's axes, and others hold from any side."""
+    pose = (joints - root) / unit
+    directions = _directions(body.bone_vectors(pose, bones=bones) if bones else pose)
+    movement, travel = changes(pose), changes(root) / unit
+    first, second = _measured_pairs(joints.shape[1], bones)
+    distances = _lengths(pose[:, first] - pose[:, second])
+    compressed_travel = _compressed(travel)
     return [
         pose,
         directions,
         distances,
-        _rooted(movement),
+        _compressed(movement),
         np.sqrt(_lengths(movement)),
-        _rooted(changes(distances)),
+        _compressed(changes(distances)),
         np.sqrt(_lengths(movement + travel)),
-        np.vecdot(directions, rooted_travel),
+        np.vecdot(directions, compressed_travel),
         # These are few and matter much, so they are repeated to outlast dropout.
-        np.concatenate([rooted_travel, np.sqrt(_lengths(travel))], axis=2).repeat(3, axis=1),
+        np.concatenate([compressed_travel, np.sqrt(_lengths(travel))], axis=2).repeat(3, axis=1),
     ]
 
 
-def _measured_pairs(joints: int, bones: body.Bones) -> tuple[np.ndarray, np.ndarray]:
-    """Each joint with the root and with the ends of the limbs or, if that would be too many, with some of those."""
+def _pair_cues(joints: np.ndarray, bones: body.Bones) -> list[np.ndarray]:
+    """Describe how two bodies relate, from (grains, 2, J, D) joints, in the same way whichever comes first."""
+    unit, keys = _unit(joints, bones, _PAIR_SIZE_REACH), _key_joints(joints.shape[2], bones)
+    centres = joints.mean(axis=2, keepdims=True)
+    points, velocities = joints[:, :, keys], changes(joints[:, :, keys]) / unit
+    travel = changes(centres) / unit
+    directions = _directions(points - centres)
+    towards_partner = _directions(centres[:, ::-1] - centres)
+    first, second = np.triu_indices(len(keys), 1)
+
+    # (grains, 2, key joints, J): from each key joint to each joint of the partner.
+    gaps = np.log(_lengths(points[:, :, :, None] - joints[:, ::-1, None])[..., 0] / unit + np.float32(_CONTACT))
+    key_gaps = gaps[..., keys]
+    like_gaps = key_gaps[:, 0].diagonal(axis1=1, axis2=2)
+    of_each = [
+        key_gaps[:, :, first, second],
+        gaps.min(axis=3),
+        _lengths(points[:, :, first] - points[:, :, second]) / unit,
+        np.sqrt(_lengths(velocities)),
+        np.sqrt(_lengths(velocities - travel)),
+        np.vecdot(directions, towards_partner),  # Who faces whom.
+        np.vecdot(_compressed(velocities), towards_partner),  # Who approaches.
+        np.vecdot(_compressed(travel), directions),  # Forwards, backwards or sideways.
+    ]
+    of_both = [
+        like_gaps,
+        gaps.min(axis=(1, 2, 3)),
+        _compressed(changes(like_gaps)[..., None]),
+        np.vecdot(directions[:, 0], directions[:, 1]),
+        np.sqrt(_lengths(velocities[:, 0] - velocities[:, 1])),
+        np.vecdot(_compressed(velocities[:, 0]), _compressed(velocities[:, 1])),
+    ]
+    return [block for values in of_each for block in _unordered(values)] + of_both
+
+
+def _unordered(values: np.ndarray) -> list[np.ndarray]:
+    """Turn (grains, 2, ...) values of two individuals into their mean and their absolute difference."""
+    return [(values[:, 0] + values[:, 1]) / 2, np.abs(values[:, 0] - values[:, 1])]
+
+
+def _key_joints(joints: int, bones: body.Bones) -> list[int]:
+    """List the root and the ends of the limbs or, without bones, all joints. Of too many, take an even sample."""
     parents = {parent for parent, _ in bones}
     ends = [bones[0][0], *(child for _, child in bones if child not in parents)] if bones else list(range(joints))
-    tips = ends[:: -(-len(ends) // _MOST_TIPS)]
-    pairs = [(tip, joint) for tip in tips for joint in range(joints) if joint not in tips or joint > tip]
+    return ends[:: -(-len(ends) // _MOST_KEY_JOINTS)]
+
+
+def _measured_pairs(joints: int, bones: body.Bones) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each joint with each key joint, once."""
+    keys = _key_joints(joints, bones)
+    pairs = [(key, joint) for key in keys for joint in range(joints) if joint not in keys or joint > key]
     first, second = np.array(pairs or [(0, 0)]).T
     return first, second
 
 
-def _size(joints: np.ndarray, bones: body.Bones) -> np.ndarray:
-    """The sum of the bones or, without any, what that would be for a person whose joints are as spread out."""
+def _unit(joints: np.ndarray, bones: body.Bones, reach: int) -> np.ndarray:
+    """Give the (grains, 1, 1, 1) length in which the mean of these bodies has a size of `BODY_SIZE`.
+
+    The size is the sum of the bones or, without any, what that would be for a person whose joints are as spread out.
+    """
     if bones:
-        return body.body_size(joints, bones=bones)
-    spread = _lengths(joints - joints.mean(axis=1, keepdims=True)).mean(axis=(1, 2))
-    return np.where(spread > 0, 8 * spread, body.BODY_SIZE)
+        sizes = body.body_size(joints, bones=bones)
+    else:
+        spread = _lengths(joints - joints.mean(axis=2, keepdims=True)).mean(axis=(2, 3))
+        sizes = np.where(spread > 0, 8 * spread, body.BODY_SIZE)
+    return _moving_mean(sizes.mean(axis=1), reach)[:, None, None, None] / body.BODY_SIZE + np.float32(1e-9)
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
 
 
-def _rooted(vectors: np.ndarray) -> np.ndarray:
-    """Shrunk to the root of their length, so that a tracker's jump does not drown a slow movement."""
+def _directions(vectors: np.ndarray) -> np.ndarray:
+    return np.asarray(vectors / (_lengths(vectors) + np.float32(1e-9)))
+
+
+def _compressed(vectors: np.ndarray) -> np.ndarray:
+    """Shrink vectors to the square root of their length, so that a tracker's jump does not drown a slow movement."""
     return np.asarray(vectors / np.sqrt(_lengths(vectors) + np.float32(_JITTER)))
 
 
 def _pooled(values: np.ndarray, count: int) -> np.ndarray:
-    """The mean of each run of `count` rows. The last row fills up the last run."""
+    """Average each run of `count` rows. The last row fills up the last run."""
     if count == 1:
         return values
     rows = np.arange(-(-len(values) // count) * count).clip(max=len(values) - 1)
     return np.asarray(values[rows].reshape(-1, count, *values.shape[1:]).mean(axis=1))
 
 
-def _steadied(values: np.ndarray, reach: int) -> np.ndarray:
+def _moving_mean(values: np.ndarray, reach: int) -> np.ndarray:
     window = np.full(2 * reach + 1, 1 / (2 * reach + 1), np.float32)
     return np.convolve(np.pad(values, reach, mode="edge"), window, "valid")
