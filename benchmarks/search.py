@@ -13,15 +13,15 @@ import numpy as np
 
 from benchmarks.measure import Row, timed_command
 from hardist.core.clips import Clip
+from hardist.core.clock import Clock
 from hardist.core.pool import batches
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
 from hardist.methods.registry import create_method, settled
+from hardist.pipeline.recordings import cut_recording, extraction_grid
 from hardist.readers.video import frame_times
-from hardist.searching.scanning import grid_of
 from hardist.store import packs
 from hardist.store.features import folder_name
-from hardist.timelines.jobs.recordings import Recording, extraction_pieces
 from tests.scenes import texture
 from tests.support import write_video
 
@@ -61,9 +61,9 @@ def prepare(root: Path, count: int) -> Path:
     method = settled(create_method("embed", Settings()), lambda *_: ())
     files, times = locate([Clip(str(path), str(path)) for path in paths])[0].values(), frame_times(str(paths[0]))
     pieces = [
-        (piece.last - piece.first, clip)
+        (part.piece.last - part.piece.first, clip)
         for file in files
-        for piece, clip in extraction_pieces(Recording(file, times), method, grid_of(method))
+        for clip, part in cut_recording(file, Clock.of_times(times), method, extraction_grid([method])).items()
     ]
     for batch in batches(pieces, max(1000 // windows, 1)):
         members = []

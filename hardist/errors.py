@@ -23,6 +23,10 @@ class ClipError(InputError):
     """One clip cannot be read. A job records the reason beside the clip's path and goes on."""
 
 
+class ClockError(ClipError):
+    """Seconds are needed of a file that has no clock. Only the user can say what it is, so the job stops."""
+
+
 class NoMotionError(InputError):
     """The training clips gave a method nothing to learn from."""
 

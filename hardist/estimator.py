@@ -1,6 +1,7 @@
 """Any method as a scikit-learn classifier."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,13 +20,15 @@ from hardist.errors import InputError
 from hardist.evaluation.calibration import calibrate, probabilities
 from hardist.io import storage
 from hardist.methods.base import Method, Training
-from hardist.methods.scores import fit_present, inner_scores, score_clips
+from hardist.methods.scores import fit_present, inner_scores
+from hardist.pipeline.apply import apply_model
 from hardist.pipeline.extraction import fill_store
 from hardist.pipeline.feature_store import StoredFeatures
 from hardist.pipeline.job import Job, RunSettings, read_job
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, Session, open_session
 from hardist.pipeline.survey import Survey, inspector, survey
+from hardist.store.models import Card, Model
 
 _CALIBRATION_FOLDS = 3
 
@@ -121,8 +124,10 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         with self._working(X) as (session, found):
             if found.kind != self.method_.kind:
                 raise InputError(f"These are {found.kind} clips, and the estimator learnt {self.method_.kind} clips.")
-            clips, present = _features(session, found, self.method_), np.ones(len(self.classes_), bool)
-            return score_clips(session.pool, self.method_.head, self.state_, present, clips).scores
+            card = Card(method=self.method_.name, settings={}, classes=[str(name) for name in self.classes_])
+            answers = list(apply_model(session, Model(card, self.method_, self.state_), found.dataset.clips, Counter()))
+            session.refuse_failures()
+        return np.concatenate([batch.predictions.scores for batch in answers])
 
     @contextmanager
     def _working(self, X: Any) -> Iterator[tuple[Session, Survey]]:
@@ -161,8 +166,8 @@ class _Calibration:
 
 def _features(session: Session, found: Survey, method: Method) -> Sequence[StoredFeatures]:
     extraction = fill_store(session, found.files, [method], lambda clips: None)
-    if failures := found.missing or extraction.failures:
-        raise InputError(f"{failures[0].clip.path}: {failures[0].reason.rstrip('.')}.")
+    session.record_failures([*found.missing, *extraction.failures])
+    session.refuse_failures()
     return extraction.store.handles(found.files, method)
 
 

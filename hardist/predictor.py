@@ -1,28 +1,32 @@
 """A saved model for use inside other programs. It starts no process, thread or server."""
 
+import math
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from hardist.core.features import Features, LoadedFeatures
-from hardist.core.pool import batches
-from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.core.clips import Clip
+from hardist.core.predictions import Predictions
 from hardist.datasets.in_memory import ClipLike, as_clips
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.methods.base import Method
-from hardist.pipeline.apply import Answers, ScoredBatch, answers_of, for_files, load_job_model, score_task
-from hardist.pipeline.clip_map import attempt
-from hardist.pipeline.job import read_job
-from hardist.pipeline.predict import PredictionColumns, people_used
-from hardist.pipeline.reading import FreshFeatures
+from hardist.pipeline.apply import (
+    apply_model,
+    load_job_model,
+    open_model_session,
+)
+from hardist.pipeline.job import Job, read_job
+from hardist.pipeline.predict import predict as predict_clips
+from hardist.pipeline.progress import Progress
+from hardist.pipeline.session import IN_PROCESS, Session
+from hardist.readers.poses.settings import SkeletonSettings
 from hardist.results import Table
 from hardist.store.models import Model
-
-_CLIPS_AT_ONCE = 16
 
 
 class Predictor:
@@ -33,8 +37,8 @@ class Predictor:
     raises `InputError` if one cannot be read.
     """
 
-    def __init__(self, model: Model, access: storage.Access) -> None:
-        self._model, self._access = model, access
+    def __init__(self, model: Model, job: Job) -> None:
+        self._model, self._job = model, job
 
     @property
     def classes(self) -> list[str]:
@@ -59,10 +63,8 @@ class Predictor:
         --------
         >>> (row,) = hardist.load("runs/first").predict("new-clips/person1_take1.mp4")
         """
-        files, predictions, people = self._answers(clips)
-        found = [file.clip for file in files]
-        layout = PredictionColumns(self.classes, found, people_used(self._model))
-        return Table(layout.names, layout.rows(found, predictions, people))
+        with self._session(clips) as (session, model, given):
+            return predict_clips(session, model, given)
 
     def predict_proba(self, clips: ClipLike | Iterable[ClipLike]) -> np.ndarray:
         """The probability of each class, given that a clip shows something that the model knows.
@@ -79,26 +81,49 @@ class Predictor:
         --------
         >>> hardist.load("runs/poses").predict_proba(np.load("new.npy")).argmax()
         """
-        return self._answers(clips).predictions.probabilities[:, : len(self.classes)]
+        with self._session(clips) as (session, model, given):
+            batches = [answers.predictions for answers in apply_model(session, model, given, Counter())]
+        return Predictions.concatenated(batches).probabilities[:, : len(self.classes)]
+
+    def segment(self, recording: ClipLike, *, fps: float | None = None) -> Table:
+        """Find what happened when in one recording.
+
+        Parameters
+        ----------
+        recording : a path or an array.
+        fps : the frame rate of an array, or of a pose file that has no clock.
+
+        Returns
+        -------
+        A row for each segment, with the columns of `hardist.segment`.
+
+        Examples
+        --------
+        >>> hardist.load("runs/timelines").segment(np.load("monday.npy"), fps=30)
+        """
+        from hardist.timelines.jobs.segment import Wanted, segment
+
+        if fps is not None and not 0 < fps < math.inf:
+            raise InputError(f"`fps` is {fps}. Give the number of frames in a second.")
+        if fps is None and isinstance(recording, np.ndarray) and self._job.settings[SkeletonSettings].fps is None:
+            raise InputError("An array does not say how many frames it has a second. Give that as `fps`.")
+        with self._session([recording], fps) as (session, model, given):
+            return segment(session, model, given, Wanted(), self.method)
 
     def __repr__(self) -> str:
         return f"<hardist model: {self.method}, {len(self.classes)} classes>"
 
-    def _answers(self, given: ClipLike | Iterable[ClipLike]) -> Answers:
-        with storage.using(self._access), tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-            found, missing = locate(as_clips([given] if _is_one(given) else given, folder, self._model.method.settings))
-            if missing:
-                raise _refusal(missing[0])
-            files = list(found.values())
-            model = for_files(self._model, files)
-            scored: list[ScoredBatch] = []
-            for batch in batches(files, _CLIPS_AT_ONCE):
-                task = [(file, LoadedFeatures(_extracted(file, model.method))) for file in batch]
-                failures, results = score_task(task, model.method.head, model.state)
-                if failures:
-                    raise _refusal(failures[0])
-                scored += results
-        return answers_of(model, files, scored)
+    @contextmanager
+    def _session(
+        self, given: ClipLike | Iterable[ClipLike], fps: float | None = None
+    ) -> Iterator[tuple[Session, Model, Sequence[Clip]]]:
+        """Open a session in this process, as the commands do. A clip that cannot be read raises when it ends."""
+        with storage.using(self._job.access), tempfile.TemporaryDirectory(prefix="hardist-") as folder:
+            clips = as_clips([given] if _is_one(given) else given, folder, self._model.method.settings, fps)
+            opened = open_model_session(self._job, self._model, clips, None, IN_PROCESS, Progress(quiet=True))
+            with opened as (session, model):
+                yield session, model, clips
+                session.refuse_failures()
 
 
 def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = None) -> Predictor:
@@ -111,7 +136,7 @@ def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = 
 
     Returns
     -------
-    An object that predicts paths and arrays.
+    An object that labels clips and segments recordings, given as paths or arrays.
 
     Examples
     --------
@@ -119,7 +144,7 @@ def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = 
     """
     job = read_job(None, settings)
     with storage.using(job.access):
-        return Predictor(load_job_model(job, os.fspath(model)), job.access)
+        return Predictor(load_job_model(job, os.fspath(model)), job)
 
 
 def _is_one(given: Any) -> bool:
@@ -127,14 +152,3 @@ def _is_one(given: Any) -> bool:
     if isinstance(given, np.ndarray):
         return given.dtype.kind not in "OU" and given.ndim < 5
     return isinstance(given, str | os.PathLike)
-
-
-def _extracted(file: ClipFile, method: Method) -> Features:
-    features = attempt(file, FreshFeatures(file, method, None).load)
-    if isinstance(features, Failure):
-        raise _refusal(features)
-    return features
-
-
-def _refusal(failure: Failure) -> InputError:
-    return InputError(f"{failure.clip.path}: {failure.reason.rstrip('.')}.")

@@ -155,7 +155,7 @@ def test_a_clock_that_starts_late_and_runs_unevenly(tmp_path):
     times = 3 + np.arange(12) / 10 + np.tile([0, 0.02, -0.01], 4)
     tracks = tracks_of(with_columns(tmp_path, {"t": times.round(3)}))
     assert tracks.frame.tolist() == list(range(tracks.frames - 12, tracks.frames))
-    assert_close(tracks.edges(30)[tracks.frame], times)
+    assert_close(tracks.clock.times[tracks.frame], times)
 
 
 @pytest.mark.parametrize("column", ["video", "clip_id", "filename"])

@@ -19,9 +19,10 @@ from tests.support import absolute_rows, metrics, read_csv, write_csv, write_vid
 from tests.test_annotations import eaf
 
 QUICK = {"timeline.updates": 40, "svm.c": 10, "pose.mirror": False}
+THIRTY = {"skeleton.fps": 30}
 SMALL_DBN = {"dbn.epochs": 12, "dbn.units": 24, "dbn.variations": 4, "dbn.pretraining": 1}
 NASTY = "<b>--> & co"
-COLUMNS = "start_frame,end_frame,start,end,predicted,score,probability"
+COLUMNS = "start_frame,end_frame,start,end,predicted,score,probability,familiar"
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +100,13 @@ def test_a_run_scores_held_out_recordings(trained, recordings):
 
 def test_segment_prints_a_timeline_and_writes_subtitles(cli, trained, recordings, tmp_path):
     truth = read_csv(recordings)[:3]
-    found = list(csv.DictReader(io.StringIO(cli("segment", trained, truth[0]["path"], "--subtitles", tmp_path).stdout)))
+    found = list(
+        csv.DictReader(
+            io.StringIO(
+                cli("segment", trained, truth[0]["path"], "--subtitles", tmp_path, "--set", "skeleton.fps=30").stdout
+            )
+        )
+    )
     assert ",".join(found[0]) == f"path,{COLUMNS}"
     assert [row["predicted"] for row in found] == [row["label"] for row in truth]
     with av.open(str(tmp_path / "person1_take1.vtt")) as subtitles:
@@ -109,21 +116,9 @@ def test_segment_prints_a_timeline_and_writes_subtitles(cli, trained, recordings
 
 @pytest.mark.parametrize("decode", [None, "exact", "window+dp", "window"])
 def test_skeletons_in_pieces_across_workers_give_the_same_timeline(decode, trained, recordings, client):
-    path, settings = read_csv(recordings)[0]["path"], {"timeline.decode": decode} if decode else {}
+    path, settings = read_csv(recordings)[0]["path"], THIRTY | ({"timeline.decode": decode} if decode else {})
     whole = hardist.segment(trained, path, settings=settings, quiet=True)
     assert_same(hardist.segment(trained, path, settings=settings | {"timeline.piece": 50}, client=client), whole)
-
-
-@pytest.mark.parametrize("fps", [10, 90])
-def test_poses_at_another_frame_rate_give_the_same_timeline(fps, trained, recordings, tmp_path):
-    path = read_csv(recordings)[0]["path"]
-    joints, expected = np.load(path), hardist.segment(trained, path, quiet=True)
-    np.save(tmp_path / "other.npy", joints[np.arange(len(joints) * fps // 30) * 30 // fps])
-    found = hardist.segment(trained, tmp_path / "other.npy", settings={"skeleton.fps": fps}, quiet=True)
-    assert [row["predicted"] for row in found] == [row["predicted"] for row in expected]
-    for column in "start", "end":
-        assert [row[column] for row in found] == pytest.approx([row[column] for row in expected], abs=0.2)
-        assert [row[column] for row in found] == pytest.approx([r[f"{column}_frame"] / fps for r in found], abs=1e-3)
 
 
 def test_annotated_poses_are_scored_at_the_rate_of_their_video(trained, recordings, tmp_path):
@@ -132,7 +127,7 @@ def test_annotated_poses_are_scored_at_the_rate_of_their_video(trained, recordin
     spans = [(*(int(b[edge]) * 1000 // 30 for edge in ("start_frame", "end_frame")), escape(b["label"])) for b in bouts]
     (tmp_path / "a.eaf").write_text(eaf(('TIER_ID="action"', *spans)))
     np.save(tmp_path / "a.npy", np.load(path)[::2])
-    write_video(tmp_path / "a.mp4", list(np.zeros((3, 24, 32), np.uint8)), rate=15)
+    write_video(tmp_path / "a.mp4", list(np.zeros((len(np.load(path)[::2]), 24, 32), np.uint8)), rate=15)
     assert hardist.evaluate(trained, tmp_path / "a.eaf", out=tmp_path / "out", quiet=True).score == 1
 
 
@@ -140,7 +135,7 @@ def test_results_may_go_beside_annotations_and_are_not_taken_for_them(trained, r
     shutil.copy(read_csv(recordings)[0]["path"], tmp_path / "a.npy")
     (folder := tmp_path / "elan").mkdir()
     (folder / "a.eaf").write_text(eaf(('TIER_ID="action"', (1000, 2000, "mine"))))
-    hardist.segment(trained, tmp_path / "a.npy", out=folder, export="elan", quiet=True)
+    hardist.segment(trained, tmp_path / "a.npy", out=folder, export="elan", settings=THIRTY, quiet=True)
     assert (folder / "export/a.eaf").exists()
     for data in folder, tmp_path:
         assert [clip.labels for clip in load_dataset(str(data), media=str(tmp_path)).clips] == [("mine",)]

@@ -45,8 +45,7 @@ def evaluate(
         kind = saved.method.kind if len(kinds_taken(saved.method.name)) == 1 else None
         job = replace(job, task=job.task or ("segment" if saved.card.task == "segment" else None))
         job, labelled = load_labelled(job, data, media, kind, usual=saved.method.kind)
-        if saved.method.kind == "skeleton" and (fps := labelled.settings.get("skeleton.fps")):
-            # The labels' seconds count frames of these recordings, whatever the rate of the training clips.
+        if fps := labelled.settings.get("skeleton.fps"):  # A public data set knows the rate of its files.
             job = replace(job, from_file={"skeleton.fps": fps, **job.from_file})
             saved = load_job_model(job, os.fspath(model))
         with open_model_session(job, saved, labelled.clips, os.fspath(out), cluster, progress) as (session, loaded):

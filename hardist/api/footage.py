@@ -22,7 +22,6 @@ from hardist.searching.search import Queries
 from hardist.searching.search import search as search_files
 from hardist.searching.similarity import require_vectors
 from hardist.searching.windows import distinct
-from hardist.searching.workers import open_lazy_session
 
 _EXAMPLE_METHODS: dict[Kind, str] = {"video": "embed", "skeleton": "pose"}
 
@@ -107,8 +106,8 @@ def search(
         for part in by_example.inputs if by_example else ():
             require_vectors(create_method(part, job.settings, kind))
         queries = Queries(texts, _method(job, "zero-shot", kind) if texts else None, examples, by_example)
-        with open_lazy_session(job, os.fspath(out), cluster, progress, list(files.values())) as (session, workers):
-            return search_files(session, workers, files, missing, queries, top)
+        with open_session(job, os.fspath(out), cluster, progress, list(files.values())) as session:
+            return search_files(session, files, missing, queries, top)
 
 
 def suggest(

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+import numpy as np
+
+from hardist.core.clock import Clock
 from hardist.errors import ClipError
-
-if TYPE_CHECKING:
-    import numpy as np
 
 Kind = Literal["video", "skeleton"]
 RecordingKey = tuple[str, str | None]
@@ -38,8 +38,22 @@ class Stretch:
         """Whether it is all of the file, in whichever unit."""
         return not self.start and self.end is None
 
-    def frames(self, times: "np.ndarray") -> tuple[int, int]:
-        """The frames of a file that the stretch covers.
+    @property
+    def has_seconds(self) -> bool:
+        """Whether it names a time in seconds, and so needs its file's clock."""
+        return bool(self.seconds) or (self.unit == "seconds" and not self.is_whole)
+
+    def sampled(self, clock: Clock, fps: float) -> Clock:
+        """Give the clock of the frames that are taken from this stretch of a video, `fps` times a second."""
+        if self.unit == "frames" and not self.is_whole:
+            return clock.between(*self.frames(clock.times)).resampled(fps)
+        frames = math.ceil((clock.end - self.start) * fps - 0.5)
+        if self.end is not None:
+            frames = min(frames, math.ceil((self.end - self.start) * fps - 1e-4))
+        return Clock(max(frames, 1), fps, self.start)
+
+    def frames(self, times: np.ndarray) -> tuple[int, int]:
+        """Find the frames of a file that the stretch covers.
 
         Parameters
         ----------
@@ -54,16 +68,16 @@ class Stretch:
         Raises
         ------
         ClipError
-            If the stretch lies mostly past the end, or if its seconds and its frames disagree.
+            If the stretch lies mostly before the start or past the end, or if its seconds and its frames disagree.
 
         Examples
         --------
-        >>> import numpy as np
         >>> Stretch(0.4, 1.1, "seconds").frames(np.arange(26) / 25)
         (10, 25)
         """
         count = len(times) - 1
         if self.unit == "seconds":
+            self._check_after(float(times[0]))
             self.check_within(float(times[-1]))
             slack = min(_ROUNDING, float(times[-1] - times[0]) / max(count, 1) / 4)
             start, end = times.searchsorted([self.start - slack, times[-1] if self.end is None else self.end - slack])
@@ -76,6 +90,11 @@ class Stretch:
                 _check_agreement(edge, frame, second, times)
         return start, min(end, count)
 
+    def _check_after(self, first: float) -> None:
+        """Raise if the stretch lies mostly before the file's `first` second. One from 0 stands for the file's start."""
+        if self.stop <= first or (self.start and first - self.start > self.stop - first):
+            raise ClipError(f"the stretch lies before the file's times begin, at {first:g} s. Give it on that clock")
+
     def check_within(self, length: float) -> None:
         """Raise a `ClipError` if the stretch lies mostly past the end of a file of this length, in its own unit."""
         size = f"{length:.2f} s" if self.unit == "seconds" else f"{length:.0f} frames"
@@ -85,7 +104,7 @@ class Stretch:
             raise ClipError(f"the stretch lies mostly past the end of the file ({size}). Correct its end, or its unit")
 
 
-def _check_agreement(edge: str, frame: int, second: float, times: "np.ndarray") -> None:
+def _check_agreement(edge: str, frame: int, second: float, times: np.ndarray) -> None:
     """People round either way and count the last frame in or out, so the two may be a frame apart."""
     count = len(times) - 1
     interval = float(times[-1] - times[0]) / count

@@ -1,6 +1,7 @@
 """`Clock`: the one place where frames become seconds."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 
 _STEADY_TOLERANCE = 1e-6
 """Seconds by which a frame may be off the beat in a clock that still counts as steady."""
+_NEAR_RATE = 1.1
+"""Frame rates within this factor differ less than people's paces do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,16 @@ class Clock:
         steady = cls(frames, fps, start)
         return steady if np.abs(steady.times - times).max() < _STEADY_TOLERANCE else cls(frames, fps, start, times)
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        frames, fps, start = int(arrays["clock_frames"]), float(arrays["clock_fps"]), float(arrays["clock_start"])
+        return cls(frames, fps, start, arrays.get("clock_times"))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Give the clock as arrays whose names start with `clock_`, to be stored beside others."""
+        values = {"frames": self.frames, "fps": self.fps, "start": self.start, "times": self.uneven_times}
+        return {f"clock_{name}": np.asarray(value) for name, value in values.items() if value is not None}
+
     @property
     def times(self) -> np.ndarray:
         """(frames + 1,) the second at which each frame is shown, and then that at which the last one ends."""
@@ -69,8 +82,24 @@ class Clock:
 
     def nearest_frames(self, seconds: ArrayLike) -> np.ndarray:
         """Give the frame that starts nearest to each of these seconds, from 0 to `frames`."""
-        return np.asarray(np.rint(self.positions(seconds)).astype(np.int64))
+        return np.asarray(np.ceil(self.positions(seconds) - 0.5 - _STEADY_TOLERANCE).astype(np.int64))
 
     def resampled(self, fps: float) -> "Clock":
         """Give the clock of the same recording when it is read at a steady `fps`."""
         return Clock(max(math.ceil(self.duration * fps - 0.5), 1), fps, self.start)
+
+    def between(self, start: int, end: int) -> "Clock":
+        """Give the clock of frames `start` to `end`, end excluded. They keep their seconds."""
+        if self.uneven_times is None:
+            return Clock(end - start, self.fps, float(self.seconds(start)))
+        return Clock.of_times(self.uneven_times[start : end + 1])
+
+    def runs_at(self, fps: float) -> bool:
+        """Say whether the frames are close enough to a steady `fps` to be used as they are."""
+        if not 1 / _NEAR_RATE < self.fps / fps < _NEAR_RATE:
+            return False
+        if self.uneven_times is None:
+            return True
+        # Time stamps may jitter, but must not drift from the beat by a frame.
+        beat = Clock(self.frames, self.fps, self.start).times
+        return bool(np.abs(self.uneven_times - beat).max() * self.fps < 1)

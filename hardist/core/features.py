@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hardist.core.arrays import Arrays, nest, part
+from hardist.core.clock import Clock
 
 
 class Features(Arrays):
@@ -23,10 +24,16 @@ class Features(Arrays):
     The features of a fusion hold those of each of its parts, under names such as `motion/time`.
     """
 
+    clock: Clock | None = None
+    """The clock of the frames of the file that these were made from, if their source gives it."""
+
     @classmethod
     def fused(cls, parts: Mapping[str, Arrays]) -> "Features":
         """The features of several methods as one. Those of a single method stay as they are."""
-        return cls(nest(**parts) if len(parts) > 1 else next(iter(parts.values())))
+        first = next(iter(parts.values()))
+        fused = cls(nest(**parts) if len(parts) > 1 else first)
+        fused.clock = first.clock if isinstance(first, Features) else None
+        return fused
 
     @classmethod
     def concatenated(cls, clips: Sequence["Features"]) -> "Features":
@@ -62,6 +69,15 @@ class Features(Arrays):
     def people(self) -> int | None:
         """How many people the clip shows, whether or not all are kept. None unless these are features of poses."""
         return next((int(array) for name, array in self.items() if name.rpartition("/")[2] == "people"), None)
+
+    @property
+    def seen(self) -> np.ndarray | None:
+        """(frames,) bool: whether the first person is really found. None unless these are features of poses alone."""
+        if self.parts:
+            return None if any(self.part(name).seen is None for name in self.parts) else self.part(self.parts[0]).seen
+        if "seen" not in self:
+            return None
+        return self["seen"][:, 0] if len(self.time) else np.zeros(self.frames, bool)
 
     @property
     def parts(self) -> list[str]:

@@ -27,6 +27,15 @@ class Predictions:
     familiar: np.ndarray | None
     """(clips,) bool: whether the clip scores as the model's own held-out clips did. None if the model had none."""
 
+    @classmethod
+    def concatenated(cls, batches: Sequence["Predictions"]) -> "Predictions":
+        """Join one model's predictions for several batches of clips."""
+        rows = zip(*((b.scores, b.probabilities, b.chosen, b.answered, b.probability) for b in batches), strict=True)
+        scores, probabilities, chosen, answered, probability = map(np.concatenate, rows)
+        judged = [batch.familiar for batch in batches if batch.familiar is not None]
+        familiar = np.concatenate(judged) if judged else None
+        return cls(batches[0].classes, scores, probabilities, chosen, answered, probability, familiar)
+
     @property
     def labels(self) -> list[str]:
         """Each clip's answer as a manifest would give it."""

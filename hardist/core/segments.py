@@ -114,6 +114,20 @@ class Segments:
         start, end = np.rint([self.start * factor, self.end * factor]).astype(np.int64)
         return replace(self, start=start, end=end)[start < end]
 
+    def on_clock(self, source: Clock, target: Clock, *, keep_brief: bool = False) -> Self:
+        """Move segments from frames of one clock to the nearest frames of another clock of the same recording.
+
+        One that shrinks to nothing is lost or, with `keep_brief`, keeps one frame.
+        """
+        start, end = (
+            target.nearest_frames(source.seconds(at.clip(max=source.frames))) for at in (self.start, self.end)
+        )
+        end[self.end >= source.frames] = target.frames
+        if keep_brief:
+            start = start.clip(max=target.frames - 1)
+            end = np.maximum(end, start + 1)
+        return replace(self, start=start, end=end)[start < end]
+
     def within(self, start: int, end: int) -> Self:
         """The parts that lie from frame `start` to `end`."""
         cut = replace(self, start=self.start.clip(start, end), end=self.end.clip(start, end))

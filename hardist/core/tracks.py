@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from hardist.core.clock import Clock
+
 Axis = Literal["x", "-x", "y", "-y", "z", "-z"]
 
 
@@ -18,7 +20,7 @@ class Tracks:
     Examples
     --------
     >>> tracks = Tracks.of_array(np.ones((40, 2, 17, 2)), fps=25)
-    >>> tracks.people, tracks.between(10, 25).joints.shape, float(tracks.edges(fps=30)[-1])
+    >>> tracks.people, tracks.between(10, 25).joints.shape, tracks.clock.end
     (('0', '1'), (30, 17, 2), 1.6)
     """
 
@@ -80,9 +82,11 @@ class Tracks:
         for person, rows in zip(present, np.split(order, starts[1:]), strict=False):
             yield self.people[person], self.take(rows)
 
-    def edges(self, fps: float) -> np.ndarray:
-        """(frames + 1,) the second at which each frame begins, and the last ends. `fps` serves if there is no clock."""
-        rate = self.fps or fps
+    @property
+    def clock(self) -> Clock | None:
+        """The recording's clock, if it has one."""
+        if not self.fps:
+            return None
         if self.times is None or not len(self.times):
-            return np.arange(self.frames + 1) / rate
-        return np.append(self.times, self.times[-1] + 1 / rate)
+            return Clock(self.frames, self.fps)
+        return Clock.of_times(np.append(self.times, self.times[-1] + 1 / self.fps))

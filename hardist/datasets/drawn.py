@@ -30,7 +30,7 @@ def draw_videos(
 
     Each person does each of the first `actions` actions `takes` times, for `frames` frames. Each is a file of its
     own, in a folder for each class. If `untrimmed`, a take is one recording of all the actions in a random order with
-    idle time around them, and the manifest has `start_frame` and `end_frame` too.
+    idle time around them, and the manifest has `start_frame`, `end_frame` and `fps` too.
     """
 
     def save(path: Path, joints: np.ndarray, outfit: Outfit, random: np.random.Generator) -> None:
@@ -72,7 +72,7 @@ def _draw(
     untrimmed: bool,
 ) -> Path:
     labels = list(ACTIONS)[:actions]
-    rows: list[tuple[object, ...]] = [("path", "label", "group", "start_frame", "end_frame")]
+    rows: list[tuple[object, ...]] = [("path", "label", "group", "start_frame", "end_frame", "fps")]
     for number in range(people):
         random = np.random.default_rng((seed, number))
         group, person, outfit = f"person{number + 1}", Person.random(random), Outfit.random(random)
@@ -85,7 +85,7 @@ def _draw(
             for path, (script, length) in recordings.items():
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 save(folder / path, perform(person, script, length, fps, random), outfit, random)
-                rows += [(path, label, group, start, end) for label, start, end in script]
+                rows += [(path, label, group, start, end, fps) for label, start, end in script]
     with (folder / "clips.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(row if untrimmed else row[:3] for row in rows)
     return folder / "clips.csv"

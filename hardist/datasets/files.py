@@ -6,18 +6,21 @@ import posixpath
 import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hardist.core.clips import Clip, Kind
 from hardist.core.digest import digest
 from hardist.core.pool import batches
 from hardist.core.threads import map_ahead
+from hardist.datasets.pose_names import SourceVideos
 from hardist.errors import ClipError, StorageError
 from hardist.io import storage
 from hardist.io.storage import FileInfo
 from hardist.io.tables import tidy
-from hardist.readers.suffixes import SEQUENCE_INFO, frame_files, is_picture
+from hardist.readers.poses.timing import TimedPath
+from hardist.readers.suffixes import SEQUENCE_INFO, VIDEO_SUFFIXES, frame_files, is_picture
 
 _AT_ONCE = 16
 
@@ -45,13 +48,19 @@ class ClipFile:
     version: str
     folder: Kind | None = None
     """For a folder with a file for each frame, what those hold."""
+    video: "ClipFile | None" = None
+    """For a pose file, the video that it was made from, whose time stamps may be its clock."""
 
     @property
     def identity(self) -> str:
-        """Changes with the file, the stretch and the person, and with nothing else, such as a link's signature."""
+        """Changes with the file, its timing, the stretch and the person, and not with a link's signature."""
         stretch = self.clip.stretch
         end = None if stretch.end is None else float(stretch.end)
-        rare = [self.clip.person, stretch.seconds] if self.clip.person is not None or stretch.seconds else []
+        rare: list[object] = (
+            [self.clip.person, stretch.seconds] if self.clip.person is not None or stretch.seconds else []
+        )
+        if self.video or self.clip.fps:
+            rare += [self.video and self.video.identity, self.clip.fps, self.clip.duration]
         address = storage.unsigned(self.url)
         return digest(address, self.size, self.version, float(stretch.start), end, stretch.unit, *rare)
 
@@ -69,6 +78,7 @@ class Finder:
         self._spellings: dict[str, dict[str, list[str]]] = {}
         self._closed: set[str] = set()
         """Folders that may not be listed. Their files may still be readable."""
+        self._videos: dict[str, SourceVideos] = {}
         self._answers: dict[str, FileInfo | None] = {}
         self._refusals: dict[str, str] = {}
         """Why a file, or all of a web server, cannot be had."""
@@ -81,7 +91,7 @@ class Finder:
         found, failures = {}, []
         for position, clip in enumerate(clips):
             try:
-                found[position] = self._file(clip)
+                found[position] = self._with_video(self._file(clip))
             except (ClipError, storage.RefusedError) as error:
                 failures.append(Failure(clip, str(error).rstrip(".")))
         return found, failures
@@ -130,6 +140,22 @@ class Finder:
         if not info.size and not storage.is_web(url):
             raise ClipError("it is empty. Copy or download it again")
         return ClipFile(clip, url, info.size, info.version)
+
+    def _with_video(self, file: ClipFile) -> ClipFile:
+        """Give a pose file its video: the one that its annotation names, or else the one beside it."""
+        folder, _, name = file.url.rpartition("/")
+        if file.folder == "video" or posixpath.splitext(name)[1].lower() in VIDEO_SUFFIXES:
+            return file
+        url = file.clip.video
+        if not url and not storage.is_web(file.url):
+            if folder not in self._videos:
+                self._videos[folder] = SourceVideos(self._listing(storage.parent(file.url)))
+            beside = self._videos[folder].of(name)
+            url = beside and storage.join(folder, beside)
+        if url:
+            with suppress(ClipError):
+                return replace(file, video=self._file(Clip(url, url)))
+        return file
 
     def _spelling(self, url: str) -> str | None:
         """The URL as it is stored. Windows ignores letter case, and macOS encodes accents in its own way."""
@@ -203,7 +229,8 @@ def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
     Remote files are copied whole, side by side, before any decoding, so an outage can never look like a bad clip.
     A copy is kept for the next stretch of the same file.
     """
-    wanted = {(file.url, file.version): file for file in files if not storage.is_local(file.url)}
+    with_videos = [*files, *(file.video for file in files if file.video)]
+    wanted = {(file.url, file.version): file for file in with_videos if not storage.is_local(file.url)}
     kept = _copies.by_file = {key: copy for key, copy in _copies.by_file.items() if key in wanted and not copy.fault}
     absent = {key: file for key, file in wanted.items() if key not in kept}
     copies = map_ahead(_Copy, absent.values(), _AT_ONCE) if len(absent) > 1 else map(_Copy, absent.values())
@@ -215,7 +242,13 @@ def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
         unreadable = "it cannot be opened. Check that it is still there, and its permissions"
         return file.url if os.access(file.url, os.R_OK) else ClipError(unreadable)
 
-    return list(map(path_of, files))
+    def timed_path_of(file: ClipFile) -> str | ClipError:
+        path, video = path_of(file), path_of(file.video) if file.video else None
+        if isinstance(path, ClipError) or not (video or file.clip.fps):
+            return path
+        return video if isinstance(video, ClipError) else TimedPath(path, video, file.clip.fps, file.clip.duration)
+
+    return list(map(timed_path_of, files))
 
 
 def local_path(file: ClipFile) -> str:

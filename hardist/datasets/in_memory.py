@@ -19,8 +19,11 @@ from hardist.readers.video import VideoSettings
 ClipLike = str | os.PathLike[str] | np.ndarray
 
 
-def as_clips(given: Any, folder: str, settings: Settings) -> list[Clip]:
-    """A clip for each path or array in a list, or in the one column of a table. Arrays are written to `folder`."""
+def as_clips(given: Any, folder: str, settings: Settings, fps: float | None = None) -> list[Clip]:
+    """Make a clip of each path or array in a list, or in the one column of a table. Arrays are written to `folder`.
+
+    `fps` is the frame rate of the arrays, and of pose files that have no clock. Without it, video runs at `video.fps`.
+    """
     if isinstance(given, str | bytes | os.PathLike) or not isinstance(given, Iterable):
         raise InputError(f"Expected a list of clips, and got {given!r}. Put a single path in a list.")
     shape: tuple[int, ...] = getattr(given, "shape", ())
@@ -29,9 +32,9 @@ def as_clips(given: Any, folder: str, settings: Settings) -> list[Clip]:
             raise InputError(f"Expected one column of paths, and got a table of {shape[1]} columns. Select that one.")
         given = np.asarray(given)[:, 0]
     clips = [
-        Clip(storage.public(os.fspath(one)), storage.absolute(one))
+        Clip(storage.public(os.fspath(one)), storage.absolute(one), fps=fps)
         if isinstance(one, str | os.PathLike)
-        else Clip(f"X[{position}]", _as_file(np.asarray(one), folder, settings))
+        else Clip(f"X[{position}]", _as_file(np.asarray(one), folder, fps or settings[VideoSettings].fps), fps=fps)
         for position, one in enumerate(given)
     ]
     if not clips:
@@ -39,8 +42,8 @@ def as_clips(given: Any, folder: str, settings: Settings) -> list[Clip]:
     return clips
 
 
-def _as_file(clip: np.ndarray, folder: str, settings: Settings) -> str:
-    """The URL of a file in `folder` that holds the clip. Video is taken to run at `video.fps`."""
+def _as_file(clip: np.ndarray, folder: str, fps: float) -> str:
+    """Write the clip to a file in `folder`, and give its URL. Video gets the frame rate `fps`."""
     is_video = clip.dtype == np.uint8 and clip.size > 0 and (clip.ndim == 3 or clip.shape[3:] == (3,))
     is_pose = clip.dtype.kind in "fi" and clip.ndim in (3, 4) and clip.shape[-1] in (2, 3) and clip.shape[-2] > 3
     if not is_video and not is_pose:
@@ -48,7 +51,6 @@ def _as_file(clip: np.ndarray, folder: str, settings: Settings) -> str:
             f"A clip cannot be {clip.dtype} of shape {clip.shape}. Give uint8 video, (frames, height, width) or "
             "(frames, height, width, 3), or float poses, (frames, joints, 2 or 3)."
         )
-    fps = settings[VideoSettings].fps
     url = storage.join(folder, digest(clip, fps) + (".nut" if is_video else ".npy"))
     if not storage.file_info(url):
         content = io.BytesIO()

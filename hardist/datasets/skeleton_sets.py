@@ -52,6 +52,7 @@ _MSR_UNUSED = frozenset({
 })
 # fmt: on
 
+_KINECT_RATE = {"skeleton.fps": 30}
 _TEN_SPLITS = "the ten published splits of five people against five"
 
 
@@ -73,7 +74,9 @@ def utkinect(url: str) -> Dataset:
             first, last = _UTKINECT_CORRECTIONS.get((name, label), span)
             start, end = np.searchsorted(numbers, [first, last + 1]).tolist()
             clips.append(Clip(path, place, (label,), _person(name[1:3]), Stretch(start, end)))
-    return Dataset(clips, _folds(url, clips, _UTKINECT_TRAINERS), _TEN_SPLITS, _facts("kinect20"), notes=notes)
+    return Dataset(
+        clips, _folds(url, clips, _UTKINECT_TRAINERS), _TEN_SPLITS, _facts("kinect20") | _KINECT_RATE, notes=notes
+    )
 
 
 def florence3d(url: str) -> Dataset:
@@ -117,7 +120,7 @@ def ntu(url: str) -> Dataset:
     files = _named(url, storage.list_files(url), pattern, "S001C001P001R001A001.skeleton")
     clips = [Clip(path, storage.join(url, path), (match[2].upper(),), _person(match[1])) for path, match in files]
     folds = _folds(url, clips, [_NTU_TRAINERS])
-    return Dataset(clips, folds, "the authors' cross-subject split", _facts("kinect25", people=2))
+    return Dataset(clips, folds, "the authors' cross-subject split", _facts("kinect25", people=2) | _KINECT_RATE)
 
 
 def _facts(layout: str, people: int = 1) -> dict[str, object]:

@@ -11,13 +11,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import Kind, Stretch
+from hardist.core.clips import WHOLE, Kind, Stretch
+from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Pool
 from hardist.core.settings import Section, Settings
@@ -32,10 +34,22 @@ if TYPE_CHECKING:
 class Source(ABC):
     """How a file becomes frames or poses. Make it a frozen dataclass: equal sources share one reading of a clip."""
 
+    gives_clock = False
+    """Whether the file's clock comes with its features, as `Features.clock`."""
+
     @property
     @abstractmethod
-    def fps(self) -> float:
-        """Frames of the features in a second."""
+    def fps(self) -> float | None:
+        """The frame rate at which the model sees a clip. None for a model of poses whose clips had no clock."""
+
+    def features_clock(self, clock: Clock, stretch: Stretch = WHOLE) -> Clock:
+        """Give the clock of the features of a stretch, in a file with this `clock`."""
+        assert self.fps
+        return stretch.sampled(clock, self.fps)
+
+    def for_model(self, stored: Features) -> Features:
+        """Turn features as they are stored into features as the head sees them."""
+        return stored
 
     @abstractmethod
     def key(self) -> dict[str, Any]:
@@ -222,7 +236,11 @@ class Method:
     @property
     def source(self) -> Source:
         """The first input's. All of them count frames alike."""
-        return next(iter(self.inputs.values())).source
+        return self._sources[0]
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [method_input.source for method_input in self.inputs.values()]
 
     @property
     def sections(self) -> list[type[Section]]:
@@ -241,8 +259,9 @@ class Method:
         return context, math.lcm(*(part.reach()[1] for part in self._components()))
 
     def fused(self, features: Iterable[Arrays]) -> Features:
-        """One clip's features, from those of each input in order."""
-        return Features.fused(dict(zip(self.inputs, features, strict=True)))
+        """Give one clip's features as the head sees them, from the stored features of each input in order."""
+        parts = (source.for_model(Features(arrays)) for source, arrays in zip(self._sources, features, strict=True))
+        return Features.fused(dict(zip(self.inputs, parts, strict=True)))
 
     def _components(self) -> list[Component]:
         return [*self.inputs.values(), self.head]

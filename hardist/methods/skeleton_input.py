@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.clips import Stretch
-from hardist.core.features import FeatureHandle
+from hardist.core.clips import WHOLE, Stretch
+from hardist.core.clock import Clock
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Pool, batches
 from hardist.core.settings import Section
 from hardist.core.subjects import Subject
@@ -17,38 +18,70 @@ from hardist.errors import ClipError, InputError
 from hardist.methods.base import Extractor, Head, Input, Inspect, Recipe, Source, Training
 from hardist.methods.tracked_input import PoseExtractor, TrackedInput, nobody_features
 from hardist.readers.poses.layouts import Layout
-from hardist.readers.poses.reading import NobodyError, SkeletonSettings, read_skeleton, read_tracks
+from hardist.readers.poses.reading import (
+    NobodyError,
+    SkeletonSettings,
+    frames_of,
+    read_pose_clock,
+    read_tracks,
+    skeleton_features,
+)
 from hardist.readers.poses.settling import Sighting, is_settled, settle, sight
 from hardist.vision import body
+from hardist.vision.pose_series import resampled
 
 _TYPICAL_CLIPS = 256
 
 
 @dataclass(frozen=True)
 class PoseFileSource(Source):
-    """Gives one item: the whole clip's poses."""
+    """Gives one item: the whole clip's poses, with a row for each frame of the file, and its clock if it has one."""
 
     skeleton: SkeletonSettings
+    gives_clock = True
 
     @property
-    def fps(self) -> float:
-        return self.skeleton.fps
+    def fps(self) -> float | None:
+        return self.skeleton.model_fps
 
     def key(self) -> dict[str, Any]:
-        return self.skeleton.model_dump(mode="json")
+        return self.skeleton.model_dump(mode="json", exclude={"model_fps"})
 
     def read(self, path: str, stretch: Stretch) -> Iterable[Arrays]:
         return self.read_subject(path, Subject(stretch))
 
     def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
+        tracks = read_tracks(path, self.skeleton)
+        clock = read_pose_clock(path, self.skeleton) if tracks.fps or subject.stretch.has_seconds else None
+        start, end = frames_of(tracks, subject.stretch)
         try:
-            yield read_skeleton(path, self.skeleton, subject.stretch, subject.person)
+            poses = skeleton_features(tracks, self.skeleton, subject.stretch, subject.person)
         except NobodyError:
             # A file of `hardist poses` stands for a video, where to find nobody is a result and no fault.
-            if not (tracks := read_tracks(path, self.skeleton)).picture:
+            if not tracks.picture:
                 raise
-            start, end = subject.stretch.frames(tracks.edges(self.fps))
-            yield nobody_features(self.skeleton, end - start)
+            poses = nobody_features(self.skeleton, end - start)
+        yield poses | (clock.between(start, end).to_arrays() if clock else {})
+
+    def features_clock(self, clock: Clock, stretch: Stretch = WHOLE) -> Clock:
+        """Keep the file's own frames if they come at about the model's rate, and otherwise resample them."""
+        if stretch != WHOLE:
+            clock = clock.between(*stretch.frames(clock.times))
+        return clock if self.fps is None or clock.runs_at(self.fps) else clock.resampled(self.fps)
+
+    def for_model(self, stored: Features) -> Features:
+        if "clock_fps" not in stored:
+            return stored
+        clock = Clock.from_arrays(stored)
+        poses = {name: array for name, array in stored.items() if not name.startswith("clock_")}
+        features_clock = self.features_clock(clock)
+        if features_clock is not clock:
+            # A frame stands for its middle, so that resampling does not shift the movement in time.
+            middles = features_clock.seconds(np.arange(features_clock.frames) + 0.5)
+            poses = resampled(poses, (clock.positions(middles) - 0.5).clip(0, clock.frames - 1))
+        features = Features(poses)
+        features.clock = clock
+        return features
 
 
 class SkeletonInput(Input):
@@ -64,12 +97,13 @@ class SkeletonInput(Input):
         return PoseExtractor()
 
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        return "skeleton", {"version": 3}
+        return "skeleton", {"version": 4}
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         given = self.source.skeleton
         if is_settled(given):
-            return {"skeleton.layout": given.model_dump(mode="json")["layout"]}
+            layout = given.model_dump(mode="json")["layout"]
+            return {"skeleton.layout": layout, "skeleton.model_fps": given.model_fps or given.fps}
         return {"skeleton": settle(sightings(inspect, given), given)}
 
 

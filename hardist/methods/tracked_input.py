@@ -1,6 +1,5 @@
 """People in video as a source: their poses for the skeleton methods, and one person's crop for the video methods."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -23,7 +22,7 @@ from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
 from hardist.readers.video import Frame, VideoSettings
 from hardist.vision.boxes import steady_window
-from hardist.vision.pose_series import interpolated
+from hardist.vision.pose_series import resampled
 
 if TYPE_CHECKING:
     from hardist.report.view import Panel, View
@@ -55,9 +54,11 @@ class TrackedSource(Source):
 
     def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
         tracks, stretch = subject.tracks[self.people], subject.stretch
-        edges = tracks.edges(self.rate)
-        start, end = stretch.frames(edges)
-        positions = np.interp(_feature_times(edges, stretch, self.rate), edges[start:end], np.arange(end - start))
+        clock = tracks.clock
+        assert clock, "The tracks of a video have its clock."
+        start, end = stretch.frames(clock.times)
+        seconds = self.features_clock(clock, stretch).times[:-1]
+        positions = clock.positions(seconds).clip(start, end - 1) - start
         if subject.person is None:
             tracks = in_lanes(tracks.between(start, end))
         try:
@@ -65,7 +66,7 @@ class TrackedSource(Source):
         except NobodyError:
             yield nobody_features(self.skeleton, len(positions))
         else:
-            yield _resampled(arrays, positions)
+            yield resampled(arrays, positions)
 
 
 def nobody_features(settings: SkeletonSettings, frames: int) -> Arrays:
@@ -74,7 +75,7 @@ def nobody_features(settings: SkeletonSettings, frames: int) -> Arrays:
     people = settings.people or 1
     joints = np.zeros((0, people, len(settings.layout.joints), settings.dimensions or 2), np.float32)
     found = np.zeros(joints.shape[:3], bool)
-    rows = {"joints": joints, "seen": found.any(axis=2), "found": found, "time": np.zeros(0, np.int32)}
+    rows = {"joints": joints, "seen": np.zeros((0, people), bool), "found": found, "time": np.zeros(0, np.int32)}
     return rows | {"frames": np.array(frames), "people": np.array(0)}
 
 
@@ -86,12 +87,11 @@ class TrackedInput(Input):
     @property
     def source(self) -> TrackedSource:
         skeleton, video = self.settings[SkeletonSettings], self.settings[VideoSettings]
-        if "min_confidence" not in skeleton.model_fields_set:
+        if skeleton.min_confidence is None:
             # The network's guess at a hidden joint, such as the far leg, beats filling it in.
             skeleton = skeleton.model_copy(update={"min_confidence": 0.0})
-        # A model of pose files knows no video settings, and must see video at the rate of its files.
-        from_files = "fps" in skeleton.model_fields_set and "fps" not in video.model_fields_set
-        return TrackedSource(skeleton, self.settings[TrackingSettings], skeleton.fps if from_files else video.fps)
+        # A model of pose files must see video at the rate of those files.
+        return TrackedSource(skeleton, self.settings[TrackingSettings], skeleton.model_fps or video.fps)
 
     def extractor(self) -> Extractor:
         return PoseExtractor()
@@ -109,7 +109,7 @@ class TrackedInput(Input):
             "skeleton.dimensions": given.dimensions or 2,
             "skeleton.people": given.people or 1,
             "skeleton.min_confidence": given.min_confidence,
-            "skeleton.fps": source.fps,
+            "skeleton.model_fps": source.fps,
             "video.fps": source.fps,
             "tracking.digest": tracking.digest,
         }
@@ -142,34 +142,15 @@ def person_crops(frames: Iterable[Frame], subject: Subject, tracks: Tracks, fps:
     except NobodyError:  # A piece of a long recording in which they are away.
         person = people_of(tracks, every_joint, WHOLE, subject.person)[2][0]
     corners, size = steady_window(person)
-    edges = tracks.edges(fps)
-    rows = np.searchsorted(edges[person.frame + 1], _feature_times(edges, subject.stretch, fps), "right")
+    clock = tracks.clock
+    assert clock, "The tracks of a video have its clock."
+    rows = np.searchsorted(clock.seconds(person.frame + 1), subject.stretch.sampled(clock, fps).times[:-1], "right")
     before = crop = None
     for number, frame in enumerate(frames):
         if crop is None or frame is not before:
             left, top = corners[min(rows[min(number, len(rows) - 1)], len(corners) - 1)].tolist()
             crop, before = frame.cropped(left, top, *size), frame
         yield crop
-
-
-def _feature_times(edges: np.ndarray, stretch: Stretch, fps: float) -> np.ndarray:
-    """The second of each frame that `read_video` gives of a stretch, in a file whose own frames have these edges."""
-    if stretch.unit == "frames" and stretch != WHOLE:
-        first, last = edges[list(stretch.frames(edges))]
-    else:
-        first, last = stretch.start, edges[-1]
-    count = math.ceil((last - first) * fps - 0.5)
-    if stretch.unit == "seconds" and stretch.end is not None:
-        count = min(count, math.ceil((stretch.end - first) * fps - 1e-4))
-    return first + np.arange(max(count, 1)) / fps
-
-
-def _resampled(arrays: Arrays, positions: np.ndarray) -> Arrays:
-    """Skeleton features at fractional positions among their frames."""
-    joints = interpolated(arrays["joints"], positions)
-    nearest = (positions + 0.5).astype(int)
-    rows = {"joints": joints, "seen": arrays["seen"][nearest], "found": arrays["found"][nearest]}
-    return arrays | rows | {"time": np.arange(len(joints), dtype=np.int32), "frames": np.array(len(joints))}
 
 
 class PoseExtractor:

@@ -132,7 +132,7 @@ def map_features(
     The function gives the failures among its task's clips, and a result for the others. All failures are recorded in
     the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
     """
-    store = open_store(session) if session.keeps else None
+    store = open_store(session) if session.keeps or session.settings.features else None
     inputs = method.inputs.values()
     check_inputs(inputs)
     if store and any(trackings(inputs, person) for person in {clip.person for clip in clips}):

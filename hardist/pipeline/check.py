@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import WHOLE, Clip, Kind
+from hardist.core.clips import WHOLE, Clip
+from hardist.core.clock import Clock
 from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
@@ -14,15 +16,25 @@ from hardist.methods.base import Source
 from hardist.methods.skeleton_input import PoseFileSource, sightings
 from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import map_clips, read_guarded
-from hardist.pipeline.planning import check_methods, plan_folds
+from hardist.pipeline.clocks import check_stretches, check_units_agree, read_clock
+from hardist.pipeline.planning import check_methods, unchecked_plan
 from hardist.pipeline.session import Session, failure_limit
-from hardist.pipeline.stretches import check_stretches
 from hardist.pipeline.survey import Survey, inspector
 from hardist.readers import video_facts
 from hardist.readers.poses import settling
 from hardist.readers.video import VideoSettings
 from hardist.results import CheckResult, Table
 from hardist.timelines.jobs.labels import by_recording, joining
+
+
+class _Probed(NamedTuple):
+    """What reading one clip showed."""
+
+    video: video_facts.VideoFacts | None
+    seconds: float
+    """The length of a clip of video."""
+    clock: Clock | None
+    """The clock of a whole recording."""
 
 
 def check(session: Session, found: Survey) -> CheckResult:
@@ -32,7 +44,7 @@ def check(session: Session, found: Survey) -> CheckResult:
     try:
         are_recordings = job.task == "segment" and not joining(found)
         planned = by_recording(found) if are_recordings else found
-        unreadable, facts = _read_all(session, planned)
+        unreadable, facts, clocks = _read_all(session, planned, are_recordings)
         failures = [*planned.missing, *unreadable]
         reason = failure_limit(failures, len(planned.found) + len(planned.missing), session.settings)
         result = replace(
@@ -41,10 +53,11 @@ def check(session: Session, found: Survey) -> CheckResult:
             failures=[failure.row for failure in failures],
             errors=[reason.partition("\n")[0]] if reason else [],
         )
-        timed = [file for file in found.files if file.clip.stretch != WHOLE]
-        judged = [file for file in timed if are_recordings or file.clip.stretch.seconds]
-        check_stretches(session, judged, found.entries[0].method)
-        plan = plan_folds(planned, session.pool, Checkpoints(), job.settings.seed, session.timeout).without(unreadable)
+        if are_recordings:
+            check_stretches(found.files, clocks)
+        else:
+            check_units_agree(session, found.files, found.entries[0].method.settings)
+        plan = unchecked_plan(session, planned).without(unreadable)
         folds = Table(result.folds.columns, [[fold.name, len(fold.train), len(fold.test)] for fold in plan.folds])
         result = replace(result, protocol=plan.protocol, folds=folds, notes=plan.notes + plan.caveats)
         check_methods(found.entries, plan)
@@ -72,25 +85,26 @@ def _overview(found: Survey) -> CheckResult:
     )
 
 
-def _read_all(session: Session, found: Survey) -> tuple[list[Failure], dict[str, str]]:
-    """The clips that cannot be read, and what the files were taken to be."""
+def _read_all(session: Session, found: Survey, timed: bool) -> tuple[list[Failure], dict[str, str], dict[str, Clock]]:
+    """Read every clip. Returns those that failed, what the files were taken to be and, if `timed`, their clocks."""
     files, sources = found.files, _sources(found)
-    unreadable, videos, seconds = [], {}, []
+    unreadable, probed = [], []
     with session.progress.stage("open", len(files), "clips") as stage:
-        outcomes = map_clips(session.pool, _probe, files, sources, found.kind, session.timeout)
+        outcomes = map_clips(session.pool, _probe, files, sources, timed, session.timeout)
         for file, outcome in zip(files, outcomes, strict=True):
             if isinstance(outcome, Failure):
                 unreadable.append(outcome)
-            elif outcome[0]:
-                videos[file.url] = outcome[0]
-                seconds.append(outcome[1])
+            else:
+                probed.append((file.url, outcome))
             stage.advance()
-    if videos:
-        return unreadable, video_facts.describe(list(videos.values()), seconds)
-    if len(unreadable) == len(files) or not isinstance(sources[0], PoseFileSource):
-        return unreadable, {}
-    inspect, settings = inspector(session.pool, files, session.timeout, Checkpoints()), sources[0].skeleton
-    return unreadable, settling.describe(sightings(inspect, settings), settings)
+    clocks = {url: probe.clock for url, probe in probed if probe.clock}
+    if not probed:
+        return unreadable, {}, clocks
+    if isinstance(sources[0], PoseFileSource):
+        inspect, settings = inspector(session.pool, files, session.timeout, Checkpoints()), sources[0].skeleton
+        return unreadable, settling.describe(sightings(inspect, settings), settings), clocks
+    videos = {url: probe.video for url, probe in probed if probe.video}
+    return unreadable, video_facts.describe(list(videos.values()), [probe.seconds for _, probe in probed]), clocks
 
 
 def _sources(found: Survey) -> list[Source]:
@@ -98,22 +112,20 @@ def _sources(found: Survey) -> list[Source]:
     sources: list[Source] = []
     for source in (own.source for entry in found.entries for own in entry.method.inputs.values()):
         is_derived = found.kind == "video" and not isinstance(source, VideoSource)
-        reader = VideoSource(VideoSettings(short_side=0, fps=source.fps)) if is_derived else source
+        reader = VideoSource(VideoSettings.model_validate({"short_side": 0})) if is_derived else source
         sources += [] if reader in sources else [reader]
     return sources
 
 
-def _probe(
-    file: ClipFile, sources: Sequence[Source], kind: Kind, timeout: float | None
-) -> tuple[video_facts.VideoFacts | None, float]:
-    return read_guarded(file, timeout, _read_through, file.clip, sources, kind)
+def _probe(file: ClipFile, sources: Sequence[Source], timed: bool, timeout: float | None) -> _Probed:
+    return read_guarded(file, timeout, _read_through, file.clip, sources, timed)
 
 
-def _read_through(
-    path: str, clip: Clip, sources: Sequence[Source], kind: Kind
-) -> tuple[video_facts.VideoFacts | None, float]:
-    """A video's facts and its clip's seconds. Damage can lie anywhere, so all is decoded, but nothing is extracted."""
-    subject = Subject(clip.stretch, clip.person if kind == "skeleton" else None)
+def _read_through(path: str, clip: Clip, sources: Sequence[Source], timed: bool) -> _Probed:
+    """Decode all of a clip, since damage can lie anywhere, but extract nothing."""
+    skeleton = sources[0].skeleton if isinstance(sources[0], PoseFileSource) else None
+    subject = Subject(clip.stretch, clip.person if skeleton else None)
     for source in sources:
         frames = sum(1 for _ in source.read_subject(path, subject))
-    return video_facts.video_facts(path) if kind == "video" else None, frames / source.fps
+    clock = read_clock(path, skeleton) if timed else None
+    return _Probed(None if skeleton else video_facts.video_facts(path), frames / (source.fps or 1), clock)

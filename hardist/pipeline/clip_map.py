@@ -7,7 +7,7 @@ from hardist.core.clips import Clip
 from hardist.core.pool import Pool
 from hardist.datasets.files import ClipFile, Failure, local_path, local_paths
 from hardist.engine.sandbox import isolated, isolated_each
-from hardist.errors import ClipError, HardistError
+from hardist.errors import ClipError, ClockError, InputError
 from hardist.io import storage
 from hardist.pipeline.one_pass import share_a_pass
 from hardist.readers.suffixes import VIDEO_SUFFIXES
@@ -65,20 +65,18 @@ def cut_tasks(files: Sequence[ClipFile], among: int = 0, later: int = 0) -> Iter
 
 
 def attempt(file: ClipFile, function: Callable[..., T], *arguments: Any) -> T | Failure:
-    """`function(*arguments)`, which works on one file. Only an error that says nothing about that file is raised."""
+    """Call `function(*arguments)`, which works on one file, and turn a `ClipError` into that file's failure."""
     return _or_failure(file, caught(function, *arguments))
 
 
 def caught(function: Callable[..., T], *arguments: Any) -> T | ClipError:
-    """`attempt`, where the file is not at hand."""
+    """Call `function(*arguments)`, and return its `ClipError`. Any other error is a bug, and keeps its traceback."""
     try:
         return function(*arguments)
     except ClipError as error:
-        return ClipError(str(error))  # Without its traceback, which holds the clip's frames.
-    except HardistError:
-        raise
-    except Exception as error:
-        return ClipError(f"it could not be processed ({type(error).__name__}: {error}). Export it again")
+        return type(error)(str(error))  # Without its traceback, which holds the clip's frames.
+    except MemoryError:
+        return ClipError("it does not fit in memory. Cut it into parts, or use fewer --workers")
 
 
 def read_guarded(file: ClipFile, timeout: float | None, function: Callable[..., T], *arguments: Any) -> T:
@@ -107,6 +105,8 @@ def read_each_guarded(
 
 
 def _or_failure(file: ClipFile, outcome: T | ClipError) -> T | Failure:
+    if isinstance(outcome, ClockError):
+        raise InputError(storage.public(f"{file.clip.path}: {outcome}."))
     return Failure(file.clip, storage.public(str(outcome))) if isinstance(outcome, ClipError) else outcome
 
 

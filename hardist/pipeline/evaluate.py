@@ -1,70 +1,113 @@
-"""`evaluate` on clips: a saved model's answers against new labels."""
+"""`evaluate`: matching new labels to a saved model's classes, and scoring its answers for clips."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from hardist.core.clips import Clip, Dataset
-from hardist.core.predictions import BACKGROUND_NAME
+from hardist.core.predictions import BACKGROUND_NAME, Predictions
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.names import natural, some
 from hardist.errors import InputError
 from hardist.evaluation.assessment import Assessment, Truth
 from hardist.io.tables import tidy
 from hardist.pipeline.apply import apply_model
+from hardist.pipeline.clocks import check_units_agree
 from hardist.pipeline.held_out import write_predictions
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
 from hardist.pipeline.planning import group_related
 from hardist.pipeline.provenance import overlap_caveats
 from hardist.pipeline.session import Session
-from hardist.pipeline.stretches import check_stretches
 from hardist.pipeline.survey import Survey
 from hardist.results import RunResult
 from hardist.store.models import Model
 
 
+@dataclass(frozen=True)
+class ClassMatch:
+    """The labels of a data set, matched to the classes that a model knows."""
+
+    known: Sequence[str]
+    unknown: Sequence[str]
+    """The labels that the model lacks."""
+    spelling: dict[str, str]
+    """For each label in the data, the model's class that differs from it at most in case, or else the label itself."""
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip], known: Sequence[str], *, may_be_idle: bool = False) -> Self:
+        """Match the clips' labels. Unless the data `may_be_idle` and has none, some must be classes of the model."""
+        labels = {label for clip in clips for label in clip.labels}
+        alike: dict[str, list[str]] = {}
+        for name in known:
+            alike.setdefault(tidy(name).casefold(), []).append(name)
+        matches = {label: alike.get(tidy(label).casefold(), []) for label in labels}
+        spelling = {label: names[0] if len(names) == 1 else label for label, names in matches.items()}
+        if not set(spelling.values()) & set(known) and (labels or not may_be_idle):
+            found = f"the labels {some(map(repr, sorted(labels)))}" if labels else "no labels"
+            raise InputError(
+                f"The data has {found}, and the model's classes are {some(map(repr, known))}. "
+                "Label the clips with those names."
+            )
+        return cls(known, sorted(set(spelling.values()) - set(known), key=natural), spelling)
+
+    @property
+    def classes(self) -> list[str]:
+        return [*self.known, *self.unknown]
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """Each label's position among the `classes`."""
+        positions = {name: position for position, name in enumerate(self.classes)}
+        return {label: positions[name] for label, name in self.spelling.items()}
+
+    def check_none_lost(self, read: Iterable[Clip]) -> None:
+        """Stop if a class is not among the clips that were `read`. A score without it would look whole."""
+        lost = set(self.spelling.values()) - {self.spelling[label] for clip in read for label in clip.labels}
+        if lost:
+            raise InputError(
+                f"No clip of the class {some(map(repr, sorted(lost)))} can be read, so the score would leave it out. "
+                "Mend its files, or remove them from the data."
+            )
+
+    def caveats(self, consequence: str) -> list[str]:
+        """Say which classes the model lacks, if any, and what follows."""
+        return [f"The model has no class {some(map(repr, self.unknown))}, so {consequence}."] if self.unknown else []
+
+
 def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
     """Score a model on every clip of a data set, whatever its split, and write what a run writes but for models."""
     known = [*model.card.classes, *[BACKGROUND_NAME] * model.card.background]
-    spelling = spellings(dataset.clips, known)
-    unknown = sorted(set(spelling.values()) - set(known), key=natural)
-
+    match = ClassMatch.of(dataset.clips, known)
     in_both_units, _ = locate([clip for clip in dataset.clips if clip.stretch.seconds])
-    check_stretches(session, list(in_both_units.values()), model.method)
+    check_units_agree(session, list(in_both_units.values()), model.method.settings)
     counts = Counter[str]()
     answers = list(apply_model(session, model, dataset.clips, counts))
     session.leave_out(session.progress.failures, len(dataset.clips))
     files = [file for some_answers in answers for file in some_answers.files]
     clips = [file.clip for file in files]
-    if lost := spelling.keys() - {label for clip in clips for label in clip.labels}:
-        raise InputError(
-            f"No clip of the class {some(map(repr, sorted(lost)))} can be read, so the score would leave it out. "
-            "Mend its clips, or remove them from the data."
-        )
-
-    def column(name: str) -> np.ndarray:
-        return np.concatenate([getattr(some_answers.predictions, name) for some_answers in answers])
+    match.check_none_lost(clips)
+    predictions = Predictions.concatenated([some_answers.predictions for some_answers in answers])
 
     # A class that the model lacks has a column of its own, which is never chosen.
-    scores, wider = column("scores"), [(0, 0), (0, len(unknown))]
+    scores, wider = predictions.scores, [(0, 0), (0, len(match.unknown))]
     groups, notes = _groups(session, dataset, files, model)
-    truth = _truth(files, groups, [*known, *unknown], spelling, model)
+    truth = _truth(files, groups, match.classes, match.spelling, model)
     assessment = Assessment(
         truth,
         np.pad(scores, wider, constant_values=-np.inf),
         fold_names=[EVALUATED_FOLD],
-        answered=column("answered"),
-        predicted=np.pad(column("chosen"), wider),
-        probabilities=np.pad(column("probabilities"), wider),
+        answered=predictions.answered,
+        predicted=np.pad(predictions.chosen, wider),
+        probabilities=np.pad(predictions.probabilities, wider),
     )
     label, figures = model.method.name, assessment.figures()
     write_predictions(session, clips, known, {label: (assessment, scores)})
     caveats = overlap_caveats(session, model.provenance, files)
-    if unknown:
-        names, affected = some(map(repr, unknown)), truth.targets[:, len(known) :].any(axis=1).sum()
-        caveats.append(f"The model has no class {names}, so {affected} of the {len(files)} clips count as wrong.")
+    affected = truth.targets[:, len(known) :].any(axis=1).sum()
+    caveats += match.caveats(f"{affected} of the {len(files)} clips count as wrong")
 
     def pictures() -> dict[str, object]:
         from hardist.report.pages.content import mistake_loops
@@ -83,23 +126,6 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
         notes=[*dataset.notes, *notes],
         caveats=caveats,
     )
-
-
-def spellings(clips: Sequence[Clip], known: Sequence[str]) -> dict[str, str]:
-    """For each label in the data, the model's class that differs from it at most in case, or else the label itself."""
-    labels = {label for clip in clips for label in clip.labels}
-    alike: dict[str, list[str]] = {}
-    for name in known:
-        alike.setdefault(tidy(name).casefold(), []).append(name)
-    matches = {label: alike.get(tidy(label).casefold(), []) for label in labels}
-    spelling = {label: names[0] if len(names) == 1 else label for label, names in matches.items()}
-    if not set(spelling.values()) & set(known):
-        found = f"the labels {some(map(repr, sorted(labels)))}" if labels else "no labels"
-        raise InputError(
-            f"The data has {found}, and the model's classes are {some(map(repr, known))}. "
-            "Label the clips with those names."
-        )
-    return spelling
 
 
 def _groups(

@@ -15,10 +15,10 @@ from hardist.datasets.plan import Plan, make_plan
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.pipeline.clip_map import map_files
+from hardist.pipeline.clocks import check_units_agree
 from hardist.pipeline.extraction import Extraction, extract
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
-from hardist.pipeline.stretches import check_stretches
 from hardist.pipeline.survey import Survey
 from hardist.readers.signature import LENGTH, signature
 
@@ -29,24 +29,33 @@ _LITTLE = 200 << 20
 def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
     """Draw and check the folds, then extract. The plan is left with the clips that could be read."""
     with session.progress.stage("plan"):
-        check_stretches(session, [file for file in found.files if file.clip.stretch.seconds], found.entries[0].method)
-        plan = plan_folds(found, session.pool, session.checkpoints(), session.job.settings.seed, session.timeout)
-        plan.check()
+        check_units_agree(session, found.files, found.entries[0].method.settings)
+        plan = plan_folds(session, found)
         check_methods(found.entries, plan)
+    extraction = extract(session, plan.files, [entry.method for entry in found.entries], plan.failures)
+    return checked(session, plan.without(extraction.failures)), extraction
+
+
+def plan_folds(session: Session, found: Survey) -> Plan:
+    """Draw the folds, refuse what cannot be scored, and tell the user the plan's notes."""
+    plan = unchecked_plan(session, found)
+    plan.check()
     for note in plan.notes:
         session.progress.tell(f"Note: {note}")
+    return plan
 
-    extraction = extract(session, plan.files, [entry.method for entry in found.entries], plan.failures)
-    plan = plan.without(extraction.failures)
+
+def unchecked_plan(session: Session, found: Survey) -> Plan:
+    grouping = partial(group_related, found, session.pool, session.checkpoints(), session.timeout)
+    return make_plan(found.dataset, found.found, found.missing, grouping, session.job.settings.seed)
+
+
+def checked(session: Session, plan: Plan) -> Plan:
+    """Check the plan again once unreadable clips are left out, and add its warnings to its notes."""
     warnings = plan.check()
     for note in warnings:
         session.progress.tell(f"Note: {note}")
-    return replace(plan, notes=plan.notes + warnings), extraction
-
-
-def plan_folds(found: Survey, pool: Pool, checkpoints: Checkpoints, seed: int, timeout: float | None = None) -> Plan:
-    grouping = partial(group_related, found, pool, checkpoints, timeout)
-    return make_plan(found.dataset, found.found, found.missing, grouping, seed)
+    return replace(plan, notes=plan.notes + warnings)
 
 
 def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: float | None) -> Grouping:

@@ -104,7 +104,8 @@ class Progress:
                 pause = min(2 * pause, _LONGEST_SILENCE)
 
         stage.show = partial(details.__setitem__, 0)
-        threading.Thread(target=keep_telling, daemon=True).start()
+        if not self.quiet:
+            threading.Thread(target=keep_telling, daemon=True).start()
         try:
             yield
         finally:

@@ -12,7 +12,7 @@ from hardist.core.clips import Stretch
 from hardist.core.features import Features
 from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
-from hardist.errors import ClipError, HardistError
+from hardist.errors import ClipError
 from hardist.methods.base import Input, Method, Source
 from hardist.methods.video_input import VideoSource
 from hardist.people.jobs.tracks import subject_of, trackings
@@ -118,9 +118,7 @@ def _extract_together(
         for outcome in _in_one_pass(items, inputs):
             done += 1
             yield outcome
-    except HardistError:
-        raise
-    except Exception:  # Only alone can each show whether the fault lies within it.
+    except (ClipError, MemoryError):  # Only alone can each show whether the fault lies within it.
         yield from _extract_each(items[done:], inputs)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -22,7 +22,7 @@ from hardist.pipeline.job import Job, RunSettings
 from hardist.pipeline.progress import Progress
 from hardist.results import csv_text
 from hardist.store.checkpoints import StoredCheckpoints
-from hardist.store.claims import MARKER, Claim, claim
+from hardist.store.claims import MARKER, Claim, claim, mark
 from hardist.store.results import Results
 
 T = TypeVar("T")
@@ -39,6 +39,8 @@ class Cluster:
     workers: int | None = None
     scheduler: str | None = None
     client: Any = None
+    in_process: bool = False
+    """Whether all work is done by the calling process, however much there is."""
 
     @property
     def chosen(self) -> bool:
@@ -46,6 +48,9 @@ class Cluster:
 
     def connect(self, job: Job, progress: Progress) -> AbstractContextManager[Pool]:
         return connect(self.workers, self.scheduler, self.client, job.settings[ClusterSettings], progress.tell)
+
+
+IN_PROCESS = Cluster(in_process=True)
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,20 @@ class Session:
     progress: Progress
     claim: Claim
     results: Results
+    may_work_here: bool = False
+    """Whether small work may be done in this process, because the user chose no cluster."""
 
     @property
     def settings(self) -> RunSettings:
         return self.job.settings[RunSettings]
+
+    def sized_for(self, files: Sequence[ClipFile]) -> "Session":
+        """Give the session in which to work on these files: this process if that is quicker than starting workers."""
+        return self.in_process() if are_few(files) else self
+
+    def in_process(self) -> "Session":
+        """Give a session that starts no workers, unless the user chose a cluster."""
+        return replace(self, pool=Pool(), timeout=None) if self.may_work_here else self
 
     def checkpoints(self, *clips: Any) -> Checkpoints:
         """The checkpoints of work on these clips, which are anything that `digest` takes."""
@@ -73,6 +88,11 @@ class Session:
         """List all failures so far in OUT."""
         self.progress.failures = list(failures)
         self.results.write("failures.csv", csv_text(["path", "reason"], (failure.row for failure in failures)))
+
+    def refuse_failures(self) -> None:
+        """Raise for the first clip that has failed, where a caller must have an answer for every clip."""
+        for clip, reason in self.progress.failures[:1]:
+            raise InputError(f"{clip.path}: {reason.rstrip('.')}.")
 
     def leave_out(self, failures: Sequence[Failure], total: int) -> None:
         """Record all failures so far, and stop if they are too many."""
@@ -111,17 +131,21 @@ def open_session(
     """`files` are the job's clips, or the first of them. `brief` work is done here unless a cluster was chosen."""
     if out is not None and not out.strip():
         raise InputError("--out is empty, as when a shell variable is not set. Give it a folder or a URL.")
-    in_process = brief and not cluster.chosen
+    in_process = cluster.in_process or (brief and not cluster.chosen)
     with ExitStack() as stack:
         url = storage.absolute(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="hardist-")))
-        mine = stack.enter_context(claim(url, progress.snapshot))
+        if out:
+            mine = stack.enter_context(claim(url, progress.snapshot))
+        else:  # Nobody else can come to a scratch folder, or ask for its status.
+            mark(url)
+            mine = Claim(url, 0, progress.snapshot)
         pool = stack.enter_context(nullcontext(Pool()) if in_process else cluster.connect(job, progress))
         places = {"DATA": files[0].url} if files else {}
         pool.require(**places, **({"OUT": storage.join(url, MARKER)} if out else {}))
         timeout = None if in_process else job.settings[RunSettings].clip_timeout
         results = Results(url, mine.number, progress.tell)
         try:
-            yield Session(job, url, out is not None, pool, timeout, progress, mine, results)
+            yield Session(job, url, out is not None, pool, timeout, progress, mine, results, not cluster.chosen)
             results.finish()
         except KeyboardInterrupt as stop:
             stop.add_note(RESUME if out else "")

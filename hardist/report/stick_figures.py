@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 
 from hardist.core.clips import WHOLE, Stretch
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
+from hardist.core.clock import Clock
+from hardist.core.tracks import Tracks
+from hardist.readers.poses.reading import SkeletonSettings, frames_of, read_tracks, skeleton_features
 from hardist.report.colours import PAPER, colour, rgb
 
 Bones = Sequence[tuple[int, int]]
@@ -56,9 +58,10 @@ class StickFigures:
     @classmethod
     def read(cls, path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Self:
         """From a local pose file, as a model sees it, on the file's clock."""
-        poses, edges = read_skeleton(path, settings, stretch, person), read_tracks(path, settings).edges(settings.fps)
+        tracks = read_tracks(path, settings)
+        poses, times = skeleton_features(tracks, settings, stretch, person), playing_clock(tracks).times
         bones = settings.layout.bones if settings.layout else ()
-        return cls.of(poses["joints"], poses["seen"], bones, edges[slice(*stretch.frames(edges))])
+        return cls.of(poses["joints"], poses["seen"], bones, times[slice(*frames_of(tracks, stretch))])
 
     @classmethod
     def nobody(cls, times: np.ndarray) -> Self:
@@ -76,6 +79,11 @@ class StickFigures:
         for person, points in enumerate(self.points[frame]):
             draw_figure(image, corner + height * points, self.bones, rgb(colour(person)), max(height // 90, 2))
         return image
+
+
+def playing_clock(tracks: Tracks) -> Clock:
+    """Give the clock by which poses are played. A cut clip may have none, and is then shown at a usual rate."""
+    return tracks.clock or Clock(tracks.frames, 30)
 
 
 def draw_figure(image: np.ndarray, points: np.ndarray, bones: Bones, ink: Sequence[int], thickness: int) -> None:

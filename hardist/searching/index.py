@@ -19,7 +19,6 @@ from hardist.pipeline.session import Session
 from hardist.searching.scanning import Reader, Tally, scan_files
 from hardist.searching.similarity import Similarity
 from hardist.searching.windows import Windowing, Windows
-from hardist.searching.workers import Workers
 
 _BLOCK_CLIPS, _BLOCK_BYTES = 1024, 2 << 30
 """On average a block ends after so many clips, or after so many bytes of footage."""
@@ -64,11 +63,11 @@ class _Block(NamedTuple):
     """With vectors, and with clips counted from `first`."""
 
 
-def score_windows(
-    session: Session, workers: Workers, files: Mapping[str, ClipFile], scan: Scan, tally: Tally
-) -> Windows:
+def score_windows(session: Session, files: Mapping[str, ClipFile], scan: Scan, tally: Tally) -> Windows:
     """The windows of all clips that can be read, with their scores. `files` are by identity."""
-    kept = session.checkpoints("windows").within(scan.similarity.key(), scan.windowing)
+    kept = session.checkpoints("windows").within(
+        scan.similarity.key(), scan.similarity.method.source.fps, scan.windowing
+    )
     listed, scored, unfinished = list(files.values()), [], []
     for name, first, size in _blocks(files):
         block = _read_block(kept, name, first, size)
@@ -79,7 +78,7 @@ def score_windows(
     due = [(number, within) for number, block in enumerate(unfinished) for within in np.flatnonzero(~block.done)]
     due_files = [listed[unfinished[number].first + within] for number, within in due]
     reader = Reader(scan.similarity.method, scan.similarity.encoder, scan.windowing, scan.values)
-    outcomes = scan_files(workers(due_files), due_files, reader, tally, stage="search") if due else ()
+    outcomes = scan_files(session.sized_for(due_files), due_files, reader, tally, stage="search") if due else ()
 
     waiting = dict(enumerate(unfinished))
     for number, members in groupby(outcomes, key=lambda member: due[member[0]][0]):

@@ -16,11 +16,11 @@ _MOST_NEIGHBOURS = 7
 
 
 class Moment(NamedTuple):
-    """A stretch of a clip, in frames of its features."""
+    """A stretch of a clip, in seconds."""
 
     clip: int
-    start: int
-    end: int
+    start: float
+    end: float
     score: float
 
 
@@ -43,7 +43,7 @@ def best_moments(windows: Windows, scores: np.ndarray) -> Iterator[Moment]:
     --------
     >>> windows = Windows.of([(10 * n, 10 * n + 10) for n in range(7)], 70, np.zeros((7, 0)))
     >>> next(best_moments(windows, np.array([0, 8, 9, 0, 0, 5, 0])))
-    Moment(clip=0, start=10, end=30, score=9.0)
+    Moment(clip=0, start=10.0, end=30.0, score=9.0)
     """
     claimed, everywhere = np.zeros(len(windows), bool), np.median(scores)
     for peak in np.argsort(-scores, kind="stable"):
@@ -58,7 +58,7 @@ def best_moments(windows: Windows, scores: np.ndarray) -> Iterator[Moment]:
         if (starts[1:] >= ends[:-1]).all():
             first, last = _run(height > _PART_OF_HIT * height[at], at, starts, ends)
             first, last = max(first, at - _MOST_NEIGHBOURS), min(last, at + _MOST_NEIGHBOURS)
-        yield Moment(int(windows.clip[peak]), int(starts[first]), int(ends[last]), float(own[at]))
+        yield Moment(int(windows.clip[peak]), float(starts[first]), float(ends[last]), float(own[at]))
 
         first, last = _run(height > _SAME_MOMENT * height[at], at, starts, ends)
         claimed[rows] |= (starts <= ends[last]) & (ends >= starts[first])

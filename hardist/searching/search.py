@@ -17,20 +17,19 @@ from hardist.methods.base import Method
 from hardist.methods.embed.method import EmbedSettings
 from hardist.methods.registry import create_method, settled
 from hardist.methods.zero_shot.method import ZeroShotHead
+from hardist.pipeline.clocks import require_clock
 from hardist.pipeline.extraction import fill_store
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import inspector
 from hardist.pipeline.tables import write_job_metrics, write_table
 from hardist.report.pages.content import Hit, write_search_page
 from hardist.results import Table
-from hardist.searching.clocks import origins
 from hardist.searching.index import Scan, score_windows
 from hardist.searching.moments import Moment, best_moments
 from hardist.searching.queries import refuse_failed
 from hardist.searching.scanning import Tally
 from hardist.searching.similarity import Similarity, learn_similarity, learnt_similarity, sample_of
 from hardist.searching.windows import Windowing, Windows, whole_periods
-from hardist.searching.workers import Workers
 
 _COLUMNS = ("query", "path", "start", "end", "score")
 _HOPS_A_WINDOW = 4
@@ -49,7 +48,6 @@ class Queries:
 
 def search(
     session: Session,
-    workers: Workers,
     files: Mapping[str, ClipFile],
     missing: Sequence[Failure],
     queries: Queries,
@@ -57,7 +55,7 @@ def search(
 ) -> Table:
     """The `top` hits of each query. `files` are by identity, and `missing` are the clips that were not found."""
     tally = Tally(dict(missing))
-    finder = _Finder(session, workers, files, tally, top)
+    finder = _Finder(session, files, tally, top)
     hits = []
     if queries.text_method:
         hits += finder.by_text(queries.text_method, queries.texts)
@@ -68,15 +66,13 @@ def search(
     rows = [[hit.query, hit.file.clip.path, hit.start, hit.end, hit.score] for hit in hits]
     table = write_table(session, "search", _COLUMNS, [rows])
     write_job_metrics(session, "search", counts, queries=[*queries.texts, *(e.clip.name for e in queries.examples)])
-    write_search_page(session, hits)
+    write_search_page(session.in_process(), hits)
     return table
 
 
 class _Finder:
-    def __init__(
-        self, session: Session, workers: Workers, files: Mapping[str, ClipFile], tally: Tally, top: int
-    ) -> None:
-        self._session, self._workers, self._by_identity, self._top = session, workers, files, top
+    def __init__(self, session: Session, files: Mapping[str, ClipFile], tally: Tally, top: int) -> None:
+        self._session, self._by_identity, self._top = session, files, top
         self._files, self._tally = list(files.values()), tally
 
     def by_text(self, method: Method, texts: Sequence[str]) -> list[Hit]:
@@ -84,11 +80,13 @@ class _Finder:
         assert isinstance(method.head, ZeroShotHead)
         phrases = method.head.state_for(texts)["phrases"]
         windows = self._scan(Scan(Similarity(method, {}), _windowing(method, 1), phrases))
-        return [hit for column, text in enumerate(texts) for hit in self._hits(text, method, windows, column)]
+        return [hit for column, text in enumerate(texts) for hit in self._hits(text, windows, column)]
 
     def by_example(self, method: Method, examples: Sequence[ClipFile]) -> list[Hit]:
         """Each example is sought through windows of about its own length. The parts of a fusion count equally."""
         method = self._settled(method)
+        if method.source.fps is None:  # No file has a clock.
+            require_clock(self._session.in_process(), self._files[0], method.settings)
         parts = [create_method(name, method.settings, method.kind) for name in method.inputs]
         handles = [self._example_features(part, examples) for part in parts]
         similarities = [self._similarity(part) for part in parts]
@@ -103,7 +101,7 @@ class _Finder:
                 scanned.append(self._scan(Scan(similarity, windowing, vectors)))
             windows = _mean(scanned)
             for column, number in enumerate(alike):
-                hits[number] = self._hits(examples[number].clip.name, method, windows, column)
+                hits[number] = self._hits(examples[number].clip.name, windows, column)
         return [hit for number in sorted(hits) for hit in hits[number]]
 
     def _settled(self, method: Method) -> Method:
@@ -119,34 +117,34 @@ class _Finder:
         return create_method(method.name, method.settings.updated(pinned), method.kind)
 
     def _inspect(self, function: Callable[[str, Any], Any], settings: Section) -> Sequence[Any]:
-        working = self._workers(self._files)
+        working = self._session.sized_for(self._files)
         return inspector(working.pool, self._files, working.timeout, working.checkpoints())(function, settings)
 
     def _example_features(self, method: Method, examples: Sequence[ClipFile]) -> Sequence[FeatureHandle]:
-        extraction = fill_store(self._workers(examples), examples, [method], lambda _: None)
+        extraction = fill_store(self._session.sized_for(examples), examples, [method], lambda _: None)
         refuse_failed(extraction.failures)
         return extraction.store.handles(examples, method)
 
     def _similarity(self, method: Method) -> Similarity:
-        sample, windowing = sample_of(self._files), _windowing(method, _USUAL_SECONDS * method.source.fps)
+        sample, windowing = sample_of(self._files), _windowing(method, _frames_in(_USUAL_SECONDS, method))
         kept = self._session.checkpoints([file.identity for file in sample])
         kept = kept.within(method.cache_keys(), method.head.fit_key())
         learnt = kept.cached(
-            "similarity", lambda: learn_similarity(self._workers(sample), method, sample, windowing, self._tally.counts)
+            "similarity",
+            lambda: learn_similarity(self._session.sized_for(sample), method, sample, windowing, self._tally.counts),
         )
         return learnt_similarity(method, learnt)
 
     def _scan(self, scan: Scan) -> Windows:
-        return score_windows(self._session, self._workers, self._by_identity, scan, self._tally)
+        return score_windows(self._session, self._by_identity, scan, self._tally)
 
-    def _hits(self, query: str, method: Method, windows: Windows, column: int) -> list[Hit]:
+    def _hits(self, query: str, windows: Windows, column: int) -> list[Hit]:
         if not len(windows):
             return []
-        moments = list(islice(self._once_each(best_moments(windows, windows.values[:, column])), self._top))
-        files, fps = [self._files[moment.clip] for moment in moments], method.source.fps
+        moments = islice(self._once_each(best_moments(windows, windows.values[:, column])), self._top)
         return [
-            Hit(query, file, round(origin + one.start / fps, 3), round(origin + one.end / fps, 3), round(one.score, 5))
-            for one, file, origin in zip(moments, files, origins(self._session, method, files), strict=True)
+            Hit(query, self._files[clip], round(start, 3), round(end, 3), round(score, 5))
+            for clip, start, end, score in moments
         ]
 
     def _once_each(self, moments: Iterator[Moment]) -> Iterator[Moment]:
@@ -158,10 +156,15 @@ class _Finder:
                 yield moment
 
 
+def _frames_in(seconds: float, method: Method) -> float:
+    assert method.source.fps, "Only footage with a clock is searched."
+    return seconds * method.source.fps
+
+
 def _windowing(method: Method, frames: float) -> Windowing:
     """For a query of this length. Lengths go in steps of √2, so that searches share their windows' vectors."""
     period = method.reach()[1]
-    periods = min(frames, _LONGEST_SECONDS * method.source.fps) / period
+    periods = min(frames, _frames_in(_LONGEST_SECONDS, method)) / period
     length = whole_periods(period * 2 ** (round(2 * math.log2(periods)) / 2), method)
     return Windowing(length, whole_periods(length / _HOPS_A_WINDOW, method), 3 * length // 2)
 
@@ -180,5 +183,5 @@ def _mean(scanned: Sequence[Windows]) -> Windows:
     """The mean of several methods' scores. A window in which one of them finds nothing gets 0 from it."""
     if len(scanned) == 1 or not len(joined := Windows.joined(scanned)):
         return scanned[0]
-    firsts = np.flatnonzero(np.diff(joined.clip, prepend=-1) | np.diff(joined.start, prepend=-1))
+    firsts = np.flatnonzero((np.diff(joined.clip, prepend=-1) != 0) | (np.diff(joined.start, prepend=-1) != 0))
     return replace(joined.take(firsts), values=np.add.reduceat(joined.values, firsts) / len(scanned))

@@ -15,8 +15,9 @@ from hardist.errors import InputError
 from hardist.methods.base import Method, Training
 from hardist.methods.kernel import KernelHead
 from hardist.pipeline.extraction import fill_store
+from hardist.pipeline.recordings import cut_recording, extraction_grid
 from hardist.pipeline.session import Session
-from hardist.searching.scanning import cut_pieces
+from hardist.searching.scanning import clocks_for_cutting
 from hardist.searching.windows import Windowing, described_windows
 
 _SAMPLE_CLIPS, _SAMPLE_WINDOWS = 256, 512
@@ -37,7 +38,7 @@ class Similarity:
         return self.method.cache_keys(), isinstance(head, KernelHead) and head.encoder_key(), self.encoder
 
     def encode(self, described: Arrays) -> np.ndarray:
-        return np.asarray(self.method.head.encode(self.encoder, described))  # type: ignore[attr-defined]
+        return np.asarray(self.method.head.vector(self.encoder, described))
 
     def compare(self, vectors: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """(vectors, queries) float32, higher for more alike."""
@@ -66,7 +67,8 @@ def learn_similarity(
 ) -> Arrays:
     """For `learnt_similarity`, the method's encoder and kernel. No labels are used: all clips are of one class."""
     head = require_vectors(method)
-    sample = sample_of([file for own in cut_pieces(session, method, sample) for _, file in own])
+    clocks, grid = clocks_for_cutting(session, method, sample), extraction_grid([method])
+    sample = sample_of([piece for file in sample for piece in cut_recording(file, clocks.get(file.url), method, grid)])
     with session.progress.stage("sample", len(sample), "clips") as stage:
         extraction = fill_store(session, sample, [method], stage.advance)
     counts.update(extracted=extraction.counts["extracted"])

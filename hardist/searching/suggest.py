@@ -7,22 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from hardist.core.arrays import Arrays, part
+from hardist.core.arrays import Arrays
 from hardist.core.clips import Clip, Stretch
-from hardist.core.clock import Clock
 from hardist.core.features import Features
 from hardist.core.predictions import Predictions
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.files import ClipFile, locate
 from hardist.io import storage
 from hardist.methods.base import Head
-from hardist.methods.fusion import FusionHead
 from hardist.methods.scores import ClipScores
+from hardist.pipeline.clocks import require_clock
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import ClipColumns, write_export, write_job_metrics, write_table
 from hardist.results import Table
 from hardist.searching.choice import margins, uncertain_and_varied
-from hardist.searching.clocks import clocks_by_url, origins
 from hardist.searching.scanning import Reader, Tally, scan_files
 from hardist.searching.windows import Windowing, Windows, distinct, whole_periods
 from hardist.store.models import Model
@@ -36,7 +34,13 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
     """`tool` is an annotation tool to export to, if any."""
     found, missing = locate(clips)
     files, tally = list(distinct(list(found.values())).values()), Tally(dict(missing))
-    reader = Reader(model.method, model.state, _windowing(model), partial(_judged, model.method.head, model.state))
+    reader = Reader(
+        model.method,
+        model.state,
+        _windowing(model),
+        partial(_judged, model.method.head, model.state),
+        needs_seconds=False,
+    )
     scanned = scan_files(session, files, reader, tally, stage="suggest")
     windows = Windows.joined([replace(own, clip=own.clip + position) for position, own in scanned])
     counts = tally.close(session, len(files) + len(dict(missing)))
@@ -48,7 +52,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
         margin = margins(slope * scores + offset, multilabel=model.card.multilabel)
         picks = uncertain_and_varied(margin, vectors, count=count)
         guesses = model.predictions(ClipScores(scores[picks], np.zeros(len(picks), bool)))
-        chosen = _as_clips(session, model, files, windows.take(picks))
+        chosen = _as_clips(files, windows.take(picks))
         rows = list(zip(guesses.labels, guesses.probability.tolist(), strict=True))
         if tool:
             _export(session, model, chosen, guesses, tool)
@@ -64,7 +68,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
 
 def _windowing(model: Model) -> Windowing:
     """Windows as long as a typical training clip, which do not overlap. Clips like those stay whole."""
-    card, fps = model.card, model.method.source.fps
+    card, fps = model.card, model.method.source.fps or 0
     lengths = card.clip_frames or [0]
     length = whole_periods(max(float(np.median(lengths)), _SHORTEST_SECONDS * fps), model.method)
     longest = 3 * length // 2 if card.task == "segment" else max(3 * max(lengths), _LONGEST_CLIP_SECONDS * fps)
@@ -75,18 +79,9 @@ def _judged(head: Head, state: Arrays, windows: Sequence[Features]) -> np.ndarra
     """For each window its scores, and then the sketch of its vector or, if it has none, of those scores."""
     rows = []
     for window, scores in zip(windows, head.score(state, windows), strict=True):
-        vector = _vector(head, state, window)
+        vector = head.vector(state, window)
         rows.append(np.append(scores, _sketch(scores if vector is None else vector)))
     return np.array(rows, np.float32)
-
-
-def _vector(head: Head, state: Arrays, described: Arrays) -> np.ndarray | None:
-    """The window's vector, if the head makes one. Of a fusion's, each part's is brought to length 1."""
-    if isinstance(head, FusionHead):
-        parts = (_vector(own, part(state, name), part(described, name)) for name, own in head.heads.items())
-        units = [vector / (np.linalg.norm(vector) or 1) for vector in parts if vector is not None]
-        return np.concatenate(units) if units else None
-    return head.encode(state, described).astype(np.float32) if hasattr(head, "encode") else None
 
 
 def _sketch(vector: np.ndarray) -> np.ndarray:
@@ -95,12 +90,11 @@ def _sketch(vector: np.ndarray) -> np.ndarray:
     return np.bincount(np.arange(len(vector)) % _SKETCH, vector * signs, _SKETCH)
 
 
-def _as_clips(session: Session, model: Model, files: Sequence[ClipFile], windows: Windows) -> list[ClipFile]:
+def _as_clips(files: Sequence[ClipFile], windows: Windows) -> list[ClipFile]:
     """A clip that was not cut stays as it was given, and a window becomes a stretch in seconds."""
-    clips, fps = [files[clip] for clip in windows.clip], model.method.source.fps
-    cut = np.flatnonzero(~windows.whole)
-    for row, origin in zip(cut, origins(session, model.method, [clips[row] for row in cut]), strict=True):
-        start, end = (round(origin + int(frame) / fps, 3) for frame in (windows.start[row], windows.end[row]))
+    clips = [files[clip] for clip in windows.clip]
+    for row in np.flatnonzero(~windows.whole):
+        start, end = round(float(windows.start[row]), 3), round(float(windows.end[row]), 3)
         clips[row] = replace(clips[row], clip=replace(clips[row].clip, stretch=Stretch(start, end, "seconds")))
     return clips
 
@@ -113,17 +107,16 @@ def _path(file: ClipFile) -> str:
 
 def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses: Predictions, tool: str) -> None:
     """A timeline for each recording, of which only the suggested stretches count as annotated."""
-    times, members = clocks_by_url(session, model.method, chosen), defaultdict(list)
+    members = defaultdict(list)
     for row, file in enumerate(chosen):
         members[file.url, file.clip.person].append(row)
     # Where nothing is chosen, the annotator still needs a stretch to correct.
     marked = guesses.chosen | (guesses.scores == guesses.scores.max(axis=1, keepdims=True))
     timelines = []
     for (url, person), rows in members.items():
+        clock = require_clock(session, chosen[rows[0]], model.method.settings)
         own, labels = np.nonzero(marked[rows])
-        start, end = np.array([chosen[row].clip.stretch.frames(times[url]) for row in rows])[own].T
+        start, end = np.array([chosen[row].clip.stretch.frames(clock.times) for row in rows])[own].T
         segments = Segments.of(start, end, labels, guesses.probability[rows][own]).sorted()
-        timelines.append(
-            Timeline(chosen[rows[0]].clip.path, url, Clock.of_times(times[url]), guesses.classes, segments, person)
-        )
+        timelines.append(Timeline(chosen[rows[0]].clip.path, url, clock, guesses.classes, segments, person))
     write_export(session, timelines, tool, partly=True)

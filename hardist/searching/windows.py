@@ -68,7 +68,7 @@ class Windows:
     """The clip's position in a list of files."""
     start: np.ndarray
     end: np.ndarray
-    """Both in frames of the clip's features."""
+    """Both in seconds on the file's clock. A worker, which may not know that, gives frames of the features."""
     whole: np.ndarray
     """bool: whether the window is all of its clip."""
     values: np.ndarray

@@ -21,6 +21,7 @@ from hardist.io.saved import load_group, save_group
 from hardist.methods.base import Method
 from hardist.methods.registry import create_method
 from hardist.methods.scores import ClipScores
+from hardist.timelines.totals.intervals import ErrorModels
 
 if TYPE_CHECKING:
     from hardist.timelines.head.segmenter import Segmenter
@@ -54,6 +55,8 @@ class Card(BaseModel):
     """Whether a class's training clips were often `Features.empty`, as those of someone who stands still may be."""
     clip_frames: list[int] = []
     """Each class's median training clip, in frames: the window that a recording is searched through for it."""
+    total_errors: ErrorModels = {}
+    """How far its totals were from the labels in held-out recordings."""
     data: str = ""
     """A digest of the training clips and their labels."""
     fit: str = ""
@@ -157,10 +160,14 @@ def name_best(out: str, label: str) -> None:
 
 def _method_of(card: Card, format_version: int) -> Method:
     """Rebuild the method that a model was trained with."""
-    method = _method(card, Settings().updated(card.settings), card.kind)
+    saved = card.settings
+    if skeleton := saved.get("skeleton"):
+        # The rate that was given for the training files says nothing of new ones. Formats 1 and 2 have no other.
+        saved = saved | {"skeleton": {"model_fps": skeleton.get("fps"), **skeleton, "fps": None}}
+    method = _method(card, Settings().updated(saved), card.kind)
     if format_version == 1:
         old_defaults = {kind.section: kind.in_version_1 for kind in method.sections}
-        method = _method(card, Settings().updated(old_defaults).updated(card.settings), card.kind)
+        method = _method(card, Settings().updated(old_defaults).updated(saved), card.kind)
     method.all_settings()  # Raises for a setting that is not valid.
     return method
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hardist.core.arrays import Arrays
+
 
 def changes(values: np.ndarray) -> np.ndarray:
     """(frames, ...) the change for each frame, by central differences. A single frame has none."""
@@ -12,3 +14,14 @@ def interpolated(joints: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """(positions, people, J, D): the (frames, people, J, D) joints at fractional positions among their frames."""
     before, after = joints[np.floor(positions).astype(int)], joints[np.ceil(positions).astype(int)]
     return np.asarray(before + (after - before) * (positions % 1).astype(np.float32)[:, None, None, None])
+
+
+def resampled(poses: Arrays, positions: np.ndarray) -> Arrays:
+    """Take skeleton features at fractional positions among their frames. Those of nobody have no rows, and get none."""
+    length = {"frames": np.array(len(positions))}
+    if not len(poses["time"]):
+        return poses | length
+    nearest = (positions + 0.5).astype(int)
+    rows = {name: array[nearest] for name, array in poses.items() if array.ndim}
+    rows |= {"joints": interpolated(poses["joints"], positions), "time": np.arange(len(positions), dtype=np.int32)}
+    return poses | rows | length

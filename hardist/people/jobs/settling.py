@@ -12,6 +12,7 @@ from hardist.pipeline.clip_map import map_clips
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 from hardist.readers.poses.lanes import in_lanes
+from hardist.readers.poses.reading import frames_of
 
 _SAMPLE = 100
 _COMMON = 0.15
@@ -45,6 +46,6 @@ def _shows_two(file: ClipFile, own: TrackedInput, timeout: float | None, store: 
     if file.clip.person is not None:
         return False
     (tracks,) = subject_of(file, [own], timeout, store).tracks.values()
-    frame = in_lanes(tracks.between(*file.clip.stretch.frames(tracks.edges(own.source.fps)))).frame
+    frame = in_lanes(tracks.between(*frames_of(tracks, file.clip.stretch))).frame
     occupied = len(set(frame.tolist()))
     return len(frame) - occupied > _MUCH_OF_THE_TIME * occupied

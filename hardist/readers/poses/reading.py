@@ -2,23 +2,26 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.clips import WHOLE, Stretch
+from hardist.core.clock import Clock
 from hardist.core.tracks import Axis, Tracks
-from hardist.errors import ClipError, suggest
+from hardist.errors import ClipError, ClockError, suggest
 from hardist.readers.poses import formats, geometry
 from hardist.readers.poses.choosing import main_people, together
 from hardist.readers.poses.layouts import Layout
 from hardist.readers.poses.matching import in_layout
 from hardist.readers.poses.missing import confident, filled
 from hardist.readers.poses.settings import SkeletonSettings
+from hardist.readers.poses.timing import pose_clock, with_clock
 from hardist.readers.poses.tracking import identified
 
-__all__ = ["NobodyError", "SkeletonSettings", "read_skeleton", "read_tracks", "skeleton_features"]
+__all__ = ["NobodyError", "SkeletonSettings", "read_pose_clock", "read_skeleton", "read_tracks", "skeleton_features"]
 
 
 class NobodyError(ClipError):
@@ -38,18 +41,31 @@ def read_tracks(path: str, settings: SkeletonSettings) -> Tracks:
     Returns
     -------
     Tracks
-        With the file's own joints, on its own clock. A fault of the file raises `ClipError`.
+        With the file's own joints, and its clock if it has one. A fault of the file raises `ClipError`.
 
     Examples
     --------
     >>> tracks = read_tracks("mice.analysis.h5", SkeletonSettings())  # doctest: +SKIP
-    >>> tracks.people, tracks.edges(fps=30)[-1]  # doctest: +SKIP
+    >>> tracks.people, tracks.clock.end  # doctest: +SKIP
     (('track_0', 'track_1'), 36.7)
     """
+    tracks = _read(path, settings)
+    with suppress(ClockError):  # Cut clips need no clock. What does need one calls `read_pose_clock`, and learns why.
+        if tracks.frames and not tracks.fps:
+            return with_clock(tracks, pose_clock(path, tracks, settings.fps))
+    return tracks
+
+
+def read_pose_clock(path: str, settings: SkeletonSettings) -> Clock:
+    """Find the clock of a local pose file, or raise a `ClockError` that says why it has none."""
+    return pose_clock(path, _read(path, settings), settings.fps)
+
+
+def _read(path: str, settings: SkeletonSettings) -> Tracks:
     count = settings.layout.stored if settings.layout else None
     try:
         file = formats.PoseFile.at(os.fspath(path), joints=count, dimensions=settings.dimensions)
-        return _load(file, settings.min_confidence)
+        return _load(file, settings.confidence_threshold)
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise ClipError(f"It cannot be opened: {error.strerror}.") from None
 
@@ -113,7 +129,7 @@ def skeleton_features(
     found = np.zeros(joints.shape[:3], dtype=bool)
     for slot, (one, poses) in enumerate(zip(kept, stored, strict=True)):
         _place(joints[:, slot:], found[:, slot], poses, one.frame - start, layout)
-    seen = found.any(axis=2)
+    seen = np.asarray(found.any(axis=2))
     if not seen[:, 0].any():
         raise NobodyError("None of the layout's joints is found in any frame.")
     return {
@@ -136,8 +152,8 @@ def people_of(
     tracks: Tracks, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None
 ) -> tuple[int, int, list[Tracks]]:
     """A clip's first frame, the one after its last, and the rows of each of its people, in their order of use."""
-    start, end = _frames_of(tracks, stretch, settings.fps)
-    inside = confident(tracks if stretch == WHOLE else tracks.between(start, end), settings.min_confidence)
+    start, end = frames_of(tracks, stretch)
+    inside = confident(tracks if stretch == WHOLE else tracks.between(start, end), settings.confidence_threshold)
     if not len(inside.frame):
         raise NobodyError("Nobody is in any frame.")
     if person is None:
@@ -150,22 +166,24 @@ def people_of(
     return start, end, [first, *([_nearest(first, others)] if len(others.frame) else [])]
 
 
-def _frames_of(tracks: Tracks, stretch: Stretch, fps: float) -> tuple[int, int]:
+def frames_of(tracks: Tracks, stretch: Stretch) -> tuple[int, int]:
+    """Give the first frame of a stretch, and the one after its last. A stretch in frames needs no clock."""
     if not tracks.frames:
         raise ClipError("It has no frames.")
-    start, end = (0, tracks.frames) if stretch == WHOLE else _frames_on_clock(stretch, tracks.edges(fps))
+    if stretch == WHOLE:
+        start, end = 0, tracks.frames
+    elif not stretch.has_seconds:
+        start, end = stretch.frames(np.arange(tracks.frames + 1))
+    elif clock := tracks.clock:
+        start, end = stretch.frames(clock.times)
+    else:
+        raise ClockError("its stretch is in seconds, and it has no frame rate. Give one with --set skeleton.fps=RATE")
     if joins := [join for join in tracks.joins if start < join < end]:
         raise ClipError(
             f"It holds several recordings: another begins at frame {joins[0]}. "
             "Give each a file of its own, or list them as stretches in a manifest."
         )
     return start, end
-
-
-def _frames_on_clock(stretch: Stretch, edges: np.ndarray) -> tuple[int, int]:
-    if stretch.unit == "seconds" and stretch.end is not None and stretch.end <= edges[0]:
-        raise ClipError(f"The stretch ends before the file's times begin, at {edges[0]:g} s. Give it on that clock.")
-    return stretch.frames(edges)
 
 
 def _position_of(person: str, people: tuple[str, ...]) -> int:

@@ -22,8 +22,17 @@ class SkeletonSettings(Section):
         description="A built-in layout, such as coco17 or kinect25, or the path of a TOML file of joints and bones. "
         "By default the one that the joints' names or the bodies' proportions show, or else joints without bones.",
     )
-    fps: float = Field(
-        30, gt=0, description="The frame rate of files without a clock of their own. By default that of those with one."
+    fps: float | None = Field(
+        None,
+        gt=0,
+        description="The frame rate of pose files that have no times of their own, no video beside them and no rate in "
+        "their annotation. A model does not pass it on to new files.",
+    )
+    model_fps: float | None = Field(
+        None,
+        gt=0,
+        description="The frame rate at which the model sees poses. Files at another rate are resampled to it. By "
+        "default the median rate of the training files.",
     )
     up: Axis | None = Field(
         None,
@@ -44,9 +53,17 @@ class SkeletonSettings(Section):
         description="How many people to keep, taking those who move most. By default 2 if any clip shows two people "
         "at once, otherwise 1.",
     )
-    min_confidence: float = Field(
-        0.2, ge=0, le=1, description="A joint with a lower confidence is missing. For people in video the default is 0."
+    min_confidence: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="A joint with a lower confidence is missing. By default 0.2 in pose files, and 0 in video.",
     )
     turn_hips: bool = Field(
         True, description="Turn each 3D pose about the vertical so that the line from left to right hip runs along x."
     )
+
+    @property
+    def confidence_threshold(self) -> float:
+        """The `min_confidence` that holds for a pose file."""
+        return 0.2 if self.min_confidence is None else self.min_confidence

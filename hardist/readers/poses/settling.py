@@ -88,11 +88,17 @@ def sight(path: str, settings: SkeletonSettings) -> Sighting:
 
 def is_settled(settings: SkeletonSettings) -> bool:
     """Whether the settings leave nothing for the files to say."""
-    return bool(settings.layout and settings.dimensions and settings.people and settings.up)
+    return bool(
+        settings.layout
+        and settings.dimensions
+        and settings.people
+        and settings.up
+        and (settings.model_fps or settings.fps)
+    )
 
 
 def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[str, Any]:
-    """Values, as JSON, for the layout, dimensions, people, up and fps, where `settings` leave them open.
+    """Values, as JSON, for the layout, dimensions, people, up and model_fps, where `settings` leave them open.
 
     Parameters
     ----------
@@ -124,8 +130,8 @@ def settle(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[st
     elif not settings.up and (free := [one for one in fitting if one.up is None]):
         rises = [one.fits[name][1:] for one in free if (name := one.named or layout.name) in one.fits] or [(0.0, 0.0)]
         found["up"] = geometry.up_axis(*(math.fsum(axis) / len(rises) for axis in zip(*rises, strict=True)))
-    if "fps" not in settings.model_fields_set and (rates := [one.fps for one in fitting if one.fps]):
-        found["fps"] = float(f"{median_low(rates):.4g}")
+    if not settings.model_fps and (rates := [one.fps for one in fitting if one.fps]):
+        found["model_fps"] = float(f"{median_low(rates):.4g}")
     return found
 
 
@@ -147,7 +153,7 @@ def describe(sightings: Sequence[Sighting], settings: SkeletonSettings) -> dict[
         "up": ", ".join(sorted({str(up_of(one.up, settings)) for one in sightings})),
         "people": f"{settings.people} used; of the files, {', '.join(shown)}",
         "lengths": f"{min(lengths):,} to {max(lengths):,} frames, typically {median_low(lengths):,}",
-        "clock": f"{clock} fps, by the files' own times" if rates else f"{settings.fps:g} fps, by skeleton.fps",
+        "clock": f"{clock} fps" if rates else "none, which cut clips do not need",
         "missing joints": f"{math.fsum(one.missing for one in sightings) / len(sightings):.1%}",
         "frames without the first person": f"{1 - sum(one.seen for one in sightings) / sum(lengths):.1%}",
     }

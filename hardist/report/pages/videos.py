@@ -18,7 +18,7 @@ from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
 from hardist.report.pages.playback import holds_poses, recording_files
-from hardist.report.stick_figures import StickFigures
+from hardist.report.stick_figures import StickFigures, playing_clock
 from hardist.store.guarded import GuardedFolder, Placed, draft
 
 
@@ -117,7 +117,7 @@ def _content(overlay: Overlay) -> list[object]:
 def _draw_poses(path: str, target: str, copy: Copy, skeleton: SkeletonSettings) -> None:
     """Tracks in the overlay take the place of the file's own figure. They are in pixels of a 640 by 400 picture."""
     if tracks := copy.overlay.tracks:
-        figures = StickFigures.nobody(tracks.edges(skeleton.fps)[:-1])
+        figures = StickFigures.nobody(playing_clock(tracks).times[:-1])
     else:
         figures = StickFigures.read(path, skeleton, person=copy.file.clip.person)
     draw_on_figures(figures, target, copy.overlay)

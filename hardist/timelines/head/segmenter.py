@@ -18,9 +18,6 @@ from hardist.timelines.head.settings import TimelineSettings
 class Segmenter(ABC):
     """A trained model's way from features to evidence, a piece at a time, and from all the evidence to segments."""
 
-    fps: float | None = None
-    """The rate of the features that it learnt from, if it knows."""
-
     def __init__(self, classifier: ClipClassifier) -> None:
         self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]
 

@@ -1,129 +1,116 @@
 """A model on recordings. A short one, or one of poses, is one task's work; a long video's pieces are spread out."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from hardist.core.arrays import Arrays
-from hardist.core.clips import Clip
 from hardist.core.clock import Clock
-from hardist.core.features import FeatureHandle
+from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Held, Pool, batches
-from hardist.core.segments import Findings, Segments, Timeline
-from hardist.datasets.files import Failure
-from hardist.pipeline.apply import Task, map_features
-from hardist.pipeline.clip_map import attempt
+from hardist.core.segments import BACKGROUND, Findings, Segments, Timeline
+from hardist.datasets.files import ClipFile, Failure
+from hardist.methods.base import Method
+from hardist.pipeline.clocks import require_clock
+from hardist.pipeline.recordings import Part, map_recordings, video_clocks, with_failures
 from hardist.pipeline.session import Session
 from hardist.store.models import Model
-from hardist.timelines.head.clock import ResampledPoses
-from hardist.timelines.head.pieces import Grid, Piece, RecordingFeatures, WindowHandle
+from hardist.timelines.head.pieces import Grid, RecordingFeatures, WindowHandle
 from hardist.timelines.head.segmenter import Segmenter
-from hardist.timelines.jobs.recordings import (
-    Recording,
-    clock_of,
-    extraction_pieces,
-    resampled_frames,
-    whole_failures,
-    with_failures,
-)
 
 _SHORT_RECORDINGS_A_TASK = 4
+_BRIEF_ABSENCE = 1.0
+"""Seconds. Someone who is lost for less than this counts as seen."""
 
-Outcome = Findings | Arrays
-"""Of a whole recording, its timeline. Of a piece, its evidence."""
 
+class _Analysis(NamedTuple):
+    """What a worker makes of a piece: the findings if it is the whole recording, and otherwise its evidence."""
 
-class _PieceOf(NamedTuple):
-    """A piece, and the length of its recording."""
-
-    piece: Piece
-    frames: int
-    resampled: bool = False
-    """Whether it is a pose file whose features must first be brought to that length."""
+    result: Findings | Arrays
+    seen: Segments | None = None
 
 
 def find_timelines(
-    session: Session, model: Model, recordings: Sequence[Recording], failures: Sequence[Failure], counts: Counter[str]
-) -> Iterator[tuple[Recording, Timeline]]:
-    """The timeline of each recording that can be read, in order.
+    session: Session, model: Model, files: Sequence[ClipFile], failures: Sequence[Failure], counts: Counter[str]
+) -> Iterator[tuple[ClipFile, Timeline]]:
+    """Find the timeline of each of these whole files that can be read, in order.
 
     In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
     """
     method, segmenter, pool = model.method, model.segmenter(), session.pool
-    grid, owners, parts = segmenter.grid(method), dict[Clip, int](), dict[Clip, _PieceOf]()
-    for number, recording in enumerate(recordings):
-        pieces = extraction_pieces(recording, method, grid)
-        if resampled := resampled_frames(clock_of(recording.times, method, segmenter.fps), method):
-            pieces = [(Piece.whole(resampled), recording.file)]
-        owners |= {file.clip: number for _, file in pieces}
-        parts |= {file.clip: _PieceOf(piece, pieces[-1][0].end, bool(resampled)) for piece, file in pieces}
-
-    shared, wanted, pieces_done = pool.share(segmenter), Counter(owners.values()), Counter[str]()
-    results = map_features(
-        session, method, list(parts), pieces_done, _analyse_task, shared, grid, pool.share(parts), stage="segment"
-    )
-    outcomes = (pair for files, own in results for pair in zip(files, own, strict=True))
-    for number, pairs in groupby(outcomes, lambda pair: owners[pair[0].clip]):
-        recording, gathered = recordings[number], [outcome for _, outcome in pairs]
-        if len(gathered) == wanted[number]:  # Otherwise a piece has failed.
-            file, clock = recording.file, clock_of(recording.times, method, segmenter.fps)
-            found = _finished(pool, shared, gathered, clock.feature_frames).map(clock.to_file)
-            yield (
-                recording,
-                Timeline(
-                    file.clip.path,
-                    file.url,
-                    Clock.of_times(recording.times),
-                    model.card.classes,
-                    Segments.of(),
-                    file.clip.person,
-                ).with_findings(found),
-            )
-    session.record_failures([*failures, *whole_failures(session.progress.failures)])
-    counts.update(with_failures(pieces_done, len(session.progress.failures)))
+    clocks, unreadable = video_clocks(session, method, files)
+    lost = {failure.clip for failure in unreadable}
+    readable = [file for file in files if file.clip not in lost]
+    grid, shared, piece_counts = segmenter.grid(method), pool.share(segmenter), Counter[str]()
+    for file, clock, frames, analyses in map_recordings(
+        session, method, readable, clocks, grid, piece_counts, _analyse, shared, grid, stage="segment"
+    ):
+        clock = clock or require_clock(session, file, method.settings)
+        findings = on_file_clock(_findings(pool, shared, analyses, frames), clock, method)
+        seen = analyses[0].seen
+        if seen is not None:
+            seen = _seen_parts(seen.on_clock(method.source.features_clock(clock), clock), findings.segments, clock)
+        clip = file.clip
+        blank = Timeline(clip.path, file.url, clock, model.card.classes, Segments.of(), clip.person, seen)
+        yield file, replace(blank, columns=dict(clip.columns)).with_findings(findings)
+    session.record_failures([*failures, *unreadable, *session.progress.failures])
+    counts.update(with_failures(piece_counts, len(session.progress.failures)))
 
 
 def segment_stored(
     pool: Pool, segmenter: Segmenter, grid: Grid, recordings: Sequence[RecordingFeatures]
 ) -> list[Findings]:
-    """The timelines, in frames of the features, of recordings whose features are in the store."""
-    cuts = [grid.pieces(own.frames) if len(own.pieces) > 1 else own.pieces for own in recordings]
+    """Find the timelines, in frames of the features, of recordings whose features are in the store."""
+    cuts = [
+        grid.pieces(recording.frames) if len(recording.pieces) > 1 else recording.pieces for recording in recordings
+    ]
     items = [
-        (WindowHandle(own, piece.first, piece.last), _PieceOf(piece, own.frames))
-        for own, pieces in zip(recordings, cuts, strict=True)
+        (WindowHandle(recording, piece.first, piece.last), Part(piece, recording.frames))
+        for recording, pieces in zip(recordings, cuts, strict=True)
         for piece in pieces
     ]
-    size = _SHORT_RECORDINGS_A_TASK if max(own.frames for own in recordings) < grid.size else 1
+    size = _SHORT_RECORDINGS_A_TASK if max(recording.frames for recording in recordings) < grid.size else 1
     shared = pool.share(segmenter)
-    outcomes = (one for task in pool.stream(_analyse_each, batches(items, size), shared, grid) for one in task)
-    gathered = [[next(outcomes) for _ in pieces] for pieces in cuts]
-    return [_finished(pool, shared, own, one.frames) for own, one in zip(gathered, recordings, strict=True)]
+    analyses = (
+        analysis for task in pool.stream(_analyse_each, batches(items, size), shared, grid) for analysis in task
+    )
+    return [
+        _findings(pool, shared, [next(analyses) for _ in pieces], recording.frames)
+        for recording, pieces in zip(recordings, cuts, strict=True)
+    ]
 
 
-def _finished(pool: Pool, segmenter: Held, outcomes: Sequence[Outcome], frames: int) -> Findings:
-    return outcomes[0] if isinstance(outcomes[0], Findings) else pool.call(_search, segmenter, outcomes, frames)
+def on_file_clock(findings: Findings, clock: Clock, method: Method) -> Findings:
+    """Move findings from frames of the method's features to frames of the file."""
+    features_clock = method.source.features_clock(clock)
+    return findings.map(lambda segments: segments.on_clock(features_clock, clock))
 
 
-def _search(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Findings:
+def _seen_parts(seen: Segments, found: Segments, clock: Clock) -> Segments:
+    """Close the brief gaps in where someone was seen, and those that a found segment covers."""
+    absences = Segments.runs(np.where(seen.covered(clock.frames), BACKGROUND, 0))
+    absences = absences[clock.seconds(absences.end) - clock.seconds(absences.start) >= _BRIEF_ABSENCE]
+    return Segments.runs(np.where(absences.covered(clock.frames) & ~found.covered(clock.frames), BACKGROUND, 0))
+
+
+def _findings(pool: Pool, segmenter: Held, analyses: Sequence[_Analysis], frames: int) -> Findings:
+    results = [analysis.result for analysis in analyses]
+    return results[0] if isinstance(results[0], Findings) else pool.call(_decode, segmenter, results, frames)
+
+
+def _decode(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Findings:
     return segmenter.from_pieces(evidence, frames)
 
 
-def _analyse(handle: FeatureHandle, part: _PieceOf, segmenter: Segmenter, grid: Grid) -> Outcome:
-    piece, frames, resampled = part
-    features = (ResampledPoses(handle, frames) if resampled else handle).load()
-    if piece == Piece.whole(frames):
-        return segmenter.from_features(features, frames, grid)
-    return segmenter.evidence(piece, features.window(0, piece.last - piece.first))
+def _analyse(features: Features, part: Part, segmenter: Segmenter, grid: Grid) -> _Analysis:
+    if not part.is_whole:
+        return _Analysis(segmenter.evidence(part.piece, features.window(0, part.piece.last - part.piece.first)))
+    seen = None if features.seen is None else Segments.runs(np.where(features.seen, 0, BACKGROUND))
+    return _Analysis(segmenter.from_features(features, part.frames, grid), seen)
 
 
-def _analyse_each(items: Sequence[tuple[FeatureHandle, _PieceOf]], segmenter: Segmenter, grid: Grid) -> list[Outcome]:
-    return [_analyse(handle, part, segmenter, grid) for handle, part in items]
-
-
-def _analyse_task(
-    task: Task, segmenter: Segmenter, grid: Grid, parts: Mapping[Clip, _PieceOf]
-) -> tuple[list[Failure], list[Outcome]]:
-    outcomes = [attempt(file, _analyse, handle, parts[file.clip], segmenter, grid) for file, handle in task]
-    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
-    return failures, [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
+def _analyse_each(items: Sequence[tuple[FeatureHandle, Part]], segmenter: Segmenter, grid: Grid) -> list[_Analysis]:
+    return [_analyse(handle.load(), part, segmenter, grid) for handle, part in items]

@@ -10,67 +10,57 @@ import numpy as np
 from hardist.core.clips import Clip, Dataset, Stretch
 from hardist.core.segments import Segments
 from hardist.datasets.files import ClipFile, locate
-from hardist.datasets.names import natural, some
-from hardist.errors import InputError
 from hardist.pipeline.apply import apply_model
-from hardist.pipeline.evaluate import spellings
+from hardist.pipeline.clocks import check_stretches
+from hardist.pipeline.evaluate import ClassMatch
 from hardist.pipeline.job import Entry
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
 from hardist.pipeline.provenance import overlap_caveats
+from hardist.pipeline.recordings import recording_key, video_clocks, whole_failures, whole_files
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
 from hardist.store.models import Model
 from hardist.timelines.head.examples import actions_alongside, sample_of
 from hardist.timelines.jobs.apply import find_timelines
 from hardist.timelines.jobs.examples import BOUTS_CUT
-from hardist.timelines.jobs.labels import bouts_by_subject, labels_of
+from hardist.timelines.jobs.labels import bouts_by_recording, labels_of
 from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess, cut_tally
-from hardist.timelines.jobs.recordings import measure, subject_of, whole_failures, whole_files
 from hardist.timelines.jobs.run import report_pictures, write_scored_segments
 
 
 def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
     """Score a model on every recording of a data set, whatever its split, and write what a run does but models."""
-    known = model.card.classes
-    spelling = spellings(dataset.clips, known) if any(clip.labels for clip in dataset.clips) else {}
-    unknown = sorted(set(spelling.values()) - set(known), key=natural)
-    classes = [*known, *unknown]
-    columns = {label: classes.index(name) for label, name in spelling.items()}
-
+    match = ClassMatch.of(dataset.clips, model.card.classes, may_be_idle=True)
     located, missing = locate(dataset.clips)
-    files, failures, bouts = whole_files(located.values()), whole_failures(missing), bouts_by_subject(located.values())
-    total = len(files) + len(failures)
-    recordings, unreadable = measure(session, files, model.method)
+    bouts, recordings, failures = (
+        bouts_by_recording(located.values()),
+        whole_files(located.values()),
+        whole_failures(missing),
+    )
+    total = len(recordings) + len(failures)
+
+    # Mistakes in the labels of videos are found before the long work.
+    clocks, unreadable = video_clocks(session, model.method, recordings)
     session.leave_out([*failures, *unreadable], total)
-    labels = {
-        subject_of(r.file): labels_of(r, bouts[subject_of(r.file)], dataset, classes, columns) for r in recordings
-    }
+    check_stretches(list(located.values()), clocks)
 
     counts, files, scored = Counter[str](), [], []
-    for (file, _), found in find_timelines(session, model, recordings, [*failures, *unreadable], counts):
+    for file, found in find_timelines(session, model, recordings, failures, counts):
+        labels = labels_of(file, found.clock, bouts[recording_key(file)], dataset, match.classes, match.columns)
         files.append(file)
-        scored.append(
-            ScoredRecording.of(labels[subject_of(file)], found.segments, file.clip.group or file.url, EVALUATED_FOLD)
-        )
+        scored.append(ScoredRecording.of(labels, found.segments, file.clip.group or file.url, EVALUATED_FOLD))
     failures = list(session.progress.failures)
     session.leave_out(failures, total)
-    labelled = Counter(action for one in scored for action in one.truth.actions)
-    if lost := set(spelling.values()) - labelled.keys():
-        raise InputError(
-            f"No recording with the action {some(map(repr, sorted(lost)))} can be read, so the score would leave it "
-            "out. Mend those recordings, or remove them from the data."
-        )
+    match.check_none_lost(bout for file in files for bout in bouts[recording_key(file)])
+    labelled = Counter(action for recording in scored for action in recording.truth.actions)
 
     figures, _ = assess(scored, {EVALUATED_FOLD: _cut_tally(session, model, files, scored)})
     session.record_failures(failures)
     entry = Entry(model.method.name, model.method)
     write_scored_segments(session, {entry.label: scored})
     caveats = overlap_caveats(session, model.provenance, files, "recordings")
-    if unknown:
-        names, affected = some(map(repr, unknown)), sum(labelled[name] for name in unknown)
-        caveats.append(
-            f"The model has no class {names}, so {affected} of the {labelled.total()} bouts count as missed."
-        )
+    affected = sum(labelled[name] for name in match.unknown)
+    caveats += match.caveats(f"{affected} of the {labelled.total()} bouts count as missed")
     return publish_evaluation(
         session,
         data,
@@ -78,7 +68,7 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
         measures=MEASURES,
         figures=figures,
         clips=counts,
-        classes={name: labelled[name] for name in classes},
+        classes={name: labelled[name] for name in match.classes},
         pictures=partial(
             report_pictures, session, {entry.label: figures | {"varied": {}}}, {entry.label: scored}, entry
         ),

@@ -17,10 +17,9 @@ from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened
 from hardist.timelines.head.head import ClassifierFacts, RecordingTraining, TimelineHead
 from hardist.timelines.head.pieces import RecordingFeatures, WindowHandle
-from hardist.timelines.jobs.apply import segment_stored
+from hardist.timelines.jobs.apply import on_file_clock, segment_stored
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.metrics import cut_tally
-from hardist.timelines.jobs.recordings import clock_of
 
 BOUTS_CUT = 50
 """Of each action in each fold: the most held-out bouts that are scored as cut clips."""
@@ -38,10 +37,11 @@ class LabelledRecording:
 
     def excerpts(self, method: Method) -> list[Excerpt]:
         """Give an excerpt for each annotated part, in frames of the method's features."""
-        features, clock = self.features[method], clock_of(self.labels.truth.clock.times, method)
-        bouts, clips = clock.to_features(self.labels.truth.segments), self.joined[method] if self.joined else ()
+        (truth, annotated), features = self.labels, self.features[method]
+        clocks = truth.clock, method.source.features_clock(truth.clock)
+        bouts, clips = truth.segments.on_clock(*clocks, keep_brief=True), self.joined[method] if self.joined else ()
         whole = Excerpt(features, 0, features.frames, bouts, self.group, clips)
-        return [whole.part(part.start, part.end) for part in clock.to_features(self.labels.annotated)]
+        return [whole.part(watched.start, watched.end) for watched in annotated.on_clock(*clocks, keep_brief=True)]
 
     def digest(self) -> str:
         truth, annotated = self.labels
@@ -97,9 +97,11 @@ class LabelledRecordings(Examples):
 
     def findings(self, fit: Fit, outcome: Arrays) -> list[Findings]:
         """Read what `predict` found in each held-out recording, in frames of its file."""
-        clocks = (clock_of(self.recordings[row].labels.truth.clock.times, fit.entry.method) for row in fit.test)
+        clocks = (self.recordings[row].labels.truth.clock for row in fit.test)
         unpacked = Findings.unpack(part(outcome, "findings"))
-        return [findings.map(clock.to_file) for findings, clock in zip(unpacked, clocks, strict=True)]
+        return [
+            on_file_clock(findings, clock, fit.entry.method) for findings, clock in zip(unpacked, clocks, strict=True)
+        ]
 
     def card_facts(self, fit: Fit) -> Arrays:
         facts = ClassifierFacts.of(fit.state()[0])

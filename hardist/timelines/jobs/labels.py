@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardist.core.clips import Clip, Dataset, Fold, Stretch
+from hardist.core.clips import Clip, Dataset, Fold, RecordingKey, Stretch
 from hardist.core.clock import Clock
 from hardist.core.segments import BACKGROUND, Segments, Timeline
-from hardist.datasets.files import ClipFile
+from hardist.core.settings import Settings
+from hardist.datasets.files import ClipFile, locate
+from hardist.datasets.names import natural
 from hardist.errors import ClipError, InputError
+from hardist.pipeline.clocks import read_clocks
+from hardist.pipeline.recordings import recording_key, whole_failures, whole_files
+from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
 from hardist.timelines.head.settings import TimelineSettings
-from hardist.timelines.jobs.recordings import Recording, Subject, subject_of, whole_failures, whole_files
 
 
 class Labels(NamedTuple):
@@ -34,28 +38,28 @@ def joining(found: Survey) -> int:
     return size
 
 
-def bouts_by_subject(files: Iterable[ClipFile]) -> dict[Subject, list[Clip]]:
-    bouts: dict[Subject, list[Clip]] = {}
+def bouts_by_recording(files: Iterable[ClipFile]) -> dict[RecordingKey, list[Clip]]:
+    bouts: dict[RecordingKey, list[Clip]] = {}
     for file in files:
-        bouts.setdefault(subject_of(file), []).append(file.clip)
+        bouts.setdefault(recording_key(file), []).append(file.clip)
     return bouts
 
 
 def by_recording(found: Survey) -> Survey:
     """The same survey with one clip for each recording, which has the labels of all its bouts."""
-    bouts, files = bouts_by_subject(found.files), []
+    bouts, files = bouts_by_recording(found.files), []
     for file in whole_files(found.files):
-        clips = bouts[subject_of(file)]
+        clips = bouts[recording_key(file)]
         if len({clip.group for clip in clips}) > 1:
             raise InputError(f"{file.clip.path} has stretches in several groups. Give each recording one group.")
         labels = tuple(sorted({label for clip in clips for label in clip.labels}))
         files.append(replace(file, clip=replace(file.clip, labels=labels)))
 
-    position = {subject_of(file): row for row, file in enumerate(files)}
+    position = {recording_key(file): row for row, file in enumerate(files)}
     folds = []
     for fold in found.dataset.folds:
         train, test = (
-            sorted({position[subject_of(found.found[row])] for row in rows if row in found.found})
+            sorted({position[recording_key(found.found[row])] for row in rows if row in found.found})
             for rows in (fold.train, fold.test)
         )
         tested = {files[row].url for row in test}
@@ -69,21 +73,39 @@ def by_recording(found: Survey) -> Survey:
     return replace(found, dataset=dataset, found=dict(enumerate(files)), missing=whole_failures(found.missing))
 
 
+def labelled_timelines(session: Session, dataset: Dataset, settings: Settings) -> list[Labels]:
+    """Turn a data set's bouts into a timeline for each recording, with no model. Only the files' clocks are read."""
+    located, missing = locate(dataset.clips)
+    bouts, files = bouts_by_recording(located.values()), whole_files(located.values())
+    clocks, unreadable = read_clocks(session, files, settings)
+    session.leave_out([*whole_failures(missing), *unreadable], len(files) + len(whole_failures(missing)))
+    classes = sorted({label for clip in dataset.clips for label in clip.labels}, key=natural)
+    columns = {name: column for column, name in enumerate(classes)}
+    return [
+        labels_of(file, clocks[file.url], bouts[recording_key(file)], dataset, classes, columns)
+        for file in files
+        if file.url in clocks
+    ]
+
+
 def labels_of(
-    recording: Recording, bouts: Sequence[Clip], dataset: Dataset, classes: Sequence[str], columns: Mapping[str, int]
+    file: ClipFile,
+    clock: Clock,
+    bouts: Sequence[Clip],
+    dataset: Dataset,
+    classes: Sequence[str],
+    columns: Mapping[str, int],
 ) -> Labels:
-    """`columns` gives each label's position among the `classes`."""
-    file, times = recording
-    rows = [(*_frames(clip, clip.stretch, times), columns[label]) for clip in bouts for label in clip.labels]
+    """Put one recording's bouts on its clock. `columns` gives each label's position among the `classes`."""
+    clip, times = file.clip, clock.times
+    rows = [(*_frames(bout, bout.stretch, times), columns[label]) for bout in bouts for label in bout.labels]
     truth = _merged(Segments.of(*zip(*rows, strict=True)))
-    frames = len(times) - 1
-    annotated = Segments.of([0], [frames])
-    if marked := dataset.annotated_parts.get(file.clip.recording):
-        parts = Segments.of(*zip(*(_frames(file.clip, stretch, times) for stretch in marked), strict=True))
-        annotated = Segments.runs(np.where(parts.covered(frames) | truth.covered(frames), 0, BACKGROUND))
-    return Labels(
-        Timeline(file.clip.path, file.url, Clock.of_times(times), classes, truth, file.clip.person), annotated
-    )
+    annotated = Segments.of([0], [clock.frames])
+    if marked := dataset.annotated_parts.get(clip.recording):
+        parts = Segments.of(*zip(*(_frames(clip, stretch, times) for stretch in marked), strict=True))
+        annotated = Segments.runs(np.where(parts.covered(clock.frames) | truth.covered(clock.frames), 0, BACKGROUND))
+    timeline = Timeline(clip.path, file.url, clock, classes, truth, clip.person, annotated, columns=dict(clip.columns))
+    return Labels(timeline, annotated)
 
 
 def _frames(clip: Clip, stretch: Stretch, times: np.ndarray) -> tuple[int, int]:

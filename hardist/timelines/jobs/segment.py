@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from hardist.core.clips import WHOLE, Clip
-from hardist.core.segments import Timeline
+from hardist.core.segments import Segments, Timeline
 from hardist.datasets.files import Failure, locate
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import TOOLS
+from hardist.pipeline.recordings import whole_failures, whole_files
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_export, write_job_metrics, write_table
 from hardist.results import TimelinesResult
@@ -18,7 +19,6 @@ from hardist.store.models import Model
 from hardist.timelines.jobs import tables
 from hardist.timelines.jobs.apply import find_timelines
 from hardist.timelines.jobs.conditions import compared
-from hardist.timelines.jobs.recordings import measure, whole_failures, whole_files
 from hardist.timelines.jobs.subtitles import write_subtitles
 from hardist.timelines.jobs.summary import check_bin, write_study
 from hardist.timelines.totals.intervals import with_intervals
@@ -62,12 +62,11 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
         for clip in people.nobody:
             session.progress.tell(storage.public(f"Nobody was found in {clip.path}, so it has no timeline."))
     located, missing = locate(clips)
-    recordings, unreadable = measure(finding, whole_files(located.values()), model.method)
-    counts, failures = Counter[str](), [*failures, *whole_failures(missing), *unreadable]
+    counts, failures = Counter[str](), [*failures, *whole_failures(missing)]
     subjects = _Subjects(clips, people)
     timelines = [
-        subjects.while_present(recording.file.clip, timeline)
-        for recording, timeline in find_timelines(finding, model, recordings, failures, counts)
+        subjects.while_present(file.clip, timeline)
+        for file, timeline in find_timelines(finding, model, whole_files(located.values()), failures, counts)
     ]
 
     rows = ([[one.path, *cells, *subjects.cells(one)] for cells in tables.segment_cells(one)] for one in timelines)
@@ -105,7 +104,9 @@ class _Subjects:
         if not self._people:
             return timeline
         self._boxes[timeline.url, timeline.person] = self._people.cells(clip)
-        return replace(timeline, segments=timeline.segments.within(*self._people.presence(clip)))
+        start, end = self._people.presence(clip)
+        seen = Segments.of([start], [end]) if timeline.seen is None else timeline.seen.within(start, end)
+        return replace(timeline, segments=timeline.segments.within(start, end), seen=seen)
 
     def cells(self, timeline: Timeline) -> list[Any]:
         return [timeline.person] * len(self.named) + self._boxes.get((timeline.url, timeline.person), [])
