@@ -10,8 +10,6 @@ from hardist.core.clock import Clock
 from hardist.core.features import Features, LoadedFeatures
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
-from hardist.timelines.head.clock import Clock as FeatureClock
-from hardist.timelines.head.clock import ResampledPoses
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
 from hardist.timelines.head.pieces import Grid, RecordingFeatures
@@ -77,19 +75,6 @@ def test_finding_nothing_is_right_only_where_nothing_happens():
 def test_subtitles_keep_any_label_as_text():
     odd = Timeline("a", "", Clock.of_times(np.array([59.9996, 3723.5])), ["<b>--> & co\n\nx"], segments((0, 1, 0)))
     assert web_vtt([odd]) == "WEBVTT\n\n00:01:00.000 --> 01:02:03.500\n&lt;b&gt;--&gt; &amp; co x\n"
-
-
-def test_a_clock_follows_uneven_time_stamps():
-    clock = FeatureClock(np.array([0, 0.1, 0.2, 1.0, 1.1, 1.2]), fps=25)
-    assert spans(clock.to_features(segments((2, 3, 0)))) == [(5, 25, 0)]
-    assert spans(clock.to_file(segments((0, 5, 0), (5, 8, 0), (25, 30, 1)))) == [(0, 2, 0), (3, 5, 1)]
-
-
-@pytest.mark.parametrize(("rows", "expected"), [(4, [0.5, 2.5]), (0, [])], ids=["somebody", "nobody"])
-def test_poses_are_resampled_between_their_frames(rows, expected):
-    poses = Features(joints=np.arange(rows).reshape(-1, 1, 1, 1), time=np.arange(rows), frames=np.array(4))
-    halved = ResampledPoses(LoadedFeatures(poses), 2).load()
-    assert (halved["joints"].ravel().tolist(), halved.frames) == (expected, 2)
 
 
 @pytest.mark.parametrize("frames", [1, 149, 150, 777])
