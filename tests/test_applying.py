@@ -16,6 +16,7 @@ import pytest
 
 import hardist
 from hardist.datasets.drawn import draw_skeletons
+from hardist.errors import ClipError
 from hardist.evaluation.familiarity import fit_familiarity
 from hardist.io.spool import SpooledRows
 from hardist.methods.video_input import VideoInput
@@ -137,19 +138,24 @@ def test_spooled_rows_are_a_list():
     assert (list(rows), rows[-1], rows[1:5], pickle.loads(pickle.dumps(rows))) == (plain, [5], plain[1:5], plain)
 
 
-@pytest.mark.parametrize("fault", [lambda scores: scores * np.nan, lambda scores: scores[99]], ids=["nan", "error"])
-def test_a_clip_that_cannot_be_scored_fails_alone(finished, videos, tmp_path, monkeypatch, fault):
+def test_a_clip_that_cannot_be_scored_fails_alone(finished, videos, tmp_path, monkeypatch):
     score, clips = toy.Toy.score, [row["path"] for row in absolute_rows(videos)[:2]]
     odd = write_video(tmp_path / "odd.avi", [np.zeros((96, 128), np.uint8)] * 5)
 
     def faulty(head, state, described):
         scores = score(head, state, described)
-        return fault(scores) if any(clip["frames"] == 5 for clip in described) else scores
+        return scores * np.nan if any(clip["frames"] == 5 for clip in described) else scores
 
     monkeypatch.setattr(toy.Toy, "score", faulty)
     monkeypatch.setattr("hardist.pipeline.apply.cut_tasks", lambda files, **_: [slice(len(files))])
     table = hardist.predict(finished, [clips[0], odd, clips[1]], quiet=True)
     assert [row["path"] for row in table] == clips and [path for path, _ in table.failures] == [str(odd)]
+
+
+def test_a_bug_keeps_its_traceback_and_blames_no_clip(finished, videos, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "score", Mock(side_effect=IndexError("a bug")))
+    with pytest.raises(IndexError, match="a bug"):
+        hardist.predict(finished, absolute_rows(videos)[0]["path"], quiet=True)
 
 
 def test_options_and_inputs_that_would_be_passed_over_are_refused(finished, videos, tmp_path):
@@ -167,5 +173,5 @@ def test_a_fault_in_the_pass_over_a_video_costs_no_stretch_that_can_be_read_alon
     manifest = write_csv(tmp_path / "clips.csv", rows)
     plain = hardist.predict(finished, manifest, quiet=True)
     monkeypatch.setattr(toy.Toy, "source", VideoInput.source)
-    monkeypatch.setattr("hardist.pipeline.reading.read_stretches", broken := Mock(side_effect=ArithmeticError))
+    monkeypatch.setattr("hardist.pipeline.reading.read_stretches", broken := Mock(side_effect=ClipError))
     assert hardist.predict(finished, manifest, quiet=True) == plain and broken.called

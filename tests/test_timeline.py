@@ -146,7 +146,9 @@ def test_odd_inputs_are_segmented_or_named(trained, recordings, tmp_path):
     for name, content in {"a/x.npy": joints[:1], "b/x.npy": joints, "b/bad.npy": joints[:, :7]}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         np.save(tmp_path / name, content)
-    found = hardist.segment(trained, [tmp_path / "a", tmp_path / "b"], subtitles=tmp_path / "vtt", quiet=True)
+    found = hardist.segment(
+        trained, [tmp_path / "a", tmp_path / "b"], subtitles=tmp_path / "vtt", settings=THIRTY, quiet=True
+    )
     assert (len(found), [path[-7:] for path, _ in found.failures]) == (3, ["bad.npy"])
     assert sorted(path.name for path in (tmp_path / "vtt").iterdir()) == ["x-2.vtt", "x.vtt"]
     stretches = write_csv(tmp_path / "stretches.csv", read_csv(recordings)[:3])
@@ -157,7 +159,9 @@ def test_odd_inputs_are_segmented_or_named(trained, recordings, tmp_path):
 
 def test_segment_is_a_job_whose_results_can_be_scored_again(cli, trained, recordings, tmp_path):
     paths, out = sorted({row["path"] for row in read_csv(recordings)})[:2], tmp_path / "out"
-    printed = cli("segment", trained, *paths, "--out", out, "--export", "elan", "--bin", 5, "--video").stdout
+    printed = cli(
+        "segment", trained, *paths, "--out", out, "--export", "elan", "--bin", 5, "--video", "--set", "skeleton.fps=30"
+    ).stdout
     found, summary = read_csv(out / "segments.csv"), read_csv(out / "summary.csv")
     assert list(csv.DictReader(io.StringIO(printed))) == found and len(found) == 6
     assert all(0.5 < float(row["probability"]) < 1 for row in found)
@@ -168,15 +172,12 @@ def test_segment_is_a_job_whose_results_can_be_scored_again(cli, trained, record
         assert sum(float(row["seconds"]) for row in totals) == pytest.approx(seconds, abs=0.01)
     assert len(list(out.glob("videos/*.mp4"))) == 2 and (out / "report.html").exists()
     for data in out / "segments.csv", out / "export":
-        assert (
-            hardist.evaluate(
-                trained, data, out=tmp_path / "scored", media=recordings.parent if data.is_dir() else None, quiet=True
-            ).score
-            == 1
-        )
+        media = recordings.parent if data.is_dir() else None
+        scored = hardist.evaluate(trained, data, out=tmp_path / "scored", media=media, settings=THIRTY, quiet=True)
+        assert scored.score == 1
 
     (exported := min(out.glob("export/*.eaf"))).write_text("corrected")
-    hardist.segment(trained, paths, out=out, export="elan", format="parquet", quiet=True)
+    hardist.segment(trained, paths, out=out, export="elan", format="parquet", settings=THIRTY, quiet=True)
     assert metrics(out)["clips"] == {"total": 2, "extracted": 0, "reused": 2, "failed": 0}
     assert exported.read_text() == "corrected" and (out / "new-results/export" / exported.name).exists()
     assert (out / "summary.parquet").exists() and not (out / "summary-bins.csv").exists()
@@ -190,7 +191,9 @@ def test_each_person_gets_a_timeline(trained, recordings, tmp_path):
     both = np.full((len(first) + len(second), 2, *first.shape[1:]), np.nan)
     both[: len(first), 0], both[60 : 60 + len(second), 1] = first, second + np.array([6, 0, 0])
     np.save(tmp_path / "two.npy", both)
-    found = hardist.segment(trained, tmp_path / "two.npy", each_person=True, out=tmp_path / "out", quiet=True)
+    found = hardist.segment(
+        trained, tmp_path / "two.npy", each_person=True, out=tmp_path / "out", settings=THIRTY, quiet=True
+    )
     assert found.columns[-5:] == ["person", "x", "y", "width", "height"]
     assert [row["predicted"] for row in found] == [row["label"] for row in truth[:6]]
     assert [row["person"] for row in found] == [row["person"] for row in read_csv(tmp_path / "out/summary.csv")]
@@ -234,8 +237,8 @@ def test_dbn_hmm_decodes_by_its_own_hmms_on_request(recordings, client, tmp_path
     result = hardist.run(recordings, job=job, out=tmp_path / "out", settings=SMALL_DBN, client=client, quiet=True)
     assert result.score > 0.85
     path = read_csv(recordings)[0]["path"]
-    whole = hardist.segment(result, path, quiet=True)
-    assert_same(hardist.segment(result, path, settings={"timeline.piece": 50}, quiet=True), whole)
+    whole = hardist.segment(result, path, settings=THIRTY, quiet=True)
+    assert_same(hardist.segment(result, path, settings=THIRTY | {"timeline.piece": 50}, quiet=True), whole)
     assert {row["probability"] for row in whole} == {None}
 
 
@@ -257,7 +260,7 @@ def test_manifests_that_cannot_give_timelines_are_refused(change, message, recor
 def test_cut_clips_are_joined_and_both_heads_are_compared(skeletons, client, tmp_path):
     job = tmp_path / "job.toml"
     job.write_text(
-        'task = "segment"\nmethod = "jp"\ntimeline.join = 3\ntimeline.updates = 40\n'
+        'task = "segment"\nmethod = "jp"\nskeleton.fps = 30\ntimeline.join = 3\ntimeline.updates = 40\n'
         '[sweep]\ntimeline.head = ["frames", "clips"]'
     )
     result = hardist.run(skeletons, job=job, out=tmp_path / "out", client=client, quiet=True)
