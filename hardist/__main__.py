@@ -1,3 +1,15 @@
-from hardist.cli import main
+"""The command `hardist`, and `python -m hardist`."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from hardist import cli
+    except KeyboardInterrupt:  # It came before the command line could listen for it.
+        sys.exit(130)
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

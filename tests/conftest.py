@@ -12,6 +12,7 @@ from tests.support import HARDIST, read_csv
 
 # No test may look for credentials anywhere but in its own environment.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["no_proxy"] = "127.0.0.1,localhost"  # The tests' servers are not behind the developer's proxy.
 
 
 @pytest.fixture(scope="session")

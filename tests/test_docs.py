@@ -86,7 +86,8 @@ def _run(words):
     """Commands on drawn data are run. Of those that need a download or a bucket, the options are checked."""
     command, *arguments = words
     options = cli.commands[command].make_context(command, list(arguments)).params
-    place = options.get("data") or options.get("model") or next(iter(options.get("inputs", ())), options.get("out"))
+    place = options.get("data") or options.get("model") or options.get("inputs") or options.get("out")
+    place = place[0] if isinstance(place, tuple) else place
     if command != "demo" and Path(place).exists() and "embed" not in (options.get("method") or ""):
         result = CliRunner().invoke(cli, words, catch_exceptions=False)
         assert result.exit_code == 0 and result.stdout

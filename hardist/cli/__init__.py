@@ -1,31 +1,21 @@
 """The command line: options in, the verb of the same name, its result out."""
 
 import io
-import signal
+import os
 import sys
-from typing import Any
 
 import click
 
 import hardist
 from hardist.cli import applying, evaluating, footage, people, timelines, training
-from hardist.errors import RESUME, HardistError
-
-_INTERRUPTED = 130
+from hardist.cli.interrupts import exiting_on_interrupt
+from hardist.errors import HardistError
 
 
 class _Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        """In the order in which people need them."""
+        """List them in the order in which people need them."""
         return list(self.commands)
-
-    def invoke(self, context: click.Context) -> Any:
-        try:
-            return super().invoke(context)
-        except KeyboardInterrupt as stop:
-            # A session with an OUT leaves a note on its way out.
-            click.echo(f"\nStopped. {RESUME}" if RESUME in getattr(stop, "__notes__", ()) else "\nStopped.", err=True)
-            sys.exit(_INTERRUPTED)
 
 
 @click.group(
@@ -46,19 +36,23 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):  # Batch systems stop a job as Ctrl-C does.
-        signal.signal(stop, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A label that the terminal cannot show stops nothing.
     try:
-        cli(standalone_mode=False)
+        with exiting_on_interrupt():
+            _set_up_text_output()
+            cli(standalone_mode=False)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
-        sys.exit(_INTERRUPTED)
     except HardistError as error:
         from hardist.io.storage import public
 
         click.echo(f"Error: {public(str(error))}", err=True)
         sys.exit(error.exit_status)
+
+
+def _set_up_text_output() -> None:
+    """Make redirected text UTF-8 on Windows too, and escape what a terminal cannot show."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=stream.encoding if is_chosen else "utf-8", errors="backslashreplace")

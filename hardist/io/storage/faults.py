@@ -20,6 +20,8 @@ _FIRST_ANSWER = 3
 """Seconds for which an origin that has never answered is tried."""
 _QUIET = 5
 """Seconds of an outage after which the user is told of it."""
+_LOCK_PAUSES = (0.01, 0.05, 0.25, 1) if os.name == "nt" else ()
+"""Seconds. On Windows a file is locked while anything reads it, such as another worker or a virus scanner."""
 _PASSING_STATUSES = (408, 409, 425, 429)
 _PASSING_CODES = ("RequestTimeout", "IncompleteBody", "SlowDown")
 _CHECK_KEYS = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
@@ -64,12 +66,16 @@ def patient(right: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable
     def decorate(action: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
         @wraps(action)
         def attempt(url: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            outage = None
+            outage, lock_pauses = None, iter(_LOCK_PAUSES)
             while True:
                 try:
                     result = action(url, *args, **kwargs)
                 except Exception as error:
-                    if lasting := _lasting(error, url, right):
+                    lasting = _lasting(error, url, right)
+                    if isinstance(lasting, InUseError) and (pause := next(lock_pauses, None)):
+                        time.sleep(pause)
+                        continue
+                    if lasting:
                         raise lasting from None
                     outage = outage or _Outage(url)
                     outage.wait(error)
@@ -130,7 +136,7 @@ def _lasting(error: Exception, url: str, right: str) -> Exception | None:
 def _local_fault(error: Exception, path: str) -> Exception:
     if not isinstance(error, OSError) or isinstance(error, FileNotFoundError | FileExistsError | IsADirectoryError):
         return error
-    if isinstance(error, PermissionError) and os.path.isfile(path) and os.access(os.path.dirname(path), os.W_OK):
+    if isinstance(error, PermissionError) and os.path.isfile(path) and os.access(os.path.dirname(path) or ".", os.W_OK):
         return InUseError(f"{path} cannot be used: {error.strerror}. Close it in other programs, or check its rights.")
     kind = StorageError if error.errno in (errno.EIO, errno.ESTALE) else RefusedError
     return kind(f"{path} cannot be used: {error.strerror}. Check the path and its permissions.")

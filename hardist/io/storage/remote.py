@@ -66,7 +66,9 @@ class Web(Remote):
         from aiohttp import ClientTimeout
 
         # A download may take any time, as long as it moves.
-        super().__init__("http", {"client_kwargs": {"timeout": ClientTimeout(sock_connect=30, sock_read=60)}})
+        timeout = ClientTimeout(sock_connect=30, sock_read=60)
+        # With `trust_env`, aiohttp follows HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
+        super().__init__("http", {"client_kwargs": {"timeout": timeout, "trust_env": True}})
 
     def info(self, url: str) -> FileInfo | None:
         try:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from urllib.parse import unquote
 
 from hardist.errors import InputError
 
@@ -19,8 +20,10 @@ def is_web(url: str) -> bool:
 
 
 def absolute(place: str | os.PathLike[str]) -> str:
-    """A path or URL in the one form that means the same to every process."""
-    url = os.fspath(place).removeprefix("file://")
+    """Return a path or URL in the one form that means the same to every process."""
+    url = os.fspath(place)
+    if url[:7].lower() == "file://":
+        url = _path_of_file_url(url)
     if is_local(url):
         return os.path.abspath(os.path.expanduser(url)).replace(os.sep, "/")
     if key := _KEY_IN_S3_URL.match(url):
@@ -33,9 +36,9 @@ def absolute(place: str | os.PathLike[str]) -> str:
 
 
 def join(url: str, *parts: str) -> str:
-    """The URL of something under `url`. Parts may hold `..`, which object stores would not resolve."""
+    """Return the URL of something under `url`. Parts may hold `..`, which object stores would not resolve."""
     if is_local(url):
-        return posixpath.join(url, *parts)
+        return os.path.join(url, *parts).replace(os.sep, "/")
     whole = posixpath.join(_without_query(url), *parts)
     plain = _without_query(whole)
     protocol, _, path = plain.partition("://")
@@ -43,17 +46,29 @@ def join(url: str, *parts: str) -> str:
 
 
 def parent(url: str) -> str:
+    if is_local(url):
+        return os.path.dirname(url).replace(os.sep, "/")
     return posixpath.dirname(_without_query(url))
 
 
 def basename(url: str) -> str:
-    """The file's own name, without the query of a web address."""
-    return posixpath.basename(_without_query(url))
+    """Return the file's name, without the query of a web address."""
+    return os.path.basename(url) if is_local(url) else posixpath.basename(_without_query(url))
 
 
 def origin(url: str) -> str:
-    """The protocol with the host or the bucket: what answers, or fails to, as one."""
+    """Return the protocol with the host or the bucket: what answers, or fails to, as one."""
     return "/".join(_without_query(url).split("/")[:3])
+
+
+def _path_of_file_url(url: str) -> str:
+    """Read `file:///data/a%20b` and, on Windows, `file:///C:/data` and `file://server/share`."""
+    path = re.sub(r"(?i)^localhost(?=/)", "", unquote(url[7:], errors="surrogateescape"))
+    if os.name != "nt":
+        return path
+    if re.match(r"/?[a-zA-Z]:", path):
+        return path.removeprefix("/")
+    return path if path.startswith(("/", ".", "~")) else f"//{path}"
 
 
 def _without_query(url: str) -> str:

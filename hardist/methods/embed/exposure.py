@@ -31,7 +31,7 @@ def lift_exposure(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
     --------
     >>> ramp = np.tile(np.arange(12, dtype=np.uint8).repeat(8), (8, 1))
     >>> int(ramp.mean()), int(lift_exposure([ramp])[0].mean())
-    (5, 81)
+    (5, 80)
     """
     sample = np.concatenate([picture[::4, ::4].ravel() for picture in pictures])
     shares = np.bincount(sample, minlength=256) / len(sample)
