@@ -1,4 +1,4 @@
-"""A saved model for use inside other programs. It starts no process, thread or server."""
+"""A saved model for use inside other programs. It starts no process or server."""
 
 import math
 import os
