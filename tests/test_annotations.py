@@ -14,7 +14,6 @@ from hardist.core.clips import Stretch
 from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.loading import load_dataset
-from hardist.datasets.pose_names import videos_beside
 from hardist.io import storage
 from hardist.io.annotations import TOOLS, elan, export, label_studio, label_studio_tasks
 from hardist.io.annotations.observation import Recording
@@ -470,7 +469,7 @@ def test_an_export_of_poses_plays_their_video_and_comes_back_as_the_poses(tmp_pa
     poses, video = f"{tmp_path}/aDLC_resnet50_xMay1shuffle1_5.csv", f"{tmp_path}/a.mp4"
     touch(tmp_path, poses, video)
     timeline = Timeline("a", poses, Clock(100, 20), ["sit"], Segments.of([20], [50], [0]))
-    files = export([timeline], tool, f"{tmp_path}/moved/from/here", videos=videos_beside([poses]))
+    files = export([timeline], tool, f"{tmp_path}/moved/from/here", videos={poses: video})
     assert any(b"a.mp4" in content for content in files.values())
     for name, content in files.items():
         storage.write_bytes(f"{tmp_path}/export/{name}", content)

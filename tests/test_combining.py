@@ -1,8 +1,11 @@
 """Several DATA as one data set."""
 
+import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from hardist import InputError
+from hardist.cli import cli
 from hardist.core.clips import WHOLE, Stretch
 from hardist.core.clock import Clock
 from hardist.datasets.loading import load_datasets
@@ -99,3 +102,19 @@ def test_a_few_labelled_seconds_beside_marked_parts_are_a_slip(load, tmp_path):
     check(marked, sparse + " b.npy,annotated,,")
     check(marked, TIMED + "b.npy,sit,7,80 c.npy,,,")
     check(sparse, marked)  # Rare events that were labelled in full, and then a check of some alarms.
+
+
+def test_check_takes_several_data_in_either_unit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate("abc"):
+        np.save(f"{name}.npy", np.random.default_rng(seed).random((700, 17, 2)))
+    first = "path,label,start_frame,end_frame a.npy,annotated,0,99 a.npy,sit,9,50 b.npy,annotated,0,99 b.npy,sit,9,50"
+    (tmp_path / "first.csv").write_text(first.replace(" ", "\n"))
+
+    def check(rows):
+        (tmp_path / "second.csv").write_text(TIMED + rows.replace(" ", "\n"))
+        arguments = ["check", "first.csv", "second.csv", "--set", "skeleton.fps=10", "--workers", "1", "--quiet"]
+        return CliRunner().invoke(cli, arguments)
+
+    done = check("a.npy,annotated,2,3")
+    assert done.exit_code == 0 and "3 bouts in 2 skeleton recordings" in done.output

@@ -81,3 +81,9 @@ def test_groups_that_were_renamed_before_a_second_run_are_known_again(finished, 
     hardist.run(renamed, method="toy", out=out, client=client, quiet=True)
     result = hardist.evaluate(out, write_csv(tmp_path / "b.csv", rows), out=tmp_path / "out", quiet=True)
     assert "2 of the 2 groups have the name" in repr(result)
+
+
+def test_the_model_s_own_answers_are_no_test(finished, rows, tmp_path):
+    hardist.predict(finished, write_csv(tmp_path / "new.csv", rows), out=tmp_path / "said", quiet=True)
+    result = hardist.evaluate(finished, tmp_path / "said/predictions.csv", out=tmp_path / "out", quiet=True)
+    assert "6 of the 6 labels (100%) are the model's own output" in repr(result)

@@ -4,13 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Unpack
 
 from hardist.api.options import Options, Place, Places, path_of, paths_of, requested
 from hardist.core.arrays import Arrays
-from hardist.core.clips import Dataset, Kind
-from hardist.datasets.loading import load_dataset
-from hardist.errors import InputError
+from hardist.core.clips import Clip, Dataset, Kind
+from hardist.core.clock import Clock
+from hardist.datasets.files import local_path, locate
+from hardist.datasets.folders import kind_of
+from hardist.datasets.loading import load_datasets
+from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.pipeline import extraction
 from hardist.pipeline.apply import find_inputs
@@ -26,7 +30,7 @@ Task = Literal["classify", "segment"]
 
 
 def run(
-    data: Place,
+    data: Places,
     *,
     out: Place,
     method: str | None = None,
@@ -39,7 +43,8 @@ def run(
 
     Parameters
     ----------
-    data : a manifest, a folder of class folders, or an annotation tool's file or a folder of them.
+    data : a manifest, a folder of class folders, or an annotation tool's file or a folder of them. A list of
+        them is one data set, in which the later wins where two cover the same stretch.
     out : a new folder, or that of an earlier job.
     method : one name, "a,b" to compare methods, or "a+b" to fuse them. By default the one for the kind of clip.
     dataset : the name of the public data set that `data` is, as its authors ship it.
@@ -56,15 +61,16 @@ def run(
     >>> hardist.run("my-clips/clips.csv", out="runs/first").score
     """
     with requested(options, method=method, dataset=dataset, task=task) as (job, cluster, progress):
-        job, labelled = _labelled(job, data, media)
+        places = paths_of(data)
+        job, labelled = _labelled(job, places, media)
         with open_survey(job, labelled, os.fspath(out), cluster, progress) as (session, found):
             if job.task == "segment":
                 from hardist.timelines.jobs.run import run_timelines
 
-                return run_timelines(session, found, os.fspath(data))
+                return run_timelines(session, found, ", ".join(places))
             from hardist.pipeline.classify import classify
 
-            return classify(session, found, os.fspath(data))
+            return classify(session, found, ", ".join(places))
 
 
 def extract(
@@ -128,7 +134,7 @@ def learn_filters(inputs: Places, *, out: Place, **options: Unpack[Options]) -> 
 
 
 def check(
-    data: Place,
+    data: Places,
     *,
     method: str | None = None,
     dataset: str | None = None,
@@ -242,17 +248,38 @@ def demo(
 
 
 def load_labelled(
-    job: Job, data: Place, media: Place | None, kind: Kind | None, usual: Kind | None
+    job: Job, data: Places, media: Place | None, kind: Kind | None, usual: Kind | None
 ) -> tuple[Job, Dataset]:
-    """DATA, and the job with its task settled. The files must be of `kind`; where both lie, the `usual` are taken."""
-    modifiers = job.settings[RunSettings].modifiers
-    dataset = load_dataset(
-        os.fspath(data), job.dataset, kind, media=path_of(media), task=job.task, usual=usual, modifiers=modifiers
+    """Load DATA and decide the job's task. The files must be of `kind`; where both lie, the `usual` are taken."""
+    dataset = load_datasets(
+        paths_of(data),
+        job.dataset,
+        kind,
+        media=path_of(media),
+        task=job.task,
+        usual=usual,
+        modifiers=job.settings[RunSettings].modifiers,
+        clock_of=partial(_clock_of, job),
     )
     return replace(job, task=job.task or dataset.task or "classify"), dataset
 
 
-def _labelled(job: Job, data: Place, media: Place | None) -> tuple[Job, Dataset]:
+def _clock_of(job: Job, clip: Clip) -> Clock:
+    """Read a file's clock in this process. It is needed for a few files at most, before any session is open."""
+    from hardist.pipeline.clocks import read_clock
+    from hardist.readers.poses.reading import SkeletonSettings
+
+    found, missing = locate([clip])
+    try:
+        if missing:
+            raise ClipError(missing[0].reason)
+        is_poses = kind_of(found[0].url, found[0].folder) == "skeleton"
+        return read_clock(local_path(found[0]), job.settings[SkeletonSettings] if is_poses else None)
+    except ClipError as error:
+        raise InputError(f"{clip.path}: {str(error).rstrip('.')}.") from None
+
+
+def _labelled(job: Job, data: Places, media: Place | None) -> tuple[Job, Dataset]:
     usual = job.kinds[0] if any(variant.method for variant in job.variants) else None
     return load_labelled(job, data, media, job.kind, usual)
 

@@ -8,7 +8,9 @@ import hardist
 from hardist.cli import options
 from hardist.errors import InputError
 
-_data = options.together(click.argument("data"), options.method, options.dataset, options.media)
+_data = options.together(
+    click.argument("data", nargs=-1, required=True), options.method, options.dataset, options.media
+)
 
 
 @click.command()
@@ -36,7 +38,10 @@ def check(**given: Any) -> None:
 @click.command()
 @options.together(_data, options.out, options.task, options.work)
 def run(**given: Any) -> None:
-    """Extract, cross-validate, train a final model and report."""
+    """Extract, cross-validate, train a final model and report.
+
+    Several DATA are one data set. Where two cover the same stretch, the later wins.
+    """
     click.echo(repr(hardist.run(**given)))
 
 

@@ -3,9 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
-from hardist.io import storage
 from hardist.io.tables import tidy
 from hardist.readers.suffixes import PICKLE_SUFFIXES, SKELETON_SUFFIXES, VIDEO_SUFFIXES
 
@@ -67,21 +65,6 @@ class SourceVideos:
         if len(videos) > 1:
             videos = [video for video in videos if _folded(video) in _folded(pose_file)]
         return videos[0] if len(videos) == 1 else None
-
-
-def videos_beside(pose_urls: Iterable[str]) -> dict[str, str]:
-    """Give the URL of the video of each pose file that has one in its folder. Each folder is listed once."""
-    folders: dict[str, SourceVideos] = {}
-    videos = {}
-    for url in (url for url in pose_urls if not storage.is_web(url)):
-        folder = storage.parent(url)
-        if folder not in folders:
-            folders[folder] = SourceVideos([])
-            with suppress(storage.RefusedError):
-                folders[folder] = SourceVideos(storage.list_folder(folder))
-        if name := folders[folder].of(storage.basename(url)):
-            videos[url] = storage.join(folder, name)
-    return videos
 
 
 def _folded(name: str) -> str:

@@ -19,7 +19,7 @@ from hardist.pipeline.clocks import check_units_agree
 from hardist.pipeline.held_out import write_predictions
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
 from hardist.pipeline.planning import group_related
-from hardist.pipeline.provenance import overlap_caveats
+from hardist.pipeline.provenance import overlap_caveats, unchanged_label_caveats
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
 from hardist.results import RunResult
@@ -95,17 +95,19 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
     scores, wider = predictions.scores, [(0, 0), (0, len(match.unknown))]
     groups, notes = _groups(session, dataset, files, model)
     truth = _truth(files, groups, match.classes, match.spelling, model)
+    predicted = np.pad(predictions.chosen, wider)
     assessment = Assessment(
         truth,
         np.pad(scores, wider, constant_values=-np.inf),
         fold_names=[EVALUATED_FOLD],
         answered=predictions.answered,
-        predicted=np.pad(predictions.chosen, wider),
+        predicted=predicted,
         probabilities=np.pad(predictions.probabilities, wider),
     )
     label, figures = model.method.name, assessment.figures()
     write_predictions(session, clips, known, {label: (assessment, scores)})
     caveats = overlap_caveats(session, model.provenance, files)
+    caveats += unchanged_label_caveats(dataset, files, (predicted == truth.targets).all(axis=1).tolist())
     affected = truth.targets[:, len(known) :].any(axis=1).sum()
     caveats += match.caveats(f"{affected} of the {len(files)} clips count as wrong")
 

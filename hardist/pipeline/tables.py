@@ -7,8 +7,7 @@ from typing import Any
 from hardist.core.clips import WHOLE, Clip
 from hardist.core.segments import Timeline
 from hardist.core.versions import versions
-from hardist.datasets.folders import kind_of
-from hardist.datasets.pose_names import videos_beside
+from hardist.datasets.files import locate
 from hardist.io import storage
 from hardist.io.annotations import export
 from hardist.io.spool import Row, SpooledRows, write_parquet
@@ -49,7 +48,8 @@ def write_table(session: Session, name: str, columns: Sequence[str], pieces: Ite
 
 def write_export(session: Session, timelines: Sequence[Timeline], tool: str, *, partly: bool = False) -> None:
     """Write timelines to OUT/export as an annotation tool's files. With `partly`, only their segments are annotated."""
-    videos = videos_beside(timeline.url for timeline in timelines if kind_of(timeline.url) == "skeleton")
+    found, _ = locate([Clip(timeline.path, timeline.url) for timeline in timelines])
+    videos = {file.url: file.video.url for file in found.values() if file.video}
     files = export(timelines, tool, storage.join(session.out, "export"), partly=partly, videos=videos)
     for name, content in files.items():
         session.results.write(f"export/{name}", content)

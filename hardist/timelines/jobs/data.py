@@ -16,6 +16,7 @@ from hardist.core.pool import batch_size, batches
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.plan import Plan
+from hardist.datasets.slips import check_slips
 from hardist.methods.base import Method
 from hardist.people.jobs.stage import track_for
 from hardist.pipeline.clocks import check_stretches, require_clock
@@ -83,6 +84,7 @@ def _whole_recordings(session: Session, found: Survey) -> RunData:
     clocks, unreadable = video_clocks(session, methods[0], plan.files)
     session.leave_out([*plan.failures, *unreadable], total)
     check_stretches(found.files, clocks)
+    check_slips(found.dataset, clocks)
     plan = plan.without(unreadable)
 
     extraction, stored = _extract(session, plan.files, clocks, methods)
@@ -93,6 +95,7 @@ def _whole_recordings(session: Session, found: Survey) -> RunData:
     if methods[0].source.gives_clock:
         handles = [stored[recording_key(file)][methods[0]][0][1] for file in plan.files]
         clocks = _stored_clocks(session, plan.files, handles, methods[0])
+        check_slips(found.dataset, clocks)
 
     bouts, columns = bouts_by_recording(found.files), {name: column for column, name in enumerate(plan.classes)}
     recordings = []

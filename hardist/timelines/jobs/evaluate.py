@@ -10,12 +10,13 @@ import numpy as np
 from hardist.core.clips import Clip, Dataset, Stretch
 from hardist.core.segments import Segments
 from hardist.datasets.files import ClipFile, locate
+from hardist.datasets.slips import check_slips
 from hardist.pipeline.apply import apply_model
 from hardist.pipeline.clocks import check_stretches
 from hardist.pipeline.evaluate import ClassMatch
 from hardist.pipeline.job import Entry
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
-from hardist.pipeline.provenance import overlap_caveats
+from hardist.pipeline.provenance import overlap_caveats, unchanged_bout_caveats
 from hardist.pipeline.recordings import recording_key, video_clocks, whole_failures, whole_files
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
@@ -51,6 +52,7 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
         scored.append(ScoredRecording.of(labels, found.segments, file.clip.group or file.url, EVALUATED_FOLD))
     failures = list(session.progress.failures)
     session.leave_out(failures, total)
+    check_slips(dataset, {recording.truth.url: recording.truth.clock for recording in scored})
     match.check_none_lost(bout for file in files for bout in bouts[recording_key(file)])
     labelled = Counter(action for recording in scored for action in recording.truth.actions)
 
@@ -59,6 +61,7 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
     entry = Entry(model.method.name, model.method)
     write_scored_segments(session, {entry.label: scored})
     caveats = overlap_caveats(session, model.provenance, files, "recordings")
+    caveats += unchanged_bout_caveats(dataset, ((recording.truth, recording.found) for recording in scored))
     affected = sum(labelled[name] for name in match.unknown)
     caveats += match.caveats(f"{affected} of the {labelled.total()} bouts count as missed")
     return publish_evaluation(
