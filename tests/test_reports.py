@@ -1,4 +1,4 @@
-"""The pages, as a real browser shows them from the disk."""
+"""The pages, as real browsers show them from the disk."""
 
 import shutil
 from dataclasses import replace
@@ -8,89 +8,70 @@ import pytest
 
 import hardist
 from hardist.core.clips import Clip
-from hardist.core.clock import Clock
-from hardist.core.segments import Segments, Timeline
-from hardist.core.settings import Settings
+from hardist.core.segments import Segments
+from hardist.core.tracks import Tracks
 from hardist.datasets.files import locate
 from hardist.evaluation.assessment import Assessment, Truth
+from hardist.evaluation.ranking import score_caveats
+from hardist.evaluation.segment_scores import chance_f1
 from hardist.evaluation.timeline_mistakes import Comparison, Mistake
 from hardist.io import storage
-from hardist.methods.registry import create_method
-from hardist.pipeline.job import read_job
+from hardist.methods.registry import BUILT_IN, create_method
 from hardist.pipeline.outputs import publish_evaluation
-from hardist.pipeline.progress import Progress
-from hardist.pipeline.session import Cluster, open_session
 from hardist.readers.video import frame_times
+from hardist.report.findings import score_findings
+from hardist.report.glossary import TERMS, method_in_words
 from hardist.report.page import render
-from hardist.report.pages.content import Hit, Pair, timeline_pictures, write_search_page, write_segment_page
+from hardist.report.pages.clips import Hit, write_search_page
+from hardist.report.pages.timelines import Pair, timeline_pictures
 from hardist.report.pages.videos import write_videos
 from hardist.store.models import Card, Model
-from hardist.timelines.jobs.metrics import MEASURES
-from tests.browser import chromium, opened, too_wide, until
-from tests.support import absolute_rows, metrics, write_csv, write_video
-
-NASTY = "</script><img src=x onerror=alert(1)>"
-CLASSES = ["walk", NASTY, "a_very_long_name_for_an_action_" * 3]
-POSES = Settings().updated({"skeleton": {"layout": "openni15", "fps": 10, "up": "y", "people": 1, "dimensions": 3}})
-VIDEO = "document.querySelector('.player video')"
-
-
-def session_in(out, **settings):
-    return open_session(read_job(settings=settings), str(out), Cluster(), Progress(quiet=True), [], brief=True)
-
-
-def timeline(url, *bouts, frames=80):
-    """At ten frames a second."""
-    return Timeline(storage.basename(str(url)), str(url), Clock(frames, 10), CLASSES, Segments.of(*bouts))
-
-
-def found_in(url):
-    return timeline(url, [10, 40, 60], [16, 46, 75], [0, 1, 0], [0.9, 0.6, 0.8])
+from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess
+from tests.browser import chromium, firefox, opened
+from tests.pages import (
+    CLASSES,
+    NASTY,
+    POSES,
+    VIDEO,
+    choose_row,
+    found_in,
+    grey_video,
+    point_at,
+    segment_page,
+    session_in,
+    timeline,
+)
+from tests.support import absolute_rows, metrics, write_csv
 
 
-def click_on(page, second, lane, lanes):
-    """Click in the lower half of a lane."""
-    canvas = page.locator(".ethogram")
-    box, start, span = canvas.bounding_box(), *(float(canvas.get_attribute(f"data-{n}")) for n in ("from", "span"))
-    names = min(112, box["width"] / 4)
-    x, y = names + (second - start) / span * (box["width"] - names), 22 + (lane + 0.7) * (box["height"] - 52) / lanes
-    canvas.click(position={"x": x, "y": y})
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def browser(request):
+    with request.param() as new_tab:
+        yield new_tab
 
 
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory, skeletons):
     """Eight seconds each: a video that browsers play, one that they do not, a remote one, and poses."""
     folder = tmp_path_factory.mktemp("recordings")
-    greys = [np.full((48, 64), 3 * number, np.uint8) for number in range(80)]
-    mp4 = write_video(folder / "day #1 <b> 100%?.mp4", greys, rate=10, codec="libx264", pixels="yuv420p")
+    mp4 = grey_video(folder / "day #1 <b> 100%?.mp4")
     storage.upload(mp4, "memory://far/away.mp4")
-    np.save(folder / "poses.npy", np.concatenate([np.load(row["path"]) for row in absolute_rows(skeletons)[:2]])[:80])
-    return [
-        str(mp4),
-        str(write_video(folder / "old.avi", greys, rate=10)),
-        "memory://far/away.mp4",
-        str(folder / "poses.npy"),
-    ]
+    np.save(folder / "poses.npy", np.concatenate([np.load(row["path"]) for row in absolute_rows(skeletons)[:3]])[:80])
+    return [mp4, grey_video(folder / "old.avi"), "memory://far/away.mp4", str(folder / "poses.npy")]
 
 
 @pytest.fixture(scope="module")
 def segmented(recordings, tmp_path_factory):
-    with session_in(out := tmp_path_factory.mktemp("segmented")) as session:
-        write_segment_page(session, list(map(found_in, recordings)), POSES, model="s3://KEY:SECRET@lab/model")
-    return out / "report.html"
+    out = tmp_path_factory.mktemp("segmented")
+    return segment_page(out, list(map(found_in, recordings)), model="s3://KEY:SECRET@lab/model")
 
 
 @pytest.fixture(scope="module")
 def scored(recordings, tmp_path_factory):
     pairs = [Pair(timeline(url, [10, 25, 60], [17, 35, 75], [0, 2, 1]), found_in(url)) for url in recordings]
     model = Model(Card(method="pose", settings={}, classes=CLASSES, task="segment"), create_method("pose", POSES), {})
-    figures = dict.fromkeys(MEASURES, 1 / 3) | {"score": 1 / 3, "interval": None, "varied": {}, "recordings": 4}
+    whole = Segments.of([0], [80])
+    figures, _ = assess([ScoredRecording(truth, found, whole, "one", "all") for truth, found, _ in pairs], {})
     with session_in(out := tmp_path_factory.mktemp("scored")) as session:
         publish_evaluation(
             session,
@@ -100,7 +81,7 @@ def scored(recordings, tmp_path_factory):
             figures=figures,
             clips={"total": 4, "extracted": 4, "reused": 0, "failed": 0},
             classes=dict.fromkeys(CLASSES, 4),
-            pictures=lambda: timeline_pictures(session, {"pose": figures}, {"pose": pairs}, POSES),
+            pictures=lambda: timeline_pictures(session, {"pose": {"varied": {}}}, {"pose": pairs}, POSES),
         )
     return out / "report.html"
 
@@ -125,101 +106,198 @@ def classified(skeletons, client, tmp_path_factory):
     (folder / "job.toml").write_text(f"[sweep]\nsvm.c = [1, 10]\n{paper}")
     options = {"job": folder / "job.toml", "out": folder / "out", "client": client, "quiet": True}
     result = hardist.run(write_csv(folder / "clips.csv", rows), **options)
-    for words in "best of 2, chosen on the clips that score it", "56.1%", "Someone 2020":
+    for words in "56.1%", "Someone 2020":
         assert words in repr(result) and words in (folder / "out/report.html").read_text()
     return folder / "out/report.html"
 
 
+def changes(tab, selector):
+    """Wait until a video or a canvas shows another picture."""
+    picture = f"((e) => e?.currentTime ?? e?.toDataURL())(document.querySelector('{selector}'))"
+    tab.until(f"{picture} !== undefined")
+    tab.evaluate(f"window.before = {picture}")
+    tab.until(f"{picture} !== before")
+
+
 @pytest.mark.parametrize("name", ["segmented", "scored", "searched", "classified"])
-def test_a_page_fits_keeps_text_as_text_and_plays_its_loops(browser, request, name):
-    with opened(browser, request.getfixturevalue(name)) as page:
-        page.locator(".cards video").first.scroll_into_view_if_needed()
-        until(page, "document.querySelector('.cards video').currentTime > 0")
-        assert NASTY in page.inner_text("main") and "SECRET" not in page.content()
-        assert not page.locator(".blank, img[src=x]").count()
+def test_a_page_opens_in_plain_words_fits_keeps_text_as_text_and_plays_its_loops(browser, request, name):
+    with opened(browser, request.getfixturevalue(name)) as tab:
+        assert "Next: " in tab.text("main > :first-child.findings, main > * > .findings")
+        tab.box(".loop")
+        changes(tab, ".loop > *")
+        assert NASTY in tab.text("main") and "SECRET" not in tab.get("html", "outerHTML")
+        assert "Nothing to play" not in tab.text("main") and not tab.count("img[src=x]")
         for width in 1200, 400:
-            page.set_viewport_size({"width": width, "height": 900})
-            assert too_wide(page) == []
+            tab.resize(width)
+            assert tab.too_wide() == []
+        assert tab.evaluate("[...document.querySelectorAll('.panel img')].every((image) => image.width > 700)")
+        tab.click(".cards .open")
+        tab.until_text(".chosen", " to ")
+        assert tab.too_wide() == []
 
 
-@pytest.mark.parametrize(("row", "width"), [(0, 1200), (1, 400), (2, 1200)], ids=["linked", "avi", "remote"])
-def test_a_click_on_a_bout_plays_just_that_bout(browser, segmented, row, width):
-    with opened(browser, segmented, width) as page:
-        page.locator(".list button").nth(row).click()
-        click_on(page, 4.3, lane=1, lanes=2)
-        until(page, f"{VIDEO}.paused && {VIDEO}.currentTime > 4.5")
-        assert page.evaluate(f"{VIDEO}.played.start(0)") == pytest.approx(4, abs=0.05)
-        assert page.evaluate(f"{VIDEO}.currentTime") < 6
-        assert ("previews" in page.evaluate(f"{VIDEO}.currentSrc")) == (row > 0)
-        assert page.inner_text(".chosen") == f"{NASTY}: 0:04.0 to 0:04.6, 0.6 s, 60% sure"
+def test_a_click_on_a_bout_plays_just_that_bout(browser, segmented):
+    with opened(browser, segmented) as tab:
+        for row, name, width in (0, "day #1", 1200), (1, "old.avi", 400), (2, "away.mp4", 1200):
+            tab.resize(width)
+            choose_row(tab, row, name)
+            tab.stroke(point_at(tab, 4.3, lane=1, lanes=2))
+            tab.until(f"{VIDEO}?.paused && {VIDEO}.currentTime > 4.5")
+            assert tab.evaluate(f"{VIDEO}.currentTime") == pytest.approx(4.6, abs=0.06)
+            assert ("previews" in tab.evaluate(f"{VIDEO}.currentSrc")) == (row > 0)
+            assert tab.text(".chosen") == f"{NASTY}: 0:04.0 to 0:04.6, 0.6 s, 60% sure"
+            assert tab.text(".own-totals h3").startswith(f"Totals of {name}")
+        assert tab.text(".own-totals tbody tr").startswith("walk\t2\t2.1 s\t26.")
+        player, rows = (tab.get(part, "getBoundingClientRect().toJSON()") for part in (".player", ".recordings"))
+        assert player["bottom"] <= rows["top"]
+
+
+def test_keys_work_wherever_the_focus_is_and_a_seek_drops_the_last_bout(browser, segmented):
+    with opened(browser, segmented) as tab:
+        tab.until_text(".name", "day #1")
+        tab.box(".ethogram")
+        tab.press("ArrowRight")
+        tab.until_text(".chosen", "walk: 0:01.0")
+        tab.evaluate("document.querySelector('.speed').value = '0.25'")
+        tab.stroke(point_at(tab, 4.8, lane=0, lanes=2))
+        assert tab.text(".chosen") == ""
+        tab.press("ArrowRight")
+        tab.until_text(".chosen", "walk: 0:06.0")
+        tab.click("[data-do=in]")
+        tab.press(" ")
+        tab.until_text("[data-do=play]", "Play")
+        assert tab.get(".ethogram", "dataset.span") == "4"
 
 
 def test_poses_play_as_a_figure(browser, segmented):
-    with opened(browser, segmented) as page:
-        page.locator(".list button").last.click()
-        pictures = []
-        for start, end in (1.3, "0:01.[6-9]"), (4.3, "0:04.[6-9]"):
-            click_on(page, start, lane=int(start > 4), lanes=2)
-            until(page, f"/^{end}/.test(document.querySelector('.time').textContent)")
-            pictures.append(page.evaluate("document.querySelector('.screen canvas').toDataURL()"))
-        assert pictures[0] != pictures[1] and page.locator(".trouble").is_hidden()
+    with opened(browser, segmented) as tab:
+        choose_row(tab, 3, "poses.npy")
+        tab.stroke(point_at(tab, 0.2, lane=1, lanes=2))
+        changes(tab, ".screen canvas:not(.overlay)")
+        tab.stroke(point_at(tab, 4.3, lane=1, lanes=2))
+        tab.until_text(".time", "0:04.6")
+        assert tab.get(".trouble", "hidden")
 
 
-def test_a_moved_page_still_plays_and_says_what_is_missing(browser, segmented, recordings, tmp_path):
+def test_a_moved_page_says_what_is_missing_and_refuses_another_video(browser, segmented, recordings, tmp_path):
     (tmp_path / "deeper").mkdir()
     shutil.copy(segmented, tmp_path / "deeper")
-    with opened(browser, tmp_path / "deeper/report.html") as page:
-        click_on(page, 1.3, lane=0, lanes=2)
-        until(page, f"{VIDEO}.currentTime > 1.1")
-        page.locator(".list button").nth(1).click()
-        page.get_by_text("The video has moved").wait_for()
-        page.set_input_files(".trouble input", recordings[0])
-        until(page, f"{VIDEO}.duration > 7")
+    with opened(browser, tmp_path / "deeper/report.html") as tab:
+        tab.until(f"{VIDEO}?.duration > 7")
+        choose_row(tab, 1, "old.avi")
+        tab.until_text(".trouble", "The video has moved")
+        tab.choose_file(".note input", grey_video(tmp_path / "short.mp4", frames=30))
+        tab.until_text(".note", "short.mp4 is not old.avi. This video lasts 0:03, but the recording lasted 0:08")
+        assert not tab.count(".player video")
+        tab.choose_file(".note input", grey_video(tmp_path / "other.mp4"))
+        tab.until_text(".note", "This is other.mp4, and the recording was old.avi")
+        assert tab.count(".player video")
+
+
+def test_the_player_falls_back_on_the_drawn_copy(browser, tmp_path):
+    recording = grey_video(tmp_path / "a b#.mp4")
+    page = segment_page(tmp_path / "out", [found_in(recording)], videos=True)
+    with session_in(tmp_path / "out") as session:
+        write_videos(session, [found_in(recording)], POSES)
+    (tmp_path / "a b#.mp4").unlink()
+    with opened(browser, page) as tab:
+        tab.until_text(".note", "its drawn copy")
+
+
+def test_a_loop_pauses_and_opens_in_its_recording(browser, searched):
+    with opened(browser, searched) as tab:
+        changes(tab, ".loop video")
+        tab.click(".pause")
+        assert tab.get(".loop video", "paused")
+        tab.click(".open")
+        tab.until(f"{VIDEO}?.duration > 7 && {VIDEO}.currentTime > 4")
+        assert tab.get(".player video", "clientWidth") > 2 * tab.get(".loop", "clientWidth")
+        tab.press("ArrowRight")
+        tab.until_text(".note", "The page holds only 0:02 to 0:08")
+        tab.press("Escape")
+        tab.until("!document.querySelector('dialog').open")
 
 
 def test_the_scored_page_explains_itself_and_a_miss_leads_to_its_place(browser, scored):
-    with opened(browser, scored) as page:
-        text = page.inner_text("body")
-        assert (
-            "There is no interval" in text
-            and "Edit score How well the order" in text
-            and "F1@0.5 Bouts found right" in text
-        )
-        assert page.locator(".totals tr").nth(1).inner_text().split() == [
-            "walk",
-            "4",
-            "8",
-            "2.8",
-            "s",
-            "8.4",
-            "s",
-            "+200.0%",
-        ]
-        page.locator("[data-recording='1']").first.click()
-        assert page.inner_text(".name") == "old.avi"
-        assert page.inner_text(".chosen").startswith(f"{NASTY} (labelled): 0:06.0")
+    with opened(browser, scored) as tab:
+        text = tab.text("body")
+        assert "noticed 33% of the labelled bouts" in text and "about 900 false alarms an hour" in text
+        assert "There is no interval" in text and "The worst misses: 6 of 8" in text
+        assert all(f"{title} {TERMS[name]}" in text for name, title in MEASURES.items())
+        assert tab.text(".totals tr:nth-child(2)").split() == ["walk", "4", "8", "2.8", "s", "8.4", "s", "+200.0%"]
+        assert tab.count(".curve") == 3 and tab.get(".curve .now", "getAttribute('cy')") == "66.0"
+        tab.click("[data-card='1'] .open")
+        tab.until_text(".chosen", f"{NASTY} (labelled): 0:06.0")
+        assert tab.text(".name") == "old.avi"
+
+
+def test_choosing_a_person_goes_to_them_and_boxes_them(browser, recordings, tmp_path):
+    """The second person walks across the picture from 4 s to 6 s."""
+    frame = np.arange(40, 60)
+    boxes = np.column_stack([2 * (frame - 40), np.full((20, 3), [12, 16, 24])]).astype(np.float32)
+    tracks = Tracks(np.full((20, 1, 2), np.nan), frame, 80, np.ones(20, int), ("0", "1"), fps=10, picture=(64, 48))
+    first = timeline(recordings[0], [0], [9], person="0", seen=Segments.of([0], [20]))
+    second = timeline(recordings[0], [50], [55], 0, 0.5, 0, 0, person="1", seen=Segments.of([40], [60]))
+    page = segment_page(tmp_path, [first, second], tracks=lambda _: replace(tracks, boxes=boxes))
+    left_edge = """((canvas) => {
+        const row = canvas.getContext("2d").getImageData(0, canvas.height / 2, canvas.width, 1).data;
+        const margin = (canvas.width - (canvas.height * 4) / 3) / 2;
+        return ((row.findIndex((value) => value) / 4 - margin) / canvas.height) * 48;
+    })(document.querySelector(".overlay"))"""
+    with opened(browser, page) as tab:
+        assert tab.text(".recordings h3") == "2 people in 1 recording"
+        choose_row(tab, 1, "person 1")
+        tab.until(f"{VIDEO}?.currentTime === 4")
+        tab.press(*"." * 10)
+        tab.until_text(".time", "0:05.0")
+        assert tab.evaluate(left_edge) == pytest.approx(20, abs=1)
+        assert "not in view" in tab.text(".key") and "unlike the training" in tab.text(".key")
+        assert tab.text(".own-totals tbody tr").split() == ["walk", "1", "0.5", "s", "25.0%"]
+
+
+def test_the_previews_of_a_crowd_grow_with_the_poses_in_it(skeletons, tmp_path):
+    clip = np.load(absolute_rows(skeletons)[0]["path"])[:20]
+
+    def preview_bytes(people):
+        joints = np.full((20 * people, people, *clip.shape[-2:]), np.nan, np.float32)
+        for person in range(people):
+            joints[20 * person : 20 * person + 20, person] = clip.reshape(20, *clip.shape[-2:]) + 5 * person
+        np.save(path := tmp_path / f"{people}.npy", joints)
+        seen = [Segments.of([20 * person], [20 * person + 20]) for person in range(people)]
+        timelines = [timeline(path, frames=len(joints), person=str(n), seen=part) for n, part in enumerate(seen)]
+        segment_page(tmp_path / f"out{people}", timelines)
+        return sum(script.stat().st_size for script in (tmp_path / f"out{people}/previews").iterdir())
+
+    assert preview_bytes(20) == pytest.approx(10 * preview_bytes(2), rel=0.05)
 
 
 def test_many_long_recordings_are_read_only_when_seen_and_can_be_zoomed(browser, tmp_path):
-    starts = np.arange(0, 36_000, 100)
-    hour = timeline("", starts, starts + 40, starts // 100 % 3, frames=36_000)
-    with session_in(tmp_path) as session:
-        write_segment_page(session, [replace(hour, path=f"mouse{n}") for n in range(200)], POSES, model="m")
-    assert (tmp_path / "report.html").stat().st_size < 2_000_000
-    with opened(browser, tmp_path / "report.html") as page:
-        drawn = "[...document.querySelectorAll('.list canvas[width]')].length"
-        until(page, drawn)
-        assert page.evaluate(drawn) < 20
-        page.fill("[type=search]", "SE199")
-        page.locator(".list button:visible").click()
-        canvas = page.locator(".ethogram")
-        for _ in range(3):
-            page.get_by_label("Zoom in").click()
-        assert (page.inner_text(".name"), canvas.get_attribute("data-span")) == ("mouse199", "450")
-        canvas.drag_to(canvas, source_position={"x": 500, "y": 40}, target_position={"x": 300, "y": 40})
-        assert 100 < float(canvas.get_attribute("data-from")) < 200
-        canvas.press("0")
-        assert canvas.get_attribute("data-span") == "3600"
+    starts = np.arange(0, 36_000, 20)
+    hours = [timeline("", starts + n % 7, starts + 10, n % 3, 0.9 - n / 1000, frames=36_000) for n in range(200)]
+    page = segment_page(tmp_path, [replace(hour, path=f"mouse{n}") for n, hour in enumerate(hours)])
+    assert page.stat().st_size < 1_400_000
+    with opened(browser, page) as tab:
+        tab.box(".list")
+        tab.until("document.querySelector('.list canvas[width]')")
+        assert tab.evaluate("viewers[0].timelines.filter((timeline) => timeline.guesses).length") < 20
+        tab.click("[type=search]")
+        tab.type("se199")
+        choose_row(tab, 199, "mouse199")
+        tab.press("+", "+", "+")
+        tab.until("document.querySelector('.ethogram').dataset.span === '450'")
+        tab.stroke(point_at(tab, 400, 0, 1), point_at(tab, 250, 0, 1))
+        assert float(tab.get(".ethogram", "dataset.from")) == pytest.approx(150, abs=3)
+        tab.press("0")
+        tab.until("document.querySelector('.ethogram').dataset.span === '3600'")
+        tab.press("s")
+        tab.until_text(".chosen", "70% sure")
+
+
+def test_a_rerun_reads_no_recording_that_has_its_preview_and_loops(recordings, tmp_path, monkeypatch):
+    timelines = list(map(found_in, recordings[1:]))
+    first = segment_page(tmp_path, timelines).read_text()
+    monkeypatch.setattr("hardist.report.pages.playback.read_guarded", lambda *_: pytest.fail("It was read again."))
+    assert segment_page(tmp_path, timelines).read_text() == first
 
 
 def test_recordings_lose_their_shared_folders_and_unannotated_time_is_not_counted_as_right(tmp_path):
@@ -227,13 +305,12 @@ def test_recordings_lose_their_shared_folders_and_unannotated_time_is_not_counte
     pairs = [Pair(truth, replace(found, path=f"/lab/{day}/a.mp4"), unannotated=4) for day in ("day1", "day2")]
     with session_in(tmp_path) as session:
         drawn = timeline_pictures(session, {"pose": {"varied": {}}}, {"pose": pairs}, POSES)["entry:pose"]
-    shown = {one["about"]["name"]: one["about"]["agreement"] for one in drawn["ethograms"]}
+    shown = {entry["name"]: entry["agreement"] for entry in drawn["viewer"]["timelines"]}
     assert shown == pytest.approx({"day1/a.mp4": 0.75, "day2/a.mp4": 0.75})
 
 
-def test_without_previews_no_copy_is_kept(recordings, tmp_path):
-    with session_in(tmp_path, **{"run.previews": False}) as session:
-        write_segment_page(session, list(map(found_in, recordings)), POSES, model="m")
+def test_without_previews_a_small_result_is_one_file(recordings, tmp_path):
+    segment_page(tmp_path, list(map(found_in, recordings)), {"run.previews": False})
     assert not (tmp_path / "previews").exists()
 
 
@@ -260,21 +337,61 @@ def test_mistakes_in_overlapping_timelines_are_counted_in_seconds():
     comparison = Comparison(truth, timeline("", [0, 12, 50], [40, 30, 80], [0, 2, 2]))
     expected = [[4, 0, 0, 0], [0, 0, 1.8, 0.2], [0, 0, 1, 0], [0, 0, 2, 1]]
     np.testing.assert_allclose(comparison.confusion(), expected, atol=1e-9)
-    assert comparison.misses(5) == [Mistake(1, 1, 3, pytest.approx(2), 2)]
-    assert [(alarm.start, alarm.instead) for alarm in comparison.false_alarms(5)] == [(5, None), (1.2, 1)]
+    assert comparison.misses(5) == (1, [Mistake(1, pytest.approx(2), 2)])
+    assert comparison.false_alarms(1) == (2, [Mistake(2, pytest.approx(2), None)])
+
+
+def test_guessing_scores_well_only_where_any_time_is_right():
+    starts, annotated = np.arange(0, 1000, 10), np.arange(5000) < 1000
+    everywhere, rare = Segments.of(starts, starts + 10), Segments.of([100], [110])
+    assert chance_f1([(everywhere, everywhere, annotated)]) == 1 and chance_f1([(rare, rare, annotated)]) == 0
+
+
+def assessed(wrong, classes=3, clips=60):
+    """Give the figures of a classifier that takes so many clips of class 1 for class 2."""
+    targets = np.eye(classes, dtype=bool)[np.arange(clips) % classes]
+    scores = 3.0 * targets
+    scores[np.flatnonzero(targets[:, 1])[:wrong], 2] = 4
+    truth = Truth([f"an action, number {n}" for n in range(classes)], targets, np.arange(clips), ["a.mp4"] * clips)
+    return Assessment(truth, scores).figures()
+
+
+def test_the_opening_says_how_good_which_is_better_what_is_confused_and_what_to_do(classified):
+    content = metrics(classified.parent) | {"pictures": {}, "best": "a", "folds": {"all": {"train": 0, "test": 60}}}
+    rivals = {
+        name: {"optimistic": False, "against_best": {"interval": [-0.3, high]}}
+        for name, high in [("b", 0.1), ("c", -0.1)]
+    }
+    best = assessed(wrong=15) | {"doubtful_labels": []}
+    quality, rivalry, confusion, advice = score_findings(content | {"methods": {"a": best, **rivals}})
+    assert "right answer 75% of the time" in quality and "33% of the time. So it is clearly better" in quality
+    assert rivalry.endswith("really better than b. It is clearly better than c.")
+    assert "“an action, number 1” for “an action, number 2”: 15 times in 20" in confusion and "suggest" in advice
+    quality, _, advice = score_findings(content | {"methods": {"a": best | {"interval": [0.3, 0.9]}}})
+    assert "not clearly better than guessing" in quality and "do not rely on it" in advice
+
+
+def test_a_caveat_that_changes_nothing_is_left_out():
+    figures = {"score": 0.917, "interval": [0.8, 1]}
+    assert score_caveats("a", figures | {"chosen": {"among": 2, "corrected_score": 0.9168}}) == []
+    assert "expect 90.0%" in score_caveats("a", figures | {"chosen": {"among": 2, "corrected_score": 0.9}})[0]
+
+
+def test_every_method_is_explained():
+    assert not [name for name in BUILT_IN if method_in_words(name) == method_in_words("mine")]
 
 
 @pytest.mark.parametrize("count", [21, 60, 61])
-def test_many_classes_fit_too(browser, classified, count, tmp_path):
-    names, targets = [f"an action, number {n}" for n in range(count)], np.tile(np.eye(count, dtype=bool), (12, 1))
-    truth = Truth(names, targets, np.arange(len(targets)), ["a.mp4"] * len(targets))
-    figures = Assessment(truth, 3 * targets + np.random.default_rng(0).normal(size=targets.shape)).figures()
+def test_many_classes_fit_too_and_the_page_says_how_many_mistakes_it_shows(browser, classified, count, tmp_path):
     content = metrics(classified.parent) | {"pictures": {}}
-    content["methods"][content["best"]] |= figures | {"folds": content["methods"][content["best"]]["folds"]}
+    best = content["methods"][content["best"]]
+    best |= assessed(14, count, 20 * count) | {"folds": {"all": {"accuracy": 1}}}
+    content |= {"methods": {content["best"]: best}, "folds": {"all": {"train": 1, "test": 20 * count}}}
     (tmp_path / "report.html").write_text(render("scores.html", content, [("a/" * 200, "it is damaged")]))
-    with opened(browser, tmp_path / "report.html", 400) as page:
-        assert too_wide(page) == []
-        assert ("too many classes" in page.inner_text("main")) == (count > 60)
+    with opened(browser, tmp_path / "report.html", 400) as tab:
+        assert tab.too_wide() == []
+        assert ("too many classes" in tab.text("main")) == (count > 60)
+        assert "The 12 most confident of 14 mistakes" in tab.text("main")
 
 
 def test_the_widest_ranking_fits(browser, scored, tmp_path):
@@ -283,10 +400,10 @@ def test_the_widest_ranking_fits(browser, scored, tmp_path):
     entry = content["methods"]["pose"] | more | {"against_best": {"difference": -0.2, "interval": [-0.999, 0.999]}}
     content["methods"] = {"pose": entry, "window and dynamic programming": entry}
     (tmp_path / "report.html").write_text(render("scores.html", content, []))
-    with opened(browser, tmp_path / "report.html") as page:
+    with opened(browser, tmp_path / "report.html") as tab:
         for width in 1200, 1151, 800, 400:
-            page.set_viewport_size({"width": width, "height": 900})
-            assert too_wide(page) == []
-            assert page.evaluate(
+            tab.resize(width)
+            assert tab.too_wide() == []
+            assert tab.evaluate(
                 "[...document.querySelectorAll('section')].every((e) => e.scrollWidth <= e.clientWidth)"
             )

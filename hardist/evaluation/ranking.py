@@ -48,7 +48,8 @@ def score_caveats(label: str, figures: Mapping[str, Any]) -> list[str]:
     if chosen := figures.get("chosen"):
         corrected = chosen["corrected_score"]
         remedy = "It may be lucky." if corrected is None else f"Corrected for that, expect {shown('score', corrected)}."
-        caveats.append(f"{label} is the best of {chosen['among']}, chosen on the clips that score it. {remedy}")
+        if shown("score", corrected) != shown("score", figures["score"]):
+            caveats.append(f"{label} is the best of {chosen['among']}, chosen on the clips that score it. {remedy}")
     if figures["interval"] is None:
         caveats.append(
             "There is no interval: the score rests on one group, which cannot show how much others would differ."

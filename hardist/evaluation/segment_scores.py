@@ -1,8 +1,13 @@
 """How well found segments match labelled ones (Lea et al. 2017). Segments of different actions may overlap."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from hardist.core.segments import Segments
+
+_CHANCE_SHIFTS = (0.19, 0.37, 0.53, 0.71, 0.83)
+"""Shares of a recording. They are uneven, so that they do not fall in step with a repeated action."""
 
 
 def edit_score(truth: Segments, found: Segments) -> float:
@@ -76,6 +81,29 @@ def matches(
         pairs = pairs[np.argsort(-found.probability[found_rows[pairs]], kind="stable")]
     pairs = pairs[np.unique(true_rows[pairs], return_index=True)[1]]
     return np.column_stack([true_rows[pairs], found_rows[pairs]])
+
+
+def chance_f1(recordings: Iterable[tuple[Segments, Segments, np.ndarray]], *, overlap: float = 0.5) -> float | None:
+    """Give the F1 that the found segments get at the wrong times: shifted circularly within the annotated frames.
+
+    Each recording is its true segments, its found ones, and (frames,) whether each frame is annotated.
+
+    Examples
+    --------
+    >>> bout = Segments.of([10], [20])
+    >>> chance_f1([(bout, bout, np.ones(100, bool))])
+    0.0
+    """
+    hits = segments = 0
+    for truth, found, annotated in recordings:
+        place = np.append(0, annotated.cumsum())
+        truth = Segments.of(place[truth.start], place[truth.end], truth.label)
+        lengths = place[found.end] - place[found.start]
+        for shift in _CHANCE_SHIFTS:
+            start = (place[found.start] + round(shift * place[-1])) % max(place[-1], 1)
+            hits += 2 * len(matches(truth, Segments.of(start, start + lengths, found.label), overlap=overlap))
+            segments += len(truth) + len(found)
+    return hits / segments if segments else None
 
 
 def agreeing_frames(truth: Segments, found: Segments, frames: int) -> np.ndarray:

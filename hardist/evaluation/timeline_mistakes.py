@@ -10,13 +10,18 @@ from hardist.core.segments import Timeline
 class Mistake(NamedTuple):
     """A bout in one timeline, most of which the other timeline denies."""
 
-    label: int
-    start: float
-    end: float
+    bout: int
+    """Its position among the timeline's segments."""
     seconds: float
     """How much of it is denied."""
     instead: int | None
     """What the other timeline mostly has in its place, or None for no action."""
+
+
+class Mistakes(NamedTuple):
+    total: int
+    worst: list[Mistake]
+    """Those with the most seconds denied, the worst first."""
 
 
 class Comparison:
@@ -31,7 +36,7 @@ class Comparison:
     >>> comparison.confusion().tolist()
     [[0.0, 2.0, 4.0], [0.0, 0.0, 0.0], [0.0, 2.0, 2.0]]
     >>> comparison.misses(most=1)
-    [Mistake(label=0, start=0.0, end=6.0, seconds=6.0, instead=None)]
+    Mistakes(total=1, worst=[Mistake(bout=0, seconds=6.0, instead=None)])
     """
 
     def __init__(self, truth: Timeline, found: Timeline) -> None:
@@ -53,12 +58,12 @@ class Comparison:
         np.fill_diagonal(confusion, self._seconds @ (_or_nothing(self._labelled) & _or_nothing(self._called)))
         return np.asarray(confusion)
 
-    def misses(self, most: int) -> list[Mistake]:
-        """The labelled bouts of which less than half was found, those with the most time lost first."""
+    def misses(self, most: int) -> Mistakes:
+        """Find the labelled bouts of which less than half was found, and describe the `most` worst."""
         return self._denied(self._truth, self._labelled, self._called, most)
 
-    def false_alarms(self, most: int) -> list[Mistake]:
-        """The found bouts of which less than half is so labelled, those with the most false time first."""
+    def false_alarms(self, most: int) -> Mistakes:
+        """Find the found bouts of which less than half is so labelled, and describe the `most` worst."""
         return self._denied(self._found, self._called, self._labelled, most)
 
     def _pieces(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +78,7 @@ class Comparison:
             np.add.at(changes, (pieces, timeline.segments.label), change)
         return np.asarray(changes.cumsum(axis=0)[:-1] > 0)
 
-    def _denied(self, timeline: Timeline, own: np.ndarray, other: np.ndarray, most: int) -> list[Mistake]:
+    def _denied(self, timeline: Timeline, own: np.ndarray, other: np.ndarray, most: int) -> Mistakes:
         (first, last), labels = self._pieces(timeline), timeline.segments.label
         denied_so_far = np.pad((self._seconds[:, None] * ~other).cumsum(axis=0), [(1, 0), (0, 0)])
         denied = denied_so_far[last, labels] - denied_so_far[first, labels]
@@ -85,9 +90,8 @@ class Comparison:
             seconds = self._seconds[pieces] * ~other[pieces, labels[bout]]
             rival = int((seconds @ _or_nothing(other[pieces] & ~own[pieces])).argmax())
             instead = rival if rival < len(timeline.classes) else None
-            start, end, lost = (float(column[bout]) for column in (starts, ends, denied))
-            mistakes.append(Mistake(int(labels[bout]), start, end, lost, instead))
-        return mistakes
+            mistakes.append(Mistake(int(bout), float(denied[bout]), instead))
+        return Mistakes(len(mostly), mistakes)
 
 
 def _or_nothing(active: np.ndarray) -> np.ndarray:

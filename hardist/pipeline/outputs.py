@@ -22,7 +22,7 @@ Pictures = Callable[[], dict[str, Any]]
 """Gives JSON for the page: `overview` panels, each entry's part under `entry:LABEL`, and the `previews` it links to."""
 
 EVALUATED_FOLD = "all"
-_PICTURES_VERSION = 2
+_PICTURES_VERSION = 3
 _MOTION_ADVICE = (
     "On real footage, --method motion+embed is often far better: 86% against 70% on JHMDB. "
     'To get it, run in your clone of hardist: pip install ".[embed]"'

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hardist.io.storage import public
-from hardist.report.page import duration, render
+from hardist.report.page import render
+from hardist.report.wording import counted, duration, listed
 from hardist.timelines.totals.comparison import MEASURES, RATES, Comparison, Difference
 from hardist.timelines.totals.intervals import is_mostly_unfamiliar
 from hardist.timelines.totals.study import Study
@@ -41,7 +42,7 @@ def totals_content(study: Study) -> dict[str, Any]:
     """Gather what the macros of totals_parts.html show."""
     sums = [study.summed(measure) for measure in ("bouts", "seconds")]
     bounds = [study.summed_interval(measure) for measure in ("bouts", "seconds")]
-    listed = study.totals[: _MOST_ROWS // max(len(study.actions), 1)]
+    first = study.totals[: _MOST_ROWS // max(len(study.actions), 1)]
     return {
         "findings": findings(study),
         "bouts": int(sums[0].sum()),
@@ -51,7 +52,7 @@ def totals_content(study: Study) -> dict[str, Any]:
         "from_model": study.from_model,
         "has_intervals": bool(study.from_model and study.errors),
         "summed": _rows(study.actions, *sums, *bounds, study.seconds_seen),
-        "listed": [{"name": _name(totals), "rows": _timeline_rows(totals)} for totals in listed],
+        "listed": [{"name": _name(totals), "rows": _timeline_rows(totals)} for totals in first],
         "comparison": study.comparison and _comparison_content(study, study.comparison),
     }
 
@@ -66,13 +67,13 @@ def findings(study: Study) -> list[str]:
 
 def _overview(study: Study) -> str:
     bouts, seconds = study.summed("bouts"), study.summed("seconds")
-    extent = f"{_counted(study.recordings, 'recording')}, {duration(study.seconds_seen)} in all"
+    extent = f"{counted(study.recordings, 'recording')}, {duration(study.seconds_seen)} in all"
     if not bouts.any():
         return f"No action was {'found' if study.from_model else 'labelled'} in {extent}."
     most = int(seconds.argmax())
     verb = "the model found" if study.from_model else "the labels have"
     return (
-        f"In {extent}, {verb} {_counted(int(bouts.sum()), 'bout')} (unbroken spells of an action). "
+        f"In {extent}, {verb} {counted(int(bouts.sum()), 'bout')} (unbroken spells of an action). "
         f"Most time went to {study.actions[most]}: {seconds[most] / study.seconds_seen:.0%}."
     )
 
@@ -88,7 +89,7 @@ def _model_findings(study: Study) -> list[str]:
     if notable and study.from_model:
         words = {"bouts": ("fewer bouts of", "more bouts of"), "seconds": ("less time in", "more time in")}
         parts = [f"{abs(bias):.0%} {words[measure][bias > 0]} {action}" for bias, action, measure in notable]
-        worst = _joined(parts[:_MOST_NAMED])
+        worst = listed(parts[:_MOST_NAMED])
         sentences.append(
             f"On labelled recordings that it had not seen, the model found {worst} than the person who "
             "labelled them. The ranges under Totals correct for that."
@@ -98,7 +99,7 @@ def _model_findings(study: Study) -> list[str]:
     foreign = [_name(totals) for totals in study.totals if is_mostly_unfamiliar(totals)]
     if foreign:
         sentences.append(
-            f"Most of {_joined(foreign)} is unlike the footage that the model was trained on, so those totals may be "
+            f"Most of {listed(foreign)} is unlike the footage that the model was trained on, so those totals may be "
             "far off and have no range. Watch that footage before you use them."
         )
     elif unfamiliar > _NOTABLE * study.seconds_seen:
@@ -114,10 +115,10 @@ def _comparison_findings(study: Study, comparison: Comparison) -> list[str]:
         f"{row.action}, {_TITLES[row.measure].lower()}: {_difference_in_words(row)}" for row in clear[:_MOST_NAMED]
     ]
     if len(clear) > _MOST_NAMED:
-        sentences.append(f"The comparison below has {_counted(len(clear) - _MOST_NAMED, 'more clear difference')}.")
+        sentences.append(f"The comparison below has {counted(len(clear) - _MOST_NAMED, 'more clear difference')}.")
     if not clear and any(row.low is not None for row in comparison.rows):
         sentences.append(
-            f"Nothing differs clearly by {study.by} ({_joined(list(comparison.conditions))}). That does not show that "
+            f"Nothing differs clearly by {study.by} ({listed(list(comparison.conditions))}). That does not show that "
             f"they are the same: more {study.unit}s could reveal a smaller difference."
         )
     seen = comparison.mean_seconds_seen.values()
@@ -251,14 +252,3 @@ def _amount(measure: str, value: float, *, is_difference: bool = False) -> str:
 
 def _name(totals: Totals) -> str:
     return public(totals.path) + ("" if totals.person is None else f" · person {totals.person}")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _joined(parts: Sequence[str]) -> str:
-    """List a few things in a sentence: "a, b and c"."""
-    if len(parts) > _MOST_NAMED:
-        parts = [*parts[: _MOST_NAMED - 1], f"{len(parts) - _MOST_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

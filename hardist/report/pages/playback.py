@@ -1,169 +1,256 @@
-"""What a report can play, made on the workers: loops of a few seconds, and a way to play each whole recording.
+"""What a page can play, made on the workers: whole recordings, and excerpts of a few seconds.
 
 A page never links to remote storage. A link that works there would carry a credential, and would expire.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
-from hardist.core.clips import Clip, Stretch
+import numpy as np
+
+from hardist.core.checkpoints import Checkpoints
+from hardist.core.clips import WHOLE, Clip, Stretch
 from hardist.core.digest import digest
 from hardist.core.segments import Timeline
 from hardist.core.settings import Settings
+from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.folders import kind_of
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.session import Session
-from hardist.readers.poses.reading import SkeletonSettings
+from hardist.readers.decoding import open_decoder
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
+from hardist.readers.video import cached_frame_times
 from hardist.report.encoding import draft_of
-from hardist.report.ethograms import Player
-from hardist.report.loops import figure_loop, video_loop
-from hardist.report.previews import browsers_play, figure_script, write_video_preview
-from hardist.report.stick_figures import StickFigures
+from hardist.report.loops import video_loop
+from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
+from hardist.report.pose_data import box_data, figure_data
+from hardist.report.previews import browsers_play, write_video_preview
+from hardist.report.viewer import Source
 
-PREVIEWS = "previews"
-_MARGIN = 0.3
-"""Seconds of context on either side of a bout's loop."""
+_FORMAT = 2
+"""Of figures and excerpts. It is part of their names, so that a page never gets those of an older one."""
 
-Span = tuple[float, float]
-
-
-class Playback(NamedTuple):
-    player: Player
-    loops: Sequence[str | None]
-    """Data URIs, or None for what could not be read."""
+ReadTracks = Callable[[ClipFile], Tracks]
 
 
-class _Request(NamedTuple):
-    """A file to play, and the seconds to make loops of."""
+class Excerpt(NamedTuple):
+    """A clip with a little on either side. Times are in seconds of its recording."""
 
-    file: ClipFile
-    spans: Sequence[Span]
+    source: Source | None
+    """None if it was not made, because the page can play the file itself."""
+    start: float
+    end: float
+    """Where the clip lies."""
+    recording_start: float
+    recording_end: float
+    fps: float
+    playable: bool
+    """Whether browsers play the file."""
 
 
-def clip_loops(session: Session, files: Sequence[ClipFile], settings: Settings) -> list[str | None]:
-    """A data URI for each clip's stretch, or None if it cannot be read. `settings` say how to read pose files."""
-    loops = map_clips(session.pool, _clip_loop, files, _Maker.of(session, settings))
-    return [None if isinstance(loop, Failure) else loop for loop in loops]
+class Framing(NamedTuple):
+    """How much of a clip its excerpt shows."""
+
+    context: float
+    """Seconds on either side."""
+    most_seconds: float
+    """Of a longer clip, only the start is shown."""
+    even_if_playable: bool = True
+    """Whether the page holds an excerpt of a video that it can link to, so that it plays when it is sent alone."""
 
 
-def recordings_playback(
-    session: Session, timelines: Sequence[Timeline], spans: Sequence[Sequence[Span]], settings: Settings
-) -> list[Playback]:
-    """For each timeline, a player, and a loop for each of its `spans`. A file that several share is read once."""
-    files = recording_files(timelines)
-    wanted: dict[ClipFile, dict[Span, None]] = {}
-    for file, own in zip(files, spans, strict=True):
-        if file:
-            wanted.setdefault(file, {}).update(dict.fromkeys(own))
-    work = [_Request(file, list(own)) for file, own in wanted.items()]
-    made = dict(zip(wanted, session.pool.map(_playback, work, _Maker.of(session, settings)), strict=True))
+@dataclass(frozen=True)
+class Playback:
+    """Makes what one job's page plays. Files are read in the sandbox, and storage is used outside it."""
 
-    def playback(timeline: Timeline, file: ClipFile | None, own: Sequence[Span]) -> Playback:
-        if file is None:
-            reason = "The file has gone." if timeline.url else "These clips were joined in memory: there is no file."
-            return Playback(Player(reason=reason), [None] * len(own))
-        loops = dict(zip(wanted[file], made[file].loops, strict=True))
-        return Playback(made[file].player, [loops[span] for span in own])
+    out: str
+    skeleton: SkeletonSettings
+    timeout: float | None
+    previews: bool
+    checkpoints: Checkpoints
 
-    return list(map(playback, timelines, files, spans))
+    @classmethod
+    def of(cls, session: Session, settings: Settings) -> Self:
+        """`settings` say how pose files are read."""
+        checkpoints = session.checkpoints("excerpts")
+        return cls(session.out, settings[SkeletonSettings], session.timeout, session.settings.previews, checkpoints)
+
+    def preview_link(self, file: ClipFile) -> str:
+        """Name the preview of a video, or of a pose file's stretch and person."""
+        if holds_poses(file):
+            return f"{PREVIEWS}/{self._pose_digest(file)}.js"
+        return f"{PREVIEWS}/{digest(file.identity)}.mp4"
+
+    def preview_source(self, file: ClipFile) -> Source:
+        link = self.preview_link(file)
+        return {"figures": {"script": link}} if holds_poses(file) else {"video": link}
+
+    def file_sources(self, file: ClipFile) -> list[Source]:
+        """Link to a video: in one way that holds if it is moved with OUT, and in one that holds if only OUT is."""
+        path = Path(file.url)
+        if path.drive != Path(self.out).drive:
+            return [{"video": path.as_uri()}]
+        relative = quote(os.fsencode(Path(os.path.relpath(path, self.out)).as_posix()))
+        return [{"video": f"./{relative}"}, {"video": path.as_uri()}]
+
+    def can_link(self, file: ClipFile) -> bool:
+        return storage.is_local(file.url) and storage.is_local(self.out) and not holds_poses(file)
+
+    def whole_sources(self, file: ClipFile) -> list[Source]:
+        """Give the ways to play a recording, making its preview if it needs one."""
+        if self.can_link(file) and read_guarded(file, self.timeout, browsers_play):
+            return self.file_sources(file)
+        if not self.previews:
+            return []
+        url = storage.join(self.out, self.preview_link(file))
+        if holds_poses(file):
+            storage.write_bytes(url, read_guarded(file, self.timeout, _figure_script, self.skeleton, file.clip))
+        else:
+            with draft_of(url) as draft:
+                read_guarded(file, self.timeout, write_video_preview, draft)
+        return [self.preview_source(file)]
+
+    def excerpt(self, file: ClipFile, framing: Framing) -> Excerpt:
+        """Cut a clip's excerpt, or fetch the one that an earlier job cut."""
+
+        def cut() -> Excerpt:
+            if holds_poses(file):
+                return read_guarded(file, self.timeout, _pose_excerpt, self.skeleton, file.clip, framing)
+            return read_guarded(file, self.timeout, _video_excerpt, file.clip.stretch, framing, self.can_link(file))
+
+        identity = self._pose_digest(file) if holds_poses(file) else file.identity
+        return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
+
+    def _pose_digest(self, file: ClipFile) -> str:
+        return digest(_FORMAT, file.identity, file.clip.fps, self.skeleton.model_dump(mode="json"))
+
+
+def excerpts(session: Session, playback: Playback, files: Sequence[ClipFile], framing: Framing) -> list[Excerpt | None]:
+    """Cut each clip's excerpt on the workers. It is None for a clip that cannot be read."""
+    outcomes = map_clips(session.pool, _excerpt, files, playback, framing)
+    return [None if isinstance(outcome, Failure) else outcome for outcome in outcomes]
+
+
+def whole_sources(
+    session: Session, playback: Playback, files: Iterable[ClipFile], side_files: SideFiles
+) -> dict[ClipFile, list[Source] | Failure]:
+    """Give the ways to play each recording. Only those that have no preview yet go to the workers."""
+    links = {file: playback.preview_link(file) for file in files}
+    outcomes: dict[ClipFile, list[Source] | Failure] = {
+        file: [playback.preview_source(file)] for file, link in links.items() if link in side_files
+    }
+    new = [file for file in links if file not in outcomes]
+    outcomes.update(zip(new, map_clips(session.pool, _whole_sources, new, playback), strict=True))
+    side_files.used.update(link for file, link in links.items() if outcomes[file] == [playback.preview_source(file)])
+    return outcomes
+
+
+def people_boxes(session: Session, files: Sequence[ClipFile], read: ReadTracks) -> Iterator[dict[str, Any]]:
+    """Give `box_data` by person for each video, or nothing where its tracks cannot be read."""
+    for boxes in session.pool.stream(_attempt_boxes, files, read):
+        yield {} if isinstance(boxes, Failure) else boxes
 
 
 def recording_files(timelines: Sequence[Timeline]) -> list[ClipFile | None]:
-    """Each timeline's file, if it is there. The people of a video share one; in a pose file each is a clip."""
-    clips = list({timeline.url: Clip(timeline.path, timeline.url) for timeline in timelines if timeline.url}.values())
-    by_url = {clips[position].url: file for position, file in locate(clips)[0].items()}
+    """Find each timeline's file."""
+    return locate_recordings([recording_clip(timeline) for timeline in timelines])
 
-    def own(timeline: Timeline) -> ClipFile | None:
-        file = by_url.get(timeline.url)
-        return replace(file, clip=replace(file.clip, person=timeline.person)) if file and holds_poses(file) else file
 
-    return list(map(own, timelines))
+def recording_clip(timeline: Timeline) -> Clip:
+    """Name the recording of a timeline, and its person."""
+    return Clip(timeline.path, timeline.url, person=timeline.person, fps=timeline.clock.fps)
+
+
+def locate_recordings(clips: Sequence[Clip]) -> list[ClipFile | None]:
+    """Find each clip's file, if it has one. The people of a video share a `ClipFile`; in a pose file each has one."""
+    distinct = list({clip.url: Clip(clip.path, clip.url) for clip in clips if clip.url}.values())
+    by_url = {distinct[position].url: file for position, file in locate(distinct)[0].items()}
+    files = [by_url.get(clip.url) for clip in clips]
+    return [replace(f, clip=clip) if f and holds_poses(f) else f for f, clip in zip(files, clips, strict=True)]
 
 
 def holds_poses(file: ClipFile) -> bool:
     return kind_of(file.url, file.folder) == "skeleton"
 
 
-@dataclass(frozen=True)
-class _Maker:
-    """What workers need to know. Files are read in the sandbox, and storage is used outside it."""
-
-    out: str
-    skeleton: SkeletonSettings
-    timeout: float | None
-    previews: bool
-
-    @classmethod
-    def of(cls, session: Session, settings: Settings) -> "_Maker":
-        return cls(session.out, settings[SkeletonSettings], session.timeout, session.settings.previews)
-
-    def video(self, recording: _Request) -> Playback:
-        file = recording.file
-        beside = storage.is_local(file.url) and storage.is_local(self.out)
-        if beside and read_guarded(file, self.timeout, browsers_play):
-            player = Player(video=_links(file.url, self.out))
-        elif self.previews:
-            name = f"{PREVIEWS}/{digest(file.identity)}.mp4"
-            if not storage.file_info(url := storage.join(self.out, name)):
-                with draft_of(url) as draft:
-                    read_guarded(file, self.timeout, write_video_preview, draft)
-            # Loops are cut from the preview, in which one can seek. An AVI would be decoded from its start for each.
-            player, file = Player(video=[name]), locate([Clip(name, url)])[0][0]
-        else:
-            player = Player(reason="The page cannot play this file, and run.previews is false.")
-        stretches = (Stretch(max(start - _MARGIN, 0), end + _MARGIN, "seconds") for start, end in recording.spans)
-        loops = [attempt(file, read_guarded, file, self.timeout, video_loop, stretch) for stretch in stretches]
-        return Playback(player, [None if isinstance(loop, Failure) else loop for loop in loops])
-
-    def poses(self, recording: _Request) -> Playback:
-        name = f"{PREVIEWS}/{digest(recording.file.identity, self.skeleton.model_dump(mode='json'))}.js"
-        missing = self.previews and not storage.file_info(storage.join(self.out, name))
-        script, loops = None, list[str]()
-        if missing or recording.spans:
-            key = name if missing else None
-            script, loops = read_guarded(recording.file, self.timeout, _figures, self.skeleton, recording, key)
-        if script:
-            storage.write_bytes(storage.join(self.out, name), script)
-        return Playback(Player(figures=name) if self.previews else Player(reason="run.previews is false."), loops)
+def with_frame_rate(columns: Sequence[tuple[str, str]], fps: float) -> list[tuple[str, str]]:
+    """Add the column by which a manifest's seconds mean the same frames of a pose file in any later job."""
+    is_stated = any(name in ("fps", "frame_rate", "framerate") for name, _ in columns)
+    return list(columns) if is_stated else [*columns, ("fps", f"{fps:.10g}")]
 
 
-def _clip_loop(file: ClipFile, maker: _Maker) -> str:
-    if holds_poses(file):
-        return read_guarded(file, maker.timeout, _pose_loop, maker.skeleton, file.clip)
-    return read_guarded(file, maker.timeout, video_loop, file.clip.stretch)
+def _excerpt(file: ClipFile, playback: Playback, framing: Framing) -> Excerpt:
+    return playback.excerpt(file, framing)
 
 
-def _playback(recording: _Request, maker: _Maker) -> Playback:
-    made = attempt(recording.file, maker.poses if holds_poses(recording.file) else maker.video, recording)
-    if isinstance(made, Failure):
-        return Playback(
-            Player(reason=f"It could not be read for the report: {made.reason}"), [None] * len(recording.spans)
-        )
-    return made
+def _whole_sources(file: ClipFile, playback: Playback) -> list[Source]:
+    return playback.whole_sources(file)
 
 
-def _pose_loop(path: str, settings: SkeletonSettings, clip: Clip) -> str:
-    return figure_loop(StickFigures.read(path, settings, clip.stretch, clip.person))
+def _attempt_boxes(file: ClipFile, read: ReadTracks) -> dict[str, Any] | Failure:
+    def boxes() -> dict[str, Any]:
+        tracks = read(file)
+        times = tracks.edges(tracks.fps or 0)
+        return {name: box_data(person, times) for name, person in tracks.each_person()}
+
+    return attempt(file, boxes)
 
 
-def _figures(
-    path: str, settings: SkeletonSettings, recording: _Request, key: str | None
-) -> tuple[bytes | None, list[str]]:
-    """The script for the player if a `key` is given, and the loops."""
-    figures = StickFigures.read(path, settings, person=recording.file.clip.person)
-    loops = [figure_loop(figures, start - _MARGIN, end + _MARGIN) for start, end in recording.spans]
-    return figure_script(figures, key) if key else None, loops
+def _video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool) -> Excerpt:
+    with open_decoder(path) as decoder:
+        length, fps = decoder.promised, 1 / decoder.interval
+    if stretch.unit == "seconds" and stretch.end is not None:
+        # The header's length serves here, since an exact one costs a pass over a recording that may last hours.
+        start, end, length = stretch.start, stretch.end, max(length, stretch.end)
+    else:
+        times = cached_frame_times(path)
+        start, end = times[list(stretch.frames(times))].tolist()
+        length = float(times[-1])
+    playable = can_link and browsers_play(path)
+    source: Source | None = None
+    if framing.even_if_playable or not playable:
+        first = max(start - framing.context, 0)
+        last = min(min(end, start + framing.most_seconds) + framing.context, length)
+        video = video_loop(path, Stretch(first, last, "seconds"), last - first)
+        source = {"video": video, "start": first, "excerpt": first > 0 or last < length}
+    return Excerpt(source, start, end, 0, length, fps, playable)
 
 
-def _links(path: str, out: str) -> list[str]:
-    """One that holds if OUT and the recording are moved together, and one that holds if only OUT is moved."""
-    absolute = Path(path).as_uri()
-    if Path(path).drive != Path(out).drive:
-        return [absolute]
-    return ["./" + quote(os.fsencode(Path(os.path.relpath(path, out)).as_posix())), absolute]
+def _pose_excerpt(path: str, settings: SkeletonSettings, clip: Clip, framing: Framing) -> Excerpt:
+    times = _pose_times(path, settings, clip)
+    start, end = times[list(clip.stretch.frames(times))].tolist()
+    first = max(start - framing.context, times[0])
+    last = min(min(end, start + framing.most_seconds) + framing.context, times[-1])
+    frames = Stretch(first, last, "seconds").frames(times)
+    # A file may hold several recordings end to end, and a figure cannot cross from one into the next.
+    joins, clip_start = read_tracks(path, settings).joins, clip.stretch.frames(times)[0]
+    frames = (
+        max([frames[0], *(join for join in joins if join <= clip_start)]),
+        min([frames[1], *(join for join in joins if join > clip_start)]),
+    )
+    figures = _figures(path, settings, replace(clip, stretch=Stretch(*frames)))
+    source: Source = {"figures": {"content": figures}, "excerpt": frames != WHOLE.frames(times)}
+    fps = (len(times) - 1) / (times[-1] - times[0])
+    return Excerpt(source, start, end, float(times[0]), float(times[-1]), float(fps), playable=False)
+
+
+def _figure_script(path: str, settings: SkeletonSettings, clip: Clip) -> bytes:
+    return script_of(_figures(path, settings, clip))
+
+
+def _figures(path: str, settings: SkeletonSettings, clip: Clip) -> dict[str, Any]:
+    times = _pose_times(path, settings, clip)
+    start, end = clip.stretch.frames(times)
+    poses = read_skeleton(path, settings, Stretch(start, end), clip.person)
+    bones = settings.layout.bones if settings.layout else ()
+    return figure_data(poses, bones, times[start : end + 1], follows_first=clip.person is not None)
+
+
+def _pose_times(path: str, settings: SkeletonSettings, clip: Clip) -> np.ndarray:
+    return read_tracks(path, settings).edges(clip.fps or settings.fps)

@@ -19,6 +19,7 @@ from hardist.timelines.head.head import for_timelines
 from hardist.timelines.jobs.data import RunData, run_data
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
 from hardist.timelines.jobs.tables import SEGMENT_COLUMNS, segment_cells
+from hardist.timelines.jobs.total_errors import held_out_errors
 
 
 def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
@@ -37,7 +38,7 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
             figures[label]["cpu_seconds"] = costs(data.extraction, result)
         methods = ranked(entries, figures, estimates)
         write_scored_segments(session, scored)
-        held_out = {label: _held_out(result) for label, result in results.items()}
+        held_out = {label: _held_out(result, scored[label]) for label, result in results.items()}
         save_models(session, data.plan, results, held_out, best=next(iter(methods)))
 
     depends_on = [
@@ -85,11 +86,11 @@ def _scored(data: RunData, result: Validated) -> list[ScoredRecording]:
     return scored
 
 
-def _held_out(result: Validated) -> HeldOut:
+def _held_out(result: Validated, scored: Sequence[ScoredRecording]) -> HeldOut:
     """Gather the held-out bouts and pauses that were scored as cut clips, by which `predict` is calibrated."""
     columns = slice(None if result.final_outcome["background"] else -1)
     scores, targets = (
         np.concatenate([outcome[name][:, columns] for outcome in result.outcomes])
         for name in ("clip_scores", "clip_targets")
     )
-    return HeldOut(scores, targets)
+    return HeldOut(scores, targets, card_fields={"total_errors": held_out_errors(scored)})

@@ -1,0 +1,156 @@
+"""The viewer of a page of timelines. It is built a timeline at a time, and holds none of them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from hardist.core.clips import Clip, Stretch
+from hardist.core.digest import digest
+from hardist.core.segments import Timeline
+from hardist.core.settings import Settings
+from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.io import storage
+from hardist.pipeline.session import Session
+from hardist.report.pages import playback
+from hardist.report.pages.playback import Framing, Playback, ReadTracks, holds_poses
+from hardist.report.pages.side_files import SideFiles
+from hardist.report.pages.videos import video_names
+from hardist.report.viewer import Card, Entry, ReviewMode, short_names, timeline_data, viewer_data
+
+_LOOP = Framing(context=0.3, most_seconds=6)
+
+
+class TimelineViewer:
+    """Call `add` for each timeline, `add_card` for each loop, and then `finish`. `settings` say how to read poses."""
+
+    def __init__(self, session: Session, settings: Settings) -> None:
+        self._session, self._playback = session, Playback.of(session, settings)
+        self.side_files = SideFiles(session.out)
+        self.actions: list[str] = []
+        self.entries: list[Entry] = []
+        self._clips: list[Clip] = []
+        self._cards: list[Card] = []
+        self._exclusive = True
+
+    def add(
+        self,
+        found: Timeline,
+        truth: Timeline | None = None,
+        *,
+        agreement: float | None = None,
+        intervals: Mapping[str, np.ndarray] | None = None,
+    ) -> int:
+        """Add a timeline, and return its position. All have the same classes."""
+        bouts, clock, seen = found.segments, found.clock, (truth or found).seen
+        content = timeline_data(found, truth, intervals or {})
+        self.actions = list(found.classes)
+        self._exclusive &= bool((bouts.start[1:] >= bouts.end[:-1]).all())
+        clip = playback.recording_clip(found)
+        if found.person is not None and found.seen is not None and len(found.seen):
+            # A person's figure is made for the time that they are there, or a crowd would cost people times length.
+            clip = replace(clip, stretch=Stretch(int(found.seen.start.min()), int(found.seen.end.max())))
+        self._clips.append(clip)
+        seconds_seen = clock.duration if seen is None else (clock.seconds(seen.end) - clock.seconds(seen.start)).sum()
+        self.entries.append(
+            {
+                "key": digest(storage.unsigned(found.url) or found.path, found.person, self.actions, content["found"]),
+                "name": found.path,
+                "path": storage.public(found.url),
+                "person": found.person,
+                "columns": [(name, storage.public(value)) for name, value in found.columns.items()],
+                "start": round(clock.start, 3),
+                "end": round(clock.end, 3),
+                "fps": clock.fps,
+                "secondsSeen": round(float(seconds_seen), 3),
+                "count": len(bouts),
+                "leastSure": min(content["found"][3::5], default=100),
+                "agreement": agreement,
+                "data": self.side_files.place(content),
+                "sources": [],
+            }
+        )
+        return len(self.entries) - 1
+
+    def add_card(self, card: Card) -> int:
+        """Add a loop, and return its position."""
+        self._cards.append(card)
+        return len(self._cards) - 1
+
+    def finish(
+        self, *, review: ReviewMode | None = None, tracks: ReadTracks | None = None, videos: bool = False
+    ) -> dict[str, Any]:
+        """Make the previews and the loops on the workers, and give the viewer's data.
+
+        Parameters
+        ----------
+        tracks
+            Gives the people of a video, whose boxes the player then draws.
+        videos
+            Whether the job writes OUT/videos, on which the player then falls back.
+        """
+        files = playback.locate_recordings(self._clips)
+        for entry, name in zip(self.entries, short_names([clip.path for clip in self._clips]), strict=True):
+            entry["name"] = name
+        self._add_sources(files)
+        self._add_loops(files)
+        if tracks:
+            self._add_boxes(files, tracks)
+        if videos:
+            self._add_drawn_copies(files)
+        self.side_files.flush()
+        key = f"hardist {digest(self._session.out, review)}"
+        return viewer_data(
+            self.actions, self.entries, self._cards, review=review, storage_key=key, exclusive=self._exclusive
+        )
+
+    def _add_sources(self, files: list[ClipFile | None]) -> None:
+        outcomes = playback.whole_sources(self._session, self._playback, filter(None, files), self.side_files)
+        for entry, file in zip(self.entries, files, strict=True):
+            if file is None:
+                entry["reason"] = "The file has gone." if entry["path"] else "These clips were joined in memory."
+                continue
+            outcome = outcomes[file]
+            if isinstance(outcome, Failure):
+                entry["reason"] = f"It could not be read for the report: {outcome.reason}"
+            elif not outcome:
+                entry["reason"] = "The page cannot play this file, and run.previews is false."
+            else:
+                entry["sources"] = list(outcome)
+            if holds_poses(file):
+                entry["columns"] = playback.with_frame_rate(entry["columns"], entry["fps"])
+
+    def _add_loops(self, files: list[ClipFile | None]) -> None:
+        cards, clips = [], []
+        for card in self._cards:
+            if file := files[card["timeline"]]:
+                link = self._playback.preview_link(file)
+                if link in self.side_files.used and not holds_poses(file):
+                    # One can seek in a preview. An AVI would be decoded from its start for each loop.
+                    file = locate([Clip(link, storage.join(self._session.out, link))])[0][0]
+                stretch = Stretch(card["start"], card["end"], "seconds")
+                cards.append(card)
+                clips.append(replace(file, clip=replace(file.clip, stretch=stretch)))
+        for card, excerpt in zip(cards, playback.excerpts(self._session, self._playback, clips, _LOOP), strict=True):
+            if excerpt and excerpt.source:
+                card["loop"] = excerpt.source
+
+    def _add_boxes(self, files: list[ClipFile | None], tracks: ReadTracks) -> None:
+        people: dict[ClipFile, list[Entry]] = {}
+        for entry, file in zip(self.entries, files, strict=True):
+            if file and not holds_poses(file):
+                people.setdefault(file, []).append(entry)
+        all_boxes = playback.people_boxes(self._session, list(people), tracks)
+        for entries, boxes in zip(people.values(), all_boxes, strict=True):
+            for entry in entries:
+                if entry["person"] in boxes:
+                    entry["boxes"] = self.side_files.place(boxes[entry["person"]])
+
+    def _add_drawn_copies(self, files: list[ClipFile | None]) -> None:
+        paths = {file.url: file.clip.path for file in files if file}
+        names = dict(zip(paths, video_names(list(paths.values())), strict=True))
+        for entry, file in zip(self.entries, files, strict=True):
+            if file:
+                entry["sources"].append({"video": quote(names[file.url]), "drawn": True})

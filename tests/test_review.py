@@ -1,0 +1,161 @@
+"""Correcting in the page, in real browsers: from the first key press to the retrained model."""
+
+import csv
+
+import pytest
+
+from hardist.core.clips import Clip
+from hardist.core.segments import Segments
+from hardist.datasets.files import locate
+from hardist.datasets.manifest import read_manifest
+from hardist.report.pages.clips import Hit, write_search_page
+from hardist.report.pages.timelines import write_suggest_page
+from tests.browser import chromium, firefox, opened
+from tests.pages import NASTY, POSES, found_in, grey_video, point_at, segment_page, session_in, timeline
+
+
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def browser(request):
+    with request.param() as new_tab:
+        yield new_tab
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    return grey_video(tmp_path_factory.mktemp("video") / "day 1, café.mp4")
+
+
+def save(tab):
+    return tab.download(lambda: tab.press("Control+s"))
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def saved_bouts(tab):
+    return [(row["label"], *(round(float(row[end]), 1) for end in ("start", "end"))) for row in rows_of(save(tab))]
+
+
+def test_only_what_was_judged_by_keyboard_is_saved_and_it_stays_text(browser, video, tmp_path):
+    page = segment_page(tmp_path, [found_in(video, columns={"group": "rat 1", "diet": "=lean"})])
+    typed = '=SUM(1), "é" <b>'
+    with opened(browser, page) as tab:
+        tab.press("a")
+        tab.until_text(".chosen", "60% sure")
+        assert tab.text(".progress") == "Nothing has been checked yet."
+        tab.press("x")
+        tab.until_text(".chosen", "80% sure")
+        tab.press("l")
+        tab.until("document.activeElement.matches('.label')")
+        tab.type(typed)
+        tab.press("Enter")
+        tab.until_text(".chosen", f"{typed} (accepted)")
+        tab.press("s", "a", "u")
+        tab.until_text(".chosen", "90% sure")
+        tab.until_text(".progress", "2 bouts checked, not saved yet")
+        path = save(tab)
+        tab.until_text(".progress", "saved among")
+        assert [list(row.values()) for row in rows_of(path)] == [
+            [video, "annotated", "4.000", "4.600", "rat 1", "'=lean"],
+            [video, "annotated", "6.000", "7.500", "rat 1", "'=lean"],
+            [video, f"'{typed}", "6.000", "7.500", "rat 1", "'=lean"],
+        ]
+        dataset = read_manifest(str(path))
+    [clip] = dataset.clips
+    assert (dataset.task, clip.url, clip.labels, clip.group) == ("segment", video, (typed,), "rat 1")
+    assert dict(clip.columns)["diet"] == "=lean"
+
+
+def test_the_mouse_drags_edges_relabels_adds_and_undoes(browser, video, tmp_path):
+    with opened(browser, segment_page(tmp_path, [found_in(video)])) as tab:
+        tab.until_text(".name", "day 1")
+        tab.stroke(point_at(tab, 6.5, lane=0, lanes=2))
+        tab.until_text(".chosen", "walk: 0:06.0")
+        tab.stroke(point_at(tab, 6, 0, 2), point_at(tab, 4.3, 0, 2))
+        tab.until_text(".chosen", "walk (accepted): 0:04.3")
+        tab.stroke(point_at(tab, 7.5, 0, 2), point_at(tab, 7, 0, 2))
+        tab.until_text(".chosen", "to 0:07.0")
+        assert tab.text(".own-totals tbody tr:nth-child(2)").split("\t")[2] == "0.3 s", "Its neighbour gave way."
+        assert saved_bouts(tab) == [("annotated", 4.3, 7.5), ("walk", 4.3, 7)]
+
+        tab.click("[data-do=undo]")
+        tab.click("[data-do=undo]")
+        tab.until_text(".chosen", "walk: 0:06.0 to 0:07.5")
+        tab.click("[data-do=add]")
+        tab.click(".labels button:nth-child(2)")
+        tab.until_text(".chosen", f"{NASTY} (accepted): 0:06.0 to 0:07.0")
+        tab.press(*"." * 3, "o")
+        assert saved_bouts(tab) == [("annotated", 6, 6.3), (NASTY, 6, 6.3)]
+
+
+def test_a_guess_that_was_not_touched_is_never_saved_as_no_action(browser, video, tmp_path):
+    overlapping = timeline(video, [10, 30, 50], [40, 50, 60], [0, 1, 0], [0.2, 0.9, 0.5])
+    with opened(browser, segment_page(tmp_path, [overlapping])) as tab:
+        tab.press("s", "x")
+        tab.until_text(".chosen", "90% sure")  # It overlaps the rejected one, so it comes before a less sure one.
+        tab.press("s")
+        tab.until_text(".time", "0:06.0")
+        tab.press(",", ",", "i")
+        assert saved_bouts(tab) == [("annotated", 1, 3), ("annotated", 5.8, 6), ("walk", 5.8, 6)]
+
+
+def test_a_stretch_can_be_accepted_only_as_far_as_it_was_played(browser, video, tmp_path):
+    with opened(browser, segment_page(tmp_path, [found_in(video)])) as tab:
+        tab.box(".review")
+        tab.press("w")
+        tab.until_text(".message", "Play a stretch first")
+        tab.press(" ")
+        tab.until("viewers[0].player.time > 1.7")
+        tab.press("w")
+        (mark, _, end), *bouts = saved_bouts(tab)
+        assert mark == "annotated" and 1.6 < end < 6 and bouts[0] == ("walk", 1, 1.6) and len(bouts) < 3
+
+
+def test_edits_survive_a_reload_and_belong_to_their_result(browser, video, tmp_path):
+    page = segment_page(tmp_path / "first", [found_in(video)])
+    with opened(browser, page) as tab:
+        tab.press("s", "a")
+        tab.until_text(".progress", "1 bout checked")
+        tab.visit(segment_page(tmp_path / "second", [found_in(video)]))
+        assert tab.text(".progress") == "Nothing has been checked yet."
+        tab.visit(segment_page(tmp_path / "first", [timeline(""), found_in(video)]))
+        assert saved_bouts(tab) == [("annotated", 4, 4.6), (NASTY, 4, 4.6)]
+        tab.visit(segment_page(tmp_path / "first", [timeline(video, [10, 40], [16, 50])]))
+        assert tab.text(".progress") == "Nothing has been checked yet."
+
+
+def test_suggested_stretches_are_accepted_one_by_one(browser, video, tmp_path):
+    suggested = found_in(video, seen=Segments.of([0, 30], [20, 80]), person="2")
+    with session_in(tmp_path) as session:
+        write_suggest_page(session, [suggested], POSES, model="m")
+    with opened(browser, tmp_path / "report.html", 400) as tab:
+        assert tab.text(".score") == "2 stretches" and tab.too_wide() == []
+        tab.press("s")
+        tab.until_text(".stretch", "0:03 to 0:08")
+        tab.press("ArrowRight", "x")
+        tab.until_text(".chosen", "walk: 0:06.0")
+        tab.press("w")
+        tab.until_text(".stretch", "0:00 to 0:02")
+        assert [list(row.values())[1:] for row in rows_of(save(tab))] == [
+            ["annotated", "3.000", "8.000", "2"],
+            ["walk", "6.000", "7.500", "2"],
+        ]
+
+
+def test_hits_are_saved_as_bouts_and_rejected_ones_as_no_action(browser, video, tmp_path):
+    [file] = locate([Clip("day.mp4", video)])[0].values()
+    hit = Hit("a fall", file, 1, 2, 0.9)
+    with session_in(tmp_path) as session:
+        write_search_page(
+            session, [hit, hit._replace(start=3, end=4, score=0.5), hit._replace(start=5, end=6, score=0.1)]
+        )
+    with opened(browser, tmp_path / "report.html") as tab:
+        tab.press("s")
+        tab.until_text(".chosen", "a fall: 0:05.0")
+        tab.press("x", "a")
+        tab.until_text(".chosen", "a fall: 0:01.0")
+        tab.press("Escape")
+        assert tab.get("[data-card='1'] .verdict", "textContent") == "Accepted as a fall"
+        assert saved_bouts(tab) == [("annotated", 3, 4), ("a fall", 3, 4), ("annotated", 5, 6)]
