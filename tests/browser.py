@@ -5,6 +5,7 @@ Playwright drives Chromium. It cannot drive a stock Firefox, so that one is spok
 
 import base64
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -26,6 +27,10 @@ _QUIET_CHROMIUM = [
 _QUIET_FIREFOX = {
     "network.dns.disabled": True,
     "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "app.shield.optoutstudies.enabled": False,
+    "nimbus.rollouts.enabled": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
     "app.update.disabledForTesting": True,
@@ -229,7 +234,9 @@ def firefox():
         preferences = _QUIET_FIREFOX | {"browser.download.dir": str(downloads)}
         lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items())
         Path(profile, "user.js").write_text("".join(lines))
-        process = subprocess.Popen([*command, "--profile", profile], stderr=subprocess.DEVNULL)
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        environment = os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}  # Or it ignores services.settings.server.
+        process = subprocess.Popen([*command, "--profile", profile], env=environment, **silent)
         try:
             port = json.loads(wait_for(lambda: address.exists() and address.read_text(), "Firefox"))["ws_port"]
             with client.connect(f"ws://127.0.0.1:{port}/session", max_size=None, proxy=None) as socket:
