@@ -42,7 +42,7 @@ _QUIET_FIREFOX = {
 }
 _REPORT_VIOLATIONS = "addEventListener('securitypolicyviolation', (e) => { throw new Error('CSP ' + e.blockedURI) })"
 _BIDI_KEYS = {"Enter": "\ue006", "Escape": "\ue00c", "ArrowLeft": "\ue012", "ArrowRight": "\ue014", "Control": "\ue009"}
-_PATIENCE = 12
+_PATIENCE = 30
 
 
 def wait_for(condition, what):

@@ -51,7 +51,10 @@ def _sample_frames(view: View, own: TrackedInput, worst: list[int]) -> Panel:
                 axes.add_collection(LineCollection(lines, color=ink, linewidth=thickness), autolim=False)
         axes.set_axis_off()
     caption = "The people whom the model took, on a frame of each class's best recognised clip."
-    return Panel("Tracks", caption + " Titles in red are the clips in which least was found." * bool(worst), drawn)
+    caption += view.shown_classes(len(shown) - len(worst))
+    if worst:
+        caption += " Titles in red are the clips in which least was found."
+    return Panel("Tracks", caption, drawn)
 
 
 def _coverage(view: View, sample: np.ndarray, counts: np.ndarray, used: int) -> Panel:

@@ -77,7 +77,7 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
         save_models(session, plan, results, held_out, best=best)
 
     def pictures() -> dict[str, Any]:
-        from hardist.report.pages.content import mistake_loops
+        from hardist.report.pages.clips import mistake_loops
         from hardist.report.pictures import embedded, illustrated, method_panels, sweep
 
         drawn: dict[str, Any] = {"overview": embedded(sweep(methods))}

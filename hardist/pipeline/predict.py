@@ -1,8 +1,8 @@
 """`predict`: a row for each new clip."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from hardist.core.clips import Clip
 from hardist.core.predictions import Predictions
@@ -13,16 +13,36 @@ from hardist.readers.poses.settings import SkeletonSettings
 from hardist.results import Table
 from hardist.store.models import Model
 
+if TYPE_CHECKING:
+    from hardist.report.pages.clips import PredictPage
+
 NOBODY = "nobody was found"
 
 
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
     layout, counts = PredictionColumns(model.card.classes, clips, people_used(model)), Counter[str]()
-    answers = apply_model(session, model, clips, counts)
-    pieces = (layout.rows([file.clip for file in files], predictions, people) for files, predictions, people in answers)
-    table = write_table(session, "predictions", layout.names, pieces)
+    page = predict_page(session)
+
+    def pieces() -> Iterator[list[list[Any]]]:
+        for files, predictions, people in apply_model(session, model, clips, counts):
+            if page:
+                page.add(files, predictions)
+            yield layout.rows([file.clip for file in files], predictions, people)
+
+    table = write_table(session, "predictions", layout.names, pieces())
     write_job_metrics(session, "predict", counts, method=model.method.name, calibrated=model.card.calibrated)
+    if page:
+        page.write(session, model)
     return table
+
+
+def predict_page(session: Session) -> "PredictPage | None":
+    """Start the page of a job that has an OUT. Other jobs need not import all that it takes."""
+    if not session.keeps:
+        return None
+    from hardist.report.pages.clips import PredictPage
+
+    return PredictPage()
 
 
 def people_used(model: Model) -> int | None:

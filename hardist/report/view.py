@@ -66,9 +66,13 @@ class View:
     def method(self) -> Method:
         return self.entry.method
 
+    def shown_classes(self, count: int) -> str:
+        """Give the sentence that ends the caption of a figure of `count` classes, if there are more."""
+        return f" Only {count} of the {len(self.classes)} classes are shown." if count < len(self.classes) else ""
+
     def examples(self, most: int = 12) -> dict[str, int]:
-        """For the first `most` classes, the position of the clip that scored highest among its own."""
-        own = np.where(self.targets[self.entry.clips], self.entry.scores, -np.inf)
-        columns = zip(self.classes, own.T, strict=True)
+        """Find, for the first `most` classes, the position of the clip that scored highest among its own."""
+        true_scores = np.where(self.targets[self.entry.clips], self.entry.scores, -np.inf)
+        columns = zip(self.classes, true_scores.T, strict=True)
         found = {name: int(self.entry.clips[scores.argmax()]) for name, scores in columns if scores.max() > -np.inf}
         return dict(list(found.items())[:most])

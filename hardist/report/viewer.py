@@ -64,6 +64,8 @@ class Entry(TypedDict):
     """From `pose_data.box_data`."""
     whole: NotRequired[bool]
     """Whether its one bout is a clip that was given as a whole file."""
+    untimed: NotRequired[bool]
+    """Whether the file has no frame rate, so that corrections are saved in frames."""
 
 
 class Card(TypedDict):

@@ -19,6 +19,7 @@ from hardist.methods.scores import ClipScores
 from hardist.pipeline.clocks import require_clock
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import ClipColumns, write_export, write_job_metrics, write_table
+from hardist.report.pages.clips import guesses_of, write_clip_suggestions_page
 from hardist.results import Table
 from hardist.searching.choice import margins, uncertain_and_varied
 from hardist.searching.scanning import Reader, Tally, scan_files
@@ -45,7 +46,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
     windows = Windows.joined([replace(own, clip=own.clip + position) for position, own in scanned])
     counts = tally.close(session, len(files) + len(dict(missing)))
 
-    chosen, rows = list[ClipFile](), []
+    chosen, rows, shown = list[ClipFile](), [], []
     if len(windows):
         scores, vectors = np.hsplit(windows.values, [-_SKETCH])
         slope, offset = model.card.calibration
@@ -54,6 +55,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
         guesses = model.predictions(ClipScores(scores[picks], np.zeros(len(picks), bool)))
         chosen = _as_clips(files, windows.take(picks))
         rows = list(zip(guesses.labels, guesses.probability.tolist(), strict=True))
+        shown = guesses_of(chosen, guesses)
         if tool:
             _export(session, model, chosen, guesses, tool)
     if len(chosen) < count:
@@ -63,6 +65,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
     cells = [[_path(file), *row, *columns.cells(file.clip)] for file, row in zip(chosen, rows, strict=True)]
     table = write_table(session, "suggestions", ["path", "label", "probability", *columns.names], [cells])
     write_job_metrics(session, "suggest", counts, method=model.method.name, calibrated=model.card.calibrated)
+    write_clip_suggestions_page(session, shown, model)
     return table
 
 

@@ -17,10 +17,12 @@ REBUILT = 4
 def panels(view: View) -> Iterator[Panel]:
     clips = {name: view.features[clip].load()["images"] for name, clip in view.examples().items()}
     images = {name: found[len(found) // 2] for name, found in clips.items() if len(found)}
+    order = int(view.state["order"])
     if images:
-        yield _histories(images)
-        yield _reconstructions(dict(list(images.items())[:REBUILT]), int(view.state["order"]))
-    yield _errors(view.state["errors"], int(view.state["order"]), view.method.settings[MhiSettings].tolerance)
+        rebuilt = dict(list(images.items())[:REBUILT])
+        for panel, count in (_histories(images), len(images)), (_reconstructions(rebuilt, order), len(rebuilt)):
+            yield panel._replace(caption=panel.caption + view.shown_classes(count))
+    yield _errors(view.state["errors"], order, view.method.settings[MhiSettings].tolerance)
 
 
 def _histories(images: dict[str, np.ndarray]) -> Panel:

@@ -26,7 +26,7 @@ def panels(view: View) -> Iterator[Panel]:
         f"The share of trajectories in each part of the picture, over up to {CLIPS} clips of a class. "
         "The model sees position, so a class that is always filmed in one place may be told by that place."
     )
-    yield Panel("Where the motion is", caption, drawn)
+    yield Panel("Where the motion is", caption + view.shown_classes(len(names)), drawn)
 
 
 def _density(places: np.ndarray) -> np.ndarray:

@@ -44,4 +44,4 @@ def panels(view: View) -> Iterator[Panel]:
     caption += f" In the final model a mirror image {mirror}."
     if "pair" in head.views:
         caption += f" How two people move against each other has {view.state['kernel/shares'][-1]:.0%} of its kernel."
-    yield Panel("Poses", caption, drawn)
+    yield Panel("Poses", caption + view.shown_classes(len(examples)), drawn)

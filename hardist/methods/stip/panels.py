@@ -36,7 +36,7 @@ def panels(view: View) -> Iterator[Panel]:
         f"The busiest moment of each class's best clip, with the points within {NEAR} frames of it. "
         "A circle's radius is twice the point's spatial scale. Points should lie on the action, not on the background."
     )
-    yield Panel("Interest points", caption, drawn)
+    yield Panel("Interest points", caption + view.shown_classes(len(samples)), drawn)
 
 
 def _sample(view: View, clip: int) -> tuple[np.ndarray, np.ndarray]:

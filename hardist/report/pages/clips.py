@@ -18,10 +18,12 @@ from hardist.report.pages.playback import Excerpt, Framing, Playback, holds_pose
 from hardist.report.pages.side_files import SideFiles
 from hardist.report.pages.writing import write_page
 from hardist.report.viewer import Card, Entry, ReviewMode, Source, short_names, viewer_data
+from hardist.store.models import Model
 
 _NO_LABEL = "no label"
 _MOST_DOUBTFUL_LABELS = 6
 _MOST_HITS = 240
+_USUAL_FPS = 25
 _MOST_PREDICTED = 60
 _MISTAKE = Framing(context=0.5, most_seconds=6)
 _HIT = Framing(context=2, most_seconds=6)
@@ -78,22 +80,20 @@ class PredictPage:
         self._expected_wrong += float((1 - predictions.probability[predictions.answered]).sum())
         self._least_sure = nsmallest(_MOST_PREDICTED, self._least_sure + guesses, key=lambda guess: guess.certainty)
 
-    def write(self, session: Session, classes: Sequence[str], settings: Settings, *, calibrated: bool) -> None:
-        """Write report.html. The probabilities give a number of wrong answers only if they are `calibrated`."""
+    def write(self, session: Session, model: Model) -> None:
+        """Write report.html."""
         content = {
-            "answers": {name: self._counts[name] for name in dict.fromkeys([*classes, *self._counts])},
+            "answers": {name: self._counts[name] for name in dict.fromkeys([*model.card.classes, *self._counts])},
             "unfamiliar": self._unfamiliar,
             "unanswered": self._unanswered,
-            "expected_wrong": round(self._expected_wrong) if calibrated else None,
+            "expected_wrong": round(self._expected_wrong) if model.card.calibrated else None,
         }
-        write_page(session, "predict.html", content | _to_label(session, self._least_sure, classes, settings))
+        write_page(session, "predict.html", content | _to_label(session, self._least_sure, model))
 
 
-def write_clip_suggestions_page(
-    session: Session, guesses: Sequence[Guess], classes: Sequence[str], settings: Settings
-) -> None:
+def write_clip_suggestions_page(session: Session, guesses: Sequence[Guess], model: Model) -> None:
     """Write the report.html of `suggest` for a model of clips."""
-    write_page(session, "suggest_clips.html", _to_label(session, guesses, classes, settings))
+    write_page(session, "suggest_clips.html", _to_label(session, guesses, model))
 
 
 def write_search_page(session: Session, hits: Sequence[Hit]) -> None:
@@ -132,9 +132,10 @@ def mistake_loops(
     }
 
 
-def _to_label(session: Session, guesses: Sequence[Guess], classes: Sequence[str], settings: Settings) -> dict[str, Any]:
+def _to_label(session: Session, guesses: Sequence[Guess], model: Model) -> dict[str, Any]:
     with session.progress.stage("report"):
-        return {"guesses": guesses, "viewer": _clip_viewer(session, guesses, classes, settings, _TO_LABEL, "clips")}
+        viewer = _clip_viewer(session, guesses, model.card.classes, model.method.settings, _TO_LABEL, "clips")
+    return {"guesses": guesses, "viewer": viewer}
 
 
 def _clip_viewer(
@@ -181,8 +182,9 @@ def _clip_viewer(
 def _unread(file: ClipFile) -> Excerpt:
     """Stand in for the excerpt of a clip that cannot be read any more."""
     stretch = file.clip.stretch
-    start, end = (stretch.start, stretch.end or stretch.start + 1) if stretch.unit == "seconds" else (0, 1)
-    return Excerpt(None, start, end, 0, end, fps=25, playable=False)
+    per_second = 1 if stretch.unit == "seconds" else _USUAL_FPS
+    start, end = stretch.start / per_second, (stretch.end or stretch.start + per_second) / per_second
+    return Excerpt(None, start, end, 0, end, _USUAL_FPS, timed=stretch.unit == "seconds")
 
 
 def _entry(guess: Guess, name: str, excerpt: Excerpt, actions: Sequence[str]) -> Entry:
@@ -196,7 +198,9 @@ def _entry(guess: Guess, name: str, excerpt: Excerpt, actions: Sequence[str]) ->
         "name": name,
         "path": storage.public(guess.file.url),
         "person": clip.person,
-        "columns": playback.with_frame_rate(columns, excerpt.fps) if holds_poses(guess.file) else columns,
+        "columns": playback.with_frame_rate(columns, excerpt.fps)
+        if holds_poses(guess.file) and excerpt.timed
+        else columns,
         "start": round(excerpt.recording_start, 3),
         "end": round(excerpt.recording_end, 3),
         "fps": excerpt.fps,
@@ -207,4 +211,5 @@ def _entry(guess: Guess, name: str, excerpt: Excerpt, actions: Sequence[str]) ->
         "data": {"content": {"found": found, "labelled": labelled}},
         "sources": [],
         "whole": clip.stretch == WHOLE,
+        "untimed": not excerpt.timed,
     }

@@ -8,11 +8,10 @@ from hardist.core.settings import Settings
 from hardist.pipeline.session import Session
 from hardist.report.pages import timelines as pages
 from hardist.report.pages.clips import Hit, mistake_loops, write_search_page
-from hardist.report.pages.timelines import Pair, timeline_pictures
 from hardist.timelines.totals.study import Study
 from hardist.timelines.totals.sums import totals_of
 
-__all__ = ["Hit", "Pair", "mistake_loops", "timeline_pictures", "write_search_page", "write_segment_page"]
+__all__ = ["Hit", "mistake_loops", "write_search_page", "write_segment_page"]
 
 
 def write_segment_page(session: Session, timelines: Sequence[Timeline], settings: Settings, **options: Any) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import numpy as np
 
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import WHOLE, Clip, Stretch
+from hardist.core.clips import Clip, Stretch
 from hardist.core.digest import digest
 from hardist.core.segments import Timeline
 from hardist.core.settings import Settings
@@ -24,13 +24,14 @@ from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.session import Session
 from hardist.readers.decoding import open_decoder
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
+from hardist.readers.poses.reading import SkeletonSettings, frames_of, read_tracks, skeleton_features
 from hardist.readers.video import cached_frame_times
 from hardist.report.encoding import draft_of
 from hardist.report.loops import video_loop
 from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
 from hardist.report.pose_data import box_data, figure_data
 from hardist.report.previews import browsers_play, write_video_preview
+from hardist.report.stick_figures import playing_clock
 from hardist.report.viewer import Source
 
 _FORMAT = 2
@@ -50,8 +51,10 @@ class Excerpt(NamedTuple):
     recording_start: float
     recording_end: float
     fps: float
-    playable: bool
+    playable: bool = False
     """Whether browsers play the file."""
+    timed: bool = True
+    """False for poses without a frame rate. Their seconds are only for playing them."""
 
 
 class Framing(NamedTuple):
@@ -63,6 +66,10 @@ class Framing(NamedTuple):
     """Of a longer clip, only the start is shown."""
     even_if_playable: bool = True
     """Whether the page holds an excerpt of a video that it can link to, so that it plays when it is sent alone."""
+
+    def around(self, start: float, end: float) -> tuple[float, float]:
+        """Give the seconds between which the excerpt of a clip lies, if the recording reaches that far."""
+        return max(start - self.context, 0), min(end, start + self.most_seconds) + self.context
 
 
 @dataclass(frozen=True)
@@ -104,8 +111,10 @@ class Playback:
 
     def whole_sources(self, file: ClipFile) -> list[Source]:
         """Give the ways to play a recording, making its preview if it needs one."""
-        if self.can_link(file) and read_guarded(file, self.timeout, browsers_play):
-            return self.file_sources(file)
+        # The video of a pose file shows more than its figures do, but not which person is meant.
+        video = file.video if file.video and file.clip.person is None else file
+        if self.can_link(video) and attempt(video, read_guarded, video, self.timeout, browsers_play) is True:
+            return self.file_sources(video)
         if not self.previews:
             return []
         url = storage.join(self.out, self.preview_link(file))
@@ -128,7 +137,7 @@ class Playback:
         return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
 
     def _pose_digest(self, file: ClipFile) -> str:
-        return digest(_FORMAT, file.identity, file.clip.fps, self.skeleton.model_dump(mode="json"))
+        return digest(_FORMAT, file.identity, self.skeleton.model_dump(mode="json"))
 
 
 def excerpts(session: Session, playback: Playback, files: Sequence[ClipFile], framing: Framing) -> list[Excerpt | None]:
@@ -196,7 +205,7 @@ def _whole_sources(file: ClipFile, playback: Playback) -> list[Source]:
 def _attempt_boxes(file: ClipFile, read: ReadTracks) -> dict[str, Any] | Failure:
     def boxes() -> dict[str, Any]:
         tracks = read(file)
-        times = tracks.edges(tracks.fps or 0)
+        times = playing_clock(tracks).times
         return {name: box_data(person, times) for name, person in tracks.each_person()}
 
     return attempt(file, boxes)
@@ -215,42 +224,33 @@ def _video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool
     playable = can_link and browsers_play(path)
     source: Source | None = None
     if framing.even_if_playable or not playable:
-        first = max(start - framing.context, 0)
-        last = min(min(end, start + framing.most_seconds) + framing.context, length)
+        first, last = framing.around(start, end)
+        last = min(last, length)
         video = video_loop(path, Stretch(first, last, "seconds"), last - first)
         source = {"video": video, "start": first, "excerpt": first > 0 or last < length}
     return Excerpt(source, start, end, 0, length, fps, playable)
 
 
 def _pose_excerpt(path: str, settings: SkeletonSettings, clip: Clip, framing: Framing) -> Excerpt:
-    times = _pose_times(path, settings, clip)
-    start, end = times[list(clip.stretch.frames(times))].tolist()
-    first = max(start - framing.context, times[0])
-    last = min(min(end, start + framing.most_seconds) + framing.context, times[-1])
-    frames = Stretch(first, last, "seconds").frames(times)
+    tracks = read_tracks(path, settings)
+    clock, clip_frames = playing_clock(tracks), frames_of(tracks, clip.stretch)
+    start, end = clock.seconds(clip_frames).tolist()
+    first, last = clock.nearest_frames(framing.around(start, end)).tolist()
     # A file may hold several recordings end to end, and a figure cannot cross from one into the next.
-    joins, clip_start = read_tracks(path, settings).joins, clip.stretch.frames(times)[0]
-    frames = (
-        max([frames[0], *(join for join in joins if join <= clip_start)]),
-        min([frames[1], *(join for join in joins if join > clip_start)]),
-    )
-    figures = _figures(path, settings, replace(clip, stretch=Stretch(*frames)))
-    source: Source = {"figures": {"content": figures}, "excerpt": frames != WHOLE.frames(times)}
-    fps = (len(times) - 1) / (times[-1] - times[0])
-    return Excerpt(source, start, end, float(times[0]), float(times[-1]), float(fps), playable=False)
+    first = max([first, *(join for join in tracks.joins if join <= clip_frames[0])])
+    last = min([last, *(join for join in tracks.joins if join > clip_frames[0])])
+    figures = _figures(tracks, settings, Stretch(first, last), clip.person)
+    source: Source = {"figures": {"content": figures}, "excerpt": last - first < tracks.frames}
+    return Excerpt(source, start, end, clock.start, clock.end, clock.fps, timed=tracks.clock is not None)
 
 
 def _figure_script(path: str, settings: SkeletonSettings, clip: Clip) -> bytes:
-    return script_of(_figures(path, settings, clip))
+    return script_of(_figures(read_tracks(path, settings), settings, clip.stretch, clip.person))
 
 
-def _figures(path: str, settings: SkeletonSettings, clip: Clip) -> dict[str, Any]:
-    times = _pose_times(path, settings, clip)
-    start, end = clip.stretch.frames(times)
-    poses = read_skeleton(path, settings, Stretch(start, end), clip.person)
+def _figures(tracks: Tracks, settings: SkeletonSettings, stretch: Stretch, person: str | None) -> dict[str, Any]:
+    start, end = frames_of(tracks, stretch)
+    times = playing_clock(tracks).seconds(np.arange(start, end + 1))
     bones = settings.layout.bones if settings.layout else ()
-    return figure_data(poses, bones, times[start : end + 1], follows_first=clip.person is not None)
-
-
-def _pose_times(path: str, settings: SkeletonSettings, clip: Clip) -> np.ndarray:
-    return read_tracks(path, settings).edges(clip.fps or settings.fps)
+    poses = skeleton_features(tracks, settings, stretch, person)
+    return figure_data(poses, bones, times, follows_first=person is not None)

@@ -68,7 +68,7 @@ def report_pictures(
     scored: Mapping[str, Sequence[ScoredRecording]],
     entry: Entry,
 ) -> dict[str, Any]:
-    from hardist.report.pages.content import Pair, timeline_pictures
+    from hardist.report.pages.timelines import Pair, timeline_pictures
 
     pairs = {
         label: [Pair(one.truth, one.found, one.unannotated_seconds) for one in own] for label, own in scored.items()

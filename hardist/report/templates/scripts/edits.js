@@ -60,8 +60,9 @@ function manifestText(timelines, asClips) {
     const marks = asClips ? [] : timeline.reviewed.map((span) => ({ ...span, action: "annotated" }));
     return [...marks, ...accepted].sort(byStart).map((bout) => {
       const isWholeFile = asClips && timeline.whole && contains(bout, timeline);
-      const [start, end] = isWholeFile ? [null, null] : [bout.start.toFixed(3), bout.end.toFixed(3)];
-      return new Map([["path", timeline.path], ["label", bout.action], ["start", start], ["end", end], ["person", timeline.person], ...timeline.columns]);
+      const edgeCell = (edge) => (timeline.untimed ? [`${edge}_frame`, Math.round(bout[edge] * timeline.fps)] : [edge, bout[edge].toFixed(3)]);
+      const edges = isWholeFile ? [] : ["start", "end"].map(edgeCell);
+      return new Map([["path", timeline.path], ["label", bout.action], ...edges, ["person", timeline.person], ...timeline.columns]);
     });
   });
   const names = new Set(rows.flatMap((row) => [...row.keys()]));
