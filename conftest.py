@@ -9,6 +9,11 @@ def pytest_addoption(parser):
     parser.addoption("--last-skipped", action="store_true", help="Run only the tests that the last full run skipped.")
 
 
+def pytest_configure(config):
+    # The examples in a module that needs an extra are skipped without it.
+    config.option.doctest_ignore_import_errors = True
+
+
 def pytest_collection_modifyitems(config, items):
     for item in items:
         examples = item.dtest.examples if isinstance(item, pytest.DoctestItem) else ()
