@@ -37,6 +37,8 @@ class Decoder:
     That clock starts with the first picture or the first sound, whichever comes first.
     """
 
+    states_rate = True
+
     def __init__(self, container: av.container.InputContainer, file: BinaryIO) -> None:
         stream = main_stream(container.streams.video)
         if stream is None or stream.codec_context is None:

@@ -33,6 +33,7 @@ class PictureFolder:
         self._paths = _in_order(Path(folder))
         self._most_pixels = most_pixels
         fps = stated_rate(folder)
+        self.states_rate = fps is not None
         self.interval = 1 / (fps or _NOMINAL_FPS)
         self.promised = len(self._paths) * self.interval
         self.codec_name = f"{self._paths[0].suffix[1:].lower()} pictures"

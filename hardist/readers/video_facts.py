@@ -14,7 +14,7 @@ class VideoFacts(NamedTuple):
     codec: str
     size: tuple[int, int]
     """(width, height) as displayed."""
-    fps: float
+    fps: float | None
     turned: bool
     hdr: bool
     late: float
@@ -29,9 +29,13 @@ def video_facts(path: str) -> VideoFacts:
         frame = Frame(picture, View(picture, decoder.pixel_aspect, 32))
         frame.rgb(min(frame.grey.shape))
         codec, streams = decoder.codec_name, decoder.stream_count
-        return VideoFacts(
-            codec, frame.size, 1 / decoder.interval, bool(picture.rotation), is_hdr(picture), time, streams
-        )
+        fps = 1 / decoder.interval if decoder.states_rate else None
+        return VideoFacts(codec, frame.size, fps, bool(picture.rotation), is_hdr(picture), time, streams)
+
+
+def short_side(path: str, _: object = None) -> int:
+    """Measure the short side of a video's picture as it is displayed."""
+    return min(video_facts(path).size)
 
 
 def describe(facts: Sequence[VideoFacts], seconds: Sequence[float]) -> dict[str, str]:
@@ -39,9 +43,11 @@ def describe(facts: Sequence[VideoFacts], seconds: Sequence[float]) -> dict[str,
     described = {
         "pictures": _tally("{}x{}".format(*file.size) for file in facts),
         "codecs": _tally(file.codec for file in facts),
-        "frames a second": _tally(f"{file.fps:.4g}" for file in facts),
+        "frames a second": _tally(f"{file.fps:.4g}" if file.fps else "not stated" for file in facts),
         "lengths": f"{min(seconds):,.1f} to {max(seconds):,.1f} s, typically {median_low(seconds):,.1f} s",
     }
+    if not all(file.fps for file in facts):
+        del described["lengths"]
     counts = {
         "turned upright": sum(file.turned for file in facts),
         "HDR, tone-mapped": sum(file.hdr for file in facts),

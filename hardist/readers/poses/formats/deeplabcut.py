@@ -30,6 +30,7 @@ _NOT_DEEPLABCUT = "Its columns are not DeepLabCut's: scorer, bodyparts and coord
 _WRONG_HEADER = "Its header is not whole. The rows of DeepLabCut's begin with scorer, bodyparts and coords."
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _COORDS = ("x", "y", "z", "likelihood")
+_EXCERPT_RUNS, _RUN_BYTES = 16, 1 << 16
 _SCENERY = "single"
 """The individual that holds the points which belong to no animal, such as the corners of the cage."""
 
@@ -37,18 +38,34 @@ _SCENERY = "single"
 def load_csv(file: PoseFile) -> Tracks | None:
     """Read DeepLabCut's CSV, or give None for another table."""
     content = file.read()
-    if is_workbook(content):
-        content = _sheet_as_csv(content, file.name)
+    return _parse_csv(_sheet_as_csv(content, file.name) if is_workbook(content) else content, file.name)
+
+
+def load_csv_excerpt(file: PoseFile) -> Tracks | None:
+    """Read only runs of rows from all over a long CSV, up to its last. Give None for another or a short file."""
+    if file.suffix != ".csv" or file.size < 2 * _EXCERPT_RUNS * _RUN_BYTES:
+        return None
+    runs = []
+    with open(file.paths[0], "rb") as stream:
+        for offset in np.linspace(0, file.size - _RUN_BYTES, _EXCERPT_RUNS, dtype=int).tolist():
+            stream.seek(offset)
+            if offset:
+                stream.readline()  # The rest of a row that began earlier.
+            runs.append(stream.read(_RUN_BYTES) + stream.readline())
+    return _parse_csv(b"".join(runs), file.name)
+
+
+def _parse_csv(content: bytes, name: str) -> Tracks | None:
     if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
         if re.search(rb"(?im)^.*([,;\t]x[,;\t]y[,;\t]likelihood){2}", content[:4096]):
             raise ClipError(_WRONG_HEADER)
         return None
     separator = level[1].decode()
     head_lines = len(content[: level.end()].splitlines()) + 2  # With a row of data, and a blank line before it.
-    columns, used, head = _split_cells(content[: line_offset(content, head_lines)], file.name, separator)
+    columns, used, head = _split_cells(content[: line_offset(content, head_lines)], name, separator)
     cells = Cells.of_plain_text(content, head, used, range(used[0])) if head.rows and used else None
     if cells is None:
-        columns, used, table = _split_cells(content, file.name, separator)
+        columns, used, table = _split_cells(content, name, separator)
         if not table.rows or not used:
             raise ClipError("It has a header but no rows.")
         cells = Cells.of_table(table, used, range(used[0]))
