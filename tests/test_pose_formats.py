@@ -21,6 +21,7 @@ from tests.pose_files import (
     in_layout,
     in_pixels,
     read,
+    saved,
     scored,
     settled,
     tracks_of,
@@ -294,3 +295,24 @@ def test_the_json_results_of_a_whole_video(tmp_path, tool):
         (tmp_path / name).write_text(json.dumps(results, indent="\t"))
     assert [clip.path for clip in load_dataset(str(tmp_path)).clips] == ["sit/1.json", "wave/2.json"]
     assert_close(read(tmp_path / "sit/1.json")["joints"][:, :, :17], both * [1, -1])
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.csv", "a.json"])
+def test_random_damage_fails_only_the_clip(tmp_path, name):
+    columns, values = deeplabcut_table([("Minnie",), ("Mickey",)])
+    levels = zip(["scorer", "individuals", "bodyparts", "coords"], *columns, strict=True)
+    whole = {
+        "a.npy": saved(tmp_path, MICE[:2]).read_bytes(),
+        "a.npz": tracks_bytes(Tracks.of_array(MICE[:2])),
+        "a.csv": written(tmp_path, [*levels, [0, *values[0]]]).read_bytes(),
+        "a.json": b'[{"image_id": "0.jpg", "keypoints": [1, 2, 0.5, 3, 4, 0.5], "idx": 1}]',
+    }[name]
+    random, failures = np.random.default_rng(0), 0
+    for number, at in enumerate(random.integers(len(whole), size=150)):
+        damage = [b"\xff", b"\n", b",", b'"', b"1e999", b"\0"][number % 6]
+        (path := tmp_path / f"{number}{name}").write_bytes(whole[:at] + damage + whole[at + 1 :])
+        try:
+            tracks_of(path)
+        except ClipError:
+            failures += 1
+    assert failures > 10

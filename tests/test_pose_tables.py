@@ -9,7 +9,7 @@ from hardist.datasets.loading import load_dataset
 from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import load_layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
-from hardist.readers.poses.settling import describe, sight
+from hardist.readers.poses.settling import describe, summarise
 from tests.pose_files import (
     NAMES,
     acting,
@@ -103,7 +103,7 @@ def test_some_named_joints_of_a_layout_beside_other_coordinates(tmp_path):
     path = written(
         tmp_path, [[*header[:4], "x_px", "y_px", "x_smooth", "y_smooth"], *([*row, 1, 2, 3, 4] for row in rows)]
     )
-    assert (settled(path).layout.name, round(17 * sight(str(path), SkeletonSettings()).missing)) == ("coco17", 4)
+    assert (settled(path).layout.name, round(17 * summarise(str(path), SkeletonSettings()).missing)) == ("coco17", 4)
     assert_close(read(path)["joints"][:, 0, kept], pixels[:, kept] * [1, -1])
 
 
@@ -147,7 +147,7 @@ def test_times_are_the_file_s_own_and_a_gap_is_frames_not_seen(tmp_path, name, s
     numbers = [*range(5), *range(15, 22)]
     path = with_columns(tmp_path, {name: [spelt(n / 10) for n in numbers]} | ({"frame": numbers} if frames else {}))
     assert np.flatnonzero(read(path)["seen"]).tolist() == numbers
-    assert settled(path).fps == 10
+    assert settled(path).model_fps == 10
     assert_close(read(path, Stretch(1.6, 2, "seconds"), fps=30)["joints"][:, 0], acting()[6:10])
 
 
@@ -203,7 +203,7 @@ def test_joints_that_the_layout_lacks_and_frames_without_anyone_are_told(tmp_pat
     joints = np.concatenate([acting(), acting()[:, :2] + 1], axis=1)
     joints[:3] = np.nan
     path = written(tmp_path, long(joints, [*NAMES, "racket", "ball"]))
-    words = describe([sight(str(path), settled(path))], settled(path))
+    words = describe([summarise(str(path), settled(path))], settled(path))
     assert words["layout"] == "openni15, 15 joints; up to 2 other joints in a file are passed over"
     assert words["frames without the first person"] == "25.0%"
 
@@ -281,3 +281,16 @@ def test_without_frame_numbers_a_row_of_empty_cells_is_a_frame_with_nobody(tmp_p
 def test_a_row_of_totals_is_no_person(tmp_path):
     with pytest.raises(ClipError, match="line 13: it sums up"):
         read(with_columns(tmp_path, {"track": ["a"] * 11 + ["Total"], "frame": range(12)}))
+
+
+@pytest.mark.parametrize("partner", [False, True])
+def test_a_long_table_is_summarised_from_an_excerpt_unless_that_may_hide_a_partner(tmp_path, partner):
+    header, row = (",".join(map(str, row[1:])) for row in wide(acting())[:2])
+    other = ",".join(map(str, acting(at=(3, 0, 3))[0].ravel()))
+    track, first = ("track,", "a,") if partner else ("", "")
+    lines = [f"{first}{frame},{row}" for frame in range(12_000)]
+    lines[500:500] = [f"b,{frame},{other}" for frame in range(400, 500)] if partner else ["500,damaged"]
+    path = tmp_path / "long.csv"
+    path.write_text("\n".join([f"{track}frame,{header}", *lines]))
+    summary = summarise(str(path), SkeletonSettings())
+    assert (summary.frames, summary.people, summary.named) == (12_000, 2 if partner else 1, "openni15")

@@ -11,7 +11,7 @@ from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import built_in_layouts, load_layout
 from hardist.readers.poses.reading import NobodyError, SkeletonSettings, skeleton_features
-from hardist.readers.poses.settling import describe, sight
+from hardist.readers.poses.settling import describe, summarise
 from tests.pose_files import (
     acting,
     assert_close,
@@ -127,7 +127,7 @@ def test_all_files_settle_the_settings_in_any_order(tmp_path):
     found = settled(*alone[:7], pair, flat, odd, *alone[7:])
     assert found == settled(odd, *alone[::-1], flat, pair)
     assert (found.layout.name, found.people, found.dimensions, found.up) == ("openni15", 2, 2, "y")
-    words = describe([sight(str(path), SkeletonSettings()) for path in (alone[0], pair, flat, alone[29])], found)
+    words = describe([summarise(str(path), SkeletonSettings()) for path in (alone[0], pair, flat, alone[29])], found)
     assert words["people"] == "2 used; of the files, 3 show 1, 1 shows 2"
     assert (words["lengths"], words["missing joints"]) == ("5 to 34 frames, typically 12", "5.0%")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardist.io import storage
 from hardist.io.annotations.registry import first_bytes
+from hardist.readers.poses.formats.arrays import ARRAY_DAMAGE
 from hardist.readers.poses.formats.results import are_pose_results
 from hardist.readers.suffixes import is_picture, split_frame_name
 
@@ -49,7 +50,7 @@ def _holds_one_pose(url: str) -> bool:
     try:
         np.lib.format.read_magic(header)
         shape, _, dtype = np.lib.format.read_array_header_1_0(header)
-    except ValueError:
+    except ARRAY_DAMAGE:
         return False
     sizes = [size for size in shape if size != 1]
     return dtype.kind in "fiu" and (len(sizes) == 1 or 0 in sizes or (len(sizes) == 2 and sizes[1] <= 4))

@@ -85,10 +85,12 @@ class Extractor(Protocol):
 class Inspect(Protocol):
     """Calls `function(local path, settings)` on the workers for every file of a data set, and keeps the answers.
 
-    They must be JSON. A file that cannot be read gives its `ClipError`.
+    They must be JSON. A file that cannot be read gives its `ClipError`. With `most`, only so many files are sampled.
     """
 
-    def __call__(self, function: Callable[[str, Any], Any], settings: Section, /) -> Sequence[Any | ClipError]: ...
+    def __call__(
+        self, function: Callable[[str, Any], Any], settings: Section, /, most: int | None = None
+    ) -> Sequence[Any | ClipError]: ...
 
 
 class Component:

@@ -26,7 +26,7 @@ from hardist.readers.poses.reading import (
     read_tracks,
     skeleton_features,
 )
-from hardist.readers.poses.settling import Sighting, is_settled, settle, sight
+from hardist.readers.poses.settling import FileSummary, is_settled, settle, summarise
 from hardist.vision import body
 from hardist.vision.pose_series import resampled
 
@@ -104,13 +104,13 @@ class SkeletonInput(Input):
         if is_settled(given):
             layout = given.model_dump(mode="json")["layout"]
             return {"skeleton.layout": layout, "skeleton.model_fps": given.model_fps or given.fps}
-        return {"skeleton": settle(sightings(inspect, given), given)}
+        return {"skeleton": settle(summaries(inspect, given), given)}
 
 
-def sightings(inspect: Inspect, settings: SkeletonSettings) -> list[Sighting]:
+def summaries(inspect: Inspect, settings: SkeletonSettings) -> list[FileSummary]:
     """What each file of a data set shows, less those that cannot be read."""
-    outcomes = inspect(sight, settings)
-    found = [Sighting(*outcome) for outcome in outcomes if not isinstance(outcome, ClipError)]
+    outcomes = inspect(summarise, settings)
+    found = [FileSummary(*outcome) for outcome in outcomes if not isinstance(outcome, ClipError)]
     if not found:
         raise InputError(f"None of the clips can be read as poses. {min(map(str, outcomes), default='')}")
     return found

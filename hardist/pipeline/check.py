@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import WHOLE, Clip
 from hardist.core.clock import Clock
 from hardist.core.subjects import Subject
@@ -13,15 +13,16 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
 from hardist.errors import InputError
 from hardist.methods.base import Source
-from hardist.methods.skeleton_input import PoseFileSource, sightings
+from hardist.methods.skeleton_input import PoseFileSource
 from hardist.methods.video_input import VideoSource
 from hardist.pipeline.clip_map import map_clips, read_guarded
 from hardist.pipeline.clocks import check_stretches, check_units_agree, read_clock
 from hardist.pipeline.planning import check_methods, unchecked_plan
 from hardist.pipeline.session import Session, failure_limit
-from hardist.pipeline.survey import Survey, inspector
+from hardist.pipeline.survey import Survey
 from hardist.readers import video_facts
 from hardist.readers.poses import settling
+from hardist.readers.poses.reading import NobodyError
 from hardist.readers.video import VideoSettings
 from hardist.results import CheckResult, Table
 from hardist.timelines.jobs.labels import by_recording, joining
@@ -35,6 +36,7 @@ class _Probed(NamedTuple):
     """The length of a clip of video."""
     clock: Clock | None
     """The clock of a whole recording."""
+    poses: settling.FileSummary | None
 
 
 def check(session: Session, found: Survey) -> CheckResult:
@@ -101,8 +103,9 @@ def _read_all(session: Session, found: Survey, timed: bool) -> tuple[list[Failur
     if not probed:
         return unreadable, {}, clocks
     if isinstance(sources[0], PoseFileSource):
-        inspect, settings = inspector(session.pool, files, session.timeout, Checkpoints()), sources[0].skeleton
-        return unreadable, settling.describe(sightings(inspect, settings), settings), clocks
+        summaries = {url: probe.poses for url, probe in probed if probe.poses}
+        facts = settling.describe(list(summaries.values()), sources[0].skeleton) if summaries else {}
+        return unreadable, facts, clocks
     videos = {url: probe.video for url, probe in probed if probe.video}
     return unreadable, video_facts.describe(list(videos.values()), [probe.seconds for _, probe in probed]), clocks
 
@@ -128,4 +131,8 @@ def _read_through(path: str, clip: Clip, sources: Sequence[Source], timed: bool)
     for source in sources:
         frames = sum(1 for _ in source.read_subject(path, subject))
     clock = read_clock(path, skeleton) if timed else None
-    return _Probed(None if skeleton else video_facts.video_facts(path), frames / (source.fps or 1), clock)
+    if skeleton:
+        with suppress(NobodyError):
+            return _Probed(None, 0, clock, settling.summarise_whole(path, skeleton))
+        return _Probed(None, 0, clock, None)
+    return _Probed(video_facts.video_facts(path), frames / (source.fps or 1), clock, None)

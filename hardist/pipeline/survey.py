@@ -1,11 +1,14 @@
 """What a job on a data set starts from: the clips that are there, and its methods, settled for those clips."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from heapq import nsmallest
 from typing import Any
+from zlib import crc32
 
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Dataset, Kind
@@ -14,6 +17,7 @@ from hardist.core.settings import Section
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.folders import kind_of
 from hardist.errors import ClipError, InputError
+from hardist.io import storage
 from hardist.methods.base import Inspect
 from hardist.methods.registry import settled
 from hardist.people.jobs.settling import with_people_counted
@@ -84,16 +88,25 @@ def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, chec
     distinct = list({file.url: file for file in files}.values())
     answers: dict[Any, list[Any]] = {}
 
-    def compute(function: Callable[[str, Any], Any], settings: Section) -> list[dict[str, Any]]:
-        outcomes = map_files(pool, distinct, timeout, function, settings)
+    def compute(
+        chosen: Sequence[ClipFile], function: Callable[[str, Any], Any], settings: Section
+    ) -> list[dict[str, Any]]:
+        outcomes = map_files(pool, chosen, timeout, function, settings)
         return [{"error": f"{o.clip.path}: {o.reason}"} if isinstance(o, Failure) else {"value": o} for o in outcomes]
 
-    def inspect(function: Callable[[str, Any], Any], settings: Section) -> list[Any]:
+    def inspect(function: Callable[[str, Any], Any], settings: Section, most: int | None = None) -> list[Any]:
         key = function.__module__, function.__qualname__, settings.model_dump_json()
         if key not in answers:
-            kept = checkpoints.within(key, [file.identity for file in distinct])
-            outcomes = kept.cached_json("inspected", partial(compute, function, settings))
-            answers[key] = [ClipError(one["error"]) if "error" in one else one["value"] for one in outcomes]
+            chosen = distinct
+            if most is not None:  # Sampled by name, so that a few more files, or another order, change little.
+                chosen = nsmallest(most, distinct, key=_shuffled_name)
+            kept = checkpoints.within(key, [file.identity for file in chosen])
+            outcomes = kept.cached_json("inspected", partial(compute, chosen, function, settings))
+            answers[key] = [ClipError(entry["error"]) if "error" in entry else entry["value"] for entry in outcomes]
         return answers[key]
 
     return inspect
+
+
+def _shuffled_name(file: ClipFile) -> tuple[int, str]:
+    return crc32(os.fsencode(storage.basename(file.url))), file.url

@@ -116,9 +116,11 @@ class _Finder:
         pinned = settle() if names_a_folder else kept.cached_json("settled", settle)
         return create_method(method.name, method.settings.updated(pinned), method.kind)
 
-    def _inspect(self, function: Callable[[str, Any], Any], settings: Section) -> Sequence[Any]:
+    def _inspect(
+        self, function: Callable[[str, Any], Any], settings: Section, most: int | None = None
+    ) -> Sequence[Any]:
         working = self._session.sized_for(self._files)
-        return inspector(working.pool, self._files, working.timeout, working.checkpoints())(function, settings)
+        return inspector(working.pool, self._files, working.timeout, working.checkpoints())(function, settings, most)
 
     def _example_features(self, method: Method, examples: Sequence[ClipFile]) -> Sequence[FeatureHandle]:
         extraction = fill_store(self._session.sized_for(examples), examples, [method], lambda _: None)

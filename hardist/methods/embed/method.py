@@ -63,7 +63,12 @@ class EmbedInput(VideoInput):
         model = self.embed.model
         folder, revision = find_weights(model, self.embed.revision)
         model = str(folder.resolve()) if folder == Path(model).expanduser() else model
-        return {"embed.model": model, "embed.revision": revision}
+        return self.pinned_tracking() | {"embed.model": model, "embed.revision": revision}
+
+    def cache_key(self) -> list[Any]:
+        """Leave out the size of grey frames, which a fused method may pin. The network has a size of its own."""
+        *features, source = super().cache_key()
+        return [*features, {name: value for name, value in source.items() if name not in ("short_side", "enlarge")}]
 
     def _window(self) -> tuple[int, int]:
         """Frames from one kept picture to the next, and pictures in a window."""

@@ -1,8 +1,9 @@
-"""From a pose file, or the tracks of a video, to a clip's features: whole people in every frame, with y up."""
+"""Turn a pose file, or the tracks of a video, into a clip's features: whole people in every frame, with y up."""
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 
 import numpy as np
@@ -29,7 +30,7 @@ class NobodyError(ClipError):
 
 
 def read_tracks(path: str, settings: SkeletonSettings) -> Tracks:
-    """Everyone in a local pose file or OpenPose folder, each with an identity.
+    """Read everyone in a local pose file or folder of frames, each with an identity.
 
     Parameters
     ----------
@@ -49,7 +50,17 @@ def read_tracks(path: str, settings: SkeletonSettings) -> Tracks:
     >>> tracks.people, tracks.clock.end  # doctest: +SKIP
     (('track_0', 'track_1'), 36.7)
     """
-    tracks = _read(path, settings)
+    return _timed(_read(path, settings), path, settings)
+
+
+def read_excerpt(path: str, settings: SkeletonSettings) -> Tracks | None:
+    """Read runs of frames from all over a long table, as `read_tracks` would. Give None for any other file."""
+    with _opening():
+        excerpt = _pose_file(path, settings).excerpt()
+        return _timed(_load(excerpt, settings.confidence_threshold), path, settings) if excerpt else None
+
+
+def _timed(tracks: Tracks, path: str, settings: SkeletonSettings) -> Tracks:
     with suppress(ClockError):  # Cut clips need no clock. What does need one calls `read_pose_clock`, and learns why.
         if tracks.frames and not tracks.fps:
             return with_clock(tracks, pose_clock(path, tracks, settings.fps))
@@ -62,10 +73,19 @@ def read_pose_clock(path: str, settings: SkeletonSettings) -> Clock:
 
 
 def _read(path: str, settings: SkeletonSettings) -> Tracks:
-    count = settings.layout.stored if settings.layout else None
+    with _opening():
+        return _load(_pose_file(path, settings), settings.confidence_threshold)
+
+
+def _pose_file(path: str, settings: SkeletonSettings) -> formats.PoseFile:
+    joints = settings.layout.stored if settings.layout else None
+    return formats.PoseFile.at(os.fspath(path), joints=joints, dimensions=settings.dimensions)
+
+
+@contextmanager
+def _opening() -> Iterator[None]:
     try:
-        file = formats.PoseFile.at(os.fspath(path), joints=count, dimensions=settings.dimensions)
-        return _load(file, settings.confidence_threshold)
+        yield
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise ClipError(f"It cannot be opened: {error.strerror}.") from None
 
@@ -80,14 +100,14 @@ def _load(file: formats.PoseFile, min_confidence: float) -> Tracks:
 
 
 def read_skeleton(path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Arrays:
-    """The `skeleton_features` of a local pose file."""
+    """Compute the `skeleton_features` of a local pose file."""
     return skeleton_features(read_tracks(path, settings), settings, stretch, person)
 
 
 def skeleton_features(
     tracks: Tracks, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None
 ) -> Arrays:
-    """What the skeleton methods take of one clip, with a row for each of its frames.
+    """Compute what the skeleton methods take of one clip, with a row for each of its frames.
 
     Parameters
     ----------
@@ -121,14 +141,14 @@ def skeleton_features(
     if (settings.dimensions or 2) > tracks.joints.shape[-1]:
         raise ClipError("Its poses are 2D and 3D ones are needed. To train on both, set skeleton.dimensions=2.")
     start, end, people = people_of(tracks, settings, stretch, person)
-    kept = [one for one in people[:wanted] if together(people[0], one)]
-    stored = [in_layout(one.joints, tracks.joint_names, layout) for one in kept]
+    kept = [rows for rows in people[:wanted] if together(people[0], rows)]
+    stored = [in_layout(rows.joints, tracks.joint_names, layout) for rows in kept]
     up = up_of(tracks.up, settings) or geometry.up_axis(*geometry.rise(stored[0], layout))
 
     joints = np.empty((end - start, wanted, len(layout.joints), tracks.joints.shape[-1]), dtype=np.float32)
     found = np.zeros(joints.shape[:3], dtype=bool)
-    for slot, (one, poses) in enumerate(zip(kept, stored, strict=True)):
-        _place(joints[:, slot:], found[:, slot], poses, one.frame - start, layout)
+    for slot, (rows, poses) in enumerate(zip(kept, stored, strict=True)):
+        _place(joints[:, slot:], found[:, slot], poses, rows.frame - start, layout)
     seen = np.asarray(found.any(axis=2))
     if not seen[:, 0].any():
         raise NobodyError("None of the layout's joints is found in any frame.")
@@ -143,7 +163,7 @@ def skeleton_features(
 
 
 def up_of(stated: Axis | None, settings: SkeletonSettings) -> Axis | None:
-    """What a file states, or else the setting. Joints without bones do not show it, so their files all go one way."""
+    """Choose the up axis: the file's, or else the setting. Without bones the setting wins, so that all files agree."""
     is_boneless = settings.layout is not None and not settings.layout.bones
     return (settings.up or stated) if is_boneless else (stated or settings.up)
 
@@ -151,18 +171,18 @@ def up_of(stated: Axis | None, settings: SkeletonSettings) -> Axis | None:
 def people_of(
     tracks: Tracks, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None
 ) -> tuple[int, int, list[Tracks]]:
-    """A clip's first frame, the one after its last, and the rows of each of its people, in their order of use."""
+    """Give a clip's first frame, the one after its last, and the rows of each of its people in their order of use."""
     start, end = frames_of(tracks, stretch)
     inside = confident(tracks if stretch == WHOLE else tracks.between(start, end), settings.confidence_threshold)
     if not len(inside.frame):
         raise NobodyError("Nobody is in any frame.")
     if person is None:
         return start, end, main_people(inside)
-    own = np.asarray(inside.person == _position_of(person, tracks.people))
-    if not own.any():
+    is_theirs = np.asarray(inside.person == _position_of(person, tracks.people))
+    if not is_theirs.any():
         raise NobodyError(f"The person {person!r} is in none of its frames.")
-    first = inside.take(own)
-    others = inside.take(~own).between(first.frame[0], first.frame[-1] + 1)
+    first = inside.take(is_theirs)
+    others = inside.take(~is_theirs).between(first.frame[0], first.frame[-1] + 1)
     return start, end, [first, *([_nearest(first, others)] if len(others.frame) else [])]
 
 
@@ -187,6 +207,7 @@ def frames_of(tracks: Tracks, stretch: Stretch) -> tuple[int, int]:
 
 
 def _position_of(person: str, people: tuple[str, ...]) -> int:
+    """Find a person by name, ignoring case."""
     folded = [name.casefold() for name in people]
     if person in people:
         return people.index(person)
@@ -199,8 +220,8 @@ def _position_of(person: str, people: tuple[str, ...]) -> int:
 
 
 def _nearest(first: Tracks, others: Tracks) -> Tracks:
-    """The rows of whoever among the others is closest to the first, summed over the time that they share."""
-    centres, other_centres = (geometry.mean_of_found(one.joints, axis=1) for one in (first, others))
+    """Choose the rows of whoever among the others is closest to the first, summed over the time that they share."""
+    centres, other_centres = (geometry.mean_of_found(rows.joints, axis=1) for rows in (first, others))
     distance = np.linalg.norm(other_centres - centres[np.searchsorted(first.frame, others.frame)], axis=1)
     assert others.person is not None
     closeness = np.bincount(others.person, weights=1 / (distance + np.median(distance) / 4 + 1e-12))
@@ -217,7 +238,7 @@ def _place(joints: np.ndarray, found: np.ndarray, poses: np.ndarray, frame: np.n
 
 
 def _with_y_up(joints: np.ndarray, up: Axis) -> np.ndarray:
-    """Turned so that `up` becomes y. 3D poses keep their handedness, and 2D ones their x."""
+    """Rotate joints so that `up` becomes y. 3D poses keep their handedness, and 2D ones their x."""
     dimensions = joints.shape[-1]
     if dimensions == 2 and up[-1] == "z":
         raise ClipError("Its poses are 2D, so z cannot point up. Set skeleton.up to y or -y.")

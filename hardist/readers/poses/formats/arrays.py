@@ -13,6 +13,8 @@ from hardist.readers.poses.formats.clocks import own_frames
 from hardist.readers.poses.formats.files import PoseFile
 from hardist.readers.poses.missing import as_confidence, without_placeholders
 
+ARRAY_DAMAGE = (ValueError, TypeError, EOFError, MemoryError, OverflowError, SyntaxError, TokenError)
+"""What NumPy raises for a damaged `.npy` file."""
 _SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, joints, 2 or 3)."
 _MEDIAPIPE_BODY_WIDTHS = {33 * 4 + 3 * (face + hands) for face in (0, 468, 478) for hands in (0, 42)}
 _CLEARLY_STEADIER = 1.2
@@ -29,7 +31,7 @@ def _read(path: str, subject: str) -> np.ndarray:
     try:
         with open(path, "rb") as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
-    except (ValueError, EOFError, MemoryError, SyntaxError, TokenError) as error:
+    except ARRAY_DAMAGE as error:
         raise ClipError(f"{subject} is not a whole .npy array of numbers: {error}") from None
 
 

@@ -1,4 +1,4 @@
-"""A file's own clock, from its frame numbers, its times, or both."""
+"""Work out a table's own clock from its frame numbers, its times, or both."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class FileClock(NamedTuple):
 
 
 def own_frames(numbers: np.ndarray) -> np.ndarray:
-    """Frame numbers as they stand. A counter that is past the limit, such as a camera's own, starts at 0."""
+    """Keep frame numbers as they are, but start a counter that is past the limit, such as a camera's own, at 0."""
     if np.ptp(numbers) >= MOST_FRAMES:
         raise ClipError(f"Its frame numbers span more than {MOST_FRAMES:,}. If they are times, call the column time.")
     if numbers.min() < 0:
@@ -26,7 +26,7 @@ def own_frames(numbers: np.ndarray) -> np.ndarray:
 
 
 def from_frames_and_times(frame: np.ndarray, times: np.ndarray, unit: float | None) -> FileClock:
-    """The clock of rows with both. `unit` is the seconds in one of `times`, if the file says. NaN times are skipped."""
+    """Build the clock of rows with both. `unit` is the seconds in one of `times`, if known. NaN times are skipped."""
     known = np.isfinite(times)
     numbers, first = np.unique(frame[known], return_index=True)
     moments = times[known][first]
@@ -48,7 +48,7 @@ def from_frames_and_times(frame: np.ndarray, times: np.ndarray, unit: float | No
 
 
 def from_times(times: np.ndarray, unit: float | None, person: np.ndarray | None) -> FileClock:
-    """The clock of rows with times alone. A gap of several steps is so many frames in which nobody was found."""
+    """Build the clock of rows with times alone. A gap of several steps is so many frames in which nobody was found."""
     who = np.zeros(len(times), dtype=int) if person is None else person
     order = np.lexsort([times, who])
     steps = np.diff(times[order])[np.diff(who[order]) == 0]
@@ -68,5 +68,5 @@ def from_times(times: np.ndarray, unit: float | None, person: np.ndarray | None)
 
 
 def _unit_of(step: float) -> float | None:
-    """Seconds or milliseconds, if only that makes `step` a usual time between frames. A step of 1 is a counter's."""
+    """Choose seconds or milliseconds, whichever makes `step` a usual frame interval. A step of 1 is a counter's."""
     return 1.0 if step < 0.9 else 1e-3 if 2 <= step <= 1000 else None

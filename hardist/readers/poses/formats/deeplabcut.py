@@ -30,7 +30,6 @@ _NOT_DEEPLABCUT = "Its columns are not DeepLabCut's: scorer, bodyparts and coord
 _WRONG_HEADER = "Its header is not whole. The rows of DeepLabCut's begin with scorer, bodyparts and coords."
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _COORDS = ("x", "y", "z", "likelihood")
-_EXCERPT_RUNS, _RUN_BYTES = 16, 1 << 16
 _SCENERY = "single"
 """The individual that holds the points which belong to no animal, such as the corners of the cage."""
 
@@ -38,34 +37,18 @@ _SCENERY = "single"
 def load_csv(file: PoseFile) -> Tracks | None:
     """Read DeepLabCut's CSV, or give None for another table."""
     content = file.read()
-    return _parse_csv(_sheet_as_csv(content, file.name) if is_workbook(content) else content, file.name)
-
-
-def load_csv_excerpt(file: PoseFile) -> Tracks | None:
-    """Read only runs of rows from all over a long CSV, up to its last. Give None for another or a short file."""
-    if file.suffix != ".csv" or file.size < 2 * _EXCERPT_RUNS * _RUN_BYTES:
-        return None
-    runs = []
-    with open(file.paths[0], "rb") as stream:
-        for offset in np.linspace(0, file.size - _RUN_BYTES, _EXCERPT_RUNS, dtype=int).tolist():
-            stream.seek(offset)
-            if offset:
-                stream.readline()  # The rest of a row that began earlier.
-            runs.append(stream.read(_RUN_BYTES) + stream.readline())
-    return _parse_csv(b"".join(runs), file.name)
-
-
-def _parse_csv(content: bytes, name: str) -> Tracks | None:
+    if is_workbook(content):
+        content = _sheet_as_csv(content, file.name)
     if not (level := re.search(rb'(?i)bodyparts[" ]*([,;\t|])[^\r\n]*[\r\n]\W*coords\b', content[: 2**20])):
         if re.search(rb"(?im)^.*([,;\t]x[,;\t]y[,;\t]likelihood){2}", content[:4096]):
             raise ClipError(_WRONG_HEADER)
         return None
     separator = level[1].decode()
     head_lines = len(content[: level.end()].splitlines()) + 2  # With a row of data, and a blank line before it.
-    columns, used, head = _split_cells(content[: line_offset(content, head_lines)], name, separator)
+    columns, used, head = _split_cells(content[: line_offset(content, head_lines)], file.name, separator)
     cells = Cells.of_plain_text(content, head, used, range(used[0])) if head.rows and used else None
     if cells is None:
-        columns, used, table = _split_cells(content, name, separator)
+        columns, used, table = _split_cells(content, file.name, separator)
         if not table.rows or not used:
             raise ClipError("It has a header but no rows.")
         cells = Cells.of_table(table, used, range(used[0]))
@@ -93,12 +76,13 @@ def _split_cells(content: bytes, name: str, separator: str) -> tuple[list[Column
     if "coords" not in kinds:
         raise ClipError(_WRONG_HEADER)
     start = kinds.index("coords") + 1
-    levels = [row for (_, row), kind in zip(rows[:start], kinds, strict=False) if kind in _LEVELS[1:]]
+    header_rows = [numbered for numbered, kind in zip(rows[:start], kinds, strict=False) if kind in _LEVELS[1:]]
+    levels = [row for _, row in header_rows]
     width = len(levels[-1])
     used = [position for position, coordinate in enumerate(levels[-1]) if coordinate.casefold() in _COORDS]
     body = [(line, row) for (line, row), kind in zip(rows[start:], kinds[start:], strict=True) if kind not in _LEVELS]
     body = [(line, row) for line, row in body if not row[0].startswith("#")]
-    for line, row in rows[start - len(levels) : start] + body:
+    for line, row in header_rows + body:
         if len(row) <= max(used, default=0) or any(row[width:]):
             raise ClipError(f"{name}, line {line}: {len(row)} cells, and not {width}. Is it cut short?")
     # In a spreadsheet, a name stands only in the first of its merged cells.

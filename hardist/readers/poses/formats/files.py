@@ -2,7 +2,7 @@
 
 import os
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,7 @@ MOST_NUMBERS = 2**27
 """In one array. Compressed files and long tables unfold to many times their size."""
 MOST_BODIES = 100
 """In one frame."""
+_EXCERPT_RUNS, _RUN_BYTES = 16, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class PoseFile:
     """How many joints the settings expect, for formats whose numbers do not say."""
     dimensions: int | None = None
     """And how many coordinates."""
+    is_excerpt: bool = False
+    """Whether `read` gives only some runs of lines."""
 
     @classmethod
     def at(cls, path: str, *, joints: int | None = None, dimensions: int | None = None) -> Self:
@@ -63,9 +66,21 @@ class PoseFile:
             raise ClipError(f"The folder mixes {series[0]}* and {series[1]}*. Give each recording a folder of its own.")
         return [number for _, number in parts]
 
+    def excerpt(self) -> Self | None:
+        """Stand for runs of lines from all over a long table, its first and last included. Others have no excerpt."""
+        is_long_table = self.suffix in (".csv", ".tsv") and self.size > 2 * _EXCERPT_RUNS * _RUN_BYTES
+        return replace(self, is_excerpt=True) if is_long_table else None
+
     def read(self) -> bytes:
         with open(self.paths[0], "rb") as file:
-            return file.read()
+            if not self.is_excerpt:
+                return file.read()
+            runs = []
+            for run in range(_EXCERPT_RUNS):
+                if file.seek((self.size - _RUN_BYTES) * run // (_EXCERPT_RUNS - 1)):
+                    file.readline()  # The rest of a line that began earlier.
+                runs.append(file.read(_RUN_BYTES) + file.readline())
+            return b"".join(runs)
 
 
 def check_size(numbers: int) -> None:

@@ -20,7 +20,7 @@ def opened(file: PoseFile) -> Iterator[Any]:
             yield root
     except (ClipError, PermissionError):
         raise
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
         raise ClipError(f"It is not a whole HDF5 file of poses: {error}. Export it again.") from None
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.tracks import Axis, Tracks
 from hardist.errors import ClipError
-from hardist.readers.poses.formats.arrays import from_array
+from hardist.readers.poses.formats.arrays import ARRAY_DAMAGE, from_array
 from hardist.readers.poses.formats.files import PoseFile, check_size
 
+_DAMAGE = (*ARRAY_DAMAGE, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _TUPLES = ("people", "joint_names", "picture", "joins")
 
 
@@ -57,9 +58,9 @@ def load(file: PoseFile) -> Tracks:
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
             }
-    except ClipError:
+    except (ClipError, PermissionError):
         raise
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise ClipError(f"It is not a whole .npz file of numbers: {error}") from None
     if len(arrays) == 1:
         return from_array(arrays.popitem()[1], file)

@@ -44,5 +44,5 @@ def _bodies(path: Path) -> list[tuple[int, np.ndarray]]:
             for person in json.loads(path.read_bytes())["people"]
             if (points := person["pose_keypoints_2d" if "pose_keypoints_2d" in person else "pose_keypoints"])
         ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ClipError(f"{path.name} is not OpenPose's JSON, with 'people' and their 'pose_keypoints_2d'.") from None

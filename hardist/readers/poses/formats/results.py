@@ -43,10 +43,10 @@ def load(file: PoseFile) -> Tracks | None:
         frames, bodies = _alphapose(results) if is_alphapose else _mmpose(results)
         bodies.sort(key=lambda body: body.frame)
         points = np.stack([body.points for body in bodies]) if bodies else np.empty((0, file.joints or 17, 3))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        frame, track = np.array([[body.frame, body.track] for body in bodies], dtype=np.int64).reshape(-1, 2).T
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ClipError("It is not a whole file of AlphaPose's or MMPose's results. Export it again.") from None
     points = points[:, : _BODY_JOINTS.get(points.shape[1])].astype(np.float32)
-    frame, track = np.array([[body.frame, body.track] for body in bodies], dtype=np.int64).reshape(-1, 2).T
     if len({body[:2] for body in bodies}) < len(bodies):  # Without tracking, everyone has the same id.
         track = np.full(len(bodies), -1)
     ids = np.unique(track[track >= 0])

@@ -40,6 +40,10 @@ def load(file: PoseFile) -> Tracks:
     """Read a wide or a long table."""
     cells, columns = read_cells(file.read(), file.name)
     people, person, clock, joins, _ = index_rows(cells, columns)
+    if file.is_excerpt:
+        is_in_order = columns.frame is not None and not joins and not (np.diff(clock.frame) < 0).any()
+        if not is_in_order or columns.joint is not None or len(people) == 1:
+            raise ClipError("An excerpt does not show this table's length, joints or people.")
     read = _wide if columns.joint is None else _long
     points, rows, names = read(cells, columns, clock.frame, person)
     person = None if person is None else person[rows]
