@@ -5,7 +5,17 @@ from importlib import import_module
 from pathlib import Path
 
 TOOLS = {"__init__", "__main__", "measure", "processes"}
-LONG = {"accuracy", "commands", "hollywood2", "kmeans", "many_clips", "many_predictions", "many_workers", "ntu"}
+LONG = {
+    "accuracy",
+    "commands",
+    "hollywood2",
+    "kmeans",
+    "many_clips",
+    "many_hours",
+    "many_predictions",
+    "many_workers",
+    "ntu",
+}
 """These take many minutes each, and run only by name or with `all`."""
 
 

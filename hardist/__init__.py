@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hardist.api.footage import search, suggest, zero_shot
     from hardist.api.people import fetch_weights, poses
     from hardist.api.timelines import segment
+    from hardist.api.totals import totals
     from hardist.api.training import check, demo, extract, learn_filters, open_features, run, status
     from hardist.estimator import ActionClassifier
     from hardist.methods.registry import register
@@ -38,6 +39,7 @@ __all__ = [
     "segment",
     "status",
     "suggest",
+    "totals",
     "zero_shot",
 ]
 _HOMES = {
@@ -46,6 +48,7 @@ _HOMES = {
     "api.footage": ("search", "suggest", "zero_shot"),
     "api.people": ("fetch_weights", "poses"),
     "api.timelines": ("segment",),
+    "api.totals": ("totals",),
     "api.training": ("check", "demo", "extract", "learn_filters", "open_features", "run", "status"),
     "estimator": ("ActionClassifier",),
     "methods.registry": ("register",),

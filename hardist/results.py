@@ -151,9 +151,11 @@ class _Summary:
 
 
 def shown(measure: str, value: float | None) -> str:
-    """A figure for people: shares in percent, and times and kappa as they are."""
+    """Word a figure: shares in percent, and times, rates and kappa as they are."""
     if value is None:
         return "n/a"
+    if measure == "false_alarms_per_hour":
+        return f"{value:.1f}"
     if measure == "kappa":
         return f"{value:.2f}"
     return f"{value:.2f} s" if measure.endswith("seconds") else f"{100 * value:.1f}%"
@@ -197,8 +199,9 @@ class RunResult(_Summary):
             ]
             for label, entry in metrics["methods"].items()
         ]
+        protocol = f"Protocol: {metrics['protocol']}."
         return [
-            f"{_counts(metrics['clips'], self.out)} Protocol: {metrics['protocol']}.",
+            protocol if metrics.get("raters") else f"{_counts(metrics['clips'], self.out)} {protocol}",
             Table(["Method", title, "95% interval", *(title for _, title in others)], rows),
             *metrics.get("caveats", []),
             *([f"In the paper: {metrics['paper']}"] if "paper" in metrics else []),

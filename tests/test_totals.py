@@ -10,7 +10,7 @@ from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.errors import InputError
 from hardist.report.totals import findings, totals_page
-from hardist.timelines.jobs.conditions import compared
+from hardist.timelines.jobs.conditions import check_conditions, compared
 from hardist.timelines.jobs.tables import SummaryLayout
 from hardist.timelines.totals.comparison import compare
 from hardist.timelines.totals.intervals import fit_error_models, with_intervals
@@ -146,9 +146,9 @@ def test_conditions_are_read_as_people_type_them():
     assert {name: len(units) for name, units in result.comparison.conditions.items()} == {"fat": 3, "lean": 3}
     assert "6, 7" in result.notes[0]
     with pytest.raises(InputError, match=r"no column 'deit'.*diet"):
-        compared(result, "deit")
+        check_conditions(result.totals, "deit")
     with pytest.raises(InputError, match="gives 1 condition"):
-        compared(Study(["sit"], result.totals[:3]), "diet")
+        check_conditions(result.totals[:3], "diet")
 
 
 @pytest.mark.parametrize(("first", "second", "paired"), [(3, 3, False), (3, 3, True), (10, 3, False), (8, 8, False)])

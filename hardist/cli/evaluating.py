@@ -9,13 +9,18 @@ from hardist.cli import options
 
 
 @click.command()
-@options.together(options.model, click.argument("data"), options.out, options.dataset, options.media)
+@options.model
+@click.argument("data", metavar="DATA...", nargs=-1, required=True)
+@options.together(options.out, options.dataset, options.media)
 @click.option(
     "--task", type=click.Choice(["classify", "segment"], False), help="Score clips, or timelines. Default: the model's."
 )
 @options.work
 def evaluate(**given: Any) -> None:
-    """Score a saved model on new labelled data, and report."""
+    """Score a saved model on new labelled data, and report.
+
+    In place of a MODEL, give another rater's labels to see how far the two agree.
+    """
     click.echo(repr(hardist.evaluate(**given)))
 
 

@@ -1,4 +1,4 @@
-"""The command for long recordings."""
+"""The commands for long recordings."""
 
 from typing import Any
 
@@ -28,4 +28,15 @@ def segment(**given: Any) -> None:
     options.print_table(hardist.segment(**given))
 
 
-COMMANDS = [segment]
+@click.command()
+@click.argument("data", metavar="DATA...", nargs=-1, required=True)
+@options.together(options.out, options.by, options.bin_seconds, options.media, options.table_format, options.work)
+def totals(**given: Any) -> None:
+    """Say how often and how long each action happens, and compare conditions.
+
+    DATA is the OUT of segment, a manifest, or annotation files. Where two cover the same time, the later wins.
+    """
+    click.echo(repr(hardist.totals(**given)))
+
+
+COMMANDS = [segment, totals]

@@ -22,6 +22,8 @@ Pictures = Callable[[], dict[str, Any]]
 """Gives JSON for the page: `overview` panels, each entry's part under `entry:LABEL`, and the `previews` it links to."""
 
 EVALUATED_FOLD = "all"
+AGREEMENT_ENTRY = "labels"
+_ALONE = {"against_best": {"difference": 0.0, "interval": (0.0, 0.0)}}
 _PICTURES_VERSION = 3
 _MOTION_ADVICE = (
     "On real footage, --method motion+embed is often far better: 86% against 70% on JHMDB. "
@@ -133,8 +135,39 @@ def publish_evaluation(
         "notes": list(notes),
     }
     entry = Entry(model.method.name, model.method)
-    alone = {"against_best": {"difference": 0.0, "interval": (0.0, 0.0)}}
-    return _write(session, metrics, {entry.label: _described(entry, figures | alone)}, caveats, pictures)
+    return _write(session, metrics, {entry.label: _described(entry, figures | _ALONE)}, caveats, pictures)
+
+
+def publish_agreement(
+    session: Session,
+    names: tuple[str, str],
+    *,
+    task: str,
+    measures: dict[str, str],
+    figures: dict[str, Any],
+    scored: int,
+    classes: Mapping[str, int],
+    pictures: Pictures,
+    caveats: Sequence[str],
+) -> RunResult:
+    """Write the metrics.json and report.html of `evaluate LABELS DATA`, whose `names` those two are."""
+    failed = len(session.progress.failures)
+    metrics = {
+        "command": "evaluate",
+        "raters": True,
+        "task": task,
+        "labels": names[0],
+        "data": names[1],
+        "protocol": f"the labels of {names[0]} against those of {names[1]}",
+        "measures": measures,
+        "clips": {"total": scored + failed, "extracted": 0, "reused": 0, "failed": failed},
+        "classes": dict(classes),
+        "folds": {EVALUATED_FOLD: {"train": 0, "test": scored}},
+        "notes": [],
+    }
+    entry = {"method": AGREEMENT_ENTRY, "optimistic": False, "varied": {}, **figures, **_ALONE, "settings": {}}
+    template = "scores.html" if task == "segment" else "raters.html"
+    return _write(session, metrics, {AGREEMENT_ENTRY: entry}, caveats, pictures, template)
 
 
 def _described(entry: Entry, figures: dict[str, Any]) -> dict[str, Any]:
@@ -153,6 +186,7 @@ def _write(
     methods: dict[str, dict[str, Any]],
     caveats: Sequence[str],
     pictures: Pictures,
+    template: str = "scores.html",
 ) -> RunResult:
     from hardist.report.page import render
 
@@ -175,7 +209,7 @@ def _write(
     with session.progress.stage("report"):
         drawn = pictures()
     written, failures = write_metrics(), [failure.row for failure in session.progress.failures]
-    session.results.write("report.html", render("scores.html", written | {"pictures": drawn}, failures))
+    session.results.write("report.html", render(template, written | {"pictures": drawn}, failures))
     return RunResult(session.out, written)
 
 

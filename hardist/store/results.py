@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO
 
+from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.groups import ROOT
 from hardist.io.names import folded
@@ -28,7 +29,7 @@ one's command keeps them only along with another result."""
 _NOT_KEPT = ("failures", "videos")
 _DERIVED = {
     "predictions": ("report", "videos"),
-    "segments": ("report", "videos", "export", "summary", "summary-bins", "comparison"),
+    "segments": ("report", "videos", "export", "timelines", "summary", "summary-bins", "comparison"),
     "summary": ("report", "summary-bins", "comparison"),
     "suggestions": ("export",),
     "search": ("report",),
@@ -45,7 +46,7 @@ class Results:
     def __init__(self, out: str, number: int, tell: Callable[[str], None]) -> None:
         self.out, self._tell = out, tell
         self._previous = storage.join(out, "previous", str(number))
-        self._folder = GuardedFolder(out, storage.join(out, _RECEIPTS), f"{_ASIDE}/{{stem}}{{suffix}}", self._previous)
+        self._folder = _guarded(out, self._previous)
         self._written: dict[str, Placed] = {}
         self._command: str | None = None
         self._has_kept = False
@@ -187,6 +188,21 @@ class Results:
                     self._folder.back_up(name)
 
 
+def edited_result(out: str, name: str) -> str | None:
+    """Return the URL of a result if someone has edited it. Raise if a later job has written a new one aside."""
+    url = storage.join(out, name)
+    info = storage.file_info(url)
+    if not (info and info.size) or _guarded(out).is_unedited(name):
+        return None
+    if storage.file_info(newer := storage.join(out, _ASIDE, name)):
+        raise InputError(storage.public(f"{url} has been edited, and {newer} is from a later job. Keep one of them."))
+    return url
+
+
+def _guarded(out: str, backups: str | None = None) -> GuardedFolder:
+    return GuardedFolder(out, storage.join(out, _RECEIPTS), f"{_ASIDE}/{{stem}}{{suffix}}", backups)
+
+
 def tell_obstacles(folder: str, files: Collection[Placed], tell: Callable[[str], None]) -> None:
     """Say which files in a folder were left as they are, and where the new ones are."""
     for obstacle in sorted({placed.obstacle for placed in files} - {""}):
@@ -205,7 +221,7 @@ def _kind(name: str) -> str:
     """
     if name.startswith(f"{_ASIDE}/"):
         name = re.sub(r"-\d+(?=\.\w+$)", "", name.removeprefix(f"{_ASIDE}/"))
-    return re.sub(r"\.(csv|parquet|json|html)$", "", name.partition("/")[0])
+    return re.sub(r"\.(csv|parquet|jsonl?|html)$", "", name.partition("/")[0])
 
 
 def _command(metrics_url: str) -> str | None:

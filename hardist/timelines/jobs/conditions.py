@@ -1,8 +1,9 @@
 """`--by`: sort a study's timelines into conditions and units, and compare the conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from hardist.core.clips import Clip
 from hardist.datasets.names import natural, some, unify
 from hardist.errors import InputError, suggest
 from hardist.io.tables import fold_name
@@ -13,46 +14,49 @@ from hardist.timelines.totals.sums import Totals
 _MOST_CONDITIONS = 12
 _MISSING = {"", "n/a", "#n/a", "nan", "NA"}
 
+Described = Clip | Totals
 
-def conditions_of(described: Sequence[Mapping[str, str]], by: str) -> list[str | None]:
-    """Give each recording's condition from its columns, or None if it has none. Raise if nothing can be compared."""
-    column, known = fold_name(by), sorted({name for columns in described for name in columns})
+
+def check_conditions(described: Sequence[Described], by: str) -> None:
+    """Raise unless a column sorts these recordings into a few conditions."""
+    column, known = fold_name(by), sorted({name for recording in described for name in _columns(recording)})
     if column not in known:
-        hint = suggest(column, known) if known else "It has no such column at all."
+        hint = suggest(column, known) if known else ""
         raise InputError(
-            f"--by {by}: the input has no column {by!r} with one value for each recording. {hint} "
-            "Conditions are a column of a manifest, or an independent variable in BORIS."
+            f"--by {by}: the input has no column {by!r} with one value for each recording. {hint}".strip()
+            + " Conditions are a column of a manifest, or an independent variable in BORIS."
         )
-    cells = [columns.get(column, "") for columns in described]
-    spelling = unify((cell for cell in cells if not {cell, cell.casefold()} & _MISSING), column, notes=[])
-    names = sorted(set(spelling.values()), key=natural)
+    names = sorted(set(filter(None, _conditions(described, column))), key=natural)
     if not 2 <= len(names) <= _MOST_CONDITIONS:
         raise InputError(
             f"--by {by} gives {len(names)} condition{'' if len(names) == 1 else 's'} ({some(names)}). "
             f"Choose a column that has from 2 to {_MOST_CONDITIONS} values."
         )
-    return [spelling.get(cell) for cell in cells]
 
 
 def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> Study:
     """Add the comparison of the conditions in a column. Each set of `related` files, by URL, is one recording."""
     column, notes = fold_name(by), list(study.notes)
-    conditions = conditions_of([_with_person(totals) for totals in study.totals], by)
+    conditions = _conditions(study.totals, column)
     # A column called `group` often holds the treatment. Where it is what is compared, it cannot be the unit too.
     groups = ["" if column == "group" else totals.columns.get("group", "") for totals in study.totals]
     group_names, recording_names = unify(groups, "group", notes=[]), _recording_names(study.totals, related)
 
-    units: dict[str, dict[str, list[Totals]]] = {name: {} for name in sorted(filter(None, conditions), key=natural)}
-    left_out = []
+    units: dict[str, dict[str, list[Totals]]] = {}
+    left_out: dict[str, list[str]] = {}
     for totals, condition, group in zip(study.totals, conditions, groups, strict=True):
-        if condition is None:
-            left_out.append(totals.path)
+        if condition is None or not totals.seconds_seen:
+            left_out.setdefault("nobody was seen" if condition else f"there is no {column}", []).append(totals.path)
         else:
-            units[condition].setdefault(group_names[group] or recording_names[totals.url], []).append(totals)
+            unit_name = group_names[group] or recording_names[totals.url]
+            units.setdefault(condition, {}).setdefault(unit_name, []).append(totals)
+    units = {name: units[name] for name in sorted(units, key=natural)}
 
     unit = "group" if any(groups) else "recording"
-    if left_out:
-        notes.append(f"These have no {column}, and are left out of the comparison: {some(dict.fromkeys(left_out))}.")
+    for reason, paths in left_out.items():
+        notes.append(f"Left out of the comparison, since {reason}: {some(dict.fromkeys(paths))}.")
+    if len(units) < 2:
+        return replace(study, notes=[*notes, f"The recordings that could be used do not differ in {column}."])
     if small := [name for name, members in units.items() if len(members) < FEWEST_UNITS]:
         notes.append(
             f"Chance cannot be told from a real difference with fewer than {FEWEST_UNITS} {unit}s in a condition, "
@@ -61,8 +65,15 @@ def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> St
     return replace(study, by=column, unit=unit, comparison=compare(units), notes=notes)
 
 
-def _with_person(totals: Totals) -> Mapping[str, str]:
-    return totals.columns if totals.person is None else {**totals.columns, "person": totals.person}
+def _conditions(described: Sequence[Described], column: str) -> list[str | None]:
+    """Give each recording's condition in its commonest spelling, or None if it has none."""
+    cells = [_columns(recording).get(column, "") for recording in described]
+    spelling = unify((cell for cell in cells if not {cell, cell.casefold()} & _MISSING), column, notes=[])
+    return [spelling.get(cell) for cell in cells]
+
+
+def _columns(recording: Described) -> dict[str, str]:
+    return dict(recording.columns) | ({} if recording.person is None else {"person": recording.person})
 
 
 def _recording_names(study_totals: Sequence[Totals], related: Sequence[Sequence[str]]) -> dict[str, str]:

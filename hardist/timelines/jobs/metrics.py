@@ -1,5 +1,6 @@
 """The figures of timelines, from labels and predictions alone. Frames and segments are pooled over recordings."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hardist.core.segments import Findings, Segments, Timeline
+from hardist.evaluation.agreement import cohens_kappa, timeline_contingency
 from hardist.evaluation.detection import HIT_IOU, DetectionCurve, pooled_hits
 from hardist.evaluation.intervals import Estimate
 from hardist.evaluation.segment_scores import agreeing_frames, edit_score, matches, overlapping
@@ -30,6 +32,7 @@ MEASURES = {
     "boundary_seconds": "Boundary error",
     "frame_accuracy": "Frame accuracy",
     "edit": "Edit score",
+    "kappa": "Cohen's kappa",
     "cut_accuracy": "Accuracy when cut",
 }
 """The title of each figure, the headline first."""
@@ -85,12 +88,15 @@ def assess(
     estimate = Estimate.of_ratio(hits, segments, groups, trials=max(sum(bouts.values()), 1))
 
     tallies += [(fold, {"cut_accuracy": tally}) for fold, tally in cut.items()]
-    figures = _pooled([tally for _, tally in tallies]) | {"f1_50": estimate.score}
+    figures = _pooled([tally for _, tally in tallies]) | {"f1_50": estimate.score, "kappa": _kappa(scored)}
+    folds = {fold: _pooled([tally for name, tally in tallies if name == fold]) for fold in cut}
+    for fold, fold_figures in folds.items():
+        fold_figures["kappa"] = _kappa([recording for recording in scored if recording.fold == fold])
     hours = sum(recording.annotated_seconds for recording in scored) / 3600
     details = {
         "recordings": len({path for path, _ in bouts}),
         "hours": hours,
-        "folds": {fold: _pooled([tally for name, tally in tallies if name == fold]) for fold in cut},
+        "folds": folds,
         "classes": _by_class(scored, hours),
     }
     return estimate.figures() | figures | details, estimate
@@ -146,6 +152,11 @@ def _tally(recording: ScoredRecording) -> Tally:
         "frame_accuracy": (agreeing.sum(), agreeing.size),
         "edit": (edit_score(truth.segments, found.segments), 1),
     }
+
+
+def _kappa(scored: Sequence[ScoredRecording]) -> float | None:
+    tables = (timeline_contingency(recording.truth, recording.found, recording.annotated) for recording in scored)
+    return cohens_kappa(sum(tables, Counter()))
 
 
 def _miscounts(recording: ScoredRecording) -> np.ndarray:

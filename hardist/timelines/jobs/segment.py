@@ -1,13 +1,13 @@
 """`segment`: the timeline of each new recording, its totals, and the files that show it or let it be corrected."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from hardist.core.clips import WHOLE, Clip
+from hardist.core.clips import WHOLE, Clip, RecordingKey
 from hardist.core.segments import Segments, Timeline
-from hardist.datasets.files import Failure, locate
+from hardist.datasets.files import ClipFile, locate
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import TOOLS
@@ -16,11 +16,13 @@ from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_export, write_job_metrics, write_table
 from hardist.results import TimelinesResult
 from hardist.store.models import Model
-from hardist.timelines.jobs import tables
-from hardist.timelines.jobs.apply import find_timelines
-from hardist.timelines.jobs.conditions import compared
+from hardist.timelines.jobs.conditions import check_conditions, compared
+from hardist.timelines.jobs.resuming import resumed_timelines, spooled
+from hardist.timelines.jobs.saved_timelines import SavedTimelines, save_timelines
 from hardist.timelines.jobs.subtitles import write_subtitles
 from hardist.timelines.jobs.summary import check_bin, write_study
+from hardist.timelines.jobs.tables import SEGMENT_COLUMNS, segment_cells
+from hardist.timelines.jobs.total_errors import errors_in_force
 from hardist.timelines.totals.intervals import with_intervals
 from hardist.timelines.totals.study import Study
 from hardist.timelines.totals.sums import totals_of
@@ -51,71 +53,95 @@ class Wanted:
 
 
 def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wanted, model_name: str) -> TimelinesResult:
-    """A row for each action. A file that a manifest names in several stretches is taken once, and whole."""
-    clips, people = list({(c.url, c.person): replace(c, stretch=WHOLE) for c in clips}.values()), None
-    finding, failures = session, list[Failure]()
-    if wanted.each_person:
-        from hardist.people.jobs.each import people_in
+    """Give a row for each segment. A file that a manifest names in several stretches is taken once, and whole.
 
-        people = people_in(session, model.method, clips)
-        finding, clips, failures = people.session, people.clips, people.failures
-        for clip in people.nobody:
-            session.progress.tell(storage.public(f"Nobody was found in {clip.path}, so it has no timeline."))
-    located, missing = locate(clips)
-    counts, failures = Counter[str](), [*failures, *whole_failures(missing)]
-    subjects = _Subjects(clips, people)
-    timelines = [
-        subjects.while_present(file.clip, timeline)
-        for file, timeline in find_timelines(finding, model, whole_files(located.values()), failures, counts)
-    ]
+    The timelines wait on disk, and only their totals are held in memory.
+    """
+    clips = list({clip.recording: replace(clip, stretch=WHOLE) for clip in clips}.values())
+    if wanted.by and not (wanted.each_person and wanted.by == "person"):
+        check_conditions(clips, wanted.by)
+    people = _people_in(session, model, clips) if wanted.each_person else None
+    subjects, counts = _Subjects(clips, people), Counter[str]()
+    timelines = spooled(map(subjects.while_present, _find(session, model, clips, people, counts)))
 
-    rows = ([[one.path, *cells, *subjects.cells(one)] for cells in tables.segment_cells(one)] for one in timelines)
-    table = write_table(session, "segments", ["path", *tables.SEGMENT_COLUMNS, *subjects.columns], rows)
-    study = Study(model.card.classes, [with_intervals(totals_of(timeline), {}) for timeline in timelines])
+    rows = (
+        [[timeline.path, *cells, *subjects.cells(timeline)] for cells in segment_cells(timeline)]
+        for timeline in timelines
+    )
+    table = write_table(session, "segments", ["path", *SEGMENT_COLUMNS, *subjects.columns], rows)
+    errors, notes = errors_in_force(model)
+    sums = [with_intervals(totals_of(timeline), errors) for timeline in timelines]
+    study = Study(model.card.classes, sums, errors, notes=notes)
     if wanted.by:
         study = compared(study, wanted.by)
     answer = write_study(session, study, timelines, wanted.bin_seconds, model_name)
     if wanted.subtitles:
         write_subtitles(timelines, wanted.subtitles, session.progress.tell)
-    if session.keeps:
-        from hardist.report.pages.content import write_segment_page
 
+    failures = list(table.failures)
+    if session.keeps:
+        from hardist.report.pages.timelines import write_segment_page
+
+        save_timelines(session.results, SavedTimelines(model.method.kind, model.card.classes, errors, notes, timelines))
         if wanted.export and timelines:
             write_export(session, timelines, wanted.export)
         facts = {"method": model.method.name, "recordings": len(timelines), "segments": len(table)}
         write_job_metrics(session, "segment", counts, **facts)  # They are safe whatever becomes of the pictures.
-        write_segment_page(session, timelines, model.method.settings, model=model_name)
+        settings, tracks = model.method.settings, people.reader if people else None
+        write_segment_page(
+            session, timelines, settings, model=model_name, study=study, tracks=tracks, videos=wanted.video
+        )
         if wanted.video:
-            table = replace(table, failures=[*table.failures, *_draw(session, model, timelines, people)])
+            failures += _draw(session, model, timelines, people)
         write_job_metrics(session, "segment", counts, **facts)
-    return TimelinesResult(table.columns, table.rows, table.failures, **answer)
+    return TimelinesResult(table.columns, table.rows, failures, **answer)
+
+
+def _people_in(session: Session, model: Model, clips: Sequence[Clip]) -> "People":
+    from hardist.people.jobs.each import people_in
+
+    people = people_in(session, model.method, clips)
+    for clip in people.nobody:
+        session.progress.tell(storage.public(f"Nobody was found in {clip.path}, so it has no timeline."))
+    return people
+
+
+def _find(
+    session: Session, model: Model, clips: Sequence[Clip], people: "People | None", counts: Counter[str]
+) -> Iterator[tuple[ClipFile, Timeline]]:
+    located, missing = locate(people.clips if people else clips)
+    failures = [*(people.failures if people else ()), *whole_failures(missing)]
+    files = whole_files(located.values())
+    return resumed_timelines(people.session if people else session, model, files, failures, counts)
 
 
 class _Subjects:
     """The columns that say whom a timeline follows."""
 
     def __init__(self, clips: Sequence[Clip], people: "People | None") -> None:
-        self._people, self._boxes = people, dict[tuple[str, str | None], list[float]]()
-        self.named = ["person"] * (people is not None or any(clip.person is not None for clip in clips))
-        self.columns = self.named + (people.columns if people else [])
+        self._people = people
+        self._boxes: dict[RecordingKey, list[float]] = {}
+        is_named = people is not None or any(clip.person is not None for clip in clips)
+        self.columns = ["person", *(people.columns if people else ())] if is_named else []
 
-    def while_present(self, clip: Clip, timeline: Timeline) -> Timeline:
-        """The timeline of one of the clips, less what lies before its person comes and after they leave."""
+    def while_present(self, found: tuple[ClipFile, Timeline]) -> Timeline:
+        """Cut from a timeline what lies before its person comes and after they leave."""
+        file, timeline = found
         if not self._people:
             return timeline
-        self._boxes[timeline.url, timeline.person] = self._people.cells(clip)
-        start, end = self._people.presence(clip)
+        self._boxes[timeline.url, timeline.person] = self._people.cells(file.clip)
+        start, end = self._people.presence(file.clip)
         seen = Segments.of([start], [end]) if timeline.seen is None else timeline.seen.within(start, end)
         return replace(timeline, segments=timeline.segments.within(start, end), seen=seen)
 
     def cells(self, timeline: Timeline) -> list[Any]:
-        return [timeline.person] * len(self.named) + self._boxes.get((timeline.url, timeline.person), [])
+        return [timeline.person, *self._boxes.get((timeline.url, timeline.person), ())] if self.columns else []
 
 
 def _draw(
     session: Session, model: Model, timelines: Sequence[Timeline], people: "People | None"
 ) -> list[tuple[str, str]]:
-    """Write the videos. Returns the recordings that could not be drawn."""
+    """Write the videos, and return the recordings that could not be drawn."""
     if people:
         from hardist.people.jobs.drawing import write_people_videos
 

@@ -1,0 +1,69 @@
+"""`evaluate LABELS DATA` for recordings: how far one rater's timelines agree with another's."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hardist.core.clips import Dataset
+from hardist.core.segments import BACKGROUND, Segments
+from hardist.pipeline.outputs import AGREEMENT_ENTRY, EVALUATED_FOLD, publish_agreement
+from hardist.pipeline.raters import overlap_caveats
+from hardist.pipeline.session import Session
+from hardist.results import RunResult
+from hardist.timelines.jobs.labels import Labels
+from hardist.timelines.jobs.layers import (
+    KnownFiles,
+    Layer,
+    cut_to,
+    merged_timelines,
+    seen_parts,
+    settings_for,
+    with_shared_classes,
+)
+from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
+from hardist.timelines.jobs.run import write_scored_segments
+
+
+def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Dataset, names: tuple[str, str]) -> RunResult:
+    """Score LABELS against DATA, in the parts of recordings that both have annotated."""
+    others, truths = with_shared_classes([merged_timelines(session, labels), merged_timelines(session, [data])])
+    known = KnownFiles(timeline.url for timeline, _ in others)
+    by_key = {(timeline.url, timeline.person): timeline for timeline, _ in others}
+
+    scored = []
+    for truth, _ in truths:
+        if other := by_key.get((known.url_of(truth.url, is_labelled=True), truth.person)):
+            clock = truth.clock
+            theirs = seen_parts(other).on_clock(other.clock, clock)
+            both = seen_parts(truth).covered(clock.frames) & theirs.covered(clock.frames)
+            if parts := Segments.runs(np.where(both, 0, BACKGROUND)):
+                shared = replace(truth, segments=cut_to(truth.segments, parts), seen=parts)
+                found = cut_to(other.segments.on_clock(other.clock, clock), parts)
+                group = truth.columns.get("group") or truth.url
+                scored.append(ScoredRecording.of(Labels(shared, parts), found, group, EVALUATED_FOLD))
+    caveats = overlap_caveats(len(scored), len(others), len(truths), "recordings", names)
+
+    figures, _ = assess(scored, {EVALUATED_FOLD: (0, 0)})
+    bouts = Counter(action for pair in scored for action in pair.truth.actions)
+    write_scored_segments(session, {AGREEMENT_ENTRY: scored})
+
+    def pictures() -> dict[str, Any]:
+        from hardist.report.pages.timelines import Pair, timeline_pictures
+
+        pairs = [Pair(pair.truth, pair.found, pair.unannotated_seconds) for pair in scored]
+        methods = {AGREEMENT_ENTRY: figures | {"varied": {}}}
+        return timeline_pictures(session, methods, {AGREEMENT_ENTRY: pairs}, settings_for(session, data))
+
+    return publish_agreement(
+        session,
+        names,
+        task="segment",
+        measures=shown_measures(scored, [figures]),
+        figures=figures,
+        scored=len(scored),
+        classes={name: bouts[name] for name in scored[0].truth.classes},
+        pictures=pictures,
+        caveats=caveats,
+    )

@@ -1,0 +1,49 @@
+"""`totals`: the totals of any timelines and the comparison of their conditions, with no model."""
+
+from collections.abc import Sequence
+
+from hardist.pipeline.session import Session
+from hardist.pipeline.tables import write_job_metrics
+from hardist.results import TotalsResult
+from hardist.timelines.jobs.conditions import check_conditions, compared
+from hardist.timelines.jobs.layers import Found, Layer, datasets_of, merged_timelines
+from hardist.timelines.jobs.summary import write_study
+from hardist.timelines.totals.intervals import with_intervals
+from hardist.timelines.totals.study import Study
+from hardist.timelines.totals.sums import totals_of
+
+_BEGAN_AS_MODEL = (
+    "Some of these labels were first written by a model. Where nobody has corrected them, an error that differs "
+    "between the conditions is not covered."
+)
+
+
+def totals(
+    session: Session, layers: Sequence[Layer], data_name: str, by: str | None, bin_seconds: float | None
+) -> TotalsResult:
+    sources, datasets = merged_timelines(session, layers), datasets_of(layers)
+    timelines = [source.timeline for source in sources]
+    sums = [
+        totals_of(timeline) if errors is None else with_intervals(totals_of(timeline), errors)
+        for timeline, errors in sources
+    ]
+    models = [errors for _, errors in sources if errors]
+    of_one_model = models[0] if models and all(errors == models[0] for errors in models) else {}
+
+    notes = list(dict.fromkeys(note for layer in layers if isinstance(layer, Found) for note in layer.saved.notes))
+    if by and any(dataset.model_labelled for dataset in datasets) and not any(part.intervals for part in sums):
+        notes.append(_BEGAN_AS_MODEL)
+    study = Study(timelines[0].classes if timelines else [], sums, of_one_model, notes=notes)
+    if by:
+        check_conditions(sums, by)
+        study = compared(study, by, [urls for dataset in datasets for urls in dataset.related])
+    for note in dict.fromkeys(note for dataset in datasets for note in dataset.notes):
+        session.progress.tell(f"Note: {note}")
+
+    answer = write_study(session, study, timelines, bin_seconds, data_name)
+    failed = len(session.progress.failures)
+    counts = {"total": len(timelines) + failed, "extracted": 0, "reused": 0, "failed": failed}
+    write_job_metrics(session, "totals", counts, recordings=study.recordings, findings=answer["findings"])
+    session.results.write("report.html", answer["page"].html)
+    summary = answer["summary"]
+    return TotalsResult(summary.columns, summary.rows, summary.failures, **answer)

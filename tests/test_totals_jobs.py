@@ -1,0 +1,175 @@
+"""`totals`, `segment --by` and `evaluate LABELS DATA`, from files to files."""
+
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+import hardist
+from hardist.datasets.drawn import draw_skeletons
+from hardist.errors import InputError
+from hardist.timelines.jobs import resuming
+from tests.support import absolute_rows, metrics, read_csv, write_csv
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    """The rows of six recordings with a bout each of three actions, in two folds and two diets."""
+    manifest = draw_skeletons(tmp_path_factory.mktemp("study"), people=6, takes=1, actions=3, untrimmed=True)
+    numbered = [(int(row["group"][-1]), row) for row in absolute_rows(manifest)]
+    return [row | {"fold": number % 2, "diet": "lean" if number < 4 else "fat"} for number, row in numbered]
+
+
+@pytest.fixture(scope="module")
+def model(labels, client, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    options = {"task": "segment", "settings": {"timeline.updates": 100}, "client": client, "quiet": True}
+    return hardist.run(write_csv(folder / "clips.csv", labels), out=folder / "out", **options)
+
+
+@pytest.fixture(scope="module")
+def unlabelled(labels, tmp_path_factory):
+    rows = [{name: row[name] for name in ("path", "group", "diet", "fps")} for row in labels[::3]]
+    return write_csv(tmp_path_factory.mktemp("new") / "new.csv", rows)
+
+
+@pytest.fixture(scope="module")
+def segmented(model, unlabelled):
+    return hardist.segment(model, unlabelled, by="diet", export="elan", out=unlabelled.parent / "out", quiet=True)
+
+
+@pytest.fixture
+def out(segmented, tmp_path):
+    return shutil.copytree(segmented, tmp_path / "out")
+
+
+def total(data, tmp_path, **options):
+    return hardist.totals(data, out=tmp_path / "totals", settings={"skeleton.fps": 30}, quiet=True, **options)
+
+
+def test_labels_are_totalled_and_compared(cli, labels, tmp_path):
+    watched = labels[0] | {"label": "annotated", "start_frame": 0, "end_frame": int(labels[2]["end_frame"])}
+    rows = [watched, *labels[:-1]]
+    printed = cli("totals", write_csv(tmp_path / "study.csv", rows), "--by", "diet", "--bin", 5, "-o", tmp_path / "o")
+    assert "17 bouts" in printed.stdout and "Nothing differs clearly by diet (fat and lean)" in printed.stdout
+
+    summary = {(row["path"], row["action"]): row for row in read_csv(tmp_path / "o/summary.csv")}
+    first, absent = (summary[row["path"], row["label"]] for row in (labels[0], labels[-1]))
+    frames = int(labels[0]["end_frame"]) - int(labels[0]["start_frame"])
+    assert float(first["share"]) == pytest.approx(frames / watched["end_frame"], abs=1e-6)
+    assert (len(summary), first["diet"], first["group"], absent["bouts"]) == (18, "lean", "person1", "0")
+    assert "bouts_low" not in first and len(read_csv(tmp_path / "o/summary-bins.csv")) > 18
+    (row,) = [
+        row
+        for row in read_csv(tmp_path / "o/comparison.csv")
+        if (row["action"], row["measure"]) == (labels[-1]["label"], "bouts")
+    ]
+    assert (row["first"], row["second"], float(row["difference"])) == ("fat", "lean", pytest.approx(1 / 3, abs=1e-6))
+
+    hardist.totals(tmp_path / "study.csv", out=tmp_path / "o", quiet=True)
+    assert not (tmp_path / "o/comparison.csv").exists() and not (tmp_path / "o/summary-bins.csv").exists()
+
+
+def test_segment_gives_intervals_that_totals_repeats_without_the_model(segmented, out, labels, tmp_path):
+    summary = {(row["path"], row["action"]): row for row in segmented.summary}
+    held = [
+        (row := summary[bout["path"], bout["label"]])["bouts_low"] <= 1 <= row["bouts_high"]
+        and row["seconds_low"] <= (int(bout["end_frame"]) - int(bout["start_frame"])) / 30 <= row["seconds_high"]
+        for bout in labels
+    ]
+    assert np.mean(held) > 0.85 and "is not covered" in (out / "report.html").read_text(encoding="utf-8")
+    assert segmented.page._repr_html_().startswith("<iframe") and len(segmented.comparison) == 15
+
+    again = total(out, tmp_path, by="diet")
+    assert (again.summary.to_csv(), again.comparison.to_csv()) == (
+        (out / "summary.csv").read_text(),
+        (out / "comparison.csv").read_text(),
+    )
+    assert again.findings == segmented.findings
+
+
+def test_intervals_are_left_out_when_the_operating_point_moves(model, unlabelled):
+    moved = hardist.segment(model, unlabelled, settings={"timeline.penalty": 3}, quiet=True)
+    assert {row["bouts_low"] for row in moved.summary} == {None} and "timeline.penalty" in moved.findings[-1]
+    with pytest.raises(InputError, match="no column 'cage'"):
+        hardist.segment(model, unlabelled, by="cage", quiet=True)
+
+
+def test_a_rerun_segments_only_the_files_that_were_added(model, segmented, unlabelled, tmp_path, monkeypatch):
+    rows, find, asked = read_csv(unlabelled), resuming.find_timelines, []
+    monkeypatch.setattr(resuming, "_TIMELINES_A_CHECKPOINT", 3)
+    monkeypatch.setattr(resuming, "find_timelines", lambda *given: asked.append(len(given[2])) or find(*given))
+    for listed in rows[1:5], rows, rows:
+        result = hardist.segment(model, write_csv(tmp_path / "new.csv", listed), out=tmp_path / "out", quiet=True)
+    assert asked == [4, 2, 0] and metrics(tmp_path / "out")["clips"]["reused"] == 6
+    assert (result.rows, result.summary.rows) == (segmented.rows, segmented.summary.rows)
+
+
+def test_corrections_win_over_the_model(segmented, out, labels, tmp_path):
+    assert total([out, out / "export"], tmp_path).summary.rows == segmented.summary.rows
+
+    # A rater watches the first recording up to the middle of its second bout, and agrees only with that one.
+    _, second, third = (row for row in segmented if row["path"] == labels[0]["path"])
+    middle = (second["start_frame"] + second["end_frame"]) // 2
+    spans = [("annotated", 0, middle), (second["predicted"].upper(), second["start_frame"], middle), ("new", 0, 6)]
+    rows = [{"path": second["path"], "label": name, "start_frame": a, "end_frame": b} for name, a, b in spans]
+    summary = list(total([out, write_csv(tmp_path / "checked.csv", rows)], tmp_path).summary)
+    happening = {row["action"]: row for row in summary[:4] if row["bouts"]}
+    assert happening.keys() == {"new", second["predicted"], third["predicted"]}
+    joined = happening[second["predicted"]]
+    assert (joined["bouts"], joined["seconds"]) == (1, pytest.approx(second["end"] - second["start"], abs=0.002))
+    assert (joined["bouts_low"], joined["diet"]) == (None, "lean") and summary[-1]["bouts_low"] is not None
+
+
+def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):
+    write_csv(out / "segments.csv", [row for row in read_csv(out / "segments.csv") if row["path"] != labels[0]["path"]])
+    summary = total(out, tmp_path).summary
+    assert [row["bouts"] for row in summary][:3] == [0, 0, 0] and summary.rows[3:] == segmented.summary.rows[3:]
+
+
+def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path):
+    rows = [{"path": row["path"], "Sex": "fm"[number % 2]} for number, row in enumerate(read_csv(unlabelled))]
+    result = total([out, write_csv(tmp_path / "sexes.csv", rows)], tmp_path, by="sex")
+    assert (result.comparison[0]["first"], result.comparison[0]["units_first"]) == ("f", 3)
+    with pytest.raises(InputError, match=r"no timeline: typo\.npy"):
+        total([out, write_csv(tmp_path / "sexes.csv", [{"path": "typo.npy", "sex": "f"}])], tmp_path)
+    with pytest.raises(InputError, match="has no labels"):
+        total(tmp_path / "sexes.csv", tmp_path)
+
+
+def test_two_raters_of_recordings_are_scored_where_both_have_looked(cli, labels, tmp_path):
+    second = [row | {"start_frame": int(row["start_frame"]) + 5} for row in labels[1:-3]]
+    second[0]["label"] = "other"
+    files = [write_csv(tmp_path / name, rows) for name, rows in (("second.csv", second), ("first.csv", labels))]
+    printed = cli("evaluate", *files, "--out", tmp_path / "out").stdout
+
+    def by_frame(rows):
+        frames = {row["path"]: np.full(len(np.load(row["path"])), "", object) for row in second}
+        for row in rows:
+            frames[row["path"]][int(row["start_frame"]) : int(row["end_frame"])] = row["label"]
+        return np.concatenate(list(frames.values()))
+
+    (figures,) = metrics(tmp_path / "out")["methods"].values()
+    assert figures["score"] == pytest.approx(2 * 13 / (14 + 15))
+    assert figures["kappa"] == pytest.approx(cohen_kappa_score(by_frame(labels[:-3]), by_frame(second)))
+    assert f"{figures['kappa']:.2f}" in printed and "1 of its 6 recordings" in printed
+
+
+def test_the_out_of_segment_is_scored_as_its_model_would_be(model, out, labels, tmp_path):
+    data = write_csv(tmp_path / "labels.csv", labels)
+    figures = [
+        next(iter(hardist.evaluate(scored, data, out=tmp_path / name, quiet=True).metrics["methods"].values()))
+        for name, scored in (("as labels", out), ("as a model", model))
+    ]
+    assert [figures[0][name] for name in ("score", "kappa")] == [figures[1][name] for name in ("score", "kappa")]
+
+
+def test_two_raters_of_clips_are_scored(skeletons, tmp_path):
+    first = absolute_rows(skeletons)
+    second = [row | {"label": first[0]["label"]} for row in first[:5]] + first[5:]
+    result = hardist.evaluate(write_csv(tmp_path / "second.csv", second[::-1]), skeletons, out=tmp_path / "out")
+    said = [[row["label"] for row in rows] for rows in (first, second)]
+    assert result.score == pytest.approx(np.mean(np.equal(*said))) and result.score < 1
+    assert result.metrics["methods"]["labels"]["kappa"] == pytest.approx(cohen_kappa_score(*said))
+    assert "Every disagreement" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
