@@ -118,3 +118,4 @@ def test_check_takes_several_data_in_either_unit(tmp_path, monkeypatch):
 
     done = check("a.npy,annotated,2,3")
     assert done.exit_code == 0 and "3 bouts in 2 skeleton recordings" in done.output
+    assert "c.npy (1.0 s of 70 s)" in check("c.npy,sit,2,3").output

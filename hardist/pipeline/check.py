@@ -11,6 +11,7 @@ from hardist.core.clock import Clock
 from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.datasets.names import natural
+from hardist.datasets.slips import check_slips
 from hardist.errors import InputError
 from hardist.methods.base import Source
 from hardist.methods.skeleton_input import PoseFileSource
@@ -57,6 +58,7 @@ def check(session: Session, found: Survey) -> CheckResult:
         )
         if are_recordings:
             check_stretches(found.files, clocks)
+            check_slips(dataset, clocks)
         else:
             check_units_agree(session, found.files, found.entries[0].method.settings)
         plan = unchecked_plan(session, planned).without(unreadable)

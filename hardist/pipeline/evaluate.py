@@ -112,7 +112,7 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
     caveats += match.caveats(f"{affected} of the {len(files)} clips count as wrong")
 
     def pictures() -> dict[str, object]:
-        from hardist.report.pages.content import mistake_loops
+        from hardist.report.pages.clips import mistake_loops
 
         return {f"entry:{label}": mistake_loops(session, figures, files, model.method.settings)}
 
