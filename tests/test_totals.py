@@ -176,7 +176,7 @@ def test_the_page_draws_each_unit_and_keeps_names_as_text():
     page = totals_page(result, "study.csv", "csv", [])
     assert page.count("&lt;rat&gt;0: ") == 6 and "<rat>" not in page
     assert page.count("<circle") == 3 * 6
-    assert "sit, total time: b is 2.1 min higher than a. That is a clear difference" in findings(result)[1]
+    assert "Total time of “sit”: “b” is 124 s higher than “a”. That is a clear difference" in findings(result)[1]
     assert "is not covered" not in page
     from_model = replace(result, totals=[with_intervals(totals, {}) for totals in result.totals])
     assert "differs between the conditions" in totals_page(from_model, "model", "csv", [])

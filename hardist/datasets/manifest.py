@@ -25,6 +25,7 @@ from hardist.io.annotations.observation import ANNOTATED
 from hardist.io.tables import TextTable, number, unguarded
 
 COLUMNS = ("path", "label", "group", "split", "fold", "person")
+OTHER_COLUMNS = "The manifest's other columns change no score"
 _OUTPUT_COLUMNS = re.compile(r"score(:.*)?|probability|predicted|familiar|x|y|width|height|method|query|remark")
 _RATE_NAMES = ("fps", "frame_rate", "framerate")
 _SLIP = re.compile(r"[\r\n\0\x1b]|^#(N/A|[A-Z/0]+[!?])$")
@@ -73,7 +74,7 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     if labelled and is_predicted and len(methods := set(table.column("method"))) > 1:
         raise InputError(f"{table.name} holds the answers of {some(sorted(methods))}. Keep the rows of one method.")
     if labelled and unknown:
-        dataset.notes.append(f"The manifest's other columns change no score: {some(unknown)}.")
+        dataset.notes.append(f"{OTHER_COLUMNS}: {some(unknown)}.")
 
     paths = ManifestPaths(url, cells["path"], media, is_output)
     may_be_empty = not labelled or dataset.multilabel or is_predicted

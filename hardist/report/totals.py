@@ -1,7 +1,7 @@
 """A study's totals and comparison as a page shows them: plain sentences, tables, and a dot for each unit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ _TITLES = {
     "seconds": "Total time",
     "bouts_per_minute": "Bouts a minute",
     "share": "Share of the time",
-    "mean_seconds": "Mean length of a bout",
+    "mean_seconds": "Mean bout length",
 }
 _MOST_NAMED = 4
 """Actions or differences in the opening sentences."""
@@ -40,18 +40,18 @@ def totals_page(study: Study, subject: str, table_format: str, failures: Sequenc
 
 def totals_content(study: Study) -> dict[str, Any]:
     """Gather what the macros of totals_parts.html show."""
-    sums = [study.summed(measure) for measure in ("bouts", "seconds")]
-    bounds = [study.summed_interval(measure) for measure in ("bouts", "seconds")]
+    bouts, seconds = study.summed("bouts"), study.summed("seconds")
+    bounds = {measure: study.summed_interval(measure) for measure in ("bouts", "seconds")}
     first = study.totals[: _MOST_ROWS // max(len(study.actions), 1)]
     return {
         "findings": findings(study),
-        "bouts": int(sums[0].sum()),
+        "bouts": int(bouts.sum()),
         "seconds_seen": study.seconds_seen,
         "recordings": study.recordings,
         "timelines": len(study.totals),
         "from_model": study.from_model,
-        "has_intervals": bool(study.from_model and study.errors),
-        "summed": _rows(study.actions, *sums, *bounds, study.seconds_seen),
+        "has_intervals": any(np.isfinite(totals.intervals.get("bouts", ())).any() for totals in study.totals),
+        "summed": _rows(study.actions, bouts, seconds, bounds, study.seconds_seen),
         "listed": [{"name": _name(totals), "rows": _timeline_rows(totals)} for totals in first],
         "comparison": study.comparison and _comparison_content(study, study.comparison),
     }
@@ -74,7 +74,7 @@ def _overview(study: Study) -> str:
     verb = "the model found" if study.from_model else "the labels have"
     return (
         f"In {extent}, {verb} {counted(int(bouts.sum()), 'bout')} (unbroken spells of an action). "
-        f"Most time went to {study.actions[most]}: {seconds[most] / study.seconds_seen:.0%}."
+        f"Most time went to “{study.actions[most]}”: {seconds[most] / study.seconds_seen:.0%}."
     )
 
 
@@ -88,7 +88,7 @@ def _model_findings(study: Study) -> list[str]:
     sentences = []
     if notable and study.from_model:
         words = {"bouts": ("fewer bouts of", "more bouts of"), "seconds": ("less time in", "more time in")}
-        parts = [f"{abs(bias):.0%} {words[measure][bias > 0]} {action}" for bias, action, measure in notable]
+        parts = [f"{abs(bias):.0%} {words[measure][bias > 0]} “{action}”" for bias, action, measure in notable]
         worst = listed(parts[:_MOST_NAMED])
         sentences.append(
             f"On labelled recordings that it had not seen, the model found {worst} than the person who "
@@ -110,9 +110,17 @@ def _model_findings(study: Study) -> list[str]:
 
 
 def _comparison_findings(study: Study, comparison: Comparison) -> list[str]:
-    clear = [row for row in _shown_rows(comparison) if row.is_clear]
+    seen = comparison.mean_seconds_seen.values()
+    lengths_differ = max(seen) > (1 + _NOTABLE) * min(seen)
+    # A total and its rate say much the same, so only one of them is told.
+    told: dict[tuple[str, ...], Difference] = {}
+    for row in comparison.rows:
+        if row.is_clear and not (lengths_differ and row.measure in RATES.values()):
+            told.setdefault((row.action, row.first, row.second, RATES.get(row.measure, row.measure)), row)
+    clear = list(told.values())
+
     sentences = [
-        f"{row.action}, {_TITLES[row.measure].lower()}: {_difference_in_words(row)}" for row in clear[:_MOST_NAMED]
+        f"{_TITLES[row.measure]} of “{row.action}”: {_difference_in_words(row)}" for row in clear[:_MOST_NAMED]
     ]
     if len(clear) > _MOST_NAMED:
         sentences.append(f"The comparison below has {counted(len(clear) - _MOST_NAMED, 'more clear difference')}.")
@@ -121,8 +129,7 @@ def _comparison_findings(study: Study, comparison: Comparison) -> list[str]:
             f"Nothing differs clearly by {study.by} ({listed(list(comparison.conditions))}). That does not show that "
             f"they are the same: more {study.unit}s could reveal a smaller difference."
         )
-    seen = comparison.mean_seconds_seen.values()
-    if max(seen) > (1 + _NOTABLE) * min(seen):
+    if lengths_differ:
         sentences.append(
             f"The conditions were watched for different times, from {duration(min(seen))} to {duration(max(seen))} a "
             "recording. Go by bouts a minute and the share of the time, and not by the totals."
@@ -137,17 +144,19 @@ def _comparison_findings(study: Study, comparison: Comparison) -> list[str]:
 
 def _difference_in_words(row: Difference) -> str:
     if row.difference is None:
-        return f"There is nothing to compare between {row.first} and {row.second}."
+        return f"There is nothing to compare between “{row.first}” and “{row.second}”."
+    sizes = [abs(value) for value in (row.difference, row.low or 0, row.high or 0)]
+    (size, low, high), unit = _amounts(row.measure, sizes)
+    unit = " percentage points" if unit == "%" else unit
     direction = "higher" if row.difference > 0 else "lower"
-    size = f"{_amount(row.measure, abs(row.difference), is_difference=True)} {direction}"
-    observed = f"{row.second} is {f'{size} than' if row.difference else 'level with'} {row.first}"
-    if row.low is None or row.high is None:
-        return f"{observed}. There is too little data to say whether that is chance."
-    near, far = (_amount(row.measure, at, is_difference=True) for at in sorted([abs(row.low), abs(row.high)]))
+    relation = f"{size}{unit} {direction} than" if row.difference else "level with"
+    observed = f"“{row.second}” is {relation} “{row.first}”."
+    if row.low is None:
+        return f"{observed} The data cannot say whether that is chance."
     if row.is_clear:
-        return f"{observed}. That is a clear difference, and its true size is likely between {near} and {far}."
-    lower, higher = (_amount(row.measure, abs(at), is_difference=True) for at in (row.low, row.high))
-    return f"{observed}. That could be chance: in truth it may be anything from {lower} lower to {higher} higher."
+        near, far = (low, high) if row.difference > 0 else (high, low)
+        return f"{observed} That is a clear difference, and its true size is likely between {near} and {far}{unit}."
+    return f"{observed} That could be chance: in truth it may be anything from {low}{unit} lower to {high} higher."
 
 
 def _shown_rows(comparison: Comparison) -> list[Difference]:
@@ -211,26 +220,28 @@ def _plot(comparison: Comparison, label: int, rows: Sequence[Difference]) -> dic
 
 
 def _timeline_rows(totals: Totals) -> list[dict[str, Any]]:
-    none = np.full((len(totals.actions), 2), np.nan)
-    bounds = (totals.intervals.get(measure, none) for measure in ("bouts", "seconds"))
-    return _rows(totals.actions, totals.bouts, totals.seconds, next(bounds), next(bounds), totals.seconds_seen)
+    return _rows(totals.actions, totals.bouts, totals.seconds, totals.intervals, totals.seconds_seen)
 
 
 def _rows(
     actions: Sequence[str],
     bouts: np.ndarray,
     seconds: np.ndarray,
-    bouts_bounds: np.ndarray,
-    seconds_bounds: np.ndarray,
+    bounds: Mapping[str, np.ndarray],
     seconds_seen: float,
 ) -> list[dict[str, Any]]:
+    def range_text(measure: str, label: int, worded: Callable[[float], str]) -> str:
+        if measure not in bounds or np.isnan(bounds[measure][label]).any():
+            return ""
+        return " to ".join(dict.fromkeys(map(worded, bounds[measure][label])))
+
     return [
         {
             "action": action,
             "bouts": f"{bouts[label]:,.0f}",
-            "bouts_range": _range([f"{at:,.0f}" for at in bouts_bounds[label] if not np.isnan(at)]),
+            "bouts_range": range_text("bouts", label, "{:,.0f}".format),
             "seconds": seconds[label],
-            "seconds_range": _range([duration(at) for at in seconds_bounds[label] if not np.isnan(at)]),
+            "seconds_range": range_text("seconds", label, duration),
             "mean_seconds": seconds[label] / bouts[label] if bouts[label] else None,
             "share": seconds[label] / (seconds_seen or 1),
         }
@@ -238,16 +249,21 @@ def _rows(
     ]
 
 
-def _range(bounds: Sequence[str]) -> str:
-    return " to ".join(dict.fromkeys(bounds))
-
-
-def _amount(measure: str, value: float, *, is_difference: bool = False) -> str:
+def _amounts(measure: str, values: Sequence[float]) -> tuple[list[str], str]:
+    """Word some values of a measure in one unit, and give that unit."""
+    factor, unit = 1.0, ""
     if measure == "share":
-        return f"{100 * value:.1f}{' percentage points' if is_difference else '%'}"
-    if measure in ("seconds", "mean_seconds"):
-        return f"{value:.2f} s" if value < 10 else duration(value)
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        factor, unit = 100, "%"
+    elif measure in ("seconds", "mean_seconds"):
+        factor, unit = (1 / 60, " min") if max(values) >= 600 else (1, " s")
+    largest = factor * max(values)
+    decimals = 0 if largest >= 100 else 1 if largest >= 2 else 2
+    return [f"{factor * value:,.{decimals}f}" for value in values], unit
+
+
+def _amount(measure: str, value: float) -> str:
+    (number,), unit = _amounts(measure, [value])
+    return number + unit
 
 
 def _name(totals: Totals) -> str:

@@ -53,7 +53,7 @@ def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Datase
         from hardist.report.pages.timelines import Pair, timeline_pictures
 
         pairs = [Pair(pair.truth, pair.found, pair.unannotated_seconds) for pair in scored]
-        methods = {AGREEMENT_ENTRY: figures | {"varied": {}}}
+        methods: dict[str, dict[str, Any]] = {AGREEMENT_ENTRY: figures | {"varied": {}}}
         return timeline_pictures(session, methods, {AGREEMENT_ENTRY: pairs}, settings_for(session, data))
 
     return publish_agreement(

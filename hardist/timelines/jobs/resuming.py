@@ -32,8 +32,7 @@ def resumed_timelines(
     method, classes = model.method, model.card.classes
     settings = method.kind, method.all_settings(), method.settings[TimelineSettings].model_dump(mode="json")
     checkpoints = session.checkpoints("timelines").within(model.card.model_dump(mode="json"), model.state, settings)
-    # Two paths to one file share its identity.
-    pending = {digest(file.identity, file.clip.path): position for position, file in enumerate(files)}
+    pending = {_key(file): position for position, file in enumerate(files)}
     positions: list[int] = []
 
     def kept_then_new() -> Iterator[Timeline]:
@@ -44,13 +43,13 @@ def resumed_timelines(
                 if key in pending:
                     positions.append(pending.pop(key))
                     file = files[positions[-1]]
-                    about = {"person": file.clip.person, "columns": dict(file.clip.columns), "classes": classes}
-                    yield Timeline(file.clip.path, file.url, **about, **fields)
+                    fields |= {"person": file.clip.person, "columns": dict(file.clip.columns)}
+                    yield Timeline(file.clip.path, file.url, classes=classes, **fields)
         counts.update(total=len(positions), reused=len(positions))
 
         unsaved, saved_at = dict[str, Timeline](), time.monotonic()
         for file, timeline in find_timelines(session, model, [files[at] for at in pending.values()], failures, counts):
-            key = digest(file.identity, file.clip.path)
+            key = _key(file)
             positions.append(pending[key])
             yield timeline
             unsaved[key] = timeline
@@ -69,6 +68,10 @@ def resumed_timelines(
 def spooled(timelines: Iterable[Timeline]) -> Sequence[Timeline]:
     """Put timelines on disk, from where they are read one at a time."""
     return cast(Sequence[Timeline], SpooledRows(cast(Any, [timeline]) for timeline in timelines))
+
+
+def _key(file: ClipFile) -> str:
+    return digest(file.identity, file.clip.path)  # Two links to one file may share its identity.
 
 
 def _pack(timelines: Mapping[str, Timeline]) -> Arrays:

@@ -80,16 +80,13 @@ def _encoded(timeline: Timeline) -> dict[str, Any]:
 def _decoded(line: dict[str, Any], actions: Sequence[str]) -> Timeline:
     spans = {name: np.reshape(line[name], (-1, 2)) for name in _PARTS if line[name] is not None}
     times = np.unique(np.concatenate([[line["extent"]], *spans.values()]))
-    parts = {
-        name: Segments.of(*np.searchsorted(times, seconds).T, line["labels"] if name == "segments" else 0)
-        for name, seconds in spans.items()
-    }
+    parts = {name: Segments.of(*np.searchsorted(times, seconds).T) for name, seconds in spans.items()}
     return Timeline(
         line["path"],
         line["url"],
         Clock.of_times(times),
         actions,
-        parts["segments"],
+        Segments.of(parts["segments"].start, parts["segments"].end, line["labels"]),
         line["person"],
         seen=parts.get("seen"),
         unfamiliar=parts.get("unfamiliar"),

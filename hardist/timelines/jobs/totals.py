@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hardist.datasets.manifest import OTHER_COLUMNS
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics
 from hardist.results import TotalsResult
@@ -38,7 +39,8 @@ def totals(
         check_conditions(sums, by)
         study = compared(study, by, [urls for dataset in datasets for urls in dataset.related])
     for note in dict.fromkeys(note for dataset in datasets for note in dataset.notes):
-        session.progress.tell(f"Note: {note}")
+        if not note.startswith(OTHER_COLUMNS):
+            session.progress.tell(f"Note: {note}")
 
     answer = write_study(session, study, timelines, bin_seconds, data_name)
     failed = len(session.progress.failures)

@@ -19,8 +19,8 @@ LEVEL = 0.95
 FEWEST_UNITS = 3
 """On each side, for an interval."""
 MEASURES = ("bouts", "seconds", "bouts_per_minute", "share", "mean_seconds")
-RATES = ("bouts_per_minute", "share")
-"""In recordings of one length, these say the same as `bouts` and `seconds`."""
+RATES = {"bouts_per_minute": "bouts", "share": "seconds"}
+"""Each rate, and the total that says the same in recordings of one length."""
 
 Units = Mapping[str, np.ndarray]
 """By the name of each unit, its (actions, measures) values in one condition."""

@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from hardist.timelines.totals.sums import Totals
 
@@ -48,6 +47,8 @@ class ErrorModel(NamedTuple):
 
     def interval(self, found: float, seconds_seen: float) -> tuple[float, float]:
         """Give the bounds on a rater's total for a recording of this length in which the model found so much."""
+        from scipy.special import stdtrit  # It is slow to import, and every command that loads a model comes here.
+
         length = seconds_seen / self.typical_seconds
         root = np.sqrt(found / length)
         centres = [self._line(root)]
