@@ -1,4 +1,4 @@
-"""A `Pool` on Dask workers."""
+"""The pools of a job: on Dask workers or, for a small job, in the calling process."""
 
 import io
 import queue
@@ -17,7 +17,7 @@ import cloudpickle
 from hardist.core.pool import Held, Pool, activity
 from hardist.core.versions import versions
 from hardist.engine.stalls import StallWatch
-from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task
+from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task, stopwatch
 from hardist.errors import HardistError, InputError
 from hardist.io import storage
 
@@ -30,19 +30,51 @@ _LIVES = 3
 """How often a task is submitted anew after Dask blames it for dead workers, which may only have been preempted."""
 
 
-class ClusterPool(Pool):
-    """Connects at the first task, so that a job with nothing left to do starts no cluster. Threads may share it."""
+class _BookedPool(Pool):
+    """A pool that books its tasks' processor time to the activity that started them. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._ledger: Ledger = Counter()
+        self._lock = threading.RLock()
+
+    def seconds(self, *names: str) -> dict[str, float]:
+        spent: Counter[str] = Counter()
+        with self._lock:
+            for key, seconds in self._ledger.items():
+                if key[: len(names)] == names:
+                    spent[key[len(names)] if len(key) > len(names) else "other"] += seconds
+        return dict(spent)
+
+    def _book(self, ledger: Ledger) -> None:
+        """Count a finished task."""
+        with self._lock:
+            self._ledger.update(ledger)
+            self.finished_tasks += 1
+
+
+class InProcessPool(_BookedPool):
+    """Runs each task in the thread that asks for it. A small job is done before workers could have started."""
+
+    def completed(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, T]]:
+        for position, item in enumerate(items):
+            seconds_used = stopwatch()
+            result = function(item, *shared)
+            self._book(Counter({activity.get(): seconds_used()}))
+            yield position, result
+
+
+class ClusterPool(_BookedPool):
+    """Connects at the first task, so that a job with nothing left to do starts no cluster."""
 
     def __init__(self, open_client: Callable[[], "Client"], watch: StallWatch, expected_workers: int = 0) -> None:
+        super().__init__()
         self._open_client, self._watch, self._expected = open_client, watch, expected_workers
         self._client: Client | None = None
         self._requirements = Requirements(uuid.uuid4().hex, versions(), storage.current_access())
-        self._ledger: Ledger = Counter()
         self._busy: Counter[str] = Counter()
         self._addresses: list[str] = []
         self._counted = 0.0
-        self._lock, self._stopped = threading.RLock(), threading.Event()
-        self.finished_tasks = 0
+        self._stopped = threading.Event()
 
     @property
     def client(self) -> "Client":
@@ -86,14 +118,6 @@ class ClusterPool(Pool):
         """Make every thread that waits for a task give up."""
         self._stopped.set()
 
-    def seconds(self, *names: str) -> dict[str, float]:
-        spent: Counter[str] = Counter()
-        with self._lock:
-            for key, seconds in self._ledger.items():
-                if key[: len(names)] == names:
-                    spent[key[len(names)] if len(key) > len(names) else "other"] += seconds
-        return dict(spent)
-
     def completed(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, T]]:
         from distributed import KilledWorker
 
@@ -118,9 +142,7 @@ class ClusterPool(Pool):
                 elif isinstance(outcome, BaseException):
                     raise _explained(outcome)
                 else:
-                    with self._lock:
-                        self._ledger.update(outcome[1])
-                        self.finished_tasks += 1
+                    self._book(outcome[1])
                     yield position, outcome[0]
 
     def hold(self, function: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Held]:

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -54,14 +55,20 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
     check_worker(requirements)
     unpickler = _Unpickler(io.BytesIO(call.content))
     unpickler.held = held
-    started, _elsewhere.seconds = time.thread_time(), 0.0
+    seconds_used = stopwatch()
     item, (activity, function, shared) = unpickler.load(), unpickler.load()
     with storage.using(requirements.access):
         result = function(item, *shared)
     _return_memory()
     with _lock:
-        _ledgers.setdefault(requirements.job, Counter())[activity] += time.thread_time() - started + _elsewhere.seconds
+        _ledgers.setdefault(requirements.job, Counter())[activity] += seconds_used()
         return (result, _ledgers.pop(requirements.job)) if report else result
+
+
+def stopwatch() -> Callable[[], float]:
+    """Start to count a task's processor time: this thread's, and what it `book`s. Call the result to read it."""
+    started, _elsewhere.seconds = time.thread_time(), 0.0
+    return lambda: time.thread_time() - started + _elsewhere.seconds
 
 
 def book(seconds: float) -> None:

@@ -31,14 +31,15 @@ from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.reading import FreshFeatures, extract_files
-from hardist.pipeline.session import Cluster, Session, are_few, open_session
+from hardist.pipeline.session import Cluster, Session, are_few, is_small_job, open_session
 from hardist.store.models import Model, load_model
 
 T = TypeVar("T")
 
 _CLIPS_AT_ONCE = 1024
 """The client looks for the files and the features of so many clips at a time."""
-_GLANCE = 64
+_FIRST_CLIPS = 256
+"""So many clips are looked at before a session is opened, for their kind and the size of the job."""
 
 Task = Sequence[tuple[ClipFile, FeatureHandle]]
 
@@ -112,9 +113,11 @@ def open_model_session(
     job: Job, model: Model, clips: Sequence[Clip], out: str | None, cluster: Cluster, progress: Progress
 ) -> Iterator[tuple[Session, Model]]:
     """A session in which to use a model on these clips, and the model as they need it."""
-    first = list(locate(clips[:_GLANCE])[0].values())
+    first = list(locate(clips[:_FIRST_CLIPS])[0].values())
     model = for_files(model, first)
-    with open_session(job, out, cluster, progress, first, brief=len(clips) <= _GLANCE and are_few(first)) as session:
+    are_all = len(clips) <= _FIRST_CLIPS
+    small, brief = are_all and is_small_job(first), are_all and are_few(first)
+    with open_session(job, out, cluster, progress, first, small=small, brief=brief) as session:
         yield session, model
 
 

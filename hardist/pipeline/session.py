@@ -14,8 +14,10 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
 from hardist.core.pool import Pool
 from hardist.datasets.files import ClipFile, Failure
+from hardist.datasets.folders import kind_of
 from hardist.datasets.names import some
 from hardist.engine.cluster import ClusterSettings, connect
+from hardist.engine.pool import InProcessPool
 from hardist.errors import RESUME, HardistError, InputError
 from hardist.io import storage
 from hardist.pipeline.job import Job, RunSettings
@@ -30,6 +32,9 @@ R = TypeVar("R")
 
 _MOST_AT_ONCE = 16
 _FEW_CLIPS, _FEW_BYTES = 8, 32 << 20
+"""A saved model reads so few clips in the calling process, without the child process that guards against crashes."""
+_SMALL_JOBS = {"video": (32, 2 << 20), "skeleton": (256, 8 << 20)}
+"""By kind of file, the most clips and bytes that take less time than workers take to start."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Session:
     """False if the user gave no OUT. Then `out` is a scratch folder that only this process sees."""
     pool: Pool
     timeout: float | None
-    """For `read_guarded`. None where the work is done in this process."""
+    """For `read_guarded`. None where clips are read without a child process."""
     progress: Progress
     claim: Claim
     results: Results
@@ -74,11 +79,13 @@ class Session:
 
     def sized_for(self, files: Sequence[ClipFile]) -> "Session":
         """Give the session in which to work on these files: this process if that is quicker than starting workers."""
-        return self.in_process() if are_few(files) else self
+        return self.in_process(guarded=not are_few(files)) if are_few(files) or is_small_job(files) else self
 
-    def in_process(self) -> "Session":
-        """Give a session that starts no workers, unless the user chose a cluster."""
-        return replace(self, pool=Pool(), timeout=None) if self.may_work_here else self
+    def in_process(self, *, guarded: bool = False) -> "Session":
+        """Give a session that starts no workers, unless the user chose a cluster. See `timeout` for `guarded`."""
+        if not self.may_work_here:
+            return self
+        return replace(self, pool=InProcessPool(), timeout=self.timeout if guarded else None)
 
     def checkpoints(self, *clips: Any) -> Checkpoints:
         """The checkpoints of work on these clips, which are anything that `digest` takes."""
@@ -126,12 +133,24 @@ class Session:
 
 @contextmanager
 def open_session(
-    job: Job, out: str | None, cluster: Cluster, progress: Progress, files: Sequence[ClipFile], *, brief: bool = False
+    job: Job,
+    out: str | None,
+    cluster: Cluster,
+    progress: Progress,
+    files: Sequence[ClipFile],
+    *,
+    small: bool = False,
+    brief: bool = False,
 ) -> Iterator[Session]:
-    """`files` are the job's clips, or the first of them. `brief` work is done here unless a cluster was chosen."""
+    """Claim OUT, and connect to the workers when they are first needed.
+
+    `files` are the job's clips, or the first of them. Unless the user chose a cluster, a `small` job starts no workers,
+    and a `brief` one starts no process at all.
+    """
     if out is not None and not out.strip():
         raise InputError("--out is empty, as when a shell variable is not set. Give it a folder or a URL.")
-    in_process = cluster.in_process or (brief and not cluster.chosen)
+    unguarded = cluster.in_process or (brief and not cluster.chosen)
+    in_process = unguarded or (small and not cluster.chosen)
     with ExitStack() as stack:
         url = storage.absolute(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="hardist-")))
         if out:
@@ -139,10 +158,10 @@ def open_session(
         else:  # Nobody else can come to a scratch folder, or ask for its status.
             mark(url)
             mine = Claim(url, 0, progress.snapshot)
-        pool = stack.enter_context(nullcontext(Pool()) if in_process else cluster.connect(job, progress))
+        pool = stack.enter_context(nullcontext(InProcessPool()) if in_process else cluster.connect(job, progress))
         places = {"DATA": files[0].url} if files else {}
         pool.require(**places, **({"OUT": storage.join(url, MARKER)} if out else {}))
-        timeout = None if in_process else job.settings[RunSettings].clip_timeout
+        timeout = None if unguarded else job.settings[RunSettings].clip_timeout
         results = Results(url, mine.number, progress.tell)
         try:
             yield Session(job, url, out is not None, pool, timeout, progress, mine, results, not cluster.chosen)
@@ -154,6 +173,14 @@ def open_session(
             if out is None or isinstance(error, InputError):
                 raise
             raise type(error)(f"{error} {RESUME}") from None
+
+
+def is_small_job(files: Sequence[ClipFile]) -> bool:
+    """Say whether reading these clips, and a default method's work on them, is quicker than starting workers."""
+    if not files:
+        return True
+    most_clips, most_bytes = _SMALL_JOBS[kind_of(files[0].url, files[0].folder)]
+    return len(files) <= most_clips and sum({file.url: file.size for file in files}.values()) <= most_bytes
 
 
 def are_few(files: Sequence[ClipFile]) -> bool:
