@@ -160,7 +160,8 @@ def test_skeletons_are_searched_by_a_stretch_through_the_command(cli, recordings
     example = recordings[0]
     other = next(row for row in recordings if row["label"] == example["label"] and row is not example)
     like = f"{example['path']}[{example['start_frame']}:{example['end_frame']}]"
-    done = cli("search", example["path"], other["path"], "--like", like, "--top", 2, "--out", tmp_path)
+    options = "--like", like, "--top", 2, "--out", tmp_path, "--set", "skeleton.fps=30"
+    done = cli("search", example["path"], other["path"], *options)
     hits = list(csv.DictReader(io.StringIO(done.stdout)))
     assert hits == read_csv(tmp_path / "search.csv")
     assert list(hits[0]) == ["query", "path", "start", "end", "score"]
@@ -198,8 +199,9 @@ def test_other_methods_and_fusions_find_the_same_action(tiny, videos, method, tm
 )
 def test_a_query_that_cannot_be_answered_says_why(recordings, query, reason, tmp_path):
     path = recordings[0]["path"]
+    query = {name: text.format(path) for name, text in query.items()}
     with pytest.raises(InputError, match=reason):
-        hardist.search(path, out=tmp_path, quiet=True, **{name: text.format(path) for name, text in query.items()})
+        hardist.search(path, out=tmp_path, settings={"skeleton.fps": 30}, quiet=True, **query)
 
 
 def test_a_long_bout_is_one_hit_and_overlapping_windows_give_their_best():

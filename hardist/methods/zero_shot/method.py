@@ -32,12 +32,12 @@ class ZeroShotHead(Head):
         embed = self.settings[EmbedSettings]
         return {"phrases": embed_phrases(embed.model, embed.revision, phrases)}
 
-    def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        """One clip's vector, of length 1."""
+    def vector(self, state: Arrays, described: Arrays) -> np.ndarray:
+        """Give one clip's vector, of length 1."""
         return unit_rows(mean_row(described["joint"])[None])[0]
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
-        return np.asarray(np.stack([self.encode(state, clip) for clip in clips]) @ state["phrases"].T)
+        return np.asarray(np.stack([self.vector(state, clip) for clip in clips]) @ state["phrases"].T)
 
 
 ZERO_SHOT = Recipe({"video": EmbedInput}, ZeroShotHead)
