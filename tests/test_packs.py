@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import xarray
 import zarr
+from numcodecs import Zstd
 
 import hardist
 from hardist.core.clips import Clip
@@ -166,6 +167,19 @@ def test_a_store_and_an_index_of_version_1_are_reused(skeletons, client, tmp_pat
     file.write_text(json.dumps(index | {"format_version": 1, "clips": old}))
     assert all(len(arrays["joints"]) for arrays in hardist.open_features(tmp_path, "pose").values())
     assert hardist.extract(skeletons, out=tmp_path, client=client, quiet=True).clips["reused"] == 18
+
+
+def test_a_pack_of_version_2_opens(tmp_path):
+    header = b'[["time", "<i2", [3]], ["frames", "|u1", []]]\n'.ljust(48, b"\0")
+    record = Zstd(checksum=True).encode(header + bytes([0, 0, 1, 0, 2, 0]).ljust(16, b"\0") + b"\3".ljust(16, b"\0"))
+    storage.write_bytes(str(tmp_path / "features/a.pack"), bytes(32) + record)
+    clips = {"whole": ["a.pack", 0.1, [32, 32 + len(record)]], "cut": ["a.pack", 0.1, [32, 40]]}
+    index = {"format_version": 2, "store": "features", "clips": clips}
+    storage.write_bytes(str(tmp_path / "index/pose.json"), json.dumps(index).encode())
+    features = hardist.open_features(tmp_path, "pose")
+    assert_same(features["whole"], {"time": np.arange(3, dtype=np.int16), "frames": np.array(3, np.uint8)})
+    with pytest.raises(hardist.InputError, match="missing or altered"):
+        features["cut"]
 
 
 def test_predict_packs_and_reuses_its_features(skeletons, many, client, tmp_path):

@@ -15,6 +15,7 @@ import pytest
 
 import hardist
 from hardist.datasets.drawn import draw_skeletons, draw_videos
+from tests.support import absolute_rows, write_csv
 
 STORED = Path(__file__).parent / "stored"
 SMALL = {
@@ -27,8 +28,9 @@ SMALL = {
     "pose": {"components": 6},
     "dbn": {"units": 8, "epochs": 5},
 }
+AT_30_FPS = {"settings": {"skeleton.fps": 30}, "quiet": True}
 ON_PICTURES = {"motion", "stip", "isa", "mhi", "stip+mhi"}
-"""Processors round differently, which can move a pixel, a tube or a word. Poses are only arithmetic."""
+"""Processors and versions of OpenCV round differently, which can move a pixel, a tube or a word."""
 
 
 @pytest.fixture(scope="module", params=sorted(STORED.glob("*.zip")), ids=lambda archive: archive.stem)
@@ -49,7 +51,7 @@ def test_stored_models_give_their_stored_scores(samples):
         assert [row["predicted"] for row in rows] == [row["predicted"] for row in expected], method
         names = [name for name in expected[0] if name.startswith("score:")]
         then, now = (np.array([[row[name] for name in names] for row in table]) for table in (expected, rows))
-        share = 0.01 if method in ON_PICTURES else 0.001
+        share = 0.02 if method in ON_PICTURES else 0.001
         np.testing.assert_allclose(now, then, atol=share * np.ptp(then), rtol=0, err_msg=method)
         assert [row["probability"] for row in rows] == pytest.approx([r["probability"] for r in expected], abs=0.02)
 
@@ -58,7 +60,7 @@ def test_stored_timeline_models_give_their_stored_segments(samples):
     timelines = stored(samples, "timelines")
     assert len(timelines) >= 2
     for method, expected in timelines.items():
-        rows = hardist.segment(samples / f"timelines/{method}.zarr", samples / "recording.npy", quiet=True)
+        rows = hardist.segment(samples / f"timelines/{method}.zarr", samples / "recording.npy", **AT_30_FPS)
         assert len(expected) >= 2
         assert [[row["start_frame"], row["end_frame"], row["predicted"]] for row in rows] == expected, method
 
@@ -67,6 +69,16 @@ def test_stored_features_open_whole(samples):
     found = {index.stem: hardist.open_features(samples, index.stem) for index in samples.glob("index/*.json")}
     summaries = {method: _summary(*features.values()) for method, features in found.items()}
     assert summaries == stored(samples, "features")
+
+
+def test_stored_packs_open_whole(samples):
+    if not (samples / "packed").exists():
+        pytest.skip("these samples have no packs")
+    assert _packed_summaries(samples) == stored(samples, "packed")
+
+
+def _packed_summaries(folder):
+    return [_summary(arrays) for arrays in hardist.open_features(folder / "packed", "pose").values()]
 
 
 def _summary(arrays):
@@ -98,8 +110,17 @@ def _write_timeline_samples(folder, scratch):
     shutil.copytree(scratch / "out/models", folder / "timelines")
     unseen = draw_skeletons(scratch / "new", people=1, seed=7, **shape).parent
     recording = shutil.copy(min(unseen.rglob("*.npy")), folder / "recording.npy")
-    tables = {model.stem: hardist.segment(model, recording) for model in folder.glob("timelines/*")}
+    tables = {model.stem: hardist.segment(model, recording, **AT_30_FPS) for model in folder.glob("timelines/*")}
     return {m: [[row["start_frame"], row["end_frame"], row["predicted"]] for row in rows] for m, rows in tables.items()}
+
+
+def _write_packed_sample(folder, scratch):
+    clip = absolute_rows(draw_skeletons(scratch, people=1, takes=1, actions=2))[0]
+    rows = [clip | {"start_frame": start, "end_frame": start + n} for start in range(16) for n in range(2, 10)]
+    hardist.extract(write_csv(scratch / "stretches.csv", rows), out=scratch / "out")
+    for part in ("features", "index"):
+        shutil.copytree(scratch / "out" / part, folder / "packed" / part)
+    (folder / "packed.json").write_text(json.dumps(_packed_summaries(folder)) + "\n")
 
 
 def write_samples(folder):
@@ -108,6 +129,7 @@ def write_samples(folder):
         answers = _write_clip_samples(folder, scratch / "videos", draw_videos, on_video, frames=24, size=(96, 72))
         answers |= _write_clip_samples(folder, scratch / "poses", draw_skeletons, on_poses, frames=20)
         timelines = _write_timeline_samples(folder, scratch / "recordings")
+        _write_packed_sample(folder, scratch / "stretches")
     features = {i.stem: _summary(*hardist.open_features(folder, i.stem).values()) for i in folder.glob("index/*.json")}
     for name, content in (("answers", answers), ("timelines", timelines), ("features", features)):
         (folder / f"{name}.json").write_text(json.dumps(content, sort_keys=True) + "\n")

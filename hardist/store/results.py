@@ -31,7 +31,7 @@ _DERIVED = {
     "predictions": ("report", "videos"),
     "segments": ("report", "videos", "export", "timelines", "summary", "summary-bins", "comparison"),
     "summary": ("report", "summary-bins", "comparison"),
-    "suggestions": ("export",),
+    "suggestions": ("report", "export"),
     "search": ("report",),
     "poses": ("videos",),
 }
@@ -162,10 +162,10 @@ class Results:
         storage.write_bytes(storage.join(self.out, _UNSWEPT), json.dumps(sorted(kinds)).encode())
 
     def _adopt_unreceipted(self, last_job: int) -> None:
-        """Adopt the results in an OUT from before there were receipts, except exports changed since its last job."""
+        """Adopt the results in an OUT from before there were receipts, except files in folders that changed since."""
         status = storage.file_info(storage.join(self.out, "status", f"{last_job}.json"))
         for name, info in self._list(_KINDS).items():
-            if _kind(name) != "export" or (status and info.modified <= status.modified):
+            if "/" not in name or (status and info.modified <= status.modified):
                 self._folder.adopt(name)
 
     def _keep_group(self, url: str) -> None:
