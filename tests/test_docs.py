@@ -20,7 +20,7 @@ from hardist.datasets.manifest import read_manifest
 from hardist.engine import cluster
 from hardist.pipeline.job import all_sections, check_settings, read_job
 from hardist.readers.poses.layouts import load_layout
-from tests.support import metrics, read_csv
+from tests.support import absolute_rows, metrics, read_csv, write_csv
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -43,7 +43,10 @@ def desk(videos, skeletons, client, tmp_path, monkeypatch):
     shutil.copytree(videos.parent, "my-clips")
     shutil.copytree(videos.parent / "wave", "new-clips")
     shutil.copytree(skeletons.parent, "my-poses")
-    draw_skeletons(Path("my-recordings"), people=3, takes=1, actions=3, untrimmed=True)
+    recordings = draw_skeletons(Path("my-recordings"), people=3, takes=1, actions=3, untrimmed=True)
+    bouts = [row | {"diet": "lean" if row["group"] == "person1" else "fat"} for row in read_csv(recordings)]
+    write_csv(recordings, bouts)
+    write_csv("second-rater.csv", absolute_rows(recordings.resolve())[1:])
     Path("jobs").symlink_to(ROOT / "jobs")
 
 

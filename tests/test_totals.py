@@ -175,7 +175,7 @@ def test_the_page_draws_each_unit_and_keeps_names_as_text():
     result = compared(study([30.0, 35, 41], [152.0, 165, 160], group="<rat>"), "diet")
     page = totals_page(result, "study.csv", "csv", [])
     assert page.count("&lt;rat&gt;0: ") == 6 and "<rat>" not in page
-    assert page.count("<circle") == 3 * 6
+    assert page.count("<circle") == 3 * 6 and page.count('<figure class="clear">') == 2
     assert "Total time of “sit”: “b” is 124 s higher than “a”. That is a clear difference" in findings(result)[1]
     assert "is not covered" not in page
     from_model = replace(result, totals=[with_intervals(totals, {}) for totals in result.totals])

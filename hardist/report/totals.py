@@ -182,7 +182,7 @@ def _comparison_content(study: Study, comparison: Comparison) -> dict[str, Any]:
 
 
 def _is_complete(row: Difference, comparison: Comparison) -> bool:
-    return comparison.conditions[row.first].keys() == comparison.conditions[row.second].keys()
+    return row.units_first == len(comparison.conditions[row.first]) == len(comparison.conditions[row.second])
 
 
 def _plot(comparison: Comparison, label: int, rows: Sequence[Difference]) -> dict[str, Any]:
@@ -214,7 +214,7 @@ def _plot(comparison: Comparison, label: int, rows: Sequence[Difference]) -> dic
         "most": _amount(measure, most),
         "named": named,
         "lanes": contents,
-        "clear": any(row.is_clear for row in rows),
+        "is_clear": any(row.is_clear for row in rows),
         "sentences": [_difference_in_words(row) for row in said] or ["No two conditions differ clearly."],
     }
 
