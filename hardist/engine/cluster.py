@@ -1,9 +1,12 @@
 """Where the workers come from: a cluster of hardist's own on this machine, or someone else's."""
 
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -49,7 +52,7 @@ def connect(
     settings: ClusterSettings | None = None,
     tell: Callable[[str], None] = lambda message: None,
 ) -> Iterator[ClusterPool]:
-    """A pool on the given client, on the scheduler at an address, or on `workers` new processes (one a core)."""
+    """Give a pool on the given client, on the scheduler at an address, or on `workers` new processes (one a core)."""
     if sum(choice is not None for choice in (workers, scheduler, client)) > 1:
         raise InputError("Give only one of workers, scheduler and client.")
     if workers is not None and workers < 1:
@@ -80,23 +83,43 @@ def _local_client(workers: int) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
     loopback = "127.0.0.1:0"
-    with config.set(_LOCAL_CONFIG), _quiet_dask(), _main_hidden():
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=loopback,
-            worker_dashboard_address=loopback,
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-            preload=["hardist.engine.worker"],
-        )
-        try:
-            with Client(cluster, set_as_default=False) as client:
-                yield client
-        finally:
-            cluster.sync(_dismiss, list(cluster.workers.values()))
-            cluster.close()
+    with config.set(_LOCAL_CONFIG), _quiet_dask(), _main_hidden(), ExitStack() as stack:
+        with _ctrl_c_deferred():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=loopback,
+                worker_dashboard_address=loopback,
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                preload=["hardist.engine.worker"],
+            )
+            stack.callback(cluster.close)
+            stack.callback(cluster.sync, _dismiss, list(cluster.workers.values()))
+        with Client(cluster, set_as_default=False) as client:
+            yield client
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Hold a first Ctrl-C back until the block ends. A cluster that is half started cannot be closed."""
+    with ExitStack() as stack:
+        handler = signal.getsignal(signal.SIGINT)
+        if threading.current_thread() is threading.main_thread() and callable(handler):
+
+            def defer(*_: Any) -> None:
+                signal.signal(signal.SIGINT, handler)
+                stack.callback(signal.raise_signal, signal.SIGINT)
+
+            stack.callback(signal.signal, signal.SIGINT, handler)
+            signal.signal(signal.SIGINT, defer)
+        if sys.platform != "win32":
+            # New workers inherit the mask, and so are not killed before they ignore Ctrl-C.
+            resource_tracker.ensure_running()  # Its first start would undo the mask.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 async def _dismiss(nannies: list[Any]) -> None:
