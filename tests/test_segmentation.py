@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
 from hardist.core.clock import Clock
 from hardist.core.features import Features, LoadedFeatures
@@ -13,7 +12,6 @@ from hardist.evaluation.segment_scores import edit_score, matches
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
 from hardist.timelines.head.pieces import Grid, RecordingFeatures
-from hardist.timelines.head.probability import fit_probability
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.metrics import ScoredRecording, assess
@@ -109,14 +107,6 @@ def test_loose_ends_do_not_make_a_tier_and_real_overlaps_do():
     assert [tier.tolist() for tier in find_tiers([loose])] == [[0, 1]]
     assert spans(in_tier(loose, np.array([0, 1]))) == [(0, 50, 0), (50, 90, 1)]
     assert [tier.tolist() for tier in find_tiers([loose, segments((0, 9, 0), (2, 8, 3))])] == [[0, 1], [3]]
-
-
-def test_probabilities_are_calibrated_and_a_few_right_segments_promise_no_certainty():
-    random = np.random.default_rng(0)
-    rows = np.column_stack([np.ones(4000), random.normal(size=(4000, 5))])
-    true = expit(rows @ [1, 1.5, 0, 0.5, 0, -0.5])
-    assert np.abs(expit(rows @ fit_probability(rows, random.random(4000) < true)) - true).mean() < 0.02
-    assert 0.7 < expit(rows[:6] @ fit_probability(rows[:6], np.ones(6, bool))).mean() < 0.9
 
 
 def test_blended_clips_have_no_jump_and_keep_their_middles():

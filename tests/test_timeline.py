@@ -239,7 +239,7 @@ def test_dbn_hmm_decodes_by_its_own_hmms_on_request(recordings, client, tmp_path
     path = read_csv(recordings)[0]["path"]
     whole = hardist.segment(result, path, settings=THIRTY, quiet=True)
     assert_same(hardist.segment(result, path, settings=THIRTY | {"timeline.piece": 50}, quiet=True), whole)
-    assert {row["probability"] for row in whole} == {None}
+    assert all(0.5 < row["probability"] < 1 for row in whole)
 
 
 @pytest.mark.parametrize(

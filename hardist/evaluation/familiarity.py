@@ -23,6 +23,11 @@ class Familiarity(NamedTuple):
     offset: float
     """With `slope`, from the highest score to the log odds that the class is a known one."""
 
+    @property
+    def even_score(self) -> float:
+        """The highest score that is as typical of a known class as of an unknown one."""
+        return float((np.log(_ODDS_OF_KNOWN) - self.offset) / self.slope)
+
     def is_familiar(self, scores: np.ndarray) -> np.ndarray:
         return np.asarray(scores.max(axis=1) >= self.threshold)
 

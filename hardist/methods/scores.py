@@ -11,9 +11,11 @@ from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.learning.splits import inner_folds
 from hardist.methods.base import Head, Training
+from hardist.methods.movement import movement
 
 _CLIPS_MEASURED, _FEWEST_MEASURED = 96, 5
 _OFTEN_EMPTY = 0.3
+_CALMER_SHARE = 0.1
 _BULKY = 1 << 20
 
 
@@ -33,6 +35,8 @@ class ClipStatistics(NamedTuple):
     """The median frames of a training clip, for each class that has one. Background is left out."""
     answers_empty: bool
     """Whether an empty clip is evidence of a class, because so many of that class's training clips are empty."""
+    clip_movement: np.ndarray
+    """For the same classes, a low quantile of their clips' mean `movement`."""
 
 
 def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = True) -> tuple[Arrays, np.ndarray]:
@@ -86,8 +90,11 @@ def inner_scores(pool: Pool, head: Head, train: Training, folds: int) -> np.ndar
 def clip_statistics(pool: Pool, train: Training) -> ClipStatistics:
     """Measure a few training clips of each action."""
     measured = pool.map(_measure, _samples(train))
-    frames = np.array([round(np.median(frames)) for frames, _ in measured])
-    return ClipStatistics(frames, any(np.mean(empty) >= _OFTEN_EMPTY for _, empty in measured))
+    return ClipStatistics(
+        clip_frames=np.array([round(np.median(frames)) for frames, _, _ in measured]),
+        answers_empty=any(np.mean(empty) >= _OFTEN_EMPTY for _, empty, _ in measured),
+        clip_movement=np.array([np.quantile(moved, _CALMER_SHARE, method="lower") for _, _, moved in measured]),
+    )
 
 
 def _samples(train: Training) -> list[Sequence[FeatureHandle]]:
@@ -99,5 +106,5 @@ def _samples(train: Training) -> list[Sequence[FeatureHandle]]:
 
 
 def _measure(clips: Sequence[FeatureHandle]) -> np.ndarray:
-    """(2, clips): their frames, and whether they are empty."""
-    return np.transpose([(features.frames, features.empty) for features in load_each(clips)])
+    """Give, as (3, clips), their frames, whether they are empty, and their mean movement."""
+    return np.transpose([(clip.frames, clip.empty, movement(clip).mean()) for clip in load_each(clips)])

@@ -70,6 +70,7 @@ def _card(session: Session, plan: Plan, result: Validated, held_out: HeldOut) ->
             "familiarity": fit_familiarity(held_out.scores, held_out.targets),
             "answers_empty": bool(facts["answers_empty"]),
             "clip_frames": facts["clip_frames"].tolist(),
+            "clip_movement": [float(f"{value:.6g}") for value in facts.get("clip_movement", ())],
             "data": fit.examples.digest(fit.train),
             "fit": digest(fit.name, [file.clip.group for file in plan.files]),  # The provenance names the groups.
             "versions": versions(),

@@ -1,20 +1,50 @@
 """A method's own clip classifier, as timelines use it: fitted on the bouts of excerpts, and asked about windows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hardist.core.arrays import Arrays
+from hardist.core.arrays import Arrays, part
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.features import Features
 from hardist.core.pool import Pool
+from hardist.evaluation.familiarity import Familiarity
 from hardist.methods.base import Head, Training
 from hardist.methods.scores import fit_present
 from hardist.timelines.head.examples import ClipExamples
 
+FACTS = "classifier_facts"
+"""Where a state keeps its `ClassifierFacts`."""
 _WINDOWS_AT_ONCE = 64
+
+
+class ClassifierFacts(NamedTuple):
+    """What a clip classifier's training showed. A saved model keeps these on its card."""
+
+    known: np.ndarray
+    """(actions + 1,) bool: the classes that it was trained on. The last is background."""
+    clip_frames: Sequence[int]
+    """The median length of each known action."""
+    answers_empty: bool
+    """Whether a clip in which nothing moves is evidence of a class."""
+    multilabel: bool = False
+    calibration: tuple[float, float] = (1, 0)
+    familiarity: Familiarity | None = None
+    cut_clips: bool = False
+    """Whether it learnt from cut clips, and so knows nothing of the time between actions."""
+    clip_movement: Sequence[float] = ()
+    """For a model of cut clips, how much each action's calmer clips move."""
+
+    @classmethod
+    def of(cls, state: Arrays) -> Self:
+        """Read the facts from the state that `TimelineHead.fit` gave."""
+        facts = part(state, FACTS)
+        slope, offset = facts.get("calibration", (1, 0))
+        return cls(
+            facts["known"], facts["clip_frames"].tolist(), bool(facts["answers_empty"]), calibration=(slope, offset)
+        )
 
 
 class ClipClassifier(NamedTuple):

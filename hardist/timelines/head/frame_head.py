@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.features import Features
@@ -15,11 +14,13 @@ from hardist.learning.temporal_network import REACH
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.cues import Cues, Scales, window_cues, window_reach
-from hardist.timelines.head.decoding import NO_PAUSES, Priors, SearchWeights, TierEvidence, decode
+from hardist.timelines.head.decoding import NO_PAUSES, Priors, SearchWeights, TierEvidence
 from hardist.timelines.head.evidence import EvidenceNetwork, tier_columns
+from hardist.timelines.head.novelty import Novelty
+from hardist.timelines.head.operating_point import OperatingPoint
 from hardist.timelines.head.pieces import Piece, rounded_up
 from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues, pose_reach
-from hardist.timelines.head.probability import covariates
+from hardist.timelines.head.probability import Candidates, leads
 from hardist.timelines.head.segmenter import Segmenter
 from hardist.vision.body import Bones
 
@@ -34,12 +35,15 @@ class Tier(NamedTuple):
     priors: Priors
     weights: SearchWeights
     coefficients: np.ndarray
-    """Of the segments' probability."""
+    ceiling: float
+    """With `coefficients`, what gives a segment its probability."""
     check: float = 0.0
     """The weight of a clip classifier's scores when a segment's action is chosen. Only models of format 2 have one."""
 
     def to_arrays(self) -> Arrays:
-        plain = {name: np.array(getattr(self, name)) for name in ("classes", "weights", "coefficients", "check")}
+        plain = {
+            name: np.array(getattr(self, name)) for name in ("classes", "weights", "coefficients", "ceiling", "check")
+        }
         return plain | self.priors._asdict()
 
     @classmethod
@@ -47,7 +51,8 @@ class Tier(NamedTuple):
         cycles = arrays.get("cycles", np.zeros(len(arrays["classes"])))
         priors = Priors(arrays["durations"], arrays["transitions"], cycles)
         weights = SearchWeights(*arrays["weights"].tolist())
-        return cls(arrays["classes"], priors, weights, arrays["coefficients"], float(arrays["check"]))
+        ceiling, check = float(arrays.get("ceiling", 1)), float(arrays["check"])
+        return cls(arrays["classes"], priors, weights, arrays["coefficients"], ceiling, check)
 
 
 class FrameHead(NamedTuple):
@@ -60,12 +65,16 @@ class FrameHead(NamedTuple):
     absent_is_idle: bool
     """False if training had actions where nobody was seen, such as "out of view"."""
     optional_cues: OptionalCues
+    operating_point: OperatingPoint
+    novelty: Novelty | None
+    """A model of format 2 has none."""
 
     def to_arrays(self) -> Arrays:
         networks = {f"network{number}": network.to_arrays() for number, network in enumerate(self.networks)}
         tiers = {f"tier{number}": tier.to_arrays() for number, tier in enumerate(self.tiers)}
         plain = {name: np.array(getattr(self, name)) for name in ("fps", "scales", "absent_is_idle", "optional_cues")}
-        return plain | nest(**networks, **tiers)
+        novelty = self.novelty.to_arrays() if self.novelty else {}
+        return plain | nest(**networks, **tiers, operating_point=self.operating_point.to_arrays(), novelty=novelty)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -73,6 +82,7 @@ class FrameHead(NamedTuple):
             count = len({name.partition("/")[0] for name in arrays if name.startswith(kind)})
             return [part(arrays, f"{kind}{number}") for number in range(count)]
 
+        novelty = part(arrays, "novelty")
         return cls(
             fps=float(arrays["fps"]),
             scales=Scales(*arrays["scales"].tolist()),
@@ -80,6 +90,8 @@ class FrameHead(NamedTuple):
             tiers=[Tier.from_arrays(tier) for tier in numbered("tier")],
             absent_is_idle=bool(arrays["absent_is_idle"]),
             optional_cues=OptionalCues(*map(bool, arrays.get("optional_cues", ()))),
+            operating_point=OperatingPoint.from_arrays(part(arrays, "operating_point")),
+            novelty=Novelty.from_arrays(novelty) if novelty else None,
         )
 
     @property
@@ -103,8 +115,9 @@ class FrameHead(NamedTuple):
 
 class FrameSegmenter(Segmenter):
     def __init__(self, classifier: ClipClassifier, learnt: FrameHead) -> None:
-        super().__init__(classifier)
+        super().__init__(classifier, learnt.operating_point)
         self.learnt, self.scales, self.fps = learnt, learnt.scales, learnt.fps
+        self.judges_familiarity = learnt.novelty is not None
 
     @property
     def reach(self) -> int:
@@ -123,6 +136,8 @@ class FrameSegmenter(Segmenter):
         evidence = {"logits": self.learnt.evidence(cues)[steps]}
         if cues.periods is not None:
             evidence["periods"] = cues.periods[steps]
+        if self.learnt.novelty:
+            evidence["novelty"] = self.learnt.novelty.measures(cues)[steps]
         return evidence
 
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
@@ -132,19 +147,23 @@ class FrameSegmenter(Segmenter):
                 evidence["logits"][:, columns], self.scales.step, frames, evidence.get("periods")
             )
             found.append(self._tier_segments(tier, tier_evidence, features))
-        return Findings(Segments.concatenate(found).sorted())
+        candidates, novelty, step = Segments.concatenate(found), self.learnt.novelty, self.scales.step
+        if novelty is None:
+            return self.decide(candidates)
+        findings = self.decide(novelty.judge(candidates, evidence["novelty"], step))
+        return novelty.with_unfamiliar(findings, evidence["novelty"], step, frames, self.learnt.fps)
 
     def _tier_segments(self, tier: Tier, evidence: TierEvidence, features: Features | None) -> Segments:
-        cost = tier.weights.cost + _PENALTY_COST * (self.settings.penalty - 1)
-        found = decode(evidence, tier.priors, tier.weights._replace(cost=cost))
-        probability = expit(covariates(evidence, found) @ tier.coefficients)
-        means, labels = evidence.means(found), found.label
+        """Find one tier's candidates. A model of format 2 has no threshold that would keep out weak ones."""
+        weights = tier.weights._replace(cost=tier.weights.cost + _PENALTY_COST * (self.settings.penalty - 1))
+        candidates = Candidates.search(evidence, tier.priors, weights, weak=self.operating_point.hours > 0)
+        found = candidates.with_probability(tier.coefficients, tier.ceiling)
         if tier.check and features is not None:
             scores = self.classifier.scores(self.classifier.describe(features), found.start, found.end)
+            means = evidence.means(found)
             labels = (means[:, :-1] + tier.check * scores[:, tier.classes]).argmax(axis=1)
-        chosen = np.eye(means.shape[1], dtype=bool)[labels]
-        lead = means[chosen] - np.where(chosen, -np.inf, means).max(axis=1)
-        return replace(found, label=tier.classes[labels], probability=probability, score=lead.astype(float))
+            found = replace(found, label=labels, score=leads(means, labels))
+        return replace(found, label=tier.classes[found.label])
 
 
 def bones_of(settings: Settings) -> Bones:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +12,22 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.core.features import Features
 from hardist.core.pool import Pool
 from hardist.errors import InputError
+from hardist.evaluation.calibration import calibrate
 from hardist.methods.base import Head, Method, Training
-from hardist.methods.scores import clip_statistics
-from hardist.timelines.head.clip_classifier import ClipClassifier, SharedEncoder, fit_classifier
+from hardist.methods.scores import clip_statistics, score_clips
+from hardist.timelines.head.clip_classifier import FACTS, ClassifierFacts, ClipClassifier, SharedEncoder, fit_classifier
 from hardist.timelines.head.cues import reads_poses
 from hardist.timelines.head.evidence_classifier import EvidenceClassifier, known_classes
 from hardist.timelines.head.examples import ClipExamples, clip_examples
-from hardist.timelines.head.excerpts import Excerpt, all_bouts
+from hardist.timelines.head.excerpts import Excerpt, all_bouts, inner_fold_numbers
 from hardist.timelines.head.frame_head import FrameHead, FrameSegmenter
 from hardist.timelines.head.segmenter import Segmenter
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.sliding_windows import WindowSegmenter
 from hardist.timelines.head.training import fit_on_poses, fit_on_windows
 
-_VERSION = 4
-_FRAME_HEAD, _FACTS, _BY_EVIDENCE = "frame_head", "classifier_facts", "classifies_by_evidence"
+_VERSION = 5
+_FRAME_HEAD, _BY_EVIDENCE = "frame_head", "classifies_by_evidence"
 _BOUTS_FOR_WINDOWS = 400
 """The most bouts of each action that the clip classifier learns from, unless it finds the timeline by itself."""
 _ONE_CLASS = (
@@ -42,24 +44,6 @@ class RecordingTraining(Training):
     """Their annotated parts, with the bouts in them."""
     actions: int = 0
     """How many actions the data set has. These recordings may lack some."""
-
-
-class ClassifierFacts(NamedTuple):
-    """What a clip classifier's training showed. A saved model keeps these on its card."""
-
-    known: np.ndarray
-    """(actions + 1,) bool: the classes that it was trained on. The last is background."""
-    clip_frames: Sequence[int]
-    """The median length of each known action."""
-    answers_empty: bool
-    """Whether a clip in which nothing moves is evidence of a class."""
-    multilabel: bool = False
-
-    @classmethod
-    def of(cls, state: Arrays) -> Self:
-        """Read the facts from the state that `TimelineHead.fit` gave."""
-        facts = part(state, _FACTS)
-        return cls(facts["known"], facts["clip_frames"].tolist(), bool(facts["answers_empty"]))
 
 
 class TimelineHead(Head):
@@ -98,7 +82,7 @@ class TimelineHead(Head):
             if known.sum() < 2:
                 raise InputError(_ONE_CLASS)
             frame_head = fit_on_poses(pool, train.excerpts, self.settings, fps=fps)
-            parts = {_FACTS: self._facts(pool, train, known), _FRAME_HEAD: frame_head.to_arrays()}
+            parts = {FACTS: self._facts(pool, train, known), _FRAME_HEAD: frame_head.to_arrays()}
             return nest(**parts) | {_BY_EVIDENCE: known}
 
         # Variants that cut the same clips from the recordings share the classifier's checkpoints.
@@ -111,9 +95,9 @@ class TimelineHead(Head):
         classifier = self._fit_classifier(pool, train, checkpoints)
         if classifier is None:
             raise InputError(_ONE_CLASS)
-        state = classifier.state | nest(**{_FACTS: self._facts(pool, train, classifier.known)})
+        state = classifier.state | nest(**{FACTS: self._facts(pool, train, classifier.known)})
         if self.timeline.by_clips:
-            return state
+            return state | nest(**{FACTS: {"calibration": self._calibration(pool, train, checkpoints)}})
         frame_head = fit_on_windows(pool, train.excerpts, classifier, fit_part, fps=fps)
         return state | nest(**{_FRAME_HEAD: frame_head.to_arrays()})
 
@@ -135,9 +119,7 @@ class TimelineHead(Head):
             return FrameSegmenter(classifier, FrameHead.from_arrays(frame_head))
         if len(facts.clip_frames) != facts.known[:-1].sum():
             raise InputError("The model does not say how long its actions last. Train it again.")
-        return WindowSegmenter(
-            classifier, facts.clip_frames, silent_below_zero=facts.multilabel, answers_empty=facts.answers_empty
-        )
+        return WindowSegmenter(classifier, facts)
 
     def _classifier_head(self, state: Arrays) -> Head:
         """Give the head that scores cut clips with this state."""
@@ -160,6 +142,19 @@ class TimelineHead(Head):
         if examples.targets.any(axis=0).sum() < 2:
             return None
         return fit_classifier(pool, self.clip_head, examples, checkpoints, train.cache_keys)
+
+    def _calibration(self, pool: Pool, train: RecordingTraining, checkpoints: Checkpoints) -> np.ndarray:
+        """Calibrate the clip classifier on one inner fold. The folds of a run have no card to take that from."""
+        held_out = inner_fold_numbers(train.excerpts, self.settings.seed) == 0
+        fitting, testing = (
+            replace(train, excerpts=list(compress(train.excerpts, side))) for side in (~held_out, held_out)
+        )
+        classifier = self._fit_classifier(pool, fitting, SharedEncoder(checkpoints)) if fitting.excerpts else None
+        examples = self._examples(testing)
+        if classifier is None or not examples.clips:
+            return np.array([1.0, 0.0])
+        scores = score_clips(pool, *classifier, examples.clips).scores[:, classifier.known]
+        return np.array(calibrate(scores, examples.targets[:, classifier.known], multilabel=False))
 
     def _facts(self, pool: Pool, train: RecordingTraining, known: np.ndarray) -> Arrays:
         bouts = all_bouts(train.excerpts)

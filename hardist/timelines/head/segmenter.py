@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hardist.core import pulse
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
-from hardist.core.segments import Findings
+from hardist.core.segments import Findings, Segments
 from hardist.methods.base import Method
 from hardist.timelines.head.clip_classifier import ClipClassifier
+from hardist.timelines.head.operating_point import OperatingPoint
 from hardist.timelines.head.pieces import Grid, Piece
 from hardist.timelines.head.settings import TimelineSettings
 
@@ -18,8 +20,12 @@ from hardist.timelines.head.settings import TimelineSettings
 class Segmenter(ABC):
     """A trained model's way from features to evidence, a piece at a time, and from all the evidence to segments."""
 
-    def __init__(self, classifier: ClipClassifier) -> None:
+    judges_familiarity: bool
+    """Whether its findings say what is unfamiliar. Models from earlier releases and zero-shot ones may not."""
+
+    def __init__(self, classifier: ClipClassifier, operating_point: OperatingPoint) -> None:
         self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]
+        self.operating_point, self.threshold = operating_point, operating_point.threshold(self.settings)
 
     @property
     @abstractmethod
@@ -33,6 +39,12 @@ class Segmenter(ABC):
     @abstractmethod
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
         """The timeline of a recording. Its `features` are given where they are small enough to be held whole."""
+
+    def decide(self, candidates: Segments) -> Findings:
+        """Keep the candidates that reach the threshold. Probabilities are rounded first, as the tables show them."""
+        candidates = replace(candidates, probability=candidates.probability.round(4)).sorted()
+        kept = candidates.probability >= self.threshold
+        return Findings(candidates[kept], candidates[~kept])
 
     def grid(self, method: Method) -> Grid:
         """Pieces that can be extracted each by itself, and still give the evidence that the whole would."""

@@ -13,7 +13,6 @@ import numpy as np
 from hardist.core.pool import Held, Pool, batches, doing
 from hardist.core.segments import Segments
 from hardist.core.settings import Settings
-from hardist.evaluation.segment_scores import matches
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.cues import Scales, window_cues
 from hardist.timelines.head.decoding import (
@@ -21,7 +20,6 @@ from hardist.timelines.head.decoding import (
     Priors,
     TierEvidence,
     choose_weights,
-    decode,
     repeated_actions,
     uncut_bouts,
 )
@@ -37,8 +35,10 @@ from hardist.timelines.head.evidence import (
 from hardist.timelines.head.examples import pauses
 from hardist.timelines.head.excerpts import Excerpt, all_bouts, inner_fold_numbers, thinned
 from hardist.timelines.head.frame_head import FrameHead, Tier, bones_of
+from hardist.timelines.head.novelty import Novelty
+from hardist.timelines.head.operating_point import OperatingPoint
 from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues
-from hardist.timelines.head.probability import covariates, fit_probability
+from hardist.timelines.head.probability import HeldOutTier, calibrate_tier
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.vision.augmentation import augmented
@@ -159,10 +159,16 @@ def _fit(pool: Pool, cues: Sequence[Held], design: _Design) -> FrameHead:
         left_out = [*np.unique(design.folds).tolist(), None] if len(design.folds) > 1 else [None]
         networks, by_fold = zip(*pool.map(_train, left_out, cues, design), strict=True)
         absent_is_idle = pool.call(_absent_is_idle, cues, design.scales.step)
+        novelty = pool.call(_fit_novelty, cues, design)
     with doing("decoding"):
         by_row = {row: evidence for fold in by_fold for row, evidence in fold.items()}
-        tiers = pool.map(_fit_tier, range(len(design.tiers)), [by_row[row] for row in sorted(by_row)], design)
-    return FrameHead(design.fps, design.scales, networks, tiers, absent_is_idle, design.optional_cues)
+        evidence = [by_row[row] for row in sorted(by_row)]
+        tiers, held_out = zip(*pool.map(_fit_tier, range(len(design.tiers)), evidence, design), strict=True)
+    hours = sum(excerpt.frames for excerpt in design.excerpts) / design.fps / 3600
+    operating_point = OperatingPoint.choose(held_out, hours)
+    return FrameHead(
+        design.fps, design.scales, networks, tiers, absent_is_idle, design.optional_cues, operating_point, novelty
+    )
 
 
 def _without_features(excerpt: Excerpt) -> Excerpt:
@@ -232,7 +238,13 @@ def _absent_is_idle(tasks: Sequence[CuesOfTask], step: int) -> bool:
     return 2 * acting <= absent
 
 
-def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design) -> Tier:
+def _fit_novelty(tasks: Sequence[CuesOfTask], design: _Design) -> Novelty:
+    step, originals = design.scales.step, [versions[0] for task in tasks for versions in task]
+    cues = [original.cues.take(original.annotated_steps(step)) for original in originals]
+    return Novelty.fit(cues, [excerpt.truth for excerpt in design.excerpts], design.folds, step, design.seed)
+
+
+def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design) -> tuple[Tier, HeldOutTier]:
     """Choose a tier's search weights and fit its probabilities, on the held-out evidence of every excerpt."""
     classes, columns, repeated = design.tiers[number], tier_columns(design.tiers)[number], design.repeated[number]
     excerpts = [replace(excerpt, truth=in_tier(excerpt.truth, classes)) for excerpt in design.excerpts]
@@ -249,11 +261,7 @@ def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design
         for (tier_evidence, truth), fold in zip(labelled, design.folds.tolist(), strict=True)
     ]
     weights = choose_weights(held_out, pauses=any(len(pauses(excerpt)) for excerpt in excerpts), repeated=repeated)
-
-    rows, right = [], []
-    for excerpt in held_out:
-        found = decode(excerpt.evidence, excerpt.priors, weights)
-        rows.append(covariates(excerpt.evidence, found))
-        right.append(np.isin(np.arange(len(found)), matches(excerpt.truth, found, overlap=0.5)[:, 1]))
-    coefficients = fit_probability(np.concatenate(rows), np.concatenate(right))
-    return Tier(classes, Priors.learnt(labelled, repeated), weights, coefficients)
+    calibrated = calibrate_tier(held_out, weights)
+    return Tier(
+        classes, Priors.learnt(labelled, repeated), weights, calibrated.coefficients, calibrated.ceiling
+    ), calibrated

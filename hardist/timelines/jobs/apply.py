@@ -55,7 +55,8 @@ def find_timelines(
             seen = _seen_parts(seen.on_clock(method.source.features_clock(clock), clock), findings.segments, clock)
         clip = file.clip
         blank = Timeline(clip.path, file.url, clock, model.card.classes, Segments.of(), clip.person, seen)
-        yield file, replace(blank, columns=dict(clip.columns)).with_findings(findings)
+        timeline = replace(blank, columns=dict(clip.columns)).with_findings(findings)
+        yield file, timeline if segmenter.judges_familiarity else replace(timeline, unfamiliar=None)
     session.record_failures([*failures, *unreadable, *session.progress.failures])
     counts.update(with_failures(piece_counts, len(session.progress.failures)))
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Stretch
-from hardist.core.segments import Segments
+from hardist.core.segments import Findings, Segments
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.slips import check_slips
 from hardist.pipeline.apply import apply_model
@@ -25,7 +25,7 @@ from hardist.timelines.head.examples import actions_alongside, sample_of
 from hardist.timelines.jobs.apply import find_timelines
 from hardist.timelines.jobs.examples import BOUTS_CUT
 from hardist.timelines.jobs.labels import bouts_by_recording, labels_of
-from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess, cut_tally
+from hardist.timelines.jobs.metrics import ScoredRecording, assess, cut_tally, shown_measures
 from hardist.timelines.jobs.run import report_pictures, write_scored_segments
 
 
@@ -49,7 +49,8 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
     for file, found in find_timelines(session, model, recordings, failures, counts):
         labels = labels_of(file, found.clock, bouts[recording_key(file)], dataset, match.classes, match.columns)
         files.append(file)
-        scored.append(ScoredRecording.of(labels, found.segments, file.clip.group or file.url, EVALUATED_FOLD))
+        findings = Findings(found.segments, found.rejected, found.unfamiliar or Segments.of())
+        scored.append(ScoredRecording.of(labels, findings, file.clip.group or file.url, EVALUATED_FOLD))
     failures = list(session.progress.failures)
     session.leave_out(failures, total)
     check_slips(dataset, {recording.truth.url: recording.truth.clock for recording in scored})
@@ -68,7 +69,7 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
         session,
         data,
         model,
-        measures=MEASURES,
+        measures=shown_measures(scored, [figures]),
         figures=figures,
         clips=counts,
         classes={name: labelled[name] for name in match.classes},

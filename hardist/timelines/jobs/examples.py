@@ -13,9 +13,10 @@ from hardist.core.segments import Findings
 from hardist.methods.base import Method
 from hardist.methods.scores import score_clips
 from hardist.pipeline.fitting import Examples, Fit
+from hardist.timelines.head.clip_classifier import ClassifierFacts
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened
-from hardist.timelines.head.head import ClassifierFacts, RecordingTraining, TimelineHead
+from hardist.timelines.head.head import RecordingTraining, TimelineHead
 from hardist.timelines.head.pieces import RecordingFeatures, WindowHandle
 from hardist.timelines.jobs.apply import on_file_clock, segment_stored
 from hardist.timelines.jobs.labels import Labels
