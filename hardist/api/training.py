@@ -63,7 +63,7 @@ def run(
     with requested(options, method=method, dataset=dataset, task=task) as (job, cluster, progress):
         places = paths_of(data)
         job, labelled = _labelled(job, places, media)
-        with open_survey(job, labelled, os.fspath(out), cluster, progress) as (session, found):
+        with open_survey(job, labelled, os.fspath(out), cluster, progress, trains=True) as (session, found):
             if job.task == "segment":
                 from hardist.timelines.jobs.run import run_timelines
 
@@ -129,7 +129,7 @@ def learn_filters(inputs: Places, *, out: Place, **options: Unpack[Options]) -> 
 
     with requested(options, method="isa") as (job, cluster, progress):
         footage = _unlabelled(paths_of(inputs), ["video"])
-        with open_survey(job, footage, os.fspath(out), cluster, progress) as (session, found):
+        with open_survey(job, footage, os.fspath(out), cluster, progress, trains=True) as (session, found):
             return learn(session, found)
 
 

@@ -19,12 +19,14 @@ from hardist.datasets.folders import kind_of
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Inspect
-from hardist.methods.registry import settled
+from hardist.methods.registry import DEFAULTS, settled
 from hardist.people.jobs.settling import with_people_counted
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
 from hardist.pipeline.progress import Progress
-from hardist.pipeline.session import Cluster, Session, open_session
+from hardist.pipeline.session import Cluster, Session, is_small_job, open_session
+
+_SMALL_TRAINING = 32
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,14 @@ def commonest_kind(files: Sequence[ClipFile]) -> Kind:
 
 @contextmanager
 def open_survey(
-    job: Job, dataset: Dataset, out: str | None, cluster: Cluster, progress: Progress
+    job: Job, dataset: Dataset, out: str | None, cluster: Cluster, progress: Progress, *, trains: bool = False
 ) -> Iterator[tuple[Session, Survey]]:
-    """A session on a data set. Mistakes in the job are found before OUT is touched."""
+    """Open a session on a data set. Mistakes in the job are found before OUT is touched."""
     found = survey(job, dataset)
-    with open_session(job, out, cluster, progress, found.files) as session:
+    # Timelines and the papers' methods take long to train, however few the clips are.
+    quick_to_train = job.task != "segment" and all(entry.method.name in DEFAULTS.values() for entry in found.entries)
+    small = is_small_job(found.files) and (not trains or (quick_to_train and len(found.files) <= _SMALL_TRAINING))
+    with open_session(job, out, cluster, progress, found.files, small=small) as session:
         if out:
             session.leave_out(found.missing, len(dataset.clips))
             found = replace(found, entries=with_people_counted(session, found.files, found.entries))
