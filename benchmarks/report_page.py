@@ -1,7 +1,8 @@
-"""The page of `segment` for 200 recordings of an hour, each with 2,000 bouts, in Chromium."""
+"""The page of `segment` for 2,000 recordings of half an hour, each with 1,000 bouts, in Chromium."""
 
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,47 +12,56 @@ from benchmarks.measure import Row
 from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
-from hardist.pipeline.job import read_job
-from hardist.pipeline.progress import Progress
-from hardist.pipeline.session import Cluster, open_session
-from hardist.report.pages.content import write_segment_page
+from hardist.report.pages.timelines import write_segment_page
+from hardist.timelines.totals.study import Study
+from hardist.timelines.totals.sums import totals_of
 from tests.browser import chromium, opened
+from tests.pages import session_in
 
-RECORDINGS, FRAMES, BOUTS = 200, 90_000, 2000
+RECORDINGS, FRAMES, BOUTS = 2000, 45_000, 1000
+ACTIONS = [f"action {number}" for number in range(8)]
 
-_REDRAWS = """() => {
-    const canvas = document.querySelector(".ethogram");
-    for (let n = 0; n < 100; n++) canvas.dispatchEvent(new KeyboardEvent("keydown", {key: "0"}));
-}"""
+_REDRAWS = "(() => { for (let n = 0; n < 100; n++) viewers[0].ethogram.draw(); })()"
 
 
 def _timelines() -> Iterator[Timeline]:
-    random, times = np.random.default_rng(0), np.arange(FRAMES + 1) / 25
+    random = np.random.default_rng(0)
     for number in range(RECORDINGS):
         start, end = np.sort(random.choice(FRAMES, 2 * BOUTS, replace=False)).reshape(-1, 2).T
-        bouts = Segments.of(start, end, random.integers(8, size=BOUTS), random.random(BOUTS))
-        yield Timeline(f"recording{number}.mp4", "", Clock.of_times(times), [f"action {n}" for n in range(8)], bouts)
+        bouts = Segments.of(start, end, random.integers(len(ACTIONS), size=BOUTS), random.random(BOUTS))
+        yield Timeline(f"recording{number}.mp4", "", Clock(FRAMES, 25), ACTIONS, bouts)
 
 
 def measure() -> Iterator[Row]:
+    study = Study(ACTIONS, list(map(totals_of, _timelines())))
     with tempfile.TemporaryDirectory() as out, chromium() as browser:
-        timelines, path = list(_timelines()), Path(out, "report.html")
-        with open_session(read_job(), out, Cluster(), Progress(quiet=True), [], brief=True) as session:
+        path = Path(out, "report.html")
+        with session_in(out) as session:
             start = time.process_time()
-            write_segment_page(session, timelines, Settings(), model="model")
-        yield Row("Writing the page", f"{time.process_time() - start:.1f} CPU s; {path.stat().st_size / 1e6:.1f} MB")
-        with opened(browser, path) as page:
-            tools = page.context.new_cdp_session(page)
+            write_segment_page(session, _timelines(), Settings(), model="model", study=study)
+            seconds = time.process_time() - start
+            tracemalloc.start()
+            write_segment_page(session, _timelines(), Settings(), model="model", study=study)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        size = path.stat().st_size
+        yield Row("Writing the page", f"{seconds:.1f} CPU s; {size / 1e6:.1f} MB; at most {peak / 1e6:.0f} MB held")
+        with opened(browser, path) as tab:
+            tools = tab.page.context.new_cdp_session(tab.page)
             tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
             def milliseconds() -> float:
-                """The processor time of the page's main thread so far."""
+                """Give the processor time of the page's main thread so far."""
                 figures = tools.send("Performance.getMetrics")["metrics"]
                 return 1000 * next(figure["value"] for figure in figures if figure["name"] == "ThreadTime")
 
-            page.reload()
-            page.screenshot()
+            tab.page.reload()
+            tab.screenshot()
             yield Row("Opening it", f"{milliseconds():.0f} CPU ms")
             before = milliseconds()
-            page.evaluate(_REDRAWS)
-            yield Row("Drawing an hour's ethogram", f"{(milliseconds() - before) / 100:.1f} CPU ms")
+            tab.evaluate(_REDRAWS)
+            yield Row("Drawing an ethogram", f"{(milliseconds() - before) / 100:.1f} CPU ms")
+            before = milliseconds()
+            tab.press("s")
+            tab.until_text(".chosen", "% sure")
+            yield Row("Finding the least sure bout", f"{milliseconds() - before:.0f} CPU ms")

@@ -1,17 +1,23 @@
 """Correcting in the page, in real browsers: from the first key press to the retrained model."""
 
 import csv
+import shutil
+from functools import partial
 
 import pytest
 
+import hardist
 from hardist.core.clips import Clip
 from hardist.core.segments import Segments
+from hardist.datasets.drawn import draw_skeletons
 from hardist.datasets.files import locate
 from hardist.datasets.manifest import read_manifest
 from hardist.report.pages.clips import Hit, write_search_page
 from hardist.report.pages.timelines import write_suggest_page
 from tests.browser import chromium, firefox, opened
-from tests.pages import NASTY, POSES, found_in, grey_video, point_at, segment_page, session_in, timeline
+from tests.pages import NASTY, POSES, VIDEO, found_in, grey_video, point_at, segment_page, session_in, timeline
+from tests.support import absolute_rows, read_csv
+from tests.test_timeline import QUICK
 
 
 @pytest.fixture(scope="module", params=[chromium, firefox])
@@ -159,3 +165,47 @@ def test_hits_are_saved_as_bouts_and_rejected_ones_as_no_action(browser, video, 
         tab.press("Escape")
         assert tab.get("[data-card='1'] .verdict", "textContent") == "Accepted as a fall"
         assert saved_bouts(tab) == [("annotated", 3, 4), ("a fall", 3, 4), ("annotated", 5, 6)]
+
+
+def test_corrected_bouts_train_a_model_that_knows_the_new_action(browser, client, tmp_path):
+    labels = draw_skeletons(tmp_path / "old", people=3, takes=1, actions=2, untrimmed=True)
+    new = draw_skeletons(tmp_path / "new", people=2, takes=1, actions=2, untrimmed=True, seed=1)
+    options = {"client": client, "quiet": True}
+    model = hardist.run(labels, task="segment", out=tmp_path / "model", settings=QUICK, **options)
+    found = hardist.segment(model, new, out=tmp_path / "found", **options)
+    with opened(browser, tmp_path / "found/report.html") as tab:
+        tab.press("s")
+        for checked in range(len(found)):
+            tab.until_text(".chosen", "% sure")
+            if tab.text(".chosen").startswith(found[0]["predicted"]):
+                tab.click(".label")
+                tab.type("my own")
+                tab.press("Enter")
+            tab.press("a")
+            tab.until_text(".progress", f"{checked + 1} bout")
+        tab.until_text(".message", "Everything has been checked")
+        corrections = shutil.copy(save(tab), tmp_path)
+
+    renamed = sum(row["predicted"] == found[0]["predicted"] for row in found)
+    summary = hardist.totals(corrections, out=tmp_path / "totals", **options)
+    assert sum(row["bouts"] for row in summary if row["action"] == "my own") == renamed
+    assert {row["group"] for row in summary} == {row["group"] for row in read_csv(new)}
+    scores = hardist.evaluate(model, corrections, out=tmp_path / "scores", **options).metrics
+    assert scores["methods"][scores["best"]]["recall"] == pytest.approx(1 - renamed / len(found))
+    again = hardist.run([labels, corrections], out=tmp_path / "again", settings=QUICK, **options)
+    assert again.metrics["task"] == "segment" and "my own" in hardist.load(again).classes
+
+
+@pytest.mark.parametrize("command", [hardist.predict, partial(hardist.suggest, count=18)], ids=["predict", "suggest"])
+def test_checked_clips_are_saved_as_a_manifest_of_clips(browser, finished, videos, client, command, tmp_path):
+    command(finished, videos, out=tmp_path, client=client, quiet=True)
+    with opened(browser, tmp_path / "report.html", 400) as tab:
+        assert tab.count("[data-card]") == 18 and tab.too_wide() == []
+        tab.press("s", "x", "2", "a")
+        tab.until_text(".progress", "2 clips checked")
+        tab.until(f"{VIDEO}?.currentTime > 0")
+        path = save(tab)
+        [row] = rows_of(path)
+        [clip] = read_manifest(str(path)).clips
+    groups = {row["path"]: row["group"] for row in absolute_rows(videos)}
+    assert row == {"path": clip.url, "label": hardist.load(finished).classes[1], "group": groups[clip.url]}

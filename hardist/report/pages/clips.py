@@ -14,7 +14,7 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.io import storage
 from hardist.pipeline.session import Session
 from hardist.report.pages import playback
-from hardist.report.pages.playback import Excerpt, Framing, Playback, holds_poses
+from hardist.report.pages.playback import Excerpt, Framing, Playback, ReadTracks, holds_poses
 from hardist.report.pages.side_files import SideFiles
 from hardist.report.pages.writing import write_page
 from hardist.report.viewer import Card, Entry, ReviewMode, Source, short_names, viewer_data
@@ -80,15 +80,15 @@ class PredictPage:
         self._expected_wrong += float((1 - predictions.probability[predictions.answered]).sum())
         self._least_sure = nsmallest(_MOST_PREDICTED, self._least_sure + guesses, key=lambda guess: guess.certainty)
 
-    def write(self, session: Session, model: Model) -> None:
-        """Write report.html."""
+    def write(self, session: Session, model: Model, tracks: ReadTracks | None = None) -> None:
+        """Write report.html. With the `tracks` of videos, the player draws the box of each clip's person."""
         content = {
             "answers": {name: self._counts[name] for name in dict.fromkeys([*model.card.classes, *self._counts])},
             "unfamiliar": self._unfamiliar,
             "unanswered": self._unanswered,
             "expected_wrong": round(self._expected_wrong) if model.card.calibrated else None,
         }
-        write_page(session, "predict.html", content | _to_label(session, self._least_sure, model))
+        write_page(session, "predict.html", content | _to_label(session, self._least_sure, model, tracks))
 
 
 def write_clip_suggestions_page(session: Session, guesses: Sequence[Guess], model: Model) -> None:
@@ -132,9 +132,11 @@ def mistake_loops(
     }
 
 
-def _to_label(session: Session, guesses: Sequence[Guess], model: Model) -> dict[str, Any]:
+def _to_label(
+    session: Session, guesses: Sequence[Guess], model: Model, tracks: ReadTracks | None = None
+) -> dict[str, Any]:
     with session.progress.stage("report"):
-        viewer = _clip_viewer(session, guesses, model.card.classes, model.method.settings, _TO_LABEL, "clips")
+        viewer = _clip_viewer(session, guesses, model.card.classes, model.method.settings, _TO_LABEL, "clips", tracks)
     return {"guesses": guesses, "viewer": viewer}
 
 
@@ -145,6 +147,7 @@ def _clip_viewer(
     settings: Settings,
     framing: Framing,
     review: ReviewMode | None = None,
+    tracks: ReadTracks | None = None,
 ) -> dict[str, Any]:
     """Make a viewer in which each clip is a timeline of one bout, and has the card with the same number."""
     maker, files = Playback.of(session, settings), [guess.file for guess in guesses]
@@ -156,7 +159,8 @@ def _clip_viewer(
         for file, excerpt in zip(files, excerpts, strict=True)
         if holds_poses(file) and excerpt and excerpt.source and excerpt.source["excerpt"]
     }
-    previews = playback.whole_sources(session, maker, recordings.values(), SideFiles(session.out)) if recordings else {}
+    side_files = SideFiles(session.out)
+    previews = playback.whole_sources(session, maker, recordings.values(), side_files)
 
     def sources(file: ClipFile, excerpt: Excerpt) -> list[Source]:
         whole = previews[recordings[file]] if file in recordings else []
@@ -176,6 +180,9 @@ def _clip_viewer(
             entry["reason"] = "It could not be read for the report."
         cards.append(Card(timeline=len(entries), bout=0, labelled=False, start=place.start, end=place.end))
         entries.append(entry)
+    if tracks:
+        playback.add_boxes(session, entries, files, tracks, side_files)
+        side_files.flush()
     return viewer_data(actions, entries, cards, review=review, storage_key=f"hardist {digest(session.out, review)}")
 
 

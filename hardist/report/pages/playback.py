@@ -4,7 +4,7 @@ A page never links to remote storage. A link that works there would carry a cred
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -32,7 +32,7 @@ from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
 from hardist.report.pose_data import box_data, figure_data
 from hardist.report.previews import browsers_play, write_video_preview
 from hardist.report.stick_figures import playing_clock
-from hardist.report.viewer import Source
+from hardist.report.viewer import Entry, Source
 
 _FORMAT = 2
 """Of figures and excerpts. It is part of their names, so that a page never gets those of an older one."""
@@ -160,10 +160,24 @@ def whole_sources(
     return outcomes
 
 
-def people_boxes(session: Session, files: Sequence[ClipFile], read: ReadTracks) -> Iterator[dict[str, Any]]:
-    """Give `box_data` by person for each video, or nothing where its tracks cannot be read."""
-    for boxes in session.pool.stream(_attempt_boxes, files, read):
-        yield {} if isinstance(boxes, Failure) else boxes
+def add_boxes(
+    session: Session,
+    entries: Sequence[Entry],
+    files: Sequence[ClipFile | None],
+    read: ReadTracks,
+    side_files: SideFiles,
+) -> None:
+    """Give each entry of a person in a video their `boxes`. The tracks of each video are read once."""
+    videos = {file.url: file for file in files if file and not holds_poses(file)}
+    people: dict[str, list[Entry]] = {url: [] for url in videos}
+    for entry, file in zip(entries, files, strict=True):
+        if file and file.url in videos:
+            people[file.url].append(entry)
+    outcomes = map_clips(session.pool, _boxes_by_person, list(videos.values()), read)
+    for in_video, boxes in zip(people.values(), outcomes, strict=True):
+        for entry in in_video:
+            if not isinstance(boxes, Failure) and entry["person"] in boxes:
+                entry["boxes"] = side_files.place(boxes[entry["person"]])
 
 
 def recording_files(timelines: Sequence[Timeline]) -> list[ClipFile | None]:
@@ -202,13 +216,10 @@ def _whole_sources(file: ClipFile, playback: Playback) -> list[Source]:
     return playback.whole_sources(file)
 
 
-def _attempt_boxes(file: ClipFile, read: ReadTracks) -> dict[str, Any] | Failure:
-    def boxes() -> dict[str, Any]:
-        tracks = read(file)
-        times = playing_clock(tracks).times
-        return {name: box_data(person, times) for name, person in tracks.each_person()}
-
-    return attempt(file, boxes)
+def _boxes_by_person(file: ClipFile, read: ReadTracks) -> dict[str, Any]:
+    tracks = read(file)
+    times = playing_clock(tracks).times
+    return {name: box_data(person, times) for name, person in tracks.each_person()}
 
 
 def _video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool) -> Excerpt:

@@ -97,7 +97,7 @@ class TimelineViewer:
         self._add_sources(files)
         self._add_loops(files)
         if tracks:
-            self._add_boxes(files, tracks)
+            playback.add_boxes(self._session, self.entries, files, tracks, self.side_files)
         if videos:
             self._add_drawn_copies(files)
         self.side_files.flush()
@@ -136,17 +136,6 @@ class TimelineViewer:
         for card, excerpt in zip(cards, playback.excerpts(self._session, self._playback, clips, _LOOP), strict=True):
             if excerpt and excerpt.source:
                 card["loop"] = excerpt.source
-
-    def _add_boxes(self, files: list[ClipFile | None], tracks: ReadTracks) -> None:
-        people: dict[ClipFile, list[Entry]] = {}
-        for entry, file in zip(self.entries, files, strict=True):
-            if file and not holds_poses(file):
-                people.setdefault(file, []).append(entry)
-        all_boxes = playback.people_boxes(self._session, list(people), tracks)
-        for entries, boxes in zip(people.values(), all_boxes, strict=True):
-            for entry in entries:
-                if entry["person"] in boxes:
-                    entry["boxes"] = self.side_files.place(boxes[entry["person"]])
 
     def _add_drawn_copies(self, files: list[ClipFile | None]) -> None:
         paths = {file.url: file.clip.path for file in files if file}
