@@ -159,8 +159,9 @@ def _confused_time(drawn: Figures, raters: bool | None) -> Iterator[str]:
     if "confusion" not in drawn:
         return
     names, seconds = drawn["confusion"]["names"], drawn["confusion"]["seconds"]
-    row, column = _largest_confusion([cells[:-1] for cells in seconds[:-1]])
-    if row != column and (share := seconds[row][column] / (sum(seconds[row]) or 1)) >= _NOTABLE_CONFUSION:
+    shares = [[cell / (sum(cells) or 1) for cell in cells[:-1]] for cells in seconds[:-1]]
+    row, column = _largest_confusion(shares)
+    if row != column and (share := shares[row][column]) >= _NOTABLE_CONFUSION:
         subject = "The other labels call it" if raters else "The model takes it for"
         yield f"“{names[row]}” is confused most. {subject} “{names[column]}” for {share:.0%} of its time."
 

@@ -9,18 +9,20 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.segments import BACKGROUND, Segments
 from hardist.core.tracks import Tracks
+from hardist.readers.poses.layouts import Layout
 from hardist.report.stick_figures import GRID, Bones, StickFigures
 from hardist.vision.boxes import body_boxes
 
 _MOST_FPS = 25
 _LEVELS = 254
 """A coordinate is a byte. The value above these marks a joint that was not seen."""
+_POSES_SAMPLED = 100
 _BOXES_A_SECOND = 8
 _LONGEST_GAP_SECONDS = 0.5
 """The page does not move a box across a longer gap than this, or than two frames."""
 
 
-def figure_data(poses: Arrays, bones: Bones, times: np.ndarray, *, follows_first: bool) -> dict[str, Any]:
+def figure_data(poses: Arrays, layout: Layout | None, times: np.ndarray, *, follows_first: bool) -> dict[str, Any]:
     """Pack poses for the player.
 
     Parameters
@@ -38,12 +40,13 @@ def figure_data(poses: Arrays, bones: Bones, times: np.ndarray, *, follows_first
     moments = start + np.arange(math.ceil((end - start) * fps - 1e-6)) / fps
     frames = np.searchsorted(times[:-1], moments + 1e-6) - 1
     seen = poses["seen"][frames]
-    figures = StickFigures.of(poses["joints"][frames], seen, bones, moments)
+    joints = poses["joints"][frames]
+    bones = layout.bones if layout and layout.bones else likely_bones(joints[seen[:, 0], 0])
+    figures = StickFigures.of(joints, seen, bones, moments)
 
     present = seen[:, 0] if follows_first else seen.any(axis=1)
     runs = Segments.runs(np.where(present, 0, BACKGROUND))
-    points = np.concatenate([figures.grid[:, None], figures.points.reshape(len(frames), -1, 2)], axis=1)[present]
-    levels = np.nan_to_num(np.rint(_LEVELS * points.clip(0, 1)), nan=_LEVELS + 1).astype(np.uint8)
+    levels = np.hstack([_levels(figures.grid), _levels(figures.points).reshape(len(frames), -1)])[present]
     return {
         "start": start,
         "end": end,
@@ -56,6 +59,34 @@ def figure_data(poses: Arrays, bones: Bones, times: np.ndarray, *, follows_first
         "levels": _LEVELS,
         "points": base64.b64encode(levels.tobytes()).decode(),
     }
+
+
+def _levels(coordinates: np.ndarray) -> np.ndarray:
+    # fmin gives its second argument for NaN.
+    return np.asarray(np.fmin(np.rint(_LEVELS * coordinates.clip(0, 1)), _LEVELS + 1).astype(np.uint8))
+
+
+def likely_bones(poses: np.ndarray) -> Bones:
+    """Join the joints of (poses, J, D) that have no bones, so that they look like a body and not like loose dots.
+
+    The lines are the minimum spanning tree of the joints' median distances. No model sees them.
+
+    Examples
+    --------
+    >>> likely_bones(np.array([[[0, 0], [5, 0], [2, 0]]]))
+    [(0, 2), (2, 1)]
+    """
+    sample = poses[:: len(poses) // _POSES_SAMPLED + 1]
+    if not len(sample):
+        return []
+    distances = np.median(np.linalg.norm(sample[:, :, None] - sample[:, None], axis=-1), axis=0)
+    joined, bones = np.arange(len(distances)) == 0, []
+    while not joined.all():
+        candidates = np.where(joined[:, None] & ~joined, distances, np.inf)
+        parent, child = divmod(int(candidates.argmin()), len(distances))
+        bones.append((parent, child))
+        joined[child] = True
+    return bones
 
 
 def box_data(person: Tracks, times: np.ndarray) -> dict[str, Any]:

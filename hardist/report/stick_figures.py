@@ -1,5 +1,6 @@
 """Poses as stick figures, seen by a camera that follows them over a grid."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +19,7 @@ Bones = Sequence[tuple[int, int]]
 GRID = 0.2
 """The distance between the grid's lines, as a share of the picture."""
 _GRID_COLOUR = (222, 227, 234)
-_TILT = np.radians(20)
+_TILT = math.radians(20)
 """3D poses are seen a little from above, or whatever moves on the floor would be a line."""
 _FILL = 0.78
 _CAMERA_SECONDS = 1.0
@@ -40,24 +41,24 @@ class StickFigures:
 
     @classmethod
     def of(cls, joints: np.ndarray, seen: np.ndarray, bones: Bones, times: np.ndarray) -> Self:
-        """From finite (frames, people, J, 2 or 3) joints with y up, and (frames, people) whether each was seen."""
+        """Draw finite (frames, people, J, 2 or 3) joints with y up, and (frames, people) whether each was seen."""
         from scipy.ndimage import uniform_filter1d
 
-        up = (
-            joints[..., 1] if joints.shape[-1] == 2 else joints[..., 1] * np.cos(_TILT) - joints[..., 2] * np.sin(_TILT)
-        )
-        flat = np.stack([joints[..., 0], -up], axis=-1)
+        # With the frames last, NumPy's inner loops are long ones.
+        x, y, *depth = np.ascontiguousarray(joints.T)
+        up = y * math.cos(_TILT) - depth[0] * math.sin(_TILT) if depth else y
+        flat = np.stack([x, -up])
         low, high = flat.min(axis=(1, 2)), flat.max(axis=(1, 2))
         window = int(np.searchsorted(times, times[0] + _CAMERA_SECONDS)) | 1
-        camera = uniform_filter1d((low + high) / 2, window, axis=0, mode="nearest")
-        reach = np.maximum(high - camera, camera - low).max(axis=1)
+        camera = uniform_filter1d((low + high) / 2, window, mode="nearest")
+        reach = np.maximum(high - camera, camera - low).max(axis=0)
         scale = _FILL / 2 / (float(np.percentile(reach, 90)) or 1)
-        points = 0.5 + scale * (flat - camera[:, None, None])
-        return cls(np.where(seen[..., None, None], points, np.nan), -scale * camera % GRID, bones, times)
+        points = np.where(seen.T, 0.5 + scale * (flat - camera[:, None, None]), np.nan)
+        return cls(points.T, (-scale * camera % GRID).T, bones, times)
 
     @classmethod
     def read(cls, path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Self:
-        """From a local pose file, as a model sees it, on the file's clock."""
+        """Read a local pose file as a model sees it, on the file's clock."""
         tracks = read_tracks(path, settings)
         poses, times = skeleton_features(tracks, settings, stretch, person), playing_clock(tracks).times
         bones = settings.layout.bones if settings.layout else ()
@@ -65,11 +66,11 @@ class StickFigures:
 
     @classmethod
     def nobody(cls, times: np.ndarray) -> Self:
-        """A still grid, to draw on."""
+        """Make a still grid, to draw on."""
         return cls(np.empty((len(times), 0, 0, 2)), np.zeros((len(times), 2)), (), times)
 
     def picture(self, frame: int, width: int, height: int) -> np.ndarray:
-        """(height, width, 3) uint8 RGB, with the square in its middle."""
+        """Draw a frame as (height, width, 3) uint8 RGB, with the square in its middle."""
         image = np.empty((height, width, 3), np.uint8)
         cv2.rectangle(image, (0, 0), (width, height), rgb(PAPER), cv2.FILLED)
         corner, spacing = np.array([(width - height) / 2, 0]), GRID * height

@@ -14,6 +14,7 @@ import numpy as np
 
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.clips import Clip, Stretch
+from hardist.core.clock import Clock
 from hardist.core.digest import digest
 from hardist.core.segments import Timeline
 from hardist.core.settings import Settings
@@ -29,6 +30,7 @@ from hardist.readers.video import cached_frame_times
 from hardist.report.encoding import draft_of
 from hardist.report.loops import video_loop
 from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
+from hardist.report.pages.stored_poses import StoredPoses
 from hardist.report.pose_data import box_data, figure_data
 from hardist.report.previews import browsers_play, write_video_preview
 from hardist.report.stick_figures import playing_clock
@@ -81,12 +83,13 @@ class Playback:
     timeout: float | None
     previews: bool
     checkpoints: Checkpoints
+    stored: StoredPoses | None = None
 
     @classmethod
-    def of(cls, session: Session, settings: Settings) -> Self:
+    def of(cls, session: Session, settings: Settings, stored: StoredPoses | None = None) -> Self:
         """`settings` say how pose files are read."""
-        checkpoints = session.checkpoints("excerpts")
-        return cls(session.out, settings[SkeletonSettings], session.timeout, session.settings.previews, checkpoints)
+        skeleton, checkpoints = settings[SkeletonSettings], session.checkpoints("excerpts")
+        return cls(session.out, skeleton, session.timeout, session.settings.previews, checkpoints, stored)
 
     def preview_link(self, file: ClipFile) -> str:
         """Name the preview of a video, or of a pose file's stretch and person."""
@@ -119,7 +122,7 @@ class Playback:
             return []
         url = storage.join(self.out, self.preview_link(file))
         if holds_poses(file):
-            storage.write_bytes(url, read_guarded(file, self.timeout, _figure_script, self.skeleton, file.clip))
+            storage.write_bytes(url, script_of(self._whole_figures(file)))
         else:
             with draft_of(url) as draft:
                 read_guarded(file, self.timeout, write_video_preview, draft)
@@ -136,13 +139,22 @@ class Playback:
         identity = self._pose_digest(file) if holds_poses(file) else file.identity
         return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
 
+    def _whole_figures(self, file: ClipFile) -> dict[str, Any]:
+        clip, poses = file.clip, self.stored and self.stored.read(file)
+        if not poses:
+            return read_guarded(file, self.timeout, _read_figures, self.skeleton, clip)
+        times = Clock.from_arrays(poses).times
+        start, end = clip.stretch.frames(times)
+        poses = {name: poses[name][start:end] for name in ("joints", "seen")}
+        return figure_data(poses, self.skeleton.layout, times[start : end + 1], follows_first=clip.person is not None)
+
     def _pose_digest(self, file: ClipFile) -> str:
         return digest(_FORMAT, file.identity, self.skeleton.model_dump(mode="json"))
 
 
 def excerpts(session: Session, playback: Playback, files: Sequence[ClipFile], framing: Framing) -> list[Excerpt | None]:
     """Cut each clip's excerpt on the workers. It is None for a clip that cannot be read."""
-    outcomes = map_clips(session.pool, _excerpt, files, playback, framing)
+    outcomes = map_clips(session.pool, _excerpt, files, replace(playback, stored=None), framing)
     return [None if isinstance(outcome, Failure) else outcome for outcome in outcomes]
 
 
@@ -155,7 +167,8 @@ def whole_sources(
         file: [playback.preview_source(file)] for file, link in links.items() if link in side_files
     }
     new = [file for file in links if file not in outcomes]
-    outcomes.update(zip(new, map_clips(session.pool, _whole_sources, new, playback), strict=True))
+    shared = session.pool.share(playback) if new else None
+    outcomes.update(zip(new, map_clips(session.pool, _whole_sources, new, shared), strict=True))
     side_files.used.update(link for file, link in links.items() if outcomes[file] == [playback.preview_source(file)])
     return outcomes
 
@@ -255,13 +268,12 @@ def _pose_excerpt(path: str, settings: SkeletonSettings, clip: Clip, framing: Fr
     return Excerpt(source, start, end, clock.start, clock.end, clock.fps, timed=tracks.clock is not None)
 
 
-def _figure_script(path: str, settings: SkeletonSettings, clip: Clip) -> bytes:
-    return script_of(_figures(read_tracks(path, settings), settings, clip.stretch, clip.person))
+def _read_figures(path: str, settings: SkeletonSettings, clip: Clip) -> dict[str, Any]:
+    return _figures(read_tracks(path, settings), settings, clip.stretch, clip.person)
 
 
 def _figures(tracks: Tracks, settings: SkeletonSettings, stretch: Stretch, person: str | None) -> dict[str, Any]:
     start, end = frames_of(tracks, stretch)
     times = playing_clock(tracks).seconds(np.arange(start, end + 1))
-    bones = settings.layout.bones if settings.layout else ()
     poses = skeleton_features(tracks, settings, stretch, person)
-    return figure_data(poses, bones, times, follows_first=person is not None)
+    return figure_data(poses, settings.layout, times, follows_first=person is not None)

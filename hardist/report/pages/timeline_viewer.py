@@ -17,6 +17,7 @@ from hardist.pipeline.session import Session
 from hardist.report.pages import playback
 from hardist.report.pages.playback import Framing, Playback, ReadTracks, holds_poses
 from hardist.report.pages.side_files import SideFiles
+from hardist.report.pages.stored_poses import StoredPoses
 from hardist.report.pages.videos import video_names
 from hardist.report.viewer import Card, Entry, ReviewMode, short_names, timeline_data, viewer_data
 
@@ -26,8 +27,8 @@ _LOOP = Framing(context=0.3, most_seconds=6)
 class TimelineViewer:
     """Call `add` for each timeline, `add_card` for each loop, and then `finish`. `settings` say how to read poses."""
 
-    def __init__(self, session: Session, settings: Settings) -> None:
-        self._session, self._playback = session, Playback.of(session, settings)
+    def __init__(self, session: Session, settings: Settings, stored: StoredPoses | None = None) -> None:
+        self._session, self._playback = session, Playback.of(session, settings, stored)
         self.side_files = SideFiles(session.out)
         self.actions: list[str] = []
         self.entries: list[Entry] = []
@@ -127,7 +128,9 @@ class TimelineViewer:
         for card in self._cards:
             if file := files[card["timeline"]]:
                 link = self._playback.preview_link(file)
-                if link in self.side_files.used and not holds_poses(file):
+                if link in self.side_files.used and holds_poses(file):
+                    continue  # The loop plays from the preview.
+                if link in self.side_files.used:
                     # One can seek in a preview. An AVI would be decoded from its start for each loop.
                     file = locate([Clip(link, storage.join(self._session.out, link))])[0][0]
                 stretch = Stretch(card["start"], card["end"], "seconds")

@@ -15,6 +15,7 @@ from hardist.evaluation.timeline_mistakes import Comparison
 from hardist.io import storage
 from hardist.pipeline.session import Session
 from hardist.report.pages.playback import ReadTracks
+from hardist.report.pages.stored_poses import StoredPoses
 from hardist.report.pages.timeline_viewer import TimelineViewer
 from hardist.report.pages.writing import write_page
 from hardist.report.totals import totals_content
@@ -43,6 +44,7 @@ def write_segment_page(
     *,
     model: str,
     study: Study,
+    stored: StoredPoses | None = None,
     tracks: ReadTracks | None = None,
     videos: bool = False,
 ) -> None:
@@ -54,10 +56,12 @@ def write_segment_page(
         The method's settings, and the model as the user named it.
     study
         With the totals of the same timelines.
+    stored
+        The poses that the job extracted. Without them, pose files are read again.
     tracks, videos
         See `TimelineViewer.finish`.
     """
-    viewer = TimelineViewer(session, settings)
+    viewer = TimelineViewer(session, settings, stored)
     doubts: list[dict[str, Any]] = []
     with session.progress.stage("report"):
         for timeline, totals in zip(timelines, study.totals, strict=True):

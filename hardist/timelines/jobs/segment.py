@@ -1,13 +1,13 @@
 """`segment`: the timeline of each new recording, its totals, and the files that show it or let it be corrected."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from hardist.core.clips import WHOLE, Clip, RecordingKey
 from hardist.core.segments import Segments, Timeline
-from hardist.datasets.files import ClipFile, locate
+from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import TOOLS
@@ -62,7 +62,9 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
         check_conditions(clips, wanted.by)
     people = _people_in(session, model, clips) if wanted.each_person else None
     subjects, counts = _Subjects(clips, people), Counter[str]()
-    timelines = spooled(map(subjects.while_present, _find(session, model, clips, people, counts)))
+    files, unusable = _recordings(clips, people)
+    found = resumed_timelines(people.session if people else session, model, files, unusable, counts)
+    timelines = spooled(map(subjects.while_present, found))
 
     rows = (
         [[timeline.path, *cells, *subjects.cells(timeline)] for cells in segment_cells(timeline)]
@@ -80,6 +82,7 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
 
     failures = list(table.failures)
     if session.keeps:
+        from hardist.report.pages.stored_poses import StoredPoses
         from hardist.report.pages.timelines import write_segment_page
 
         save_timelines(session.results, SavedTimelines(model.method.kind, model.card.classes, errors, notes, timelines))
@@ -87,9 +90,15 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
             write_export(session, timelines, wanted.export)
         facts = {"method": model.method.name, "recordings": len(timelines), "segments": len(table)}
         write_job_metrics(session, "segment", counts, **facts)  # They are safe whatever becomes of the pictures.
-        settings, tracks = model.method.settings, people.reader if people else None
         write_segment_page(
-            session, timelines, settings, model=model_name, study=study, tracks=tracks, videos=wanted.video
+            session,
+            timelines,
+            model.method.settings,
+            model=model_name,
+            study=study,
+            stored=StoredPoses.of(session, model.method, files),
+            tracks=people.reader if people else None,
+            videos=wanted.video,
         )
         if wanted.video:
             failures += _draw(session, model, timelines, people)
@@ -106,13 +115,10 @@ def _people_in(session: Session, model: Model, clips: Sequence[Clip]) -> "People
     return people
 
 
-def _find(
-    session: Session, model: Model, clips: Sequence[Clip], people: "People | None", counts: Counter[str]
-) -> Iterator[tuple[ClipFile, Timeline]]:
+def _recordings(clips: Sequence[Clip], people: "People | None") -> tuple[list[ClipFile], list[Failure]]:
+    """Give the whole files to segment, and the clips that are left out from the start."""
     located, missing = locate(people.clips if people else clips)
-    failures = [*(people.failures if people else ()), *whole_failures(missing)]
-    files = whole_files(located.values())
-    return resumed_timelines(people.session if people else session, model, files, failures, counts)
+    return whole_files(located.values()), [*(people.failures if people else ()), *whole_failures(missing)]
 
 
 class _Subjects:

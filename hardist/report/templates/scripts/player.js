@@ -54,7 +54,7 @@ class Player {
   describe(medium) {
     const { source, figures } = medium;
     if (source.excerpt) return `The page holds only ${moment(medium.start)} to ${moment(medium.end)} of this recording.`;
-    if (figures?.people > 1) return this.timeline.person ? `Person ${this.timeline.person} is blue, and whoever is nearest is orange.` : "Whoever moves most is blue, and the other is orange.";
+    if (figures?.people > 1) return this.timeline.person ? `Person ${this.timeline.person} is blue, and whoever is nearest is orange.` : "The main figure is blue, and the other is orange.";
     if (figures) return "";
     if (source.drawn) return "The recording cannot be played, so this is its drawn copy in videos/.";
     return this.lengthMismatch(medium) || source.warning || "";
