@@ -22,7 +22,7 @@ from hardist.pipeline.extraction import fill_store
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import inspector
 from hardist.pipeline.tables import write_job_metrics, write_table
-from hardist.report.pages.content import Hit, write_search_page
+from hardist.report.pages.clips import Hit, write_search_page
 from hardist.results import Table
 from hardist.searching.index import Scan, score_windows
 from hardist.searching.moments import Moment, best_moments
