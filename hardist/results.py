@@ -100,7 +100,7 @@ class Page:
         return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:720px;border:0"></iframe>'
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class TimelinesResult(Table):
     """A table with a study's answer beside it. That of `segment` has a row for each segment."""
 

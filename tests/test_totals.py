@@ -12,10 +12,10 @@ from hardist.errors import InputError
 from hardist.report.totals import findings, totals_page
 from hardist.timelines.jobs.conditions import check_conditions, compared
 from hardist.timelines.jobs.tables import SummaryLayout
-from hardist.timelines.totals.comparison import compare
 from hardist.timelines.totals.intervals import fit_error_models, with_intervals
 from hardist.timelines.totals.study import Study
-from hardist.timelines.totals.sums import Totals, binned_totals, totals_of
+from hardist.timelines.totals.sums import binned_totals, totals_of
+from tests.studies import joint_coverage, recording
 
 
 def timeline(*bouts, **fields):
@@ -27,13 +27,6 @@ def timeline(*bouts, **fields):
 def rows(totals, *, binned=False):
     layout = SummaryLayout(totals, binned=binned)
     return [dict(zip(layout.columns, row, strict=True)) for part in totals for row in layout.rows(part)]
-
-
-def recording(name, bouts, seconds=None, seen=600.0, **columns):
-    bouts = np.atleast_1d(bouts)
-    seconds = 2.0 * bouts if seconds is None else np.atleast_1d(seconds)
-    actions, unknown = ["sit", "talk", "fall"][: len(bouts)], np.full(len(bouts), np.nan)
-    return Totals(str(name), f"/{name}", None, columns, actions, 0, seen, seen, None, bouts, seconds, unknown, unknown)
 
 
 def test_a_summary_has_every_action_and_shares_of_the_time_seen():
@@ -153,22 +146,7 @@ def test_conditions_are_read_as_people_type_them():
 
 @pytest.mark.parametrize(("first", "second", "paired"), [(3, 3, False), (3, 3, True), (10, 3, False), (8, 8, False)])
 def test_all_intervals_hold_together_from_three_units_a_side(first, second, paired):
-    """The actions are common, occasional and rare, their totals are skewed, and the second condition has half more."""
-    rng, rates = np.random.default_rng(0), np.array([40, 8, 0.7])
-    per_bout = {"bouts": 1, "seconds": 2, "bouts_per_minute": 0.1, "share": 2 / 600, "mean_seconds": 0}
-
-    def units(prefix, liveliness, factor):
-        bouts = rng.poisson(rates * liveliness * factor)
-        return {f"{prefix}{n}": [recording(n, row, rng.gamma(row, 2))] for n, row in enumerate(bouts)}
-
-    def holds():
-        liveliness = rng.gamma(4, 1 / 4, (first + second, 3))
-        later = units("a", liveliness[:first], 1.5) if paired else units("b", liveliness[first:], 1.5)
-        differences = compare({"a": units("a", liveliness[:first], 1), "b": later}).rows
-        truth = dict(zip(["sit", "talk", "fall"], 0.5 * rates, strict=True))
-        return all(d.low is None or d.low <= truth[d.action] * per_bout[d.measure] <= d.high for d in differences)
-
-    assert np.mean([holds() for _ in range(300)]) >= 0.94
+    assert joint_coverage(first, second, paired=paired, studies=300) >= 0.94
 
 
 def test_the_page_draws_each_unit_and_keeps_names_as_text():

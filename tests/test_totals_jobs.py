@@ -1,6 +1,7 @@
 """`totals`, `segment --by` and `evaluate LABELS DATA`, from files to files."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,6 +131,7 @@ def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):
 
 def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path):
     rows = [{"path": row["path"], "Sex": "fm"[number % 2]} for number, row in enumerate(read_csv(unlabelled))]
+    rows[0]["path"] = Path(rows[0]["path"]).name
     result = total([out, write_csv(tmp_path / "sexes.csv", rows)], tmp_path, by="sex")
     assert (result.comparison[0]["first"], result.comparison[0]["units_first"]) == ("f", 3)
     with pytest.raises(InputError, match=r"no timeline: typo\.npy"):

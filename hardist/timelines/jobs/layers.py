@@ -254,11 +254,12 @@ def _same_bouts(first: Segments, second: Segments) -> bool:
 def _describe(merged: dict[RecordingKey, Sourced], descriptions: Descriptions) -> None:
     """Add a table's columns to the timelines. A row that names no person is about everyone in its recording.
 
-    A row names its recording by a path that leads to it, or by the path that summary.csv gives it.
+    A row names its recording by a path that leads to it or, if that is unique, by its path in summary.csv or its name.
     """
     known, urls_by_path = KnownFiles(url for url, _ in merged), dict[str, set[str]]()
     for (url, _), source in merged.items():
-        urls_by_path.setdefault(source.timeline.path, set()).add(url)
+        for path in source.timeline.path, storage.basename(url):
+            urls_by_path.setdefault(path, set()).add(url)
 
     def url_of(clip: Clip) -> str:
         same_path = urls_by_path.get(clip.path, set())
