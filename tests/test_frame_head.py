@@ -15,12 +15,13 @@ from hardist.learning.temporal_network import DILATIONS, REACH, TemporalNetwork
 from hardist.methods.registry import create_method
 from hardist.timelines.head.cues import Cues, Scales
 from hardist.timelines.head.cycles import cycle_cues
-from hardist.timelines.head.decoding import Priors, TierEvidence, repeated_actions
+from hardist.timelines.head.decoding import Priors, TierEvidence
 from hardist.timelines.head.evidence import LabelledCues, step_targets
 from hardist.timelines.head.excerpts import Excerpt
 from hardist.timelines.head.head import ClassifierFacts, RecordingTraining, TimelineHead
 from hardist.timelines.head.pieces import Grid, Piece, RecordingFeatures
 from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues, pose_reach
+from hardist.timelines.head.repetitions import repeated_actions, with_timing
 
 ALL_CUES = OptionalCues(occlusion=True, pair=True, cycles=True)
 SCALES = Scales(2, 4, 4, 0, 0)
@@ -52,7 +53,7 @@ def trained(recordings, actions, parts=lambda whole: [whole]):
     for number, (joints, truth) in enumerate(recordings):
         stored = RecordingFeatures(str(id(joints)), [Piece.whole(len(joints))], [LoadedFeatures(features_of(joints))])
         excerpts += parts(Excerpt(stored, 0, len(joints), truth, number))
-    settings = Settings().updated({"skeleton.fps": 25, "timeline.updates": 80})
+    settings = Settings().updated({"skeleton.model_fps": 25, "timeline.updates": 80})
     head = TimelineHead(create_method("pose", settings, "skeleton"))
     return head, head.fit(Pool(), RecordingTraining([], np.zeros(0), np.zeros(0), excerpts=excerpts, actions=actions))
 
@@ -146,12 +147,12 @@ def test_pose_cues_do_not_depend_on_place_or_units(bones):
     assert near.absent.tolist() == [False] * 12 + [True] * 11
 
 
-def test_optional_cues_follow_the_basic_ones_and_do_not_depend_on_who_comes_first():
+def test_cues_of_a_pair_do_not_depend_on_who_comes_first():
     poses, optional = random_poses(90), ALL_CUES._replace(cycles=False)
     swapped = Poses(*(array[:, ::-1] for array in poses))
     basic = pose_cues(poses, bones=[], scales=SCALES, optional=OptionalCues()).rows
     first, second = (pose_cues(one, bones=[], scales=SCALES, optional=optional).rows for one in (poses, swapped))
-    assert np.array_equal(first[:, : basic.shape[1]], basic)
+    assert first.shape[1] > basic.shape[1] + 50
     assert first[:, basic.shape[1] :] == pytest.approx(second[:, basic.shape[1] :], abs=1e-5)
 
 
@@ -174,6 +175,16 @@ def test_actions_that_take_turns_or_lie_far_apart_are_not_repetitions():
     turns, sparse = segments((0, 9, 0), (9, 12, 1), (12, 20, 0), (20, 24, 1)), segments((0, 9, 2), (30, 39, 2))
     sets = segments((0, 9, 3), (9, 20, 3), (24, 33, 3), (90, 99, 3))
     assert repeated_actions([turns, sparse, sets], 5).tolist() == [False, False, False, True, False]
+
+
+def test_the_timing_network_says_when_repetitions_happen_and_the_other_says_of_what():
+    # Two repeated actions, one other, background, a start and an end.
+    logits = np.log([[0.03, 0.01, 0.001, 0.959, 1, 1], [0.03, 0.01, 0.95, 0.01, 1, 1]])
+    timing = np.log([[0.1, 0.7, 0.1, 0.1, 9, 9], [0.001, 0.001, 0.1, 0.898, 9, 9]])
+    merged = np.exp(with_timing(logits, timing, [np.array([True, True, False])]))
+    classes = merged[:, :4] / merged[:, :4].sum(axis=1, keepdims=True)
+    assert classes == pytest.approx(np.array([[0.6, 0.2, 0, 0.2], [0, 0, 0.988, 0.01]]), abs=0.002)
+    assert merged[:, 4:] == pytest.approx(np.array([[9, 9], [1, 1]]), rel=0.01)
 
 
 def test_a_bout_that_the_annotated_part_cuts_off_teaches_no_boundary_and_no_length():

@@ -10,8 +10,10 @@ from hardist.timelines.head.clip_classifier import ClipClassifier
 
 _POSE_FEATURES = ("skeleton", "tracked")
 _LONGEST_GRAIN_SECONDS = 0.16
-_STEPS_PER_BOUT, _MOST_STEPS_PER_BOUT, _MOST_STEPS_PER_REPETITION = 6, 48, 8
-"""Of a short bout. A step is only longer than a grain if there would be more than the most."""
+_GRAINS_PER_BOUT, _STEPS_PER_BOUT_OF_VIDEO = 6, 48
+"""Of a short bout."""
+_STEPS_PER_BOUT_OF_POSES = 12
+"""Of the median bout, so that the network sees two or three of them on each side."""
 _LONGEST_STEP_SECONDS, _WINDOW_SECONDS = 1, (0.4, 12)
 """These also bound the context that a piece needs, and so a worker's memory, however long the bouts are."""
 _BLUR_REACH = 6
@@ -31,12 +33,15 @@ class Scales(NamedTuple):
     """Both are 0 for a model that reads poses."""
 
     @classmethod
-    def for_bouts(cls, lengths: np.ndarray, fps: float, *, windows: bool, repetitions: bool = False) -> Self:
+    def for_bouts(cls, lengths: np.ndarray, fps: float, *, windows: bool) -> Self:
         """Choose the scales that suit bouts of these lengths."""
         short_bout, median_bout = np.percentile(lengths, [25, 50])
-        grain = max(min(int(short_bout / _STEPS_PER_BOUT), round(_LONGEST_GRAIN_SECONDS * fps)), 1)
-        most_steps = _MOST_STEPS_PER_REPETITION if repetitions else _MOST_STEPS_PER_BOUT
-        step = grain * max(round(min(short_bout / most_steps, _LONGEST_STEP_SECONDS * fps) / grain), 1)
+        grain = max(min(int(short_bout / _GRAINS_PER_BOUT), round(_LONGEST_GRAIN_SECONDS * fps)), 1)
+        if windows:
+            wanted_step = short_bout / _STEPS_PER_BOUT_OF_VIDEO
+        else:
+            wanted_step = min(short_bout / _GRAINS_PER_BOUT, median_bout / _STEPS_PER_BOUT_OF_POSES)
+        step = grain * max(round(min(wanted_step, _LONGEST_STEP_SECONDS * fps) / grain), 1)
         if not windows:
             return cls(grain, step, step, 0, 0)
         shortest, longest = (seconds * fps for seconds in _WINDOW_SECONDS)
@@ -65,6 +70,11 @@ class Cues(NamedTuple):
         blocks = [block.reshape(len(absent), -1) for block in blocks]
         kinds = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         return cls(np.concatenate(blocks, axis=1, dtype=np.float32), kinds, absent, periods)
+
+    def last_kinds(self, count: int) -> Self:
+        """Keep only the cues of the last `count` kinds."""
+        first = np.searchsorted(self.kinds, self.kinds[-1] + 1 - count)
+        return self._replace(rows=self.rows[:, first:], kinds=self.kinds[first:] - self.kinds[first])
 
     def take(self, steps: slice) -> Self:
         periods = None if self.periods is None else self.periods[steps]

@@ -16,7 +16,6 @@ _LONGEST = 96
 """Steps up to which lengths are told apart."""
 _USUAL_SPREAD, _USUAL_SPREAD_BOUTS = 0.5, 3
 """Of the logarithm of an action's lengths. It counts as that many bouts, which matters for a rare action."""
-_MOSTLY_REPEATED = 2 / 3
 NO_PAUSES = -30.0
 """The bias against background where training never showed any."""
 
@@ -118,25 +117,6 @@ class HeldOutExcerpt(NamedTuple):
 def uncut_bouts(truth: Segments, frames: int) -> Segments:
     """Keep the bouts whose lengths are known. One that touches an edge of its excerpt may go on beyond it."""
     return truth[(truth.start > 0) & (truth.end < frames)]
-
-
-def repeated_actions(truths: Sequence[Segments], classes: int) -> np.ndarray:
-    """Mark the actions of a tier that come in sets, as squats do: most bouts are within their length of another.
-
-    Examples
-    --------
-    >>> squats_then_rest = Segments.of([0, 20, 45, 70], [20, 40, 65, 200], [0, 0, 0, 1])
-    >>> repeated_actions([squats_then_rest], classes=2).tolist()
-    [True, False]
-    """
-    bouts, in_sets = np.zeros((2, classes))
-    for truth in truths:
-        first, second = truth[:-1], truth[1:]
-        close = second.start - first.end <= np.minimum(first.lengths, second.lengths)
-        repeats = np.flatnonzero(close & (first.label == second.label))
-        in_sets += np.bincount(truth.label[np.union1d(repeats, repeats + 1)], minlength=classes)
-        bouts += np.bincount(truth.label, minlength=classes)
-    return np.asarray(in_sets > _MOSTLY_REPEATED * bouts)
 
 
 def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Segments:

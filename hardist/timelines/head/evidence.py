@@ -111,6 +111,7 @@ def train_network(
     windows: bool,
     augmentation: Augmentation,
     random: np.random.Generator,
+    channels: int | None = None,
 ) -> EvidenceNetwork:
     """Train on random crops, each at its own pace and with its own noise.
 
@@ -122,6 +123,8 @@ def train_network(
         Frames in a step.
     windows
         Whether the cues start with a score for each class.
+    channels
+        The network's width. By default it suits the numbers of cues and of actions.
     """
     columns = tier_columns(tiers)
     rows = np.concatenate([excerpt.cues.rows for excerpt in excerpts])
@@ -134,7 +137,7 @@ def train_network(
     if windows:
         for classes, tier in zip(tiers, columns, strict=True):
             shortcut[classes, tier.start + np.arange(len(classes))] = _WINDOW_WEIGHT
-    channels = _channels(inputs, outputs)
+    channels = channels or _channels(inputs, outputs)
     network = TemporalNetwork.random(inputs, channels, outputs, random)
     optimiser = Adam(network, _LEARNING_RATE, updates, decay=_WEIGHT_DECAY, warm_up=_WARM_UP)
     for crops in _crops(_crop_probabilities(excerpts, step), updates, augmentation.pace, random):

@@ -19,8 +19,9 @@ from hardist.timelines.head.evidence import EvidenceNetwork, tier_columns
 from hardist.timelines.head.novelty import Novelty
 from hardist.timelines.head.operating_point import OperatingPoint
 from hardist.timelines.head.pieces import Piece, rounded_up
-from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues, pose_reach
+from hardist.timelines.head.pose_cues import TIMING_KINDS, OptionalCues, Poses, pose_cues, pose_reach
 from hardist.timelines.head.probability import Candidates, leads
+from hardist.timelines.head.repetitions import with_timing
 from hardist.timelines.head.segmenter import Segmenter
 from hardist.vision.body import Bones
 
@@ -61,6 +62,8 @@ class FrameHead(NamedTuple):
     scales: Scales
     networks: Sequence[EvidenceNetwork]
     """One for each inner fold, and last the one that learnt from everything."""
+    timing_networks: Sequence[EvidenceNetwork]
+    """The same for the timing of repetitions. There are none if no action is repeated."""
     tiers: Sequence[Tier]
     absent_is_idle: bool
     """False if training had actions where nobody was seen, such as "out of view"."""
@@ -71,6 +74,7 @@ class FrameHead(NamedTuple):
 
     def to_arrays(self) -> Arrays:
         networks = {f"network{number}": network.to_arrays() for number, network in enumerate(self.networks)}
+        networks |= {f"timing{number}": network.to_arrays() for number, network in enumerate(self.timing_networks)}
         tiers = {f"tier{number}": tier.to_arrays() for number, tier in enumerate(self.tiers)}
         plain = {name: np.array(getattr(self, name)) for name in ("fps", "scales", "absent_is_idle", "optional_cues")}
         novelty = self.novelty.to_arrays() if self.novelty else {}
@@ -87,6 +91,7 @@ class FrameHead(NamedTuple):
             fps=float(arrays["fps"]),
             scales=Scales(*arrays["scales"].tolist()),
             networks=[EvidenceNetwork.from_arrays(network) for network in numbered("network")],
+            timing_networks=[EvidenceNetwork.from_arrays(network) for network in numbered("timing")],
             tiers=[Tier.from_arrays(tier) for tier in numbered("tier")],
             absent_is_idle=bool(arrays["absent_is_idle"]),
             optional_cues=OptionalCues(*map(bool, arrays.get("optional_cues", ()))),
@@ -105,9 +110,11 @@ class FrameHead(NamedTuple):
         return pose_cues(Poses.of(features), bones=bones_of(settings), scales=self.scales, optional=self.optional_cues)
 
     def evidence(self, cues: Cues) -> np.ndarray:
-        """Compute (steps, outputs) logits. The network that saw everything counts as much as the others together."""
-        *others, whole = (network.evidence(cues) for network in self.networks)
-        logits = (whole + np.mean(others, axis=0)) / 2 if others else whole
+        """Compute the (steps, outputs) logits."""
+        logits = _ensemble_logits(self.networks, cues)
+        if self.timing_networks:
+            timing_logits = _ensemble_logits(self.timing_networks, cues.last_kinds(TIMING_KINDS))
+            logits = with_timing(logits, timing_logits, [tier.priors.cycles > 0 for tier in self.tiers])
         for columns in tier_columns([tier.classes for tier in self.tiers]) if self.absent_is_idle else ():
             logits[cues.absent, columns.stop - 3] -= 3 * NO_PAUSES
         return np.asarray(logits)
@@ -164,6 +171,12 @@ class FrameSegmenter(Segmenter):
             labels = (means[:, :-1] + tier.check * scores[:, tier.classes]).argmax(axis=1)
             found = replace(found, label=labels, score=leads(means, labels))
         return replace(found, label=tier.classes[found.label])
+
+
+def _ensemble_logits(networks: Sequence[EvidenceNetwork], cues: Cues) -> np.ndarray:
+    """Average the networks' logits. The last, which saw everything, counts as much as the others together."""
+    *others, whole = (network.evidence(cues) for network in networks)
+    return (whole + np.mean(others, axis=0)) / 2 if others else whole
 
 
 def bones_of(settings: Settings) -> Bones:

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from hardist.core.features import Features
 from hardist.timelines.head.cues import Cues, Scales
@@ -12,9 +13,13 @@ from hardist.vision.pose_series import changes
 
 _SIZE_REACH, _PAIR_SIZE_REACH = 16, 64
 """A body's size is averaged over so many grains on each side."""
+_RELIABILITY_REACH, _RELIABILITY_POWER = 64, 4
+"""A joint's weight in a body's centre and size is how often it is found within so many grains, to this power."""
 _ABSENCE_REACH = 8
 """Nobody is there if they were not seen within so many grains."""
 _MOST_KEY_JOINTS = 8
+TIMING_KINDS = 8
+"""So many of the last kinds of cue tell of cycles, and of whether the body is seen, but not of what it looks like."""
 _JITTER = 0.02
 """Movement below this, in a grain and for a body of `BODY_SIZE`, is not magnified."""
 _CONTACT = 0.3
@@ -46,7 +51,7 @@ class OptionalCues(NamedTuple):
     """Which cues a model reads besides the basic ones, and after them. A model of format 2 reads none."""
 
     occlusion: bool = False
-    """Which joints were found."""
+    """Which joints were found. Those that are often missing then count less in a body's centre and size."""
     pair: bool = False
     """How two individuals relate, if there are two."""
     cycles: bool = False
@@ -55,6 +60,8 @@ class OptionalCues(NamedTuple):
 def pose_reach(scales: Scales, optional: OptionalCues) -> int:
     """Give the most frames from a step on which its pose cues depend."""
     grains = (_PAIR_SIZE_REACH if optional.pair else _SIZE_REACH) + 2
+    if optional.occlusion:
+        grains += _RELIABILITY_REACH
     steps = 1 + CYCLE_REACH if optional.cycles else 1
     return grains * scales.grain + steps * scales.step
 
@@ -63,8 +70,11 @@ def pose_cues(poses: Poses, *, bones: body.Bones, scales: Scales, optional: Opti
     """Describe each step of a recording. There need be no bones. The cues do not depend on place or units."""
     joints, seen, found = (_pooled(array.astype(np.float32, copy=False), scales.grain) for array in poses)
     people, grains = joints.shape[1], scales.step // scales.grain
-    roots = body.root_of(joints, bones=bones)[:, :, None]
-    unit = _unit(joints[:, :1], bones, _SIZE_REACH)[:, 0]
+    weights = _joint_weights(found if optional.occlusion else np.ones_like(found))
+    centres = joints[:, :, :1] + weights @ (joints - joints[:, :, :1])  # It is exact if all joints coincide.
+    roots = joints[:, :, bones[0][0], None] if bones else centres
+    sizes = _sizes(joints, centres, weights, bones)
+    unit = _unit(sizes[:, 0], _SIZE_REACH)
 
     blocks = [seen]
     for person in range(people):
@@ -75,15 +85,15 @@ def pose_cues(poses: Poses, *, bones: body.Bones, scales: Scales, optional: Opti
     if optional.occlusion:
         blocks += [found] if people == 1 else _unordered(found)
     if optional.pair and people > 1:
-        blocks += _pair_cues(joints[:, :2], bones)
+        blocks += _pair_cues(joints[:, :2], centres[:, :2], _unit(sizes[:, :2].mean(axis=1), _PAIR_SIZE_REACH), bones)
     blocks = [_pooled(block, grains) for block in blocks]
 
     periods = None
     if optional.cycles:
-        posture = _pooled((joints[:, 0] - joints[:, 0].mean(axis=1, keepdims=True)) / unit, grains)
+        posture = _pooled((joints[:, 0] - centres[:, 0]) / unit, grains)
         cycle_blocks, periods = cycle_cues(posture)
-        blocks += cycle_blocks
-    absent = _pooled(_moving_mean(seen[:, 0], _ABSENCE_REACH), grains) == 0
+        blocks += [_pooled(seen[:, 0], grains), *cycle_blocks]
+    absent = _pooled(maximum_filter1d(seen[:, 0], 2 * _ABSENCE_REACH + 1, mode="nearest"), grains) == 0
     return Cues.of(blocks, absent, periods)
 
 
@@ -109,10 +119,9 @@ def _individual_cues(joints: np.ndarray, root: np.ndarray, unit: np.ndarray, bon
     ]
 
 
-def _pair_cues(joints: np.ndarray, bones: body.Bones) -> list[np.ndarray]:
+def _pair_cues(joints: np.ndarray, centres: np.ndarray, unit: np.ndarray, bones: body.Bones) -> list[np.ndarray]:
     """Describe how two bodies relate, from (grains, 2, J, D) joints, in the same way whichever comes first."""
-    unit, keys = _unit(joints, bones, _PAIR_SIZE_REACH), _key_joints(joints.shape[2], bones)
-    centres = joints.mean(axis=2, keepdims=True)
+    unit, keys = unit[:, None], _key_joints(joints.shape[2], bones)
     points, velocities = joints[:, :, keys], changes(joints[:, :, keys]) / unit
     travel = changes(centres) / unit
     directions = _directions(points - centres)
@@ -164,17 +173,23 @@ def _measured_pairs(joints: int, bones: body.Bones) -> tuple[np.ndarray, np.ndar
     return first, second
 
 
-def _unit(joints: np.ndarray, bones: body.Bones, reach: int) -> np.ndarray:
-    """Give the (grains, 1, 1, 1) length in which the mean of these bodies has a size of `BODY_SIZE`.
+def _joint_weights(found: np.ndarray) -> np.ndarray:
+    """Weigh the joints by how reliably they are found. The weights are (grains, 1, 1, J), and sum to 1."""
+    weights = (_moving_mean(found.mean(axis=1), _RELIABILITY_REACH) + np.float32(0.01)) ** _RELIABILITY_POWER
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))[:, None, None]
 
-    The size is the sum of the bones or, without any, what that would be for a person whose joints are as spread out.
-    """
+
+def _sizes(joints: np.ndarray, centres: np.ndarray, weights: np.ndarray, bones: body.Bones) -> np.ndarray:
+    """Measure each body by the sum of its bones or, without any, by what that is for a person who is as spread out."""
     if bones:
-        sizes = body.body_size(joints, bones=bones)
-    else:
-        spread = _lengths(joints - joints.mean(axis=2, keepdims=True)).mean(axis=(2, 3))
-        sizes = np.where(spread > 0, 8 * spread, body.BODY_SIZE)
-    return _moving_mean(sizes.mean(axis=1), reach)[:, None, None, None] / body.BODY_SIZE + np.float32(1e-9)
+        return body.body_size(joints, bones=bones)
+    spread = (weights @ _lengths(joints - centres))[:, :, 0, 0]
+    return np.where(spread > 0, 8 * spread, body.BODY_SIZE)
+
+
+def _unit(sizes: np.ndarray, reach: int) -> np.ndarray:
+    """Give the (grains, 1, 1) length in which a body of these sizes measures `BODY_SIZE`."""
+    return _moving_mean(sizes, reach)[:, None, None] / body.BODY_SIZE + np.float32(1e-9)
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:
@@ -199,5 +214,4 @@ def _pooled(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _moving_mean(values: np.ndarray, reach: int) -> np.ndarray:
-    window = np.full(2 * reach + 1, 1 / (2 * reach + 1), np.float32)
-    return np.convolve(np.pad(values, reach, mode="edge"), window, "valid")
+    return np.asarray(uniform_filter1d(values, 2 * reach + 1, axis=0, mode="nearest"))

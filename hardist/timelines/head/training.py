@@ -6,6 +6,7 @@ are chosen and the probabilities are fitted. The networks all stay in the model,
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,6 @@ from hardist.timelines.head.decoding import (
     Priors,
     TierEvidence,
     choose_weights,
-    repeated_actions,
     uncut_bouts,
 )
 from hardist.timelines.head.evidence import (
@@ -37,16 +37,17 @@ from hardist.timelines.head.excerpts import Excerpt, all_bouts, inner_fold_numbe
 from hardist.timelines.head.frame_head import FrameHead, Tier, bones_of
 from hardist.timelines.head.novelty import Novelty
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues
+from hardist.timelines.head.pose_cues import TIMING_KINDS, OptionalCues, Poses, pose_cues
 from hardist.timelines.head.probability import HeldOutTier, calibrate_tier
+from hardist.timelines.head.repetitions import TIMING_AUGMENTATION, TIMING_CHANNELS, repeated_actions, with_timing
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.vision.augmentation import augmented
 from hardist.vision.body import Bones
 
 _MOST_STEPS = 150_000
-_ENOUGH_STEPS, _MOST_VARIATIONS = 60_000, 12
-"""Fewer steps of poses are made up by variations at another pace and angle."""
+_ENOUGH_GRAINS, _MOST_VARIATIONS = 60_000, 12
+"""Fewer grains of poses are made up by variations at another pace and angle."""
 _FEW_STEPS = 10_000
 """Fewer steps of poses than this get stronger augmentation."""
 _UPDATES, _UPDATES_PER_ACTION, _STEPS_PER_UPDATE = (400, 2000), 40, 200
@@ -86,17 +87,17 @@ class _Design:
     ) -> tuple[Self, list[Excerpt]]:
         """Make the design, and sample the excerpts that it is for."""
         tiers = find_tiers([excerpt.truth for excerpt in excerpts])
-        repeated = [
-            on_poses & repeated_actions([in_tier(excerpt.truth, classes) for excerpt in excerpts], len(classes))
-            for classes in tiers
-        ]
-        repetitions = any(marks.any() for marks in repeated)
+        repeated = [np.zeros(len(classes), bool) for classes in tiers]
+        if on_poses:
+            truths = ([in_tier(excerpt.truth, classes) for excerpt in excerpts] for classes in tiers)
+            repeated = list(map(repeated_actions, truths, map(len, tiers)))
         uncut = Segments.concatenate(uncut_bouts(excerpt.truth, excerpt.frames) for excerpt in excerpts)
         lengths = (uncut or all_bouts(excerpts)).lengths
-        scales = Scales.for_bouts(lengths, fps, windows=not on_poses, repetitions=repetitions)
+        scales = Scales.for_bouts(lengths, fps, windows=not on_poses)
 
         sample = thinned(excerpts, _MOST_STEPS * scales.step, settings.seed)
         steps = sum(scales.steps(excerpt.frames) for excerpt in sample)
+        grains = steps * scales.step // scales.grain
         wanted_updates = max(_UPDATES_PER_ACTION * sum(map(len, tiers)), steps // _STEPS_PER_UPDATE)
         design = cls(
             excerpts=[_without_features(excerpt) for excerpt in sample],
@@ -105,9 +106,9 @@ class _Design:
             scales=scales,
             tiers=tiers,
             repeated=repeated,
-            optional_cues=OptionalCues(occlusion=on_poses, pair=on_poses, cycles=repetitions),
+            optional_cues=OptionalCues(occlusion=on_poses, pair=on_poses, cycles=np.concatenate(repeated).any()),
             updates=settings[TimelineSettings].updates or int(np.clip(wanted_updates, *_UPDATES)),
-            variations=min(_ENOUGH_STEPS // steps, _MOST_VARIATIONS),
+            variations=min(_ENOUGH_GRAINS // grains, _MOST_VARIATIONS),
             augmentation=STRONG if on_poses and steps < _FEW_STEPS else MILD,
             seed=settings.seed,
         )
@@ -119,6 +120,15 @@ class _HeldOutEvidence(NamedTuple):
 
     logits: np.ndarray
     periods: np.ndarray | None
+
+
+class _FoldNetworks(NamedTuple):
+    """The networks that were trained without one fold."""
+
+    network: EvidenceNetwork
+    timing: EvidenceNetwork | None
+    held_out: dict[int, _HeldOutEvidence]
+    """For each excerpt of that fold, by its number."""
 
 
 def fit_on_poses(pool: Pool, excerpts: Sequence[Excerpt], settings: Settings, *, fps: float) -> FrameHead:
@@ -157,17 +167,24 @@ def _fit(pool: Pool, cues: Sequence[Held], design: _Design) -> FrameHead:
     """Train the networks and tune the search. Each task's cues stay on its worker, until a network fetches them."""
     with doing("networks"):
         left_out = [*np.unique(design.folds).tolist(), None] if len(design.folds) > 1 else [None]
-        networks, by_fold = zip(*pool.map(_train, left_out, cues, design), strict=True)
+        trained = pool.map(_train, left_out, cues, design)
         absent_is_idle = pool.call(_absent_is_idle, cues, design.scales.step)
         novelty = pool.call(_fit_novelty, cues, design)
     with doing("decoding"):
-        by_row = {row: evidence for fold in by_fold for row, evidence in fold.items()}
+        by_row = {row: evidence for fold in trained for row, evidence in fold.held_out.items()}
         evidence = [by_row[row] for row in sorted(by_row)]
         tiers, held_out = zip(*pool.map(_fit_tier, range(len(design.tiers)), evidence, design), strict=True)
     hours = sum(excerpt.frames for excerpt in design.excerpts) / design.fps / 3600
-    operating_point = OperatingPoint.choose(held_out, hours)
     return FrameHead(
-        design.fps, design.scales, networks, tiers, absent_is_idle, design.optional_cues, operating_point, novelty
+        fps=design.fps,
+        scales=design.scales,
+        networks=[fold.network for fold in trained],
+        timing_networks=[fold.timing for fold in trained if fold.timing],
+        tiers=tiers,
+        absent_is_idle=absent_is_idle,
+        optional_cues=design.optional_cues,
+        operating_point=OperatingPoint.choose(held_out, hours),
+        novelty=novelty,
     )
 
 
@@ -204,27 +221,32 @@ def _cues_from_windows(item: tuple[Excerpt, ClipClassifier], scales: Scales) -> 
     return [[LabelledCues(cues, excerpt.truth, 0, excerpt.frames)]]
 
 
-def _train(
-    fold: int | None, tasks: Sequence[CuesOfTask], design: _Design
-) -> tuple[EvidenceNetwork, dict[int, _HeldOutEvidence]]:
-    """Train the network without one fold. Returns it, with its evidence for each excerpt of that fold."""
+def _train(fold: int | None, tasks: Sequence[CuesOfTask], design: _Design) -> _FoldNetworks:
+    """Train the networks without one fold, and take their evidence for that fold."""
     excerpts, scales = [versions for task in tasks for versions in task], design.scales
-    network = train_network(
-        [version for row, versions in enumerate(excerpts) if design.folds[row] != fold for version in versions],
-        design.tiers,
+    training = [version for row, versions in enumerate(excerpts) if design.folds[row] != fold for version in versions]
+    train = partial(
+        train_network,
+        tiers=design.tiers,
         step=scales.step,
         updates=design.updates,
         windows=scales.long_window > 0,
-        augmentation=design.augmentation,
         random=np.random.default_rng((design.seed, 0 if fold is None else fold + 1)),
     )
+    network, timing = train(training, augmentation=design.augmentation), None
+    if design.optional_cues.cycles:
+        training = [version._replace(cues=version.cues.last_kinds(TIMING_KINDS)) for version in training]
+        timing = train(training, augmentation=TIMING_AUGMENTATION, channels=TIMING_CHANNELS)
+
     held_out = {}
     # A single excerpt has nothing else to be judged by.
     for row in np.flatnonzero((design.folds == fold) | (len(excerpts) == 1)).tolist():
-        original = excerpts[row][0]
-        steps = original.annotated_steps(scales.step)
-        held_out[row] = _HeldOutEvidence(network.evidence(original.cues)[steps], original.cues.take(steps).periods)
-    return network, held_out
+        cues, steps = excerpts[row][0].cues, excerpts[row][0].annotated_steps(scales.step)
+        logits = network.evidence(cues)
+        if timing:
+            logits = with_timing(logits, timing.evidence(cues.last_kinds(TIMING_KINDS)), design.repeated)
+        held_out[row] = _HeldOutEvidence(logits[steps], cues.take(steps).periods)
+    return _FoldNetworks(network, timing, held_out)
 
 
 def _absent_is_idle(tasks: Sequence[CuesOfTask], step: int) -> bool:

@@ -1,0 +1,67 @@
+"""Actions that come in sets, such as squats: how they are told from others, and how their timing is found.
+
+A network that sees the posture learns the training recordings' views and people, and then misses whole sets of a new
+person. So a second network, which reads only the cues of cycles, says when repetitions happen. The first says of what.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from hardist.core.segments import Segments
+from hardist.timelines.head.evidence import Augmentation, tier_columns
+
+TIMING_CHANNELS = 32
+TIMING_AUGMENTATION = Augmentation(pace=1.2, noise=0.2, cue_dropout=0.1, channel_dropout=0.2)
+_MOSTLY_REPEATED = 2 / 3
+
+
+def repeated_actions(truths: Sequence[Segments], classes: int) -> np.ndarray:
+    """Mark the actions of a tier that come in sets: most of their bouts lie within their own length of another.
+
+    Examples
+    --------
+    >>> squats_then_rest = Segments.of([0, 20, 45, 70], [20, 40, 65, 200], [0, 0, 0, 1])
+    >>> repeated_actions([squats_then_rest], classes=2).tolist()
+    [True, False]
+    """
+    bouts, in_sets = np.zeros((2, classes))
+    for truth in truths:
+        first, second = truth[:-1], truth[1:]
+        close = second.start - first.end <= np.minimum(first.lengths, second.lengths)
+        repeats = np.flatnonzero(close & (first.label == second.label))
+        in_sets += np.bincount(truth.label[np.union1d(repeats, repeats + 1)], minlength=classes)
+        bouts += np.bincount(truth.label, minlength=classes)
+    return np.asarray(in_sets > _MOSTLY_REPEATED * bouts)
+
+
+def with_timing(logits: np.ndarray, timing_logits: np.ndarray, repeated: Sequence[np.ndarray]) -> np.ndarray:
+    """Take from the timing network whether a repetition goes on and, if so, whether one starts or ends.
+
+    Parameters
+    ----------
+    logits, timing_logits : (steps, outputs)
+    repeated
+        For each tier, which of its actions are repeated.
+    """
+    logits = logits.copy()
+    for marks, columns in zip(repeated, tier_columns(repeated), strict=True):
+        if not marks.any():
+            continue
+        is_repeated = np.append(marks, False)  # Background is not.
+        repetitions, others = (columns.start + np.flatnonzero(mask) for mask in (is_repeated, ~is_repeated))
+        odds, timing_odds = (
+            _log_total(each, repetitions) - _log_total(each, others) for each in (logits, timing_logits)
+        )
+        logits[:, repetitions] += timing_odds - odds
+
+        # Where another action is likelier, its boundaries stay as they were.
+        share = expit(_log_total(logits, repetitions) - _log_total(logits, others[:-1]))
+        edges = slice(columns.stop - 2, columns.stop)
+        logits[:, edges] += share * (timing_logits[:, edges] - logits[:, edges])
+    return logits
+
+
+def _log_total(logits: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.asarray(np.logaddexp.reduce(logits[:, columns], axis=1, keepdims=True))
