@@ -81,7 +81,7 @@ def test_a_run_on_video_counts_nobody_as_wrong_and_shows_its_tracks(model):
         ("void.mkv", "")
     ]
     assert 0.9 < metrics(model)["methods"]["pose"]["score"] < 1
-    assert "Nobody was found in 1 of 19 clips" in (model / "report.html").read_text()
+    assert "No joints were found in 1 of 19 clips" in (model / "report.html").read_text()
     assert any(PUBLISHED in path.read_text() for path in (model / "models").glob("*/zarr.json"))
 
 
@@ -194,6 +194,7 @@ def test_each_person_of_a_pose_file_with_no_networks(skeletons, cast, client, tm
 
 
 def test_joints_that_video_cannot_give_are_refused_before_any_tracking(videos, tmp_path):
+    pytest.importorskip("openvino")
     (tmp_path / "mouse.toml").write_text(f"joints = {json.dumps(['snout', 'tail'])}\nbones = [['snout', 'tail']]")
     settings = {"skeleton.layout": str(tmp_path / "mouse.toml"), "tracking.weights": str(tmp_path / "absent")}
     with pytest.raises(InputError, match="cannot be matched by name"):

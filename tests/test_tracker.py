@@ -1,18 +1,20 @@
 """Following people, on scripted scenes. The real networks are in test_people.py."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hardist.core.clips import WHOLE, Stretch
+from hardist.core.clock import Clock
+from hardist.core.settings import Settings
 from hardist.core.tracks import Tracks
-from hardist.methods.tracked_input import _feature_times
-from hardist.people.tracking import blazepose, pieces, video
-from hardist.people.tracking.appearance import unlikeness
+from hardist.errors import InputError
+from hardist.methods.registry import create_method
+from hardist.people.tracking import blazepose, video
 from hardist.people.tracking.following import Follower
 from hardist.people.tracking.settings import TrackingSettings
-from hardist.people.tracking.weights import Weights
 from hardist.readers.poses.lanes import in_lanes
 from hardist.readers.video import VideoSettings, frame_times, read_video
 from hardist.vision.boxes import body_boxes, steady_window
@@ -22,9 +24,13 @@ from tests.scripted_people import (
     GREEN,
     RED,
     Block,
-    ScriptedNetworks,
+    ScriptedDetector,
+    ScriptedEstimator,
+    has_joints,
     hips,
+    middles,
     picture,
+    registered,
     spans,
     tracked,
     write_colour_video,
@@ -34,11 +40,11 @@ from tests.support import write_video
 
 @pytest.mark.parametrize("speeds", [(2, -2), (3, 0), (0, 3), (4, 1.5)])
 @pytest.mark.parametrize("heights", [(80, 80), (90, 70)])
-def test_people_keep_their_names_through_a_crossing(speeds, heights):
+@pytest.mark.parametrize("detector", [None, ScriptedDetector()], ids=["alone", "with a detector"])
+def test_people_keep_their_names_through_a_crossing(speeds, heights, detector):
     paths = [160 + speed * (np.arange(60) - 30) for speed in speeds]
-    tracks = tracked(
-        picture([Block(RED, a, 90, heights[0]), Block(BLUE, b, 90, heights[1])]) for a, b in np.transpose(paths)
-    )
+    scenes = (picture([Block(RED, a, 90, heights[0]), Block(BLUE, b, 90, heights[1])]) for a, b in np.transpose(paths))
+    tracks = tracked(scenes, detector=detector)
 
     assert spans(tracks) == [(0, 60), (0, 60)]
     for (_, person), path in zip(tracks.each_person(), sorted(paths, key=lambda path: path[0]), strict=True):
@@ -74,7 +80,69 @@ def test_a_short_loss_keeps_the_name_and_a_long_one_does_not(away, people):
     tracks = tracked((picture([Block(RED, 60 + t)] * (t not in hidden)) for t in range(75)), lost_seconds=1)
 
     assert len(tracks.people) == people
-    assert tracks.frame.tolist() == [frame for frame in range(75) if frame not in hidden]
+    assert tracks.frame[has_joints(tracks)].tolist() == [frame for frame in range(75) if frame not in hidden]
+    assert len(tracks.frame) == (75 if people == 1 else 75 - away)
+
+
+def test_someone_who_steps_out_of_the_picture_is_absent_meanwhile():
+    places = np.concatenate([np.linspace(60, -20, 25), np.full(35, -20), np.linspace(-20, 60, 25)])
+    tracks = tracked(picture([Block(RED, x)]) for x in places)
+
+    assert tracks.people == ("0",) and not np.isin(range(25, 60), tracks.frame).any()
+
+
+@pytest.mark.parametrize("part", [True, False], ids=["and part", "to the end"])
+def test_both_partners_keep_a_box_through_a_hug_that_outlasts_any_loss(part):
+    apart = np.concatenate([np.linspace(50, 0, 25), np.zeros(60), np.linspace(0, 50 * part, 25)])
+    scenes = (picture([Block(RED, 160 - away, height=76), Block(BLUE, 160 + away, height=90)]) for away in apart)
+    tracks = tracked(scenes, detector=ScriptedDetector(), lost_seconds=1)
+    behind = dict(tracks.each_person())["0"]
+
+    assert (spans(tracks), len(tracks.frame)) == ([(0, 110), (0, 110)], 220)
+    assert not has_joints(behind)[30:80].any() and middles(behind) == pytest.approx(160 - apart, abs=10)
+
+
+def test_someone_who_lies_down_keeps_a_box_and_their_number():
+    def scene(frame):
+        lies = 40 <= frame < 140
+        return picture([Block(RED, 40 + 3 * min(frame, 40), 120 if lies else 90, lies=lies)])
+
+    tracks = tracked(map(scene, range(160)), lost_seconds=1)
+
+    assert (spans(tracks), len(tracks.frame)) == ([(0, 160)], 160) and not has_joints(tracks)[40:140].any()
+    assert tracks.boxes[100] == pytest.approx([120, 114, 80, 12], abs=6)
+
+
+def test_someone_too_small_for_joints_is_a_box_with_a_number():
+    path = 200 + np.arange(75)
+    tracks = tracked((picture([Block(RED, 60), Block(BLUE, x, 40, 30)]) for x in path), detector=ScriptedDetector())
+    large, small = (person for _, person in tracks.each_person())
+
+    assert has_joints(large).all() and not has_joints(small).any() and not small.confidence.any()
+    assert len(small.frame) > 55 and middles(small) == pytest.approx(path[small.frame], abs=2)
+
+
+def test_the_detector_runs_seldom_on_a_plain_scene_and_often_on_a_hard_one():
+    plain, hard = ScriptedDetector(), ScriptedDetector()
+    tracked((picture([Block(RED, 40 + frame)]) for frame in range(125)), detector=plain)
+    tracked([picture([Block(RED, 150, height=90), Block(BLUE, 166, height=76)])] * 125, detector=hard)
+
+    assert plain.looks == 2 and hard.looks >= 17
+
+
+def test_what_stands_still_and_the_detector_never_sees_is_scenery():
+    class Credulous(ScriptedEstimator):
+        def estimate(self, image, region):
+            pose = super().estimate(image, region)
+            return replace(pose, score=min(pose.score, 0.65))
+
+    class Discerning(ScriptedDetector):
+        def detect(self, image, short_side):
+            return np.zeros((0, 2, 2)), np.zeros(0)
+
+    still, moving = [picture([Block(GREEN, 160)])] * 125, [picture([Block(GREEN, 60 + t)]) for t in range(125)]
+    counts = [len(tracked(scenes, Credulous(), Discerning()).people) for scenes in (still, moving)]
+    assert counts == [0, 1] and len(tracked(still, Credulous(), ScriptedDetector()).people) == 1
 
 
 def test_a_cut_ends_a_track_though_someone_alike_stands_in_the_same_place():
@@ -104,20 +172,21 @@ def test_people_whom_one_look_of_the_detector_misses(block, size):
 
 
 def test_an_empty_scene_has_nobody_and_soon_costs_little():
-    networks = ScriptedNetworks()
-    tracks = tracked([picture([])] * 250, networks)
+    estimator, detector = ScriptedEstimator(), ScriptedDetector()
+    tracks = tracked([picture([])] * 250, estimator, detector)
 
-    assert (tracks.people, tracks.joints.shape, tracks.frames) == ((), (0, 33, 3), 250)
-    assert networks.detections < 0.4 * 250
+    assert (tracks.people, tracks.joints.shape, tracks.frames) == ((), (0, 17, 3), 250)
+    assert estimator.searches < 0.4 * 250 and detector.looks == 5
 
 
-def test_no_more_people_are_followed_than_allowed():
+def test_people_beyond_the_limit_have_a_box_and_no_joints():
     scene = picture([Block(RED, 50), Block(BLUE, 160), Block(GREEN, 270)])
-    assert len(tracked([scene] * 15, most_people=2).people) == 2
+    tracks = tracked([scene] * 25, detector=ScriptedDetector(), most_people=2)
+    assert sorted(has_joints(person).any() for _, person in tracks.each_person()) == [False, True, True]
 
 
 def test_pictures_are_let_go():
-    follower, held = Follower(ScriptedNetworks(), TrackingSettings()), []
+    follower, held = Follower(ScriptedEstimator(), ScriptedDetector(), TrackingSettings()), []
     tracemalloc.start()
     for frame in range(160):
         follower.push(frame, frame / 25, picture([Block(RED, 160)]))
@@ -127,20 +196,38 @@ def test_pictures_are_let_go():
     assert held[-1] - held[59] < 5 * picture([]).nbytes
 
 
+@pytest.fixture
+def blocks():
+    """Settings that name the scripted estimator."""
+    with registered():
+        yield {"estimator": "blocks", "detector": "none"}
+
+
+def test_an_estimator_needs_only_its_class_and_a_line_in_the_registry(blocks, tmp_path):
+    scenes = [picture([Block(RED, 60 + frame), Block(BLUE, 260)]) for frame in range(20)]
+    path = str(write_colour_video(tmp_path / "a.mkv", scenes))
+    settings = Settings().updated({"tracking": blocks, "skeleton": {"layout": "coco17", "dimensions": 2}})
+    (tracked_input,) = create_method("pose", settings, "video").inputs.values()
+    (features,) = tracked_input.source.read(path, WHOLE)
+
+    assert features["joints"].shape == (20, 1, 19, 2) and features["people"] == 2
+    assert features["joints"][:, 0, 0, 0] == pytest.approx(60 + np.arange(20), abs=0.5)
+    with pytest.raises(InputError, match="'blocks'"):
+        Settings().updated({"tracking.estimator": "bloks"})[TrackingSettings]
+
+
 @pytest.mark.parametrize(("rate", "suffix"), [(25, "mkv"), (25, "avi"), (100, "mkv")])
-def test_pieces_join_into_the_same_tracks_on_every_frame(rate, suffix, tmp_path, monkeypatch):
+def test_pieces_join_into_the_same_tracks_on_every_frame(rate, suffix, blocks, tmp_path, monkeypatch):
     path = np.linspace(40, 280, 70)
     scenes = [picture([Block(RED, 20), Block(BLUE, x + 20)]) for x in path]
     file = str(write_colour_video(tmp_path / f"a.{suffix}", scenes, rate))
     monkeypatch.setattr(video, "PIECE_FRAMES", 16)
-    monkeypatch.setattr(pieces, "find_weights", lambda *_: Weights(tmp_path, ""))
-    monkeypatch.setattr(pieces, "_networks", lambda *_: ScriptedNetworks())
-    tracks = video.track_video(file, TrackingSettings())
+    tracks = video.track_video(file, TrackingSettings(**blocks))
 
     assert (spans(tracks), len(tracks.frame), tracks.picture) == ([(0, 70), (0, 70)], 140, (320, 180))
     assert tracks.times == pytest.approx(np.arange(70) / rate)
     assert hips(dict(tracks.each_person())["1"])[8:-8] == pytest.approx(path[8:-8] + 20, abs=1.5)
-    assert spans(video.track_video(file, TrackingSettings(), Stretch(20, 40))) == [(16, 48), (16, 48)]
+    assert spans(video.track_video(file, TrackingSettings(**blocks), Stretch(20, 40))) == [(16, 48), (16, 48)]
 
 
 @pytest.mark.parametrize("rate", [10, 25, 30, 60])
@@ -148,8 +235,9 @@ def test_pieces_join_into_the_same_tracks_on_every_frame(rate, suffix, tmp_path,
     "stretch", [WHOLE, Stretch(3, 17), Stretch(0.1, 0.5, "seconds"), Stretch(0.2, None, "seconds")]
 )
 def test_poses_count_frames_as_pictures_do(rate, stretch, tmp_path):
-    path = str(write_video(tmp_path / "a.avi", np.zeros((37, 16, 16), np.uint8), rate=rate))
-    assert len(_feature_times(frame_times(path), stretch, 25)) == len(list(read_video(path, VideoSettings(), stretch)))
+    path = str(write_video(tmp_path / "a.avi", np.zeros((38, 16, 16), np.uint8), rate=rate))
+    frames = stretch.sampled(Clock.of_times(frame_times(path)), 25).frames
+    assert frames == len(list(read_video(path, VideoSettings(), stretch)))
 
 
 def standing(*people):
@@ -173,11 +261,6 @@ def test_a_persons_window_holds_them_and_moves_only_when_it_must():
 
     assert (boxes[:, 0] >= corners - 1).all() and (boxes[:, 1] <= corners + size + 1).all()
     assert len(np.unique(corners[:50], axis=0)) == 1 and size[0] < 320
-
-
-def test_parts_outside_the_picture_do_not_count_against_likeness():
-    half = np.array([[0.5, 0.5, 0.5], [0.5, 0.5, 0.5], [np.nan] * 3])
-    assert unlikeness(half, np.full((3, 3), 0.6)) == pytest.approx(0.1 * 3**0.5)
 
 
 def test_a_joint_moves_to_the_centre_of_clear_heat_only():

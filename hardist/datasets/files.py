@@ -19,10 +19,13 @@ from hardist.errors import ClipError, StorageError
 from hardist.io import storage
 from hardist.io.storage import FileInfo
 from hardist.io.tables import tidy
+from hardist.people.tracking.corrections import Correction, read_corrections
 from hardist.readers.poses.timing import TimedPath
-from hardist.readers.suffixes import SEQUENCE_INFO, VIDEO_SUFFIXES, frame_files, is_picture
+from hardist.readers.suffixes import CORRECTIONS_ENDING, SEQUENCE_INFO, VIDEO_SUFFIXES, frame_files, is_picture
 
 _AT_ONCE = 16
+_NUMBERING = 2
+"""Raise it when the tracker numbers people differently, so that no features of another person are reused."""
 
 
 class Failure(NamedTuple):
@@ -50,6 +53,8 @@ class ClipFile:
     """For a folder with a file for each frame, what those hold."""
     video: "ClipFile | None" = None
     """For a pose file, the video that it was made from, whose time stamps may be its clock."""
+    corrections: tuple[Correction, ...] = ()
+    """For a video, the rows of the table of people beside it."""
 
     @property
     def identity(self) -> str:
@@ -61,6 +66,8 @@ class ClipFile:
         )
         if self.video or self.clip.fps:
             rare += [self.video and self.video.identity, self.clip.fps, self.clip.duration]
+        if self.clip.person is not None or self.corrections:
+            rare += [_NUMBERING, self.corrections]
         address = storage.unsigned(self.url)
         return digest(address, self.size, self.version, float(stretch.start), end, stretch.unit, *rare)
 
@@ -91,7 +98,7 @@ class Finder:
         found, failures = {}, []
         for position, clip in enumerate(clips):
             try:
-                found[position] = self._with_video(self._file(clip))
+                found[position] = self._with_companions(self._file(clip))
             except (ClipError, storage.RefusedError) as error:
                 failures.append(Failure(clip, str(error).rstrip(".")))
         return found, failures
@@ -141,11 +148,11 @@ class Finder:
             raise ClipError("it is empty. Copy or download it again")
         return ClipFile(clip, url, info.size, info.version)
 
-    def _with_video(self, file: ClipFile) -> ClipFile:
-        """Give a pose file its video: the one that its annotation names, or else the one beside it."""
+    def _with_companions(self, file: ClipFile) -> ClipFile:
+        """Give a video its corrections, and a pose file its video: that of its annotation, or the one beside it."""
         folder, _, name = file.url.rpartition("/")
         if file.folder == "video" or posixpath.splitext(name)[1].lower() in VIDEO_SUFFIXES:
-            return file
+            return self._with_corrections(file)
         url = file.clip.video
         if not url and not storage.is_web(file.url):
             if folder not in self._videos:
@@ -156,6 +163,16 @@ class Finder:
             with suppress(ClipError):
                 return replace(file, video=self._file(Clip(url, url)))
         return file
+
+    def _with_corrections(self, video: ClipFile) -> ClipFile:
+        url = (video.url if video.folder else posixpath.splitext(video.url)[0]) + CORRECTIONS_ENDING
+        if storage.is_local(url):
+            is_there = os.path.isfile(url)
+        else:
+            is_there = self._listable(video.url) and posixpath.basename(url) in self._listing(storage.parent(url))
+        if not is_there:
+            return video
+        return replace(video, corrections=read_corrections(storage.read_bytes(url), storage.public(url)))
 
     def _spelling(self, url: str) -> str | None:
         """The URL as it is stored. Windows ignores letter case, and macOS encodes accents in its own way."""

@@ -12,6 +12,7 @@ from hardist.datasets.pose_names import POSE_SUFFIXES
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.suffixes import (
+    CORRECTIONS_ENDING,
     PICKLE_SUFFIXES,
     PROJECT_SUFFIXES,
     SKELETON_SUFFIXES,
@@ -38,7 +39,7 @@ def kind_of(path: str, folder: Kind | None = None) -> Kind:
 
 
 def visible_files(url: str) -> list[str]:
-    """List the files under a folder, less what operating systems and earlier runs left there."""
+    """List the files under a folder, less corrections of people and what systems and earlier runs left there."""
     names = list(storage.list_files(url))
     runs = tuple(name.removesuffix("hardist.json") for name in names if name.endswith("/hardist.json"))
     projects = [name for name in names if name.lower().endswith(PROJECT_SUFFIXES)]
@@ -51,6 +52,7 @@ def visible_files(url: str) -> list[str]:
         name
         for name in names
         if (name in beside_results or not name.startswith(runs))
+        and not name.lower().endswith(CORRECTIONS_ENDING)
         and not any(part.startswith((".", "~$")) or part.lower() in _LITTER for part in name.split("/"))
     ]
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.clips import WHOLE, Stretch
+from hardist.core.clips import Stretch
 from hardist.core.settings import Section
 from hardist.core.subjects import Subject
 from hardist.core.tracks import Tracks
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Extractor, Input, Inspect, Source
-from hardist.people.tracking.poses import joint_names
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.weights import require_extra
 from hardist.readers.poses.lanes import in_lanes
 from hardist.readers.poses.matching import in_layout
-from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, skeleton_features
+from hardist.readers.poses.missing import confident
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, frames_of, position_of, skeleton_features
 from hardist.readers.video import Frame, VideoSettings
 from hardist.vision.boxes import steady_window
 from hardist.vision.pose_series import resampled
@@ -60,17 +60,30 @@ class TrackedSource(Source):
         seconds = self.features_clock(clock, stretch).times[:-1]
         positions = clock.positions(seconds).clip(start, end - 1) - start
         if subject.person is None:
-            tracks = in_lanes(tracks.between(start, end))
-        try:
-            arrays = skeleton_features(tracks, self.skeleton, stretch, subject.person)
-        except NobodyError:
-            yield nobody_features(self.skeleton, len(positions))
+            crowd = _crowd_size(tracks.between(start, end))
+            tracks = in_lanes(confident(tracks.between(start, end), 0))
         else:
-            yield resampled(arrays, positions)
+            crowd = int(len(rows_of(tracks.between(start, end), subject.person).frame) > 0)
+        try:
+            arrays = resampled(skeleton_features(tracks, self.skeleton, stretch, subject.person), positions)
+        except NobodyError:
+            arrays = nobody_features(self.skeleton, len(positions))
+        yield arrays | {"people": np.maximum(arrays["people"], crowd)}
+
+
+def _crowd_size(tracks: Tracks) -> int:
+    """Count the people who are there together, with or without joints, in the busiest fifth of the occupied frames."""
+    counts = np.unique(tracks.frame, return_counts=True)[1]
+    return int(np.quantile(counts, 0.8, method="lower")) if len(counts) else 0
+
+
+def rows_of(tracks: Tracks, person: str) -> Tracks:
+    """Select one person's rows, with or without joints. A video of nobody has none, whoever is named."""
+    return tracks.take(np.asarray(tracks.person == position_of(person, tracks.people))) if tracks.people else tracks
 
 
 def nobody_features(settings: SkeletonSettings, frames: int) -> Arrays:
-    """`skeleton_features` with no rows, which a model leaves unanswered."""
+    """Make `skeleton_features` with no rows, which a model leaves unanswered."""
     assert settings.layout
     people = settings.people or 1
     joints = np.zeros((0, people, len(settings.layout.joints), settings.dimensions or 2), np.float32)
@@ -104,7 +117,7 @@ class TrackedInput(Input):
         self.check()
         given, tracking = source.skeleton, source.people.pinned()
         return {
-            **({} if given.layout else {"skeleton.layout": "mediapipe33"}),
+            **({} if given.layout else {"skeleton.layout": tracking.layout.name}),
             **({"tracking.weights": storage.absolute(tracking.weights)} if tracking.weights else {}),
             "skeleton.dimensions": given.dimensions or 2,
             "skeleton.people": given.people or 1,
@@ -112,14 +125,16 @@ class TrackedInput(Input):
             "skeleton.model_fps": source.fps,
             "video.fps": source.fps,
             "tracking.digest": tracking.digest,
+            "tracking.detector": tracking.detector,
         }
 
     def check(self) -> None:
         """Raise unless the poses that are found in video can serve."""
         require_extra()
         if layout := self.settings[SkeletonSettings].layout:
+            names = self.settings[TrackingSettings].joint_names
             try:
-                joints = in_layout(np.ones((1, len(joint_names()), 2), np.float32), joint_names(), layout)
+                joints = in_layout(np.ones((1, len(names), 2), np.float32), names, layout)
             except ClipError:
                 joints = None
             if joints is None or not layout.bones:
@@ -135,12 +150,14 @@ class TrackedInput(Input):
 
 
 def person_crops(frames: Iterable[Frame], subject: Subject, tracks: Tracks, fps: float) -> Iterator[Frame]:
-    """A steady window on the subject's person, from the frames that `read_video` gives of its stretch."""
-    every_joint = SkeletonSettings.model_validate({"min_confidence": 0})
-    try:
-        person = people_of(tracks, every_joint, subject.stretch, subject.person)[2][0]
-    except NobodyError:  # A piece of a long recording in which they are away.
-        person = people_of(tracks, every_joint, WHOLE, subject.person)[2][0]
+    """Crop a steady window on the subject's person from the frames that `read_video` gives of its stretch."""
+    assert subject.person is not None
+    person = rows_of(tracks, subject.person)
+    if not len(person.frame):
+        raise NobodyError("Nobody is in any frame.")
+    within = person.between(*frames_of(tracks, subject.stretch))
+    if len(within.frame):  # They may be away for a whole piece of a long recording.
+        person = within
     corners, size = steady_window(person)
     clock = tracks.clock
     assert clock, "The tracks of a video have its clock."

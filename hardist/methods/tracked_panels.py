@@ -1,4 +1,4 @@
-"""What was found in the videos: poses on sample frames, and how often there was nobody."""
+"""What was found in the videos: poses on sample frames, and how often there were none."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -18,19 +18,19 @@ _WORST = 4
 _MOST_FRAMES_READ = 250
 
 
-def panels(view: View, own: TrackedInput) -> Iterator[Panel]:
+def panels(view: View, tracked: TrackedInput) -> Iterator[Panel]:
     sample = np.arange(len(view.clips))[:: -(-len(view.clips) // _MOST_CLIPS)]
     counts = np.array(
         [(f["seen"][:, 0].sum(), f.frames, f["people"]) for f in load_each([view.features[clip] for clip in sample])]
     )
     shares = counts[:, 0] / counts[:, 1]
     worst = [int(sample[row]) for row in np.argsort(shares, kind="stable")[:_WORST] if shares[row] < 0.5]
-    yield _sample_frames(view, own, worst)
-    yield _coverage(view, sample, counts, own.source.skeleton.people or 1)
+    yield _sample_frames(view, tracked, worst)
+    yield _coverage(view, sample, counts, tracked.source.skeleton.people or 1)
 
 
-def _sample_frames(view: View, own: TrackedInput, worst: list[int]) -> Panel:
-    layout = own.source.skeleton.layout
+def _sample_frames(view: View, tracked: TrackedInput, worst: list[int]) -> Panel:
+    layout = tracked.source.skeleton.layout
     assert layout is not None
     shown = [*view.examples(2 * _COLUMNS).items(), *((view.clips[clip].name[-28:], clip) for clip in worst)]
     rows = -(-len(shown) // _COLUMNS)
@@ -63,13 +63,15 @@ def _coverage(view: View, sample: np.ndarray, counts: np.ndarray, used: int) -> 
     missed = 100 * (1 - (seen @ members) / np.maximum(frames @ members, 1))
     order = np.argsort(-missed, kind="stable")[:30]
     drawn = figure(height=2.6)
-    axes = drawn.add_subplot(ylabel="frames with nobody, %", ylim=(0, max(1.1 * missed.max(), 5)))
+    axes = drawn.add_subplot(ylabel="frames without joints, %", ylim=(0, max(1.1 * missed.max(), 5)))
     axes.bar(range(len(order)), missed[order], color=ACCENT)
     axes.set_xticks(range(len(order)), [view.classes[column][:20] for column in order], rotation=45, ha="right")
-    among = f"{len(sample):,} clips" + f" that stand for all {len(view.clips):,}" * (len(sample) < len(view.clips))
+    among = f"{len(sample):,} clips"
+    if len(sample) < len(view.clips):
+        among += f" that stand for all {len(view.clips):,}"
     caption = (
-        f"Nobody was found in {np.sum(seen == 0):,} of {among}, and in {1 - seen.sum() / frames.sum():.1%} of all "
-        "frames. Poses give no answer for a clip with nobody, and no answer counts as wrong. "
+        f"No joints were found in {np.sum(seen == 0):,} of {among}, and in {1 - seen.sum() / frames.sum():.1%} of all "
+        "frames. Poses give no answer for a clip without joints, and no answer counts as wrong. "
         f"{np.sum(people > used):,} clips show more people than the {used} that the model takes."
     )
-    return Panel("How often nobody was found", caption, drawn)
+    return Panel("How often no joints were found", caption, drawn)

@@ -2,10 +2,12 @@
 
 import platform
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from hardist.networks import runtime
 from hardist.networks.drawn_windows import drawn_window
@@ -20,7 +22,7 @@ _MOST_ERROR = 0.2
 
 
 def convert(module: torch.nn.Module, example: torch.Tensor, *, any_shape: bool = False) -> Any:
-    """A module of one input as an `openvino.Model`, for the shape of `example` unless `any_shape` is set."""
+    """Convert a module of one input to an `openvino.Model`, for the shape of `example` unless `any_shape` is set."""
     shape = [-1] * example.ndim if any_shape else list(example.shape)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         return runtime.openvino().convert_model(module.eval(), example_input=example, input=[shape])
@@ -39,6 +41,34 @@ def converted_tower(tower: VisionTower) -> Any:
         return None
     same = all(np.linalg.norm(a - b.numpy()) <= 0.01 * b.norm() for a, b in zip(found, expected, strict=True))
     return model if same else None
+
+
+def converted_detector(folder: Path, example: np.ndarray) -> Any:
+    """Convert an object detection model of transformers for pixels of the example's shape."""
+    model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+        folder,
+        use_safetensors=True,
+        trust_remote_code=False,
+        attn_implementation="eager",
+        dtype=torch.float32,
+        output_loading_info=True,
+    )
+    if report["missing_keys"]:
+        raise ValueError(f"its weights lack {min(report['missing_keys'])}.")
+    try:
+        return convert(_LogitsAndBoxes(model), torch.from_numpy(example))
+    except Exception as error:  # OpenVINO's own errors have no narrower base.
+        raise ValueError("OpenVINO cannot convert it.") from error
+
+
+class _LogitsAndBoxes(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        outputs = self.model(pixel_values=pixels)
+        return outputs.logits, outputs.pred_boxes
 
 
 def quantised_tower(model: Any, tower: VisionTower) -> Any:

@@ -13,13 +13,20 @@ from hardist.networks.weights import PREPROCESSING_FILES
 
 
 def saved_settings(folder: Path) -> dict[str, Any]:
-    """The settings of a model's processor, in whichever file its version of transformers put them."""
+    """Read the settings of a model's processor, in whichever file its version of transformers put them."""
     files = [json.loads(path.read_bytes()) for name in PREPROCESSING_FILES if (path := folder / name).exists()]
     for content in files:
         settings = content.get("image_processor") or content.get("video_processor") or content
         if "size" in settings:
             return dict(settings)
     raise ValueError("its processor's settings give no size of picture.")
+
+
+def colour_scaling(settings: Mapping[str, Any]) -> tuple[list[float], list[float]]:
+    """Compute each colour's gain and offset from the settings of a transformers processor."""
+    scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
+    mean, deviation = (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize") else (0, 1)
+    return (scale / np.full(3, deviation)).tolist(), (-np.full(3, mean) / deviation).tolist()
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,7 @@ class Preprocessing:
             edge, shape = int(edge / share), (edge, edge)
         if not shape or not (edge or resized):
             return None
-        scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1
-        mean, deviation = (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize") else (0, 1)
-        gain, offset = scale / np.full(3, deviation), -np.full(3, mean) / deviation
-        return cls(edge, resized, shape, int(settings.get("resample", 2)), gain.tolist(), offset.tolist())
+        return cls(edge, resized, shape, int(settings.get("resample", 2)), *colour_scaling(settings))
 
     def cropped(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
         """(n, height, width, 3) uint8 from (H, W, 3) uint8 pictures of one size."""

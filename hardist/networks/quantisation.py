@@ -20,6 +20,9 @@ from hardist.networks import runtime
 
 _ACTIVATION_FLOOR = -0.3
 """GELU, SiLU and ReLU never give less."""
+_NEVER_NEGATIVE = ("Relu", "MaxPool")
+_HEADROOM = 1.2
+"""How much larger than in the examples a convolution's input may be."""
 _TINY = np.float32(1e-6)
 
 
@@ -48,6 +51,27 @@ def quantise(model: Any, examples: Iterable[np.ndarray]) -> Any:
             _scale_each_token(layers, np.float32(low.min()))
         else:
             _fix_range(layers, low, high)
+    model.validate_nodes_and_infer_types()
+    return model
+
+
+def quantise_convolutions(model: Any, examples: Iterable[np.ndarray]) -> Any:
+    """Copy a network, with int8 for the convolutions that follow a ReLU. The parameters are those of `quantise`."""
+    ov = runtime.openvino()
+    op, model, layers_of = ov.opset13, model.clone(), defaultdict(list)
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "Convolution" and node.input_value(0).get_node().get_type_name() in _NEVER_NEGATIVE:
+            layers_of[node.input_value(0)].append(node)
+    peaks = [op.reduce_max(source, [0, 1, 2, 3]) for source in layers_of]
+    probe = runtime.CompiledNetwork(ov.Model(peaks, model.get_parameters()))
+    for (source, layers), peak in zip(layers_of.items(), np.max(list(map(probe, examples)), axis=0), strict=True):
+        # Skip connections take the rounded values too, so that they stay in int8 from block to block.
+        consumers = [own for own in source.get_target_inputs() if own.get_node().get_type_name() != "ReduceMax"]
+        rounded = _rounded(source, 0, _HEADROOM * peak + _TINY)
+        for consumer in consumers:
+            consumer.replace_source_output(rounded.output(0))
+        for layer in layers:
+            layer.input(1).replace_source_output(_rounded_weights(_weights(layer)).output(0))
     model.validate_nodes_and_infer_types()
     return model
 
@@ -106,10 +130,16 @@ def _rounded(values: Any, low: float, high: float) -> Any:
 
 
 def _product(rounded: Any, weights: np.ndarray) -> Any:
+    return runtime.openvino().opset13.matmul(rounded, _rounded_weights(weights), False, True)
+
+
+def _rounded_weights(weights: np.ndarray) -> Any:
+    """Store weights as int8, with a scale for each output."""
     op = runtime.openvino().opset13
-    steps = (np.abs(weights).max(axis=1, keepdims=True) / 127).clip(min=1e-12).astype(np.float32)
+    largest = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True)
+    steps = (largest / 127).clip(min=1e-12).astype(np.float32)
     whole = op.constant(np.rint(weights / steps).astype(np.int8))
-    return op.matmul(rounded, op.multiply(op.convert(whole, np.float32), steps), False, True)
+    return op.multiply(op.convert(whole, np.float32), steps)
 
 
 def _replace(layer: Any, node: Any) -> None:

@@ -25,8 +25,8 @@ _MOST_FREE_FRAMES = 16
 
 
 @contextmanager
-def loading(model: str) -> Iterator[None]:
-    """Explains whatever goes wrong as transformers loads or first runs a model."""
+def loading(model: str, setting: str = "embed.model") -> Iterator[None]:
+    """Explain whatever goes wrong as transformers loads or first runs a model."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -36,7 +36,7 @@ def loading(model: str) -> Iterator[None]:
     except (AttributeError, KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise InputError(
             f"{model} cannot be loaded: {_first_line(error)} "
-            "Set embed.model to an image or video model that transformers runs without code of the model's own."
+            f"Set {setting} to a model of the right kind that transformers runs without code of the model's own."
         ) from None
 
 

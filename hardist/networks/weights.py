@@ -25,29 +25,30 @@ def require_extra() -> None:
         raise InputError('The method "embed" needs an extra. In your clone of hardist, run: pip install ".[embed]"')
 
 
-def find_weights(model: str, revision: str) -> tuple[Path, str]:
-    """The local folder of `model`, downloaded if need be, and its exact revision. An empty `revision` is the latest."""
+def find_weights(model: str, revision: str, setting: str = "embed.model") -> tuple[Path, str]:
+    """Find the local folder of `model`, downloaded if need be, and its exact revision.
+
+    An empty `revision` is the latest. `setting` is what named the model, for messages.
+    """
     folder = Path(model).expanduser()
     if folder.is_dir():
-        _check(folder, model)
+        _check(folder, model, setting)
         found = _folder_digest(folder, _FILES)
         if revision not in ("", found) and revision != _folder_digest(folder, _VERSION_1_FILES):
             raise InputError(f"The files in {model} are not those of revision {revision}. Restore them, or train anew.")
         return folder, revision or found
-    folder = _download(model, revision)
-    _check(folder, model)
+    folder = _download(model, revision, setting)
+    _check(folder, model, setting)
     return folder, folder.name
 
 
-def _download(model: str, revision: str) -> Path:
+def _download(model: str, revision: str, setting: str) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # It is read on import.
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
     if model.startswith((".", "~")) or Path(model).is_absolute():
-        raise InputError(
-            f"There is no folder {model}. Set embed.model to where the pretrained model is on this machine."
-        )
+        raise InputError(f"There is no folder {model}. Set {setting} to where the pretrained model is on this machine.")
     disable_progress_bars()
     try:
         return Path(snapshot_download(model, revision=revision or None, allow_patterns=list(_FILES)))
@@ -55,16 +56,16 @@ def _download(model: str, revision: str) -> Path:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"{model} is not a folder, and cannot be fetched from huggingface.co ({storage.public(cause)}). "
-            "Check embed.model and embed.revision, or download the model elsewhere and give its folder."
+            f"Check {setting} and its revision, or download the model elsewhere and give its folder."
         ) from None
 
 
-def _check(folder: Path, model: str) -> None:
+def _check(folder: Path, model: str, setting: str) -> None:
     for patterns in ["config.json"], PREPROCESSING_FILES, ["model*.safetensors"]:
         if not any(path for pattern in patterns for path in folder.glob(pattern)):
             raise InputError(
                 f"{model} has no {' or '.join(patterns)}. "
-                "Set embed.model to an image or video model for transformers, with its weights as safetensors."
+                f"Set {setting} to a model for transformers, with its weights as safetensors."
             )
     try:
         config = dict(json.loads((folder / "config.json").read_bytes()))
@@ -72,7 +73,7 @@ def _check(folder: Path, model: str) -> None:
         raise InputError(f"The config.json of {model} is damaged. Download the model again.") from None
     # Quantised layers run on kernels that transformers downloads.
     if "quantization_config" in config:
-        raise InputError(f"{model} is quantised. Set embed.model to the model that it was made from.")
+        raise InputError(f"{model} is quantised. Set {setting} to the model that it was made from.")
 
 
 def _folder_digest(folder: Path, patterns: Sequence[str]) -> str:

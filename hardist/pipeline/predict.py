@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hardist.report.pages.clips import PredictPage
 
 NOBODY = "nobody was found"
+NO_JOINTS = "someone is seen, but no joints were found"
 
 
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
@@ -69,15 +70,19 @@ class PredictionColumns:
             probability = float(predictions.probability[row]) if predictions.answered[row] else None
             familiar = None if predictions.familiar is None else bool(predictions.familiar[row])
             rows.append([clip.path, label, *scores, probability, *self._clip_columns.cells(clip), familiar])
-        return [[*row, self._remark(shown)] for row, shown in zip(rows, people, strict=True)] if self._people else rows
+            if self._people:
+                rows[-1].append(self._remark(people[row], bool(predictions.answered[row])))
+        return rows
 
     def unanswered(self, clip: Clip) -> list[Any]:
         """The row of a clip that the model was not shown, without the remark."""
         return [clip.path, "", *[None] * self._classes, None, *self._clip_columns.cells(clip), None]
 
-    def _remark(self, shown: int | None) -> str:
+    def _remark(self, shown: int | None, answered: bool) -> str:
         if shown == 0:
             return NOBODY
+        if shown and not answered:
+            return NO_JOINTS
         if shown and self._people and shown > self._people:
             return f"{shown} people are in it, and the model uses {self._people}: see --each-person"
         return ""

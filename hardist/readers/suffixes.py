@@ -14,6 +14,8 @@ PICKLE_SUFFIXES = {".pkl", ".pickle"}
 """Pose files that are refused, since loading them would run their code."""
 PROJECT_SUFFIXES = (".boris", ".eaf", ".pfsx")
 """What BORIS and ELAN save. hardist writes none at the top of an OUT, so they may share a folder with its results."""
+CORRECTIONS_ENDING = ".people.csv"
+"""With a video's stem, the name of the table that corrects its people's numbers."""
 SEQUENCE_INFO = "seqinfo.ini"
 """MOTChallenge's file that states the `frameRate` of a folder of pictures. It lies in that folder or beside it."""
 

@@ -14,6 +14,7 @@ from hardist.report.encoding import Picture, encode
 from hardist.report.lettering import paste, tag
 from hardist.report.stick_figures import Bones, StickFigures, draw_figure
 from hardist.report.timeline_strip import TimelineStrip
+from hardist.vision.boxes import body_boxes
 
 _SMALLEST, _LARGEST = 360, 1080
 """The short side of the copy. Below it, text could not be read."""
@@ -72,21 +73,24 @@ def _drawn_on(pictures: Iterable[Picture], overlay: Overlay) -> Iterator[Picture
 def _draw_people(
     image: np.ndarray, present: Tracks, zoom: np.ndarray, overlay: Overlay, time: float, line: int
 ) -> set[str]:
-    """Draw one frame's figures, each under its tags. Returns the names of those who were drawn."""
-    tagged = set()
-    for row, joints in enumerate(present.joints):
-        points = joints[:, :2] * zoom
-        if not np.isfinite(points).all(axis=1).any():
+    """Draw one frame's people under their tags: a figure or, without joints, a box. Returns their names."""
+    tagged, thickness = set(), max(line // 12, 2)
+    for row, (joints, box) in enumerate(zip(present.joints, body_boxes(present) * zoom, strict=True)):
+        if not np.isfinite(box).all():
             continue
         number = row if present.person is None else int(present.person[row])
-        draw_figure(image, points, overlay.bones, rgb(colour(number)), max(line // 12, 2))
+        ink = rgb(colour(number))
+        if np.isfinite(joints).any():
+            draw_figure(image, joints[:, :2] * zoom, overlay.bones, ink, thickness)
+        else:
+            cv2.rectangle(image, *box.round().astype(int).tolist(), ink, thickness)
         if present.person is None:
             continue
         name, height = present.people[number], line * 3 // 4
-        own = (timeline for timeline in overlay.timelines if timeline.person == name)
-        words = [overlay.labels.get(name, ""), *(text for timeline in own for text, _ in _actions(timeline, time))]
-        patch = tag(" · ".join(filter(None, [name, *words])), height, rgb(colour(number)))
-        paste(image, patch, np.nanmean(points[:, 0]) - patch.shape[1] / 2, np.nanmin(points[:, 1]) - 2 * height)
+        timelines = (timeline for timeline in overlay.timelines if timeline.person == name)
+        actions = (text for timeline in timelines for text, _ in _actions(timeline, time))
+        patch = tag(" · ".join(filter(None, [name, overlay.labels.get(name, ""), *actions])), height, ink)
+        paste(image, patch, box[:, 0].mean() - patch.shape[1] / 2, box[0, 1] - 1.2 * height)
         tagged.add(name)
     return tagged
 
@@ -98,8 +102,10 @@ def _action_tags(timeline: Timeline, time: float, line: int) -> list[np.ndarray]
 
 
 def _actions(timeline: Timeline, time: float) -> list[tuple[str, int]]:
-    """The words and the label of each action that is going on."""
-    frame, segments = np.searchsorted(timeline.clock.times, time + 1e-4) - 1, timeline.segments
+    """List the words and the label of each action that is going on."""
+    frame, segments = int(timeline.clock.positions(time + 1e-4)), timeline.segments
+    if time + 1e-4 < timeline.clock.start:
+        return []
     return [
         (timeline.classes[bout.label] + ("" if np.isnan(bout.probability) else f" {bout.probability:.0%}"), bout.label)
         for bout in segments[(segments.start <= frame) & (frame < segments.end)]

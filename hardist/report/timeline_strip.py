@@ -12,7 +12,7 @@ from hardist.report.lettering import paste, tag
 
 _SECONDS = 12
 """How much time the scrolling lanes span."""
-_MOST_LANES = 8
+_MOST_ROWS = 8
 _GROUND, _EMPTY, _WHITE = (20, 33, 58), (40, 55, 84), (255, 255, 255)
 
 
@@ -24,19 +24,31 @@ class _Lane:
     starts: np.ndarray
     ends: np.ndarray
     labels: np.ndarray
+    seen: np.ndarray
+    """Rising seconds at which the person comes and goes, by turns."""
+
+    def is_seen_at(self, moments: np.ndarray) -> np.ndarray:
+        return np.asarray(np.searchsorted(self.seen, moments, "right") % 2 == 1)
 
     def labels_at(self, moments: np.ndarray) -> np.ndarray:
-        """The label at each moment, or -1."""
+        """Look up the label at each moment, or -1."""
         bout = np.searchsorted(self.ends, moments, "right")
         inside = np.append(self.starts, np.inf)[bout] <= moments
         return np.where(inside, np.append(self.labels, -1)[bout], -1)
 
 
 class TimelineStrip:
-    """Draws the strip for timelines of one recording. `line` is the height of a line of text, in pixels."""
+    """Draws the strip for timelines of one recording. `line` is the height of a line of text, in pixels.
+
+    A person has a row from when they first appear until they are last seen, and then it passes to another.
+    """
 
     def __init__(self, timelines: Sequence[Timeline], width: int, line: int) -> None:
-        self._lanes = [lane for timeline in timelines for lane in _lanes(timeline)][:_MOST_LANES]
+        self._lanes = [lane for timeline in timelines for lane in _lanes(timeline)]
+        self._arrivals, self._departures = np.transpose([_stay(lane) for lane in self._lanes])
+        most_present = max(len(self._present(time)) for time in self._arrivals)
+        self._rows: list[int | None] = [None] * min(max(most_present, 1), _MOST_ROWS)
+        """The lane that each row shows."""
         self._classes, self._end = timelines[0].classes, max(timeline.clock.end for timeline in timelines)
         self._width, self._line, self._gap = width, line * 4 // 5, max(line // 8, 2)
         self._colours = np.array([*(rgb(colour(label)) for label in range(len(self._classes))), _EMPTY], np.uint8)
@@ -45,13 +57,17 @@ class TimelineStrip:
         self._whole = self._colours[np.max([lane.labels_at(everything) for lane in self._lanes], axis=0)]
 
     def picture(self, time: float) -> np.ndarray:
-        """(height, width, 3) uint8 RGB"""
+        """Draw the strip at a moment, as (height, width, 3) uint8 RGB."""
         width, gap, pitch = self._width, self._gap, self._line + self._gap
-        bottom = gap + len(self._lanes) * pitch
+        bottom = gap + len(self._rows) * pitch
         image = np.empty((bottom + pitch, width, 3), np.uint8)
         cv2.rectangle(image, (0, 0), image.shape[1::-1], _GROUND, cv2.FILLED)
-        for row, lane in enumerate(self._lanes):
-            self._draw_lane(image[gap + row * pitch : (row + 1) * pitch], lane, time)
+        waiting = self._assign_rows(time)
+        for row, lane in enumerate(self._rows):
+            if lane is not None:
+                self._draw_lane(image[gap + row * pitch : (row + 1) * pitch], self._lanes[lane], time)
+        if waiting:
+            paste(image, tag(f"and {waiting} more", self._line, _GROUND), width, bottom - pitch)
         cv2.line(image, (width // 2, 0), (width // 2, bottom - gap), _WHITE, 2)
 
         minutes, seconds = divmod(int(time), 60)
@@ -62,10 +78,22 @@ class TimelineStrip:
         cv2.line(image, (now, bottom + gap), (now, len(image) - 2 * gap), _WHITE, 2)
         return image
 
+    def _present(self, time: float) -> list[int]:
+        return np.flatnonzero((self._arrivals <= time) & (time < self._departures)).tolist()
+
+    def _assign_rows(self, time: float) -> int:
+        """Give the rows of those who have left to those who have come. Returns how many lanes find no row."""
+        present = self._present(time)
+        waiting = [lane for lane in present if lane not in self._rows]
+        for row, lane in enumerate(self._rows):
+            if lane not in present:
+                self._rows[row] = waiting.pop(0) if waiting else None
+        return len(waiting)
+
     def _draw_lane(self, image: np.ndarray, lane: _Lane, time: float) -> None:
         moments = time + self._offsets
         image[:] = self._colours[lane.labels_at(moments)]
-        image[:, (moments < 0) | (moments > self._end)] = _GROUND
+        image[:, ~lane.is_seen_at(moments)] = _GROUND
         for bout in np.flatnonzero((lane.ends > moments[0]) & (lane.starts < moments[-1])):
             left, right = np.searchsorted(moments, [lane.starts[bout], lane.ends[bout]])
             action, ground = self._classes[lane.labels[bout]], rgb(colour(lane.labels[bout]))
@@ -78,8 +106,15 @@ class TimelineStrip:
             paste(image, tag(lane.person, self._line, _GROUND), 0, 0)
 
 
+def _stay(lane: _Lane) -> tuple[float, float]:
+    """Say from when until when a lane needs a row. That of a whole recording always does."""
+    if lane.person is None:
+        return -np.inf, np.inf
+    return (lane.seen[0] - 1e-4, lane.seen[-1] - 1e-4) if len(lane.seen) else (0, 0)
+
+
 def _lanes(timeline: Timeline) -> list[_Lane]:
-    """As few lanes as hold the bouts without overlap, and at least one."""
+    """Sort the bouts into as few lanes as hold them without overlap, and at least one."""
     lanes: list[list[int]] = [[]]
     starts, ends = timeline.starts, timeline.ends
     for bout in np.argsort(starts, kind="stable").tolist():
@@ -87,4 +122,8 @@ def _lanes(timeline: Timeline) -> list[_Lane]:
         if free is None:
             lanes.append(free := [])
         free.append(bout)
-    return [_Lane(timeline.person, starts[rows], ends[rows], timeline.segments.label[rows]) for rows in lanes]
+    seen = np.array([0, timeline.clock.end])
+    if timeline.seen is not None:
+        is_seen = timeline.seen.covered(timeline.clock.frames)
+        seen = timeline.clock.seconds(np.flatnonzero(np.diff(is_seen, prepend=False, append=False)))
+    return [_Lane(timeline.person, starts[rows], ends[rows], timeline.segments.label[rows], seen) for rows in lanes]

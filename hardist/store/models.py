@@ -164,6 +164,8 @@ def _method_of(card: Card, format_version: int) -> Method:
     if skeleton := saved.get("skeleton"):
         # The rate that was given for the training files says nothing of new ones. Formats 1 and 2 have no other.
         saved = saved | {"skeleton": {"model_fps": skeleton.get("fps"), **skeleton, "fps": None}}
+    if tracking := saved.get("tracking"):
+        saved = saved | {"tracking": {"detector": "none", **tracking}}  # Format 2 had no detector.
     method = _method(card, Settings().updated(saved), card.kind)
     if format_version == 1:
         old_defaults = {kind.section: kind.in_version_1 for kind in method.sections}

@@ -41,6 +41,32 @@ def boxes_around(joints: np.ndarray, confidence: np.ndarray | None = None) -> np
     return np.stack([low - padding, high + padding], axis=1)
 
 
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Compute the intersection over union of (..., 2, D) corners, which are broadcast against each other.
+
+    Examples
+    --------
+    >>> float(iou(np.array([[0, 0], [2, 2]]), np.array([[1, 0], [4, 2]])))
+    0.25
+    """
+    shared = _intersection(a, b)
+    return np.asarray(shared / np.maximum(area(a) + area(b) - shared, 1e-12))
+
+
+def coverage(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Compute the share of each box of `a` that lies within `b`. They are broadcast as in `iou`."""
+    return np.asarray(_intersection(a, b) / np.maximum(area(a), 1e-12))
+
+
+def area(boxes: np.ndarray) -> np.ndarray:
+    return np.asarray((boxes[..., 1, :] - boxes[..., 0, :]).clip(0).prod(axis=-1))
+
+
+def _intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    sides = np.minimum(a[..., 1, :], b[..., 1, :]) - np.maximum(a[..., 0, :], b[..., 0, :])
+    return np.asarray(sides.clip(0).prod(axis=-1))
+
+
 def typical_box(person: Tracks) -> Box:
     """Return the median place and size of one person's box.
 

@@ -13,9 +13,8 @@ from hardist.datasets.files import ClipFile
 from hardist.people.jobs.each import TrackReader
 from hardist.pipeline.session import Session
 from hardist.readers.poses.geometry import with_midpoints
-from hardist.readers.poses.layouts import Layout, built_in_layouts
+from hardist.readers.poses.layouts import Layout
 from hardist.readers.poses.matching import in_layout
-from hardist.readers.poses.missing import confident
 from hardist.report.overlay import Overlay
 from hardist.report.pages.videos import Copy, video_names, write_copies
 
@@ -31,36 +30,39 @@ def write_people_videos(
     timelines: Sequence[Timeline] = (),
     labels: Mapping[str, Mapping[str, str]] | None = None,
 ) -> list[tuple[str, str]]:
-    """A copy of each file in OUT/videos with everyone drawn. Returns (path, reason) for those that failed.
+    """Copy each file to OUT/videos with everyone drawn. Returns (path, reason) for those that failed.
 
     Beside each person stands the current action of their timeline, or else `labels[clip.url][person]`.
     """
     files, by_url = list(files), dict[str, list[Timeline]]()
     for timeline in timelines:
         by_url.setdefault(timeline.url, []).append(timeline)
-    layout = built_in_layouts()["mediapipe33"] if reader.tracking else reader.skeleton.layout
+    layout = reader.tracking.layout if reader.tracking else reader.skeleton.layout
     assert layout is not None
     copies = []
     for file, name in zip(files, video_names([file.clip.path for file in files]), strict=True):
-        own = by_url.get(file.clip.url) or by_url.get(file.url, [])
-        overlay = Overlay(own, bones=layout.bones, labels=(labels or {}).get(file.clip.url, {}))
+        of_file = by_url.get(file.clip.url) or by_url.get(file.url, [])
+        overlay = Overlay(of_file, bones=layout.bones, labels=(labels or {}).get(file.clip.url, {}))
         copies.append(Copy(file, overlay, name, partial(_drawable, reader, file, layout)))
     return write_copies(session, copies, Settings().updated({"skeleton.fps": reader.skeleton.fps}))
 
 
 def _drawable(reader: TrackReader, file: ClipFile, layout: Layout) -> Tracks:
-    tracks = confident(reader(file), _VISIBLE if reader.tracking else 0)
-    joints = with_midpoints(in_layout(tracks.joints, tracks.joint_names, layout), layout)
+    tracks = reader(file)
+    joints = tracks.joints
+    if reader.tracking and tracks.confidence is not None:
+        joints = np.where(tracks.confidence[..., None] < _VISIBLE, np.float32(np.nan), joints)
+    joints = with_midpoints(in_layout(joints, tracks.joint_names, layout), layout)
     tracks = replace(tracks, joints=joints, confidence=None, joint_names=())
     return tracks if reader.tracking else _on_paper(tracks, tracks.up or reader.skeleton.up or "y")
 
 
 def _on_paper(tracks: Tracks, up: str) -> Tracks:
-    """Poses in any units as pixels of one fixed view from the front, which holds everyone."""
+    """Turn poses in any units into pixels of one fixed view from the front, which holds everyone."""
     across = tracks.joints[..., 1 if up[-1] == "x" else 0]
     down = tracks.joints[..., "xyz".index(up[-1])] * (1 if up[0] == "-" else -1)
     points = np.stack([across, down], axis=-1)
     low, high = np.nanquantile(points.reshape(-1, 2), [0.002, 0.998], axis=0) if len(points) else np.zeros((2, 2))
     scale = 0.75 / max(((high - low) / _PAPER).max(), 1e-9)
     pixels = _PAPER / 2 + scale * (points - (low + high) / 2)
-    return replace(tracks, joints=pixels.astype(np.float32), picture=tuple(_PAPER.tolist()))
+    return replace(tracks, joints=pixels.astype(np.float32), picture=tuple(_PAPER.tolist()), boxes=None)

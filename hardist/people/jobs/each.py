@@ -8,12 +8,13 @@ from hardist.core.clips import Clip, Stretch
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.methods.base import Method
+from hardist.methods.tracked_input import rows_of
 from hardist.people.jobs.stage import check_inputs, keeping, store_url, track
 from hardist.people.jobs.tracks import TrackedVideo
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.clip_map import map_clips, read_guarded
 from hardist.pipeline.session import Session
-from hardist.readers.poses.reading import NobodyError, SkeletonSettings, people_of, read_tracks
+from hardist.readers.poses.reading import NobodyError, SkeletonSettings, frames_of, read_tracks
 from hardist.vision.boxes import Box, typical_box
 
 _FEWEST_FRAMES = 5
@@ -67,19 +68,19 @@ class People:
         return list(self.found)
 
     def cells(self, clip: Clip) -> list[float]:
-        """The `columns` for one of the `clips`."""
+        """Fill the `columns` for one of the `clips`."""
         return [float(f"{value:.5g}") if abs(value) < 10 else round(value, 1) for value in self.found[clip].box]
 
     def presence(self, clip: Clip) -> tuple[int, int]:
         return self.found[clip].start, self.found[clip].end
 
     def while_present(self, clip: Clip) -> Clip:
-        """One of the `clips`, cut to the frames in which its person is there."""
+        """Cut one of the `clips` to the frames in which its person is there."""
         return replace(clip, stretch=Stretch(*self.presence(clip)))
 
 
 def people_in(session: Session, method: Method, clips: Sequence[Clip]) -> People:
-    """Everyone in some clips, which are videos or pose files as the method takes them. Videos are tracked here.
+    """Find everyone in some clips, which are videos or pose files as the method takes them. Videos are tracked here.
 
     A clip that names its person keeps only that one.
     """
@@ -97,21 +98,23 @@ def people_in(session: Session, method: Method, clips: Sequence[Clip]) -> People
             continue
         people.files[file.clip.url] = file
         people.found |= {replace(file.clip, person=person.name): person for person in outcome}
-        people.nobody += [file.clip] * (not outcome)
+        if not outcome:
+            people.nobody.append(file.clip)
     return people
 
 
 def _people_of_clip(file: ClipFile, reader: TrackReader) -> list[Person]:
-    clip = file.clip
     try:
         tracks = reader(file)
-        start, end, (first, *_) = people_of(tracks, reader.skeleton, clip.stretch, clip.person)
     except NobodyError:
         return []
-    everyone = (tracks.between(start, end) if clip.person is None else first).each_person()
+    start, end = frames_of(tracks, file.clip.stretch)
+    tracks = tracks.between(start, end)
+    if file.clip.person is not None:
+        tracks = rows_of(tracks, file.clip.person)
     fewest = min(_FEWEST_FRAMES, (end - start) / 2)
     return [
-        Person(name, int(own.frame[0]), int(own.frame[-1]) + 1, typical_box(own))
-        for name, own in everyone
-        if len(own.frame) >= fewest
+        Person(name, int(rows.frame[0]), int(rows.frame[-1]) + 1, typical_box(rows))
+        for name, rows in tracks.each_person()
+        if len(rows.frame) >= fewest
     ]

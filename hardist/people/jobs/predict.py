@@ -10,7 +10,7 @@ from typing import Any
 from hardist.core.clips import Clip, Stretch
 from hardist.people.jobs.each import People, people_in
 from hardist.pipeline.apply import apply_model
-from hardist.pipeline.predict import NOBODY, PredictionColumns
+from hardist.pipeline.predict import NO_JOINTS, NOBODY, PredictionColumns
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics, write_table
 from hardist.results import Table
@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 1024
 
 
 def predict_each_person(session: Session, model: Model, clips: Sequence[Clip], *, video: bool) -> Table:
-    """Each person is judged on the frames in which they are there. A clip with nobody keeps a row, with no answer."""
+    """Judge each person on the frames in which they are there. A clip with nobody keeps a row, with no answer."""
     people = people_in(session, model.method, clips)
     scored = {people.while_present(clip): clip for clip in people.clips}
     empty = [replace(clip, person=None) for clip in people.nobody]
@@ -31,10 +31,11 @@ def predict_each_person(session: Session, model: Model, clips: Sequence[Clip], *
 
     def answered() -> Iterator[tuple[int, list[Any]]]:
         for files, predictions, _ in apply_model(people.session, model, list(scored), counts):
-            own = [file.clip for file in files]
-            for clip, row, label in zip(own, layout.rows(own, predictions), predictions.labels, strict=True):
-                labels[clip.url][str(clip.person)] = label
-                yield order[clip.url], [*row, *people.cells(scored[clip]), ""]
+            batch = [file.clip for file in files]
+            for position, (clip, row) in enumerate(zip(batch, layout.rows(batch, predictions), strict=True)):
+                labels[clip.url][str(clip.person)] = predictions.labels[position]
+                remark = "" if predictions.answered[position] else NO_JOINTS
+                yield order[clip.url], [*row, *people.cells(scored[clip]), remark]
         session.record_failures([*people.failures, *session.progress.failures])
 
     unanswered = [

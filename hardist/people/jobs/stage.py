@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 from hardist.core.clips import Clip
@@ -13,8 +14,9 @@ from hardist.io import storage
 from hardist.methods.base import Input
 from hardist.methods.tracked_input import TrackedInput
 from hardist.people.jobs.tracks import TrackedVideo, folder_name, trackings
+from hardist.people.tracking.pieces import fetch_networks
 from hardist.people.tracking.settings import TrackingSettings
-from hardist.people.tracking.weights import find_weights, require_extra
+from hardist.people.tracking.weights import require_extra
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
 from hardist.store.claims import MARKER
@@ -45,7 +47,7 @@ def store_url(session: Session) -> str:
 
 
 def keeping(session: Session) -> Session:
-    """The session with a store for tracks: without an OUT its scratch folder, if the workers see that."""
+    """Give the session a store for tracks: without an OUT its scratch folder, if the workers see that."""
     if not session.keeps:
         try:
             session.pool.require(OUT=storage.join(session.out, MARKER))
@@ -56,9 +58,9 @@ def keeping(session: Session) -> Session:
 
 def check_inputs(inputs: Iterable[Input]) -> None:
     """Raise before any work if poses from video cannot serve one of these."""
-    for own in inputs:
-        if isinstance(own, TrackedInput):
-            own.check()
+    for method_input in inputs:
+        if isinstance(method_input, TrackedInput):
+            method_input.check()
 
 
 def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Input]) -> Tracking:
@@ -69,7 +71,7 @@ def track_for(session: Session, files: Sequence[ClipFile], inputs: Iterable[Inpu
     inputs, tracking = list(inputs), Tracking()
     check_inputs(inputs)
     wanted = {person: trackings(inputs, person) for person in {file.clip.person for file in files}}
-    for settings in dict.fromkeys(settings for own in wanted.values() for settings in own):
+    for settings in dict.fromkeys(chain.from_iterable(wanted.values())):
         done = track(session, [file for file in files if settings in wanted[file.clip.person]], settings)
         tracking.made |= done.made
         tracking.reasons |= done.reasons
@@ -90,7 +92,7 @@ def track(
     settings = settings.pinned()
     needs, tracking = _needs(session, files, settings), Tracking()
     if any(need.video.name("times") not in need.stored for need in needs):
-        session.pool.call(_fetch_weights, settings)
+        session.pool.call(fetch_networks, settings)
     remaining: list[tuple[TrackedVideo, Sequence[int]]] = []
 
     def record(video: TrackedVideo, outcome: object) -> None:
@@ -117,7 +119,7 @@ def track(
 
 
 def _needs(session: Session, files: Sequence[ClipFile], settings: TrackingSettings) -> list[_Need]:
-    """One for each video, the largest first."""
+    """List what each video needs, the largest first."""
     store, folder = store_url(session), folder_name(settings)
     stored, clips = defaultdict(set), defaultdict(list)
     for name in storage.list_files(storage.join(store, folder)):
@@ -126,16 +128,11 @@ def _needs(session: Session, files: Sequence[ClipFile], settings: TrackingSettin
         clips[file.url].append(file.clip)
     distinct = sorted({file.url: file for file in files}.values(), key=lambda file: (-file.size, file.url))
     videos = [TrackedVideo.of(file, settings, session.timeout, store) for file in distinct]
-    return [_Need(video, clips[video.file.url], frozenset(stored[video.file.identity])) for video in videos]
-
-
-def _fetch_weights(settings: TrackingSettings) -> None:
-    require_extra()
-    find_weights(settings.weights, settings.digest)
+    return [_Need(video, clips[video.file.url], frozenset(stored[video.identity])) for video in videos]
 
 
 def _begin(need: _Need) -> Sequence[int] | Failure:
-    """The pieces of a video that are missing. If that is one, it is tracked at once."""
+    """Find the pieces of a video that are missing. If that is one, it is tracked at once."""
 
     def missing() -> Sequence[int]:
         video, pieces = need.video, set[int]()

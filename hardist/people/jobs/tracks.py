@@ -21,10 +21,11 @@ from hardist.datasets.files import ClipFile
 from hardist.io import storage
 from hardist.io.groups import DamagedError, pack, unpack
 from hardist.methods.base import Input
+from hardist.people.tracking.corrections import corrected
+from hardist.people.tracking.pieces import fetch_networks
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.tracklets import Tracklets
 from hardist.people.tracking.video import PIECE_FRAMES, linked, pieces_of, tracklets_of
-from hardist.people.tracking.weights import find_weights, require_extra
 from hardist.pipeline.clip_map import read_guarded
 from hardist.readers.video import frame_times
 
@@ -43,29 +44,33 @@ class TrackedVideo:
     def of(cls, file: ClipFile, settings: TrackingSettings, timeout: float | None, store: str | None) -> "TrackedVideo":
         return cls(replace(file, clip=Clip(file.url, file.url)), settings.pinned(), timeout, store)
 
+    @property
+    def identity(self) -> str:
+        """That of the video alone. Corrections are applied after linking, so they need no new tracking."""
+        return replace(self.file, corrections=()).identity
+
     def name(self, part: str | int) -> str:
-        """Where in the store its "times" or a numbered piece is."""
-        return f"{folder_name(self.settings)}/{self.file.identity}/{part}.zarr.zip"
+        """Say where in the store its "times" or a numbered piece is."""
+        return f"{folder_name(self.settings)}/{self.identity}/{part}.zarr.zip"
 
     def times(self) -> np.ndarray:
         return _times(self)
 
     def pieces_for(self, clip: Clip) -> range:
-        """People are named over the whole video, so a clip of one person needs all of it."""
-        return pieces_of(self.times(), clip.stretch if clip.person is None else WHOLE)
+        """List the pieces that a clip needs. People are numbered over the whole video, so any number needs them all."""
+        needs_numbers = clip.person is not None or self.file.corrections
+        return pieces_of(self.times(), WHOLE if needs_numbers else clip.stretch)
 
     def tracklets(self, piece: int) -> Tracklets:
         def follow() -> Arrays:
-            require_extra()
             settings = self.settings
-            find_weights(settings.weights, settings.digest)  # Here, where storage is opened as the job says.
+            fetch_networks(settings)  # Here, where storage is opened as the job says.
             return read_guarded(self.file, self.timeout, tracklets_of, settings, self.times(), piece).as_arrays()
 
         return Tracklets(**self.kept(piece, follow))
 
-    def tracks(self, pieces: range | None = None) -> Tracks:
-        """Of some pieces, or of all."""
-        return _tracks(self, pieces or pieces_of(self.times()))[0]
+    def tracks(self) -> Tracks:
+        return _tracks(self, pieces_of(self.times()))[0]
 
     def kept(self, part: str | int, make: Callable[[], Arrays]) -> Arrays:
         if self.store is None:
@@ -74,22 +79,22 @@ class TrackedVideo:
         with suppress(FileNotFoundError, DamagedError):
             return unpack(storage.read_bytes(url))
         arrays = make()
-        storage.write_bytes(url, pack(arrays, format="hardist tracklets", format_version=1))
+        storage.write_bytes(url, pack(arrays, format="hardist tracklets", format_version=2))
         return arrays
 
 
 def folder_name(settings: TrackingSettings) -> str:
-    """Linking is cheap and is not stored, so its setting is no part of the name."""
+    """Name the folder of these settings' tracks. Linking is not stored, so its setting is no part of the name."""
     return f"tracks-{digest(settings.key() | {'lost_seconds': None})}"
 
 
 def trackings(inputs: Iterable[Input], person: str | None) -> list[TrackingSettings]:
-    """The settings under which these inputs want people followed in a clip of this person, or of anybody."""
-    return list(dict.fromkeys(filter(None, (own.source.tracking(person) for own in inputs))))
+    """List the settings under which these inputs want people followed in a clip of this person, or of anybody."""
+    return list(dict.fromkeys(filter(None, (each.source.tracking(person) for each in inputs))))
 
 
 def subject_of(file: ClipFile, inputs: Iterable[Input], timeout: float | None, store: str | None) -> Subject:
-    """What `Source.read_subject` needs for a clip. Call it on a worker, outside the sandbox."""
+    """Gather what `Source.read_subject` needs for a clip. Call it on a worker, outside the sandbox."""
     tracks, seconds, clip = dict[Section, Tracks](), 0.0, file.clip
     for settings in trackings(inputs, file.clip.person):
         video = TrackedVideo.of(file, settings, timeout, store)
@@ -109,7 +114,8 @@ def _times(video: TrackedVideo) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _tracks(video: TrackedVideo, pieces: range) -> tuple[Tracks, float]:
-    """The tracks in some pieces, and the processor time that a frame took."""
+    """Link the tracks in some pieces. Also returns the processor time that a frame took."""
     found, times = [video.tracklets(piece) for piece in pieces], video.times()
     frames = min(pieces.stop * PIECE_FRAMES, len(times) - 1) - pieces.start * PIECE_FRAMES
-    return linked(found, times, video.settings), sum(piece.seconds.sum() for piece in found) / frames
+    tracks = corrected(linked(found, times, video.settings), video.file.corrections)
+    return tracks, sum(piece.seconds.sum() for piece in found) / frames

@@ -1,4 +1,4 @@
-"""What a person looks like, by which two who meet are told apart, and how to hide one from the network."""
+"""The colours of a person's clothes, which tell two people apart, and how to hide someone from the networks."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from hardist.core.compiled import compiled
-from hardist.people.tracking.poses import HIPS, KNEES, LIMBS, SHOULDERS, Pose
+from hardist.people.tracking.poses import Pose, body_parts
 
 PARTS = 3
 """The chest, the belly and the thighs."""
 
 
 def _sample_weights() -> np.ndarray:
-    """(PARTS, 12, 6) each point at which a part's colour is taken, as a mixture of shoulders, hips and knees."""
+    """Place 12 points on each part, as (PARTS, 12, 6) weights of the shoulders, the hips and the knees."""
 
     def grid(upper: int, downs: Iterable[float], acrosses: Iterable[float]) -> np.ndarray:
         rows = [np.outer([1 - down, down], [1 - across, across]).ravel() for down in downs for across in acrosses]
@@ -25,11 +25,21 @@ def _sample_weights() -> np.ndarray:
 
 
 _SAMPLES = _sample_weights()
+_IN_A_BOX = np.array([[0.3, 0.19], [0.7, 0.19], [0.36, 0.52], [0.64, 0.52], [0.38, 0.73], [0.62, 0.73]])
+"""Where the shoulders, hips and knees of someone who stands are, as shares of their box."""
 
 
-def colours(picture: np.ndarray, pose: Pose) -> np.ndarray:
-    """(PARTS, 3) the mean RGB of each part of the body, from 0 to 1. NaN for a part outside the picture."""
-    return _mean_colours(picture, _SAMPLES @ pose.joints[SHOULDERS + HIPS + KNEES])
+def pose_colours(picture: np.ndarray, pose: Pose) -> np.ndarray:
+    """Measure the (PARTS, 3) mean RGB of each part of the body, from 0 to 1. NaN for a part outside the picture."""
+    return _mean_colours(picture, _SAMPLES @ pose.joints[body_parts(pose.layout).trunk[1:].ravel()])
+
+
+def box_colours(picture: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Measure `pose_colours` without joints. They are NaN unless the box has the shape of someone who stands."""
+    size = box[1] - box[0]
+    if size[1] < 1.6 * size[0]:
+        return np.full((PARTS, 3), np.nan)
+    return _mean_colours(picture, _SAMPLES @ (box[0] + _IN_A_BOX * size))
 
 
 @compiled
@@ -46,18 +56,10 @@ def _mean_colours(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     return means
 
 
-@compiled
-def unlikeness(a: np.ndarray, b: np.ndarray) -> float:
-    """How far apart two sets of `colours` are: under 0.1 for one person, over 0.25 for clearly other clothes."""
-    distances = np.sqrt(((a - b) ** 2).sum(axis=1))
-    shared = distances[distances >= 0]  # Not NaN.
-    return float(shared.mean()) if len(shared) else 0.0
+def painted_out(picture: np.ndarray, others: Sequence[Pose], spared: np.ndarray | None = None) -> np.ndarray:
+    """Copy the picture with some people painted out, except over `spared`, the (3, 2) trunk of someone else.
 
-
-def without(picture: np.ndarray, others: Sequence[Pose], spared: np.ndarray | None = None) -> np.ndarray:
-    """A copy of the picture with some people painted out, except over `spared`, the (3, 2) trunk of someone else.
-
-    The landmark network draws the clearest person in its view. This is how it is made to see the one beside them.
+    A pose estimator takes the clearest person in its view. This is how it is made to see the one beside them.
     """
     painted = picture.copy() if others else picture
     for pose in others:
@@ -68,8 +70,8 @@ def without(picture: np.ndarray, others: Sequence[Pose], spared: np.ndarray | No
             continue
         mask, corner = np.zeros(picture[window].shape[:2], np.uint8), np.array([left, top])
         _stroke(mask, pose.trunk - corner, 0.36 * pose.radius, 1)
-        for limb in LIMBS:
-            _stroke(mask, pose.joints[list(limb)] - corner, 0.17 * pose.radius, 1)
+        for limb in pose.limbs:
+            _stroke(mask, limb - corner, 0.17 * pose.radius, 1)
         if spared is not None:
             _stroke(mask, spared - corner, 0.26 * pose.radius, 0)
         around = np.median(picture[window][:: reach // 8 + 1, :: reach // 8 + 1], axis=(0, 1))

@@ -5,7 +5,7 @@ Scales, anchors and margins are those of MediaPipe's graphs `pose_detection_cpu`
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -14,12 +14,18 @@ from scipy.special import expit
 from hardist.core.compiled import compiled
 from hardist.errors import InputError
 from hardist.networks import runtime
-from hardist.people.tracking.poses import JOINTS, Detection, Pose, Region
-from hardist.people.tracking.weights import DETECTOR, LANDMARKS
+from hardist.people.tracking.poses import Pose, PoseEstimator, Proposal, Region
+from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.weights import DETECTOR, LANDMARKS, PUBLISHED, digest_of, find_weights
 
 _DETECTOR_SIDE, _LANDMARK_SIDE, _HEAT_SIDE = 224, 256, 64
 _ANCHORS_BY_STRIDE = {8: 2, 16: 2, 32: 6}
 _LEAST_SCORE = 0.15
+_JOINTS = 33
+_BODY = [0, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
+"""The nose, the ears and the twelve large joints. The face, hands and feet have 18 more, which would outvote them."""
+_NO_HEAT, _FULL_HEAT = 0.28, 0.78
+"""The heat that scores 0 and 1. Scenery that the network takes for a person has about 0.4, and seldom over 0.52."""
 _POINTS = 39
 """The joints, the two points of the next region, and four that nothing uses."""
 _MARGIN = 1.25
@@ -27,7 +33,7 @@ _REACH = 3
 """A joint's place is refined from the cells of its heat map that are within so many of it."""
 
 
-class BlazePose:
+class BlazePose(PoseEstimator):
     """The two networks, compiled for the calling thread.
 
     Parameters
@@ -39,10 +45,12 @@ class BlazePose:
     Examples
     --------
     >>> networks = BlazePose(find_weights().folder)  # doctest: +SKIP
-    >>> first = networks.detect(picture, np.array([160, 120, 320]))[0]  # doctest: +SKIP
+    >>> first = networks.propose(picture, np.array([160, 120, 320]))[0]  # doctest: +SKIP
     >>> networks.estimate(picture, first.region).joints.shape  # doctest: +SKIP
     (33, 2)
     """
+
+    layout = "mediapipe33"
 
     def __init__(self, folder: Path, precision: runtime.Precision = "auto") -> None:
         count = len(_anchors())
@@ -52,8 +60,19 @@ class BlazePose:
         self._detector = runtime.CompiledNetwork(detector, precision)
         self._landmarks = runtime.CompiledNetwork(landmarks, precision)
 
-    def detect(self, picture: np.ndarray, square: np.ndarray) -> list[Detection]:
-        """The people in a square (centre x, centre y, side) of the picture, the likeliest first."""
+    @classmethod
+    def fetch(cls, settings: TrackingSettings) -> None:
+        find_weights(settings.weights, settings.digest)
+
+    @classmethod
+    def digest(cls, settings: TrackingSettings) -> str:
+        return digest_of(settings.weights) if settings.weights else PUBLISHED
+
+    @classmethod
+    def load(cls, settings: TrackingSettings) -> Self:
+        return cls(find_weights(settings.weights, settings.digest).folder, settings.precision)
+
+    def propose(self, picture: np.ndarray, square: np.ndarray) -> list[Proposal]:
         step = square[2] / _DETECTOR_SIDE
         to_picture = np.column_stack([step * np.eye(2), square[:2] - square[2] / 2])
         offsets, logits = self._detector(_crop(picture, to_picture, _DETECTOR_SIDE, cv2.BORDER_CONSTANT))
@@ -65,22 +84,29 @@ class BlazePose:
         return _merged(points, pairs[:, 1, 0] * step, scores[likely])
 
     def estimate(self, picture: np.ndarray, region: Region) -> Pose:
-        """The pose of whoever is in a region. The network sees the region turned upright."""
+        # The network sees the region turned upright.
         down = (region[0] - region[1]) * 2 * _MARGIN / _LANDMARK_SIDE
         axes = np.array([[down[1], down[0]], [-down[0], down[1]]])
         origin = region[0] - axes.sum(axis=1) * _LANDMARK_SIDE / 2
         crop = _crop(picture, np.column_stack([axes, origin]), _LANDMARK_SIDE, cv2.BORDER_REPLICATE)
         landmarks, presence, heat, metres = self._landmarks(crop)
-        landmarks = landmarks.reshape(_POINTS, 5)[: JOINTS + 2]
-        points, evidence = _refined(landmarks[:, :2], heat[0])
+        landmarks = landmarks.reshape(_POINTS, 5)[: _JOINTS + 2]
+        points, peaks = _refined(landmarks[:, :2], heat[0])
         points = points @ axes.T + origin
-        visibility = expit(landmarks[:JOINTS, 3])
-        depth = _depth(metres.reshape(_POINTS, 3)[:JOINTS], points[:JOINTS])
-        return Pose(points[:JOINTS], depth, visibility, evidence[:JOINTS], points[JOINTS:], presence.item())
+        visibility = expit(landmarks[:_JOINTS, 3])
+        depth = _depth(metres.reshape(_POINTS, 3)[:_JOINTS], points[:_JOINTS])
+        score = _score(peaks, presence.item())
+        return Pose(self.layout, points[:_JOINTS], visibility, score, points[_JOINTS:], depth)
+
+
+def _score(peaks: np.ndarray, presence: float) -> float:
+    """Score a pose by the heat at the better half of its joints. Presence alone is also high for vegetation."""
+    heat = float(np.sort(peaks[_BODY])[-7:].mean()) if presence > 0.5 else 0.0
+    return min(max((heat - _NO_HEAT) / (_FULL_HEAT - _NO_HEAT), 0.0), 1.0)
 
 
 def _load(path: Path, shapes: list[tuple[int, ...]], *, mean: float, scale: float) -> Any:
-    """A network that takes uint8 pixels, cut down to the outputs of these shapes."""
+    """Read a network so that it takes uint8 pixels, cut down to the outputs of these shapes."""
     ov = runtime.openvino()
     try:
         whole = runtime.core().read_model(path)
@@ -98,7 +124,7 @@ def _load(path: Path, shapes: list[tuple[int, ...]], *, mean: float, scale: floa
 
 @cache
 def _anchors() -> np.ndarray:
-    """(2254, 2) the centre of each of the detector's anchors, in its own pixels."""
+    """Compute the (2254, 2) centres of the detector's anchors, in its own pixels."""
     layers = []
     for stride, count in _ANCHORS_BY_STRIDE.items():
         centres = np.arange(stride / 2, _DETECTOR_SIDE, stride)
@@ -107,26 +133,26 @@ def _anchors() -> np.ndarray:
 
 
 def _crop(picture: np.ndarray, to_picture: np.ndarray, side: int, border: int) -> np.ndarray:
-    """(1, side, side, 3) what a network sees. `to_picture` (2, 3) takes its pixels to the picture's."""
+    """Cut out the (1, side, side, 3) input of a network. `to_picture` (2, 3) takes its pixels to the picture's."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=border)[None]
 
 
-def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[Detection]:
-    """One detection for each face: the mean, weighted by score, of the anchors that put a face about there."""
-    detections = []
+def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[Proposal]:
+    """Merge the anchors that put a face at about one place, by weighted non-maximum suppression."""
+    proposals = []
     while len(scores):
         best = scores.argmax()
         same = np.linalg.norm(points[:, 0] - points[best, 0], axis=1) <= 0.5 * abs(sizes[best])
         mean = np.average(points[same], axis=0, weights=scores[same])
-        detections.append(Detection(mean[0], mean[1:], float(scores[best])))
+        proposals.append(Proposal(mean[0], mean[1:], float(scores[best])))
         points, sizes, scores = points[~same], sizes[~same], scores[~same]
-    return detections
+    return proposals
 
 
 @compiled
 def _refined(points: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 2) points moved to the centre of the heat around them where that is clear, and (n,) the peak of that heat."""
+    """Move (n, 2) points to the centre of the heat around them where that is clear. Also returns the (n,) peaks."""
     stride = _LANDMARK_SIDE / _HEAT_SIDE
     refined, peaks = points.astype(np.float64), np.zeros(len(points))
     for joint in range(len(points)):
@@ -144,6 +170,6 @@ def _refined(points: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @compiled
 def _depth(metres: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """(J,) the depth of (J, 3) joints in metres, at the scale at which the (J, 2) joints appear in the picture."""
+    """Scale the depth of (J, 3) joints in metres as the (J, 2) joints are scaled in the picture."""
     in_pixels, in_metres = pixels[:, 0].var() + pixels[:, 1].var(), metres[:, 0].var() + metres[:, 1].var()
     return metres[:, 2] * np.sqrt(in_pixels / max(in_metres, 1e-12))

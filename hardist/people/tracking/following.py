@@ -1,7 +1,8 @@
 """Following everyone through a stream of pictures: each pose says where to look in the next picture.
 
-People are searched for on key frames. Whoever is found is also followed backwards through the last pictures, so a
-person is there from the moment they came in, and also while their back was turned.
+New people come from the light search and from the detector. Whoever is found is also followed backwards through the
+last pictures, so a person is there from the moment they came in. The detector's boxes are kept whether or not joints
+are found in them. Who is who is decided afterwards, by `assembly`.
 """
 
 from collections import deque
@@ -12,22 +13,24 @@ import cv2
 import numpy as np
 
 from hardist.core import pulse
-from hardist.people.tracking import appearance
+from hardist.people.tracking import appearance, holding
+from hardist.people.tracking.detection import Detection, DetectorSchedule, regions_in, unexplained
 from hardist.people.tracking.poses import (
     CLEAR,
-    JOINTS,
+    DOUBTFUL,
     LIKELY,
     POSSIBLE,
     SURE,
-    Networks,
+    Detector,
     Pose,
+    PoseEstimator,
     Region,
     radius,
     same_body,
 )
-from hardist.people.tracking.runs import Moment, Row, Run
-from hardist.people.tracking.search import Search
+from hardist.people.tracking.search import LightSearch
 from hardist.people.tracking.settings import TrackingSettings
+from hardist.people.tracking.targets import Row, Snapshot, Target
 from hardist.people.tracking.tracklets import Tracklets
 from hardist.vision.footage import is_cut
 
@@ -35,12 +38,12 @@ _MEMORY_SECONDS, _MEMORY_BYTES = 2.0, 192 * 2**20
 """How much of the past is kept to follow someone back through."""
 _EAGER_SECONDS = 1.5
 """For so long after a shot begins or the last clear person is lost, the search is thorough and twice as frequent."""
-_RETRY_SECONDS = 1.0
-"""For so long after a loss, the person is looked for where they were heading."""
 _MOTION_SECONDS = 0.2
 _GREY_SIDE = 320
 _NEAR = 0.9
 """People whose centres are within so many radii are in each other's view."""
+_CLEARER = 0.2
+"""By how much a pose must outscore another of the same body to take its place."""
 
 
 class Follower:
@@ -48,200 +51,246 @@ class Follower:
 
     Parameters
     ----------
-    networks : Networks
+    estimator : PoseEstimator
+    detector : Detector or None
     settings : TrackingSettings
     sweep : bool
-        Whether to search the first picture tile by tile, so that small people need not wait for their tile's turn.
+        Whether to search the first picture for small people at once, with the detector or else tile by tile.
 
     Examples
     --------
-    >>> follower = Follower(BlazePose(find_weights().folder), TrackingSettings())  # doctest: +SKIP
+    >>> follower = Follower(BlazePose.load(settings), None, settings)  # doctest: +SKIP
     >>> for number, picture in enumerate(pictures):  # doctest: +SKIP
     ...     follower.push(number, number / 25, picture)
     >>> tracklets = follower.finish((320, 240))  # doctest: +SKIP
     """
 
-    def __init__(self, networks: Networks, settings: TrackingSettings, *, sweep: bool = False) -> None:
-        self._sweep = sweep
-        self._networks, self._settings = networks, settings
-        self._past: deque[Moment] = deque()
-        self._live: list[Run] = []
-        self._lost: list[Run] = []
-        self._runs: list[Run] = []
+    def __init__(
+        self, estimator: PoseEstimator, detector: Detector | None, settings: TrackingSettings, *, sweep: bool = False
+    ) -> None:
+        self._estimator, self._settings = estimator, settings
+        self._sweep = sweep and not detector
+        self._schedule = DetectorSchedule(detector, settings, sweep=sweep) if detector else None
+        self._past: deque[Snapshot] = deque()
+        self._live: list[Target] = []
+        self._targets: list[Target] = []
         self._cuts: list[int] = []
-        self._search: Search | None = None
-        self._searched_at = self._clear_at = -np.inf
-        self._width = 1
+        self._search: LightSearch | None = None
+        self._holder: holding.ForegroundHolder | None = None
+        self._held: list[Detection] = []
+        self._searched_at = self._held_at = self._clear_at = -np.inf
 
     def push(self, frame: int, time: float, picture: np.ndarray) -> None:
-        """The next (H, W, 3) uint8 RGB picture, with its frame number and the second at which it is shown."""
-        moment = Moment(frame, time, picture, _small_grey(picture), [], {})
-        if not self._past or is_cut(self._past[-1].grey, moment.grey):
-            self._begin_shot(moment)
-        self._remember(moment)
-        self._follow(moment)
-        self._retry_lost(moment)
-        if any(pose.quality >= CLEAR for pose in moment.poses):
+        """Take the next (H, W, 3) uint8 RGB picture, with its frame number and the second at which it is shown."""
+        now = Snapshot(frame, time, picture, _small_grey(picture))
+        if not self._past or is_cut(self._past[-1].grey, now.grey):
+            self._begin_shot(now)
+        self._remember(now)
+        self._follow(now)
+        if any(pose.score >= CLEAR for pose in now.poses):
             self._clear_at = time
         eager = 0 <= time - self._clear_at < _EAGER_SECONDS
         interval = self._settings.search_seconds / (2 if eager and self._clear_at < time else 1)
         if time - self._searched_at >= interval - 1e-6:
-            self._look_for_people(moment, eager=eager)
+            self._search_lightly(now, eager=eager)
+        if self._schedule and self._schedule.is_due(now):
+            self._detect(now)
+        if time - self._held_at >= holding.STEP_SECONDS - 1e-6:
+            self._hold(now)
 
     def finish(self, displayed: tuple[int, int]) -> Tracklets:
-        """All that was found, in pixels of a picture of the `displayed` width and height."""
-        if self._past and self._past[-1].time - self._searched_at > self._settings.search_seconds / 2:
-            self._look_for_people(self._past[-1], eager=False)
-        rows = [row for run in self._runs for row in run.rows]
-        scale = displayed[0] / self._width
-
-        def stacked(values: Sequence[object], *shape: int) -> np.ndarray:
-            return np.array(values, np.float32).reshape(-1, *shape)
-
+        """Return all that was found, in pixels of a picture of the `displayed` width and height."""
+        last = self._past[-1]
+        if last.time - self._searched_at > self._settings.search_seconds / 2:
+            self._search_lightly(last, eager=False)
+        if last.time > self._held_at:
+            self._hold(last)
+        rows = [row for target in self._targets for row in target.rows]
+        detections = [*(self._schedule.detections if self._schedule else []), *self._held]
+        joints = np.full((len(rows) + len(detections), len(self._settings.joint_names), 3), np.nan, np.float32)
+        visibility = np.zeros(joints.shape[:2], np.float32)
+        for number, (_, pose, _) in enumerate(rows):
+            joints[number, :, :2] = pose.joints
+            joints[number, :, 2] = 0 if pose.depth is None else pose.depth
+            visibility[number] = pose.visibility
+        tracklet = np.repeat(np.arange(len(self._targets)), [len(target.rows) for target in self._targets])
+        found = [*((row.frame, row.pose.box, row.pose.score, row.colours) for row in rows), *detections]
+        frame, boxes, score, colours = zip(*found, strict=True) if found else [()] * 4
+        scale = displayed[0] / last.picture.shape[1]
         return Tracklets(
-            frame=np.array([row.frame for row in rows], np.int32),
-            tracklet=np.repeat(np.arange(len(self._runs), dtype=np.int32), [len(run.rows) for run in self._runs]),
-            joints=scale * stacked([np.column_stack([row.pose.joints, row.pose.depth]) for row in rows], JOINTS, 3),
-            visibility=stacked([row.pose.visibility for row in rows], JOINTS),
-            quality=stacked([row.pose.quality for row in rows]),
-            radius=scale * stacked([row.pose.radius for row in rows]),
-            colours=stacked([row.colours for row in rows], appearance.PARTS, 3),
+            frame=np.array(frame, np.int32),
+            tracklet=np.append(tracklet, np.full(len(detections), -1)).astype(np.int32),
+            boxes=scale * np.array(boxes, np.float32).reshape(-1, 2, 2),
+            joints=scale * joints,
+            visibility=visibility,
+            score=np.array(score, np.float32),
+            colours=np.array(colours, np.float32).reshape(-1, appearance.PARTS, 3),
+            detected=np.array(self._schedule.frames if self._schedule else [], np.int32),
             cuts=np.array(self._cuts, np.int32),
             picture=np.array(displayed, np.int32),
         )
 
-    def _begin_shot(self, moment: Moment) -> None:
-        self._cuts += [moment.frame] if self._past else []
+    def _begin_shot(self, now: Snapshot) -> None:
+        if self._past:
+            self._cuts.append(now.frame)
         self._past.clear()
-        self._live, self._lost = [], []
-        self._searched_at, self._clear_at = -np.inf, moment.time - 1e-6
-        height, self._width = moment.picture.shape[:2]
-        self._search = Search(self._networks, self._width, height, smallest=self._settings.smallest)
+        self._live = []
+        self._searched_at, self._clear_at = -np.inf, now.time - 1e-6
+        height, width = now.picture.shape[:2]
+        self._search = LightSearch(
+            self._estimator, width, height, smallest=self._settings.smallest, alone=not self._schedule
+        )
+        self._holder, self._held_at = holding.ForegroundHolder(now), -np.inf
+        if self._schedule:
+            self._schedule.begin_shot(now.time)
 
-    def _remember(self, moment: Moment) -> None:
-        self._past.append(moment)
-        most = max(_MEMORY_BYTES // moment.picture.nbytes, 2)
-        while len(self._past) > most or moment.time - self._past[0].time > _MEMORY_SECONDS:
+    def _remember(self, now: Snapshot) -> None:
+        self._past.append(now)
+        most = max(_MEMORY_BYTES // now.picture.nbytes, 2)
+        while len(self._past) > most or now.time - self._past[0].time > _MEMORY_SECONDS:
             self._past.popleft()
 
     # From one picture to the next
 
-    def _follow(self, moment: Moment) -> None:
-        """Continue every run. Where two arrive at one body, the one that fits it less looks again without it."""
-        found = {run: self._next_pose(run, moment, [o.pose for o in self._live if o is not run]) for run in self._live}
+    def _follow(self, now: Snapshot) -> None:
+        """Continue every target. Where two arrive at one body, the one that fits it less looks again without it."""
+        found = {
+            target: self._next_pose(target, now, [other.pose for other in self._live if other is not target])
+            for target in self._live
+        }
         for a, b in combinations(self._live, 2):
             first, second = found[a], found[b]
             if first and second and same_body(first, second):
-                other = b if a.misfit(moment, first) - first.quality <= b.misfit(moment, second) - second.quality else a
-                taken = [pose for run, pose in found.items() if pose and run is not other]
-                found[other] = self._beside(other, moment, taken)
-        for run, pose in found.items():
+                worse = b if a.cost(now, first) <= b.cost(now, second) else a
+                taken = [pose for target, pose in found.items() if pose and target is not worse]
+                found[worse] = self._pose_beside(worse, now, taken)
+        for target, pose in found.items():
             if pose:
-                run.add(moment, pose)
+                target.add(now, pose)
             else:
-                self._live.remove(run)
-                self._lost.append(run)
+                self._live.remove(target)
+                self._note_loss(now, target)
 
-    def _next_pose(self, run: Run, moment: Moment, others: Sequence[Pose]) -> Pose | None:
-        pose = self._networks.estimate(moment.picture, run.region + run.shift(moment.time))
-        near = _near(run.region, others)
-        if near and (pose.quality < LIKELY or run.misfit(moment, pose) > 0.3):
-            second = self._beside(run, moment, near)
-            if second and run.misfit(moment, second) - second.quality < run.misfit(moment, pose) - pose.quality:
+    def _note_loss(self, now: Snapshot, target: Target) -> None:
+        assert self._holder is not None
+        # The last poses before a loss are often astray.
+        if last := next((row.pose for row in reversed(target.rows) if row.pose.score >= DOUBTFUL), None):
+            self._holder.hold(last.box, now.time)
+            if self._schedule:
+                self._schedule.note_loss(now, last)
+
+    def _next_pose(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
+        pose = self._estimator.estimate(snapshot.picture, target.region + target.shift(snapshot.time))
+        near = _near(target.region, others)
+        if near and (pose.score < LIKELY or target.misfit(snapshot, pose) > 0.3):
+            second = self._pose_beside(target, snapshot, near)
+            if second and target.cost(snapshot, second) < target.cost(snapshot, pose):
                 return second
-        return pose if run.is_continued_by(moment, pose) else None
+        return pose if target.accepts(snapshot, pose) else None
 
-    def _beside(self, run: Run, moment: Moment, others: Sequence[Pose]) -> Pose | None:
-        """The run's next pose with other people painted out, unless it is hidden behind them."""
-        shift = run.shift(moment.time)
-        painted = appearance.without(moment.picture, _near(run.region, others), spared=run.pose.trunk + shift)
-        pose = self._networks.estimate(painted, run.region + shift)
-        return (
-            pose if run.is_continued_by(moment, pose) and not any(same_body(pose, other) for other in others) else None
-        )
+    def _pose_beside(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
+        """Estimate the target's next pose with other people painted out. None if it is hidden behind them."""
+        shift = target.shift(snapshot.time)
+        painted = appearance.painted_out(snapshot.picture, _near(target.region, others), target.pose.trunk + shift)
+        pose = self._estimator.estimate(painted, target.region + shift)
+        is_another = any(same_body(pose, other) for other in others)
+        return pose if target.accepts(snapshot, pose) and not is_another else None
 
     # New people, and lost ones
 
-    def _retry_lost(self, moment: Moment) -> None:
-        recent = (run for run in self._lost if moment.time - run.time <= _RETRY_SECONDS)
-        self._lost = [run for run in recent if max(row.pose.quality for row in run.rows[-50:]) >= LIKELY]
-        for run in (run for run in list(self._lost) if run in self._lost):
-            wider = run.region[0] + 1.2 * (run.region - run.region[0])
-            region, trunk = wider + run.shift(moment.time), run.pose.trunk + run.shift(moment.time)
-            in_view = ((trunk > 0) & (trunk < moment.picture.shape[1::-1])).all(axis=1).any()
-            due = (moment.frame - run.rows[-1].frame) % 3 == 1
-            if in_view and due and self._check(moment, region, least=LIKELY - 0.06):
-                self._lost = [other for other in self._lost if other is not run]
-
-    def _look_for_people(self, moment: Moment, *, eager: bool) -> None:
+    def _search_lightly(self, now: Snapshot, *, eager: bool) -> None:
         assert self._search is not None
-        self._searched_at = moment.time
-        if self._is_full(moment):
+        self._searched_at = now.time
+        if self._is_full(now):
             return
-        earlier = next(past for past in self._past if moment.time - past.time <= _MOTION_SECONDS + 1e-6)
-        greys = (earlier.grey, moment.grey)
+        earlier = next(past for past in self._past if now.time - past.time <= _MOTION_SECONDS + 1e-6)
         sweep, self._sweep = self._sweep, False
-        for region in self._search.proposals(moment.picture, greys, lambda: moment.poses, eager=eager, sweep=sweep):
+        for region in self._search.proposals(now, earlier, eager=eager, sweep=sweep):
             pulse.beat()
-            self._check(moment, region, least=LIKELY)
-            if self._is_full(moment):
+            self._check(now, region)
+            if self._is_full(now):
+                return
+        if self._schedule:
+            self._schedule.note_search(now, earlier)
+
+    def _detect(self, now: Snapshot) -> None:
+        """Run the detector, and look for joints in the boxes that have none."""
+        assert self._schedule is not None
+        boxes = self._schedule.detect(now)
+        for box in unexplained(boxes, [pose for pose in now.poses if pose.score >= DOUBTFUL]):
+            self._check_box(now, box)
+        self._schedule.note_poses(now)
+
+    def _hold(self, now: Snapshot) -> None:
+        """Keep the boxes of lost people who are still in the foreground, and look for their joints again."""
+        assert self._holder is not None
+        self._held_at = now.time
+        for box in self._holder.step(now):
+            self._held.append(Detection(now.frame, box, 0, np.full((appearance.PARTS, 3), np.nan)))
+            self._check_box(now, box)
+
+    def _check_box(self, now: Snapshot, box: np.ndarray) -> None:
+        for region in regions_in(box):
+            pulse.beat()
+            if self._is_full(now) or self._check(now, region, box):
                 return
 
-    def _is_full(self, moment: Moment) -> bool:
-        return sum(pose.quality >= CLEAR for pose in moment.poses) >= self._settings.most_people
+    def _is_full(self, now: Snapshot) -> bool:
+        return sum(pose.score >= CLEAR for pose in now.poses) >= self._settings.most_people
 
-    def _check(self, moment: Moment, region: Region, *, least: float) -> bool:
-        """Begin a run if a person is in the region who is not followed yet, or is followed much worse."""
-        others = _near(region, [other for other in moment.poses if other.quality >= CLEAR])
-        pose = self._settled(appearance.without(moment.picture, others), region, moment.poses)
-        least = least + 0.07 if others else least  # What is left of someone who is painted out can look like a person.
-        rivals = [run for run in self._live if same_body(pose, run.pose)]
+    def _check(self, now: Snapshot, region: Region, box: np.ndarray | None = None) -> bool:
+        """Begin to follow whoever is in the region, unless they are followed about as well already.
+
+        Less is asked of a pose that fills a `box` in which someone is known to be.
+        """
+        others = _near(region, [other for other in now.poses if other.score >= CLEAR])
+        pose = self._refined(appearance.painted_out(now.picture, others), region, now.poses)
+        fits_box = box is not None and not len(unexplained(box[None], [pose]))
+        least = DOUBTFUL if fits_box else LIKELY
+        if others:
+            least += 0.14  # What is left of someone who is painted out can look like a person.
+        rivals = [target for target in self._live if same_body(pose, target.pose)]
         if not rivals and len(self._live) >= self._settings.most_people:
-            rivals = [min(self._live, key=lambda run: run.pose.quality)]  # The least clear one may make room.
-        if pose.quality < max([least, *(run.pose.quality + 0.1 for run in rivals)]):
+            rivals = [min(self._live, key=lambda target: target.pose.score)]  # The least clear one may make room.
+        if pose.score < max([least, *(rival.pose.score + _CLEARER for rival in rivals)]):
             return False
         for rival in rivals:
             self._live.remove(rival)
-            moment.poses.remove(rival.rows.pop().pose)
-        run = Run.starting(moment, pose)
-        moment.poses.append(pose)
-        run.rows[:0] = self._before(moment, pose)
-        self._live.append(run)
-        self._runs.append(run)
+            now.poses.remove(rival.rows.pop().pose)
+        target = Target(now, pose)
+        now.poses.append(pose)
+        target.rows[:0] = self._follow_back(now, pose)
+        self._live.append(target)
+        self._targets.append(target)
+        if self._schedule and box is None and len(self._live) > 1:
+            self._schedule.note_company()
         return True
 
-    def _settled(self, picture: np.ndarray, region: Region, known: Sequence[Pose]) -> Pose:
-        """The pose in a rough region, looked at again from its own region while that makes it clearer."""
-        best = self._networks.estimate(picture, region)
-        alone = all(other.quality < SURE for other in known)
-        for least in (POSSIBLE - 0.04, LIKELY - 0.08) if alone else (LIKELY - 0.08, LIKELY):
-            if not least <= best.quality < SURE + 0.07 or any(o.quality >= SURE and same_body(best, o) for o in known):
+    def _refined(self, picture: np.ndarray, region: Region, known: Sequence[Pose]) -> Pose:
+        """Estimate the pose in a rough region, and again from its own region while that makes it clearer."""
+        best = self._estimator.estimate(picture, region)
+        alone = all(other.score < SURE for other in known)
+        for least in (POSSIBLE - 0.08, LIKELY - 0.16) if alone else (LIKELY - 0.16, LIKELY):
+            is_known = any(other.score >= SURE and same_body(best, other) for other in known)
+            if is_known or not least <= best.score < SURE + 0.14:
                 break
-            again = self._networks.estimate(picture, best.region)
-            if again.quality < best.quality + 0.02:
+            again = self._estimator.estimate(picture, best.region)
+            if again.score < best.score + 0.04:
                 return again
             best = again
         return best
 
-    def _before(self, moment: Moment, pose: Pose) -> list[Row]:
-        """The rows that lead up to a pose, back to where the person is followed as well already, or not there."""
-        run = Run.starting(moment, pose)
+    def _follow_back(self, now: Snapshot, pose: Pose) -> list[Row]:
+        """Find the rows that lead up to a pose, back to where the person is followed as well already, or absent."""
+        target = Target(now, pose)
         for past in reversed(list(self._past)[:-1]):
             pulse.beat()
-            earlier = self._next_pose(run, past, past.poses)
-            if not earlier or any(same_body(earlier, o) and o.quality > earlier.quality - 0.1 for o in past.poses):
+            earlier = self._next_pose(target, past, past.poses)
+            rivals = [other for other in past.poses if earlier and same_body(earlier, other)]
+            if not earlier or any(rival.score > earlier.score - _CLEARER for rival in rivals):
                 break
-            self._forget([other for other in past.poses if same_body(earlier, other)], past)
-            run.add(past, earlier)
-        return run.rows[:0:-1]
-
-    def _forget(self, poses: Sequence[Pose], moment: Moment) -> None:
-        """Take back poses for which a clearer one has been found, if they are the last of their runs."""
-        for pose in poses:
-            for run in self._runs[-2 * self._settings.most_people :]:
-                if run.rows and run.pose is pose and run not in self._live:
-                    moment.poses.remove(run.rows.pop().pose)
-        self._lost = [run for run in self._lost if run.rows]
+            target.add(past, earlier)
+        return target.rows[:0:-1]
 
 
 def _near(region: Region, poses: Sequence[Pose]) -> list[Pose]:

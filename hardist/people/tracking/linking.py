@@ -1,48 +1,43 @@
-"""Which tracklets are one person: across losses, across pieces of a video, and through crossings.
+"""Who is who in a video: which poses and boxes go to the tracker, in what order, and which tracks are people.
 
-Where one person passes another, one tracklet breaks off and the other may come out on the wrong person. So that one
-is cut too, and who is who on either side is decided by place, heading, size and clothes, with the hindsight that
-following frame by frame lacks.
+Poses are linked first, since they were followed frame by frame. The detector's boxes then fill the gaps in those
+tracks, extend them, and make tracks of their own. Last, tracks are linked through occlusions.
 """
 
-from collections import defaultdict
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from hardist.people.tracking.appearance import unlikeness
-from hardist.people.tracking.poses import EARS, HIPS, SHOULDERS
+from hardist.people.tracking.detection import CONFIDENT, match_boxes
+from hardist.people.tracking.paths import Crowd
+from hardist.people.tracking.poses import CLEAR, DOUBTFUL, LIKELY, SURE
 from hardist.people.tracking.tracklets import Tracklets
+from hardist.vision.boxes import coverage, iou
+from hardist.vision.tracker import Detections, groups_of, identify
 
-_HEADING_SECONDS, _LOOKS_SECONDS = 0.6, 2.0
-"""How much of a run's end tells where it was heading, and what the person looks like."""
-_CONTACT = 0.7
-"""Radii within which a person who vanishes or appears may have been mistaken for another."""
-_LONGEST_CROSSING = 1.0
-"""Seconds."""
-_TRUST = 0.1
-"""What it is worth, against the cost of a link, that the two runs were one tracklet."""
+_SHORTEST_SECONDS = 0.3
+_FEWEST_BOXES = 3
+_CONFIDENT_IF_STILL = 0.85
+"""What `CONFIDENT` is for something that never moves."""
+_TRAVEL = 0.4
+"""Whoever goes further than this share of their size has moved."""
+_FIT_SECONDS, _FIT_PRIOR = 0.3, 0.5
+"""How far in time a box of the detector corrects those of the poses, and the weight of making no correction."""
+_CONTACT = 0.35
+"""Within this share of their height of where another vanishes or appears, a person may have been mistaken for them."""
+_HANDOVER_SECONDS, _HANDOVER_IOU = 0.4, 0.3
+"""A tracklet that ends so soon after another begins in its place was the same person, found anew."""
+_ATTACH_SECONDS = 0.6
+"""A box is attached to a track over at most this gap. Longer ones are left to tracks that have proved to be people."""
+_HELD_IOU = 0.2
+"""From this IoU with a pose or a box of the detector, a box of the foreground is not needed."""
+_DUPLICATE_IOU, _DUPLICATE_COVERAGE = 0.5, 0.8
+"""From either, a box is a second sighting of someone, or of a part of them."""
 
 
-class _End(NamedTuple):
-    """How a run begins or ends."""
-
-    time: float
-    shot: int
-    tracklet: int
-    place: np.ndarray
-    velocity: np.ndarray
-    radius: float
-    colours: np.ndarray
-
-
-def chains(tracklets: Tracklets, times: np.ndarray, *, lost_seconds: float) -> list[np.ndarray]:
-    """The rows of each person, in the order of time, with at most one in a frame.
+def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) -> tuple[Tracklets, list[np.ndarray]]:
+    """Find the people among the poses and boxes of a video.
 
     Parameters
     ----------
@@ -54,121 +49,158 @@ def chains(tracklets: Tracklets, times: np.ndarray, *, lost_seconds: float) -> l
 
     Returns
     -------
+    Tracklets
+        Those that were given, with each pose and the detector's box around it merged.
     list of (n,) int arrays
-
-    Examples
-    --------
-    >>> len(chains(follower.finish((320, 240)), np.arange(41) / 25, lost_seconds=2))  # doctest: +SKIP
-    2
+        Each person's rows in these, in the order of time, with at most one in a frame.
     """
-    places = tracklets.joints[:, EARS + SHOULDERS + HIPS, :2].mean(axis=1)
-    runs, crossings = _cut_at_contacts(tracklets, places, times)
-    heads, tails = ([_end(tracklets, places, rows[::way], times) for rows in runs] for way in (1, -1))
-    people = DisjointSet(range(len(runs)))
-    for earlier, later in _successions(heads, tails, lost_seconds):
-        people.merge(earlier, later)
+    found, support = _merge_boxes_into_poses(tracklets, times)
+    time = times[found.frame]
 
-    rows_of = defaultdict(list)
-    for run, rows in enumerate(runs):
-        rows_of[people[run]].append(rows)
-    for before, rows in crossings:
-        looks = _looks(tracklets, rows)
-        nearer = unlikeness(looks, tails[before].colours) <= unlikeness(looks, heads[before + 1].colours)
-        rows_of[people[before if nearer else before + 1]].append(rows)
-    joined = (np.concatenate(parts) for parts in rows_of.values())
-    return [rows[np.unique(tracklets.frame[rows], return_index=True)[1]] for rows in joined]
+    def only_people(tracks: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [rows for rows in tracks if len(rows) and _is_person(found, rows, support[rows], times)]
 
+    people = only_people(_link(found, time, _cut_at_contacts(found, _pose_tracklets(found, time)), lost_seconds))
+    people, loose = _fill_with_boxes(found, people, Crowd(found, people, times))
+    is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
+    people = only_people([_trimmed(rows, is_firm) for rows in _link(found, time, people, _ATTACH_SECONDS, loose=loose)])
 
-def _groups(labels: np.ndarray) -> list[np.ndarray]:
-    """The positions of each label, in order."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []
+    crowd, hidden_seconds = Crowd(found, people, times), np.zeros(len(time))
+    for person, rows in enumerate(people):
+        hidden_seconds[rows[-1]] = times[crowd.occluded_until(person)] - time[rows[-1]]
+    return found, _link(found, time, people, lost_seconds, hidden_seconds=hidden_seconds)
 
 
-def _cut_at_contacts(
-    tracklets: Tracklets, places: np.ndarray, times: np.ndarray
-) -> tuple[list[np.ndarray], list[tuple[int, np.ndarray]]]:
-    """The rows of each run, and the rows of each crossing with the number of the run before it.
+def _link(
+    found: Tracklets,
+    time: np.ndarray,
+    tracks: Sequence[np.ndarray],
+    lost_seconds: float,
+    *,
+    loose: Sequence[int] = (),
+    hidden_seconds: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """Give the rows of some tracks, and some `loose` ones, to the tracker. Returns the rows of the longer tracks."""
+    rows = np.concatenate([np.array(loose, int), *tracks])
+    track = np.repeat(np.arange(-1, len(tracks)), [len(loose), *map(len, tracks)])
+    order = np.argsort(time[rows], kind="stable")
+    rows, track = rows[order], track[order]
+    detections = Detections(
+        time=time[rows],
+        boxes=found.boxes[rows],
+        hint=found.tracklet[rows],
+        colours=found.colours[rows],
+        shot=np.searchsorted(found.cuts, found.frame[rows], "right"),
+        hidden_seconds=None if hidden_seconds is None else hidden_seconds[rows],
+    )
+    return [rows[members] for members in groups_of(identify(detections, track, lost_seconds=lost_seconds))]
 
-    A tracklet is cut wherever another ends or begins close by. A short part between two cuts is a crossing.
+
+def _merge_boxes_into_poses(found: Tracklets, times: np.ndarray) -> tuple[Tracklets, np.ndarray]:
+    """Drop the boxes that are of a pose, and fit the boxes of the poses to them.
+
+    Also returns each row's support: the detector's score for it, which is 0 if there is none.
     """
-    whole, frame = _groups(tracklets.tracklet), tracklets.frame
+    is_pose, is_held, boxes = found.tracklet >= 0, found.is_held, found.boxes.copy()
+    size = (boxes[:, 1] - boxes[:, 0]).max(axis=1)[:, None, None] + 1e-6
+    support, kept = np.where(is_pose, 0, found.score), np.ones(len(boxes), bool)
+    offsets = np.full(boxes.shape, np.nan)
+    with_boxes = np.flatnonzero(np.isin(found.frame, found.frame[~is_pose]))
+    for rows in (with_boxes[group] for group in groups_of(found.frame[with_boxes])):
+        poses, held, detected = rows[is_pose[rows]], rows[is_held[rows]], rows[~is_pose[rows] & ~is_held[rows]]
+        kept[held] = ~(iou(boxes[held, None], boxes[np.append(poses, detected)]) > _HELD_IOU).any(axis=1)
+        in_poses, in_detected = match_boxes(boxes[poses], boxes[detected])
+        poses, matched = poses[in_poses], detected[in_detected]
+        offsets[poses] = (boxes[matched] - boxes[poses]) / size[poses]
+        support[poses], kept[matched] = found.score[matched], False
+
+    # A box around joints misses hair, bags and hidden limbs. The nearest of the detector's boxes say by how much.
+    time = times[found.frame]
+    for rows in groups_of(found.tracklet):
+        if len(known := rows[np.isfinite(offsets[rows, 0, 0])]):
+            weights = np.exp(-np.abs(time[rows, None] - time[known]) / _FIT_SECONDS)
+            weights /= weights.sum(axis=1, keepdims=True) + _FIT_PRIOR
+            boxes[rows] += size[rows] * np.tensordot(weights, offsets[known], 1)
+    return replace(found, boxes=boxes).take(kept), support[kept]
+
+
+def _pose_tracklets(found: Tracklets, time: np.ndarray) -> list[np.ndarray]:
+    """List the rows of each tracklet, less its doubtful ends and any end that another tracklet has taken over."""
+    poses, is_firm = np.flatnonzero(found.tracklet >= 0), found.score >= DOUBTFUL
+    tracklets = [_trimmed(poses[group], is_firm) for group in groups_of(found.tracklet[poses])]
+    tracklets = sorted(filter(len, tracklets), key=lambda rows: time[rows[0]])
+    starts = np.array([time[rows[0]] for rows in tracklets])
+    for number, rows in enumerate(tracklets):
+        first, last = np.searchsorted(starts, [time[rows[-1]] - _HANDOVER_SECONDS, time[rows[-1]]], "right")
+        for later in tracklets[max(first, number + 1) : last]:
+            _, shared, in_later = np.intersect1d(found.frame[rows], found.frame[later], return_indices=True)
+            overlap = iou(found.boxes[rows[shared]], found.boxes[later[in_later]])
+            if len(shared) and time[later[-1]] > time[rows[-1]] and overlap.mean() > _HANDOVER_IOU:
+                tracklets[number] = rows[: shared[0]]
+                break
+    return list(filter(len, tracklets))
+
+
+def _trimmed(rows: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
+    firm = np.flatnonzero(is_firm[rows])
+    return rows[firm[0] : firm[-1] + 1] if len(firm) else rows[:0]
+
+
+def _cut_at_contacts(found: Tracklets, tracklets: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Cut tracklets wherever another ends or begins close by.
+
+    Where one person passes another, one tracklet breaks off and the other may come out on the wrong person. The
+    tracker can then decide who is who, with the hindsight that following frame by frame lacks.
+    """
+    frame, centres = found.frame, found.boxes.mean(axis=1)
+    heights = (found.boxes[:, 1] - found.boxes[:, 0]).max(axis=1)
     by_frame = np.argsort(frame, kind="stable")
     in_order, cut_before = frame[by_frame], np.zeros(len(frame), bool)
-    for row, offset in ((rows[end], offset) for rows in whole for end, offset in ((0, 0), (-1, 1))):
-        present = by_frame[slice(*np.searchsorted(in_order, [frame[row] + offset, frame[row] + offset + 1]))]
-        close = np.linalg.norm(places[present] - places[row], axis=1) < _CONTACT * tracklets.radius[present]
-        cut_before[present[close]] = True
-
-    runs: list[np.ndarray] = []
-    crossings = []
-    for rows in whole:
-        cuts = [0, *(np.flatnonzero(cut_before[rows[1:]]) + 1), len(rows)]
-        for start, end in pairwise(cuts):
-            # The time counts from the last run, or flicker could make one long crossing that nothing links across.
-            inside = start > 0 and end < len(rows)
-            if inside and times[frame[rows[end]]] - times[frame[runs[-1][-1]]] <= _LONGEST_CROSSING:
-                crossings.append((len(runs) - 1, rows[start:end]))
-            else:
-                runs.append(rows[start:end])
-    return runs, crossings
+    for rows in tracklets:
+        for row, cut_frame in (rows[0], frame[rows[0]]), (rows[-1], frame[rows[-1]] + 1):
+            # A fast video is followed on every few frames, so the cut is at the next frame that has any rows.
+            start = min(np.searchsorted(in_order, cut_frame), len(frame) - 1)
+            present = by_frame[start : np.searchsorted(in_order, in_order[start], "right")]
+            is_close = np.linalg.norm(centres[present] - centres[row], axis=1) < _CONTACT * heights[present]
+            cut_before[present[is_close]] = True
+    return [part for rows in tracklets for part in np.split(rows, np.flatnonzero(cut_before[rows[1:]]) + 1)]
 
 
-def _successions(heads: list[_End], tails: list[_End], lost_seconds: float) -> list[tuple[int, int]]:
-    """Pairs of runs of which the second continues the first, chosen together wherever they compete."""
-    by_start = np.argsort([head.time for head in heads], kind="stable")
-    starts = np.array([heads[run].time for run in by_start])
-    reach = max(lost_seconds, _LONGEST_CROSSING) + 1e-6
-    options = [
-        (earlier, later, cost - 1)
-        for earlier, tail in enumerate(tails)
-        for later in by_start[slice(*np.searchsorted(starts, [tail.time, tail.time + reach], "right"))]
-        if (cost := _cost(tail, heads[later])) < 1
-    ]
-    if not options:
-        return []
-    earlier, later, gain = map(np.array, zip(*options, strict=True))
-    rivals = coo_array((gain, (earlier, later + len(heads))), shape=(2 * len(heads),) * 2)
-    pairs = []
-    for contest in _groups(connected_components(rivals, directed=False)[1][earlier]):
-        ending, row = np.unique(earlier[contest], return_inverse=True)
-        beginning, column = np.unique(later[contest], return_inverse=True)
-        gains = coo_array((gain[contest], (row, column))).toarray()
-        pairs += [(ending[i], beginning[j]) for i, j in zip(*linear_sum_assignment(gains), strict=True) if gains[i, j]]
-    return pairs
+def _fill_with_boxes(found: Tracklets, people: list[np.ndarray], crowd: Crowd) -> tuple[list[np.ndarray], list[int]]:
+    """Give people the boxes that fall in the gaps of their poses. Also returns the boxes that are of nobody yet."""
+    filling, loose = [list[int]() for _ in people], list[int]()
+    with_pose = [set(found.frame[rows].tolist()) for rows in people]
+    boxes = np.flatnonzero(found.tracklet < 0)
+    for rows in (boxes[group] for group in groups_of(found.frame[boxes])):
+        frame = int(found.frame[rows[0]])
+        present, expected = crowd.at(frame)
+        in_gap = np.array([frame not in with_pose[person] for person in present], bool)
+        in_rows, in_present = match_boxes(found.boxes[rows], expected[in_gap])
+        for row, person in zip(rows[in_rows], present[in_gap][in_present], strict=True):
+            filling[person].append(row)
+        rest = np.delete(rows, in_rows)
+        is_duplicate = iou(found.boxes[rest, None], expected) > _DUPLICATE_IOU
+        is_part = coverage(found.boxes[rest, None], expected) > _DUPLICATE_COVERAGE
+        loose += rest[~(is_duplicate | is_part).any(axis=1)].tolist()
+    return [np.append(rows, np.array(more, int)) for rows, more in zip(people, filling, strict=True)], loose
 
 
-def _end(tracklets: Tracklets, places: np.ndarray, rows: np.ndarray, times: np.ndarray) -> _End:
-    """The end of a run from which `rows` lead away."""
-    frame = tracklets.frame[rows[0]]
-    seconds = times[tracklets.frame[rows]] - times[frame]
-    near = rows[np.abs(seconds) <= _HEADING_SECONDS]
-    velocity = np.polyfit(seconds[: len(near)], places[near], 1)[0] if len(near) > 3 else np.zeros(2)
-    return _End(
-        time=times[frame],
-        shot=int(np.searchsorted(tracklets.cuts, frame, "right")),
-        tracklet=tracklets.tracklet[rows[0]],
-        place=places[rows[0]],
-        velocity=velocity,
-        radius=float(np.median(tracklets.radius[near])),
-        colours=_looks(tracklets, rows[np.abs(seconds) <= _LOOKS_SECONDS]),
-    )
+def _is_person(found: Tracklets, rows: np.ndarray, support: np.ndarray, times: np.ndarray) -> bool:
+    """Tell a person from scenery. Either network can vouch for them, and more is asked of what never moves."""
+    first, last = found.frame[rows[[0, -1]]]
+    if times[last + 1] - times[first] < min(_SHORTEST_SECONDS, (times[-1] - times[0]) / 2):
+        return False
+    looks = np.ptp(np.searchsorted(found.detected, [first, last + 1]))
+    boxes = found.boxes[rows]
+    travel = np.linalg.norm(np.subtract(*np.quantile(boxes.mean(axis=1), [0.1, 0.9], axis=0)))
+    moves = travel > _TRAVEL * np.median((boxes[:, 1] - boxes[:, 0]).max(axis=1))
+    hits = np.sum(support >= (CONFIDENT if moves else _CONFIDENT_IF_STILL))
+    if hits >= max(_FEWEST_BOXES, looks / 2):
+        return True
 
-
-def _looks(tracklets: Tracklets, rows: np.ndarray) -> np.ndarray:
-    """The median `colours` of some rows. Sorting puts NaN, for parts that were out of the picture, last."""
-    colours = np.sort(tracklets.colours[rows], axis=0)
-    return np.take_along_axis(colours, np.isfinite(colours).sum(axis=0, keepdims=True) // 2, axis=0)[0]
-
-
-def _cost(tail: _End, head: _End) -> float:
-    """Under 1 if one person could have made both ends. The longer the loss, the less their place tells."""
-    if tail.shot != head.shot:
-        return np.inf
-    gap, size = head.time - tail.time, (tail.radius + head.radius) / 2
-    expected = gap * np.stack([tail.velocity, head.velocity, (tail.velocity + head.velocity) / 2])
-    away = np.linalg.norm(head.place - tail.place - expected, axis=1).mean() / size / (1.2 + 2 * gap)
-    swerve = min(0.1 * float(np.linalg.norm(head.velocity - tail.velocity)) / size, 0.15)
-    growth = 0.4 * abs(np.log(head.radius / tail.radius))
-    cost = float(away + swerve + growth + 1.5 * unlikeness(tail.colours, head.colours) + 0.08 * gap)
-    return min(cost - _TRUST, 0.9) if tail.tracklet == head.tracklet else cost
+    scores = found.score[rows[found.tracklet[rows] >= 0]]
+    if not len(scores):
+        return False
+    if looks >= 2 and not support.any() and not moves:
+        return bool(np.median(scores) >= SURE)
+    return bool(np.quantile(scores, 0.8) >= CLEAR or np.median(scores) >= LIKELY)

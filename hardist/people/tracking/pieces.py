@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
 
 from hardist.errors import ClipError
-from hardist.networks.runtime import Precision
-from hardist.people.tracking.blazepose import BlazePose
+from hardist.networks.object_detection import ObjectDetector
+from hardist.people.tracking.estimators import estimator_class
 from hardist.people.tracking.following import Follower
+from hardist.people.tracking.poses import Detector, PoseEstimator
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.tracklets import Tracklets
-from hardist.people.tracking.weights import find_weights
+from hardist.people.tracking.weights import require_extra
 from hardist.readers.video import Frame, read_own_frames
 
 _Frames = Iterator[tuple[float, Frame]]
@@ -44,9 +44,8 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     >>> track_piece("walk.mp4", TrackingSettings(), 0, 84, 25).joints.shape  # doctest: +SKIP
     (84, 33, 3)
     """
-    weights = find_weights(settings.weights, settings.pinned().digest)
-    networks = _networks(weights.folder, settings.precision, threading.get_ident())
-    follower = Follower(networks, settings, sweep=end / rate > _SHORT_SECONDS)
+    estimator, detector = _networks(settings.pinned(), threading.get_ident())
+    follower = Follower(estimator, detector, settings, sweep=end / rate > _SHORT_SECONDS)
     started = time.process_time()
     step = max(math.floor(rate / settings.fps + 0.25), 1)
     changed = os.stat(path).st_mtime_ns
@@ -66,6 +65,15 @@ def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rat
     return replace(found.take(np.flatnonzero(found.frame < end)), seconds=np.array([time.process_time() - started]))
 
 
+def fetch_networks(settings: TrackingSettings) -> None:
+    """Put the networks on this machine, ready to run."""
+    require_extra()
+    estimator_class(settings.estimator).fetch(settings)
+    if settings.has_detector:
+        ObjectDetector(settings.detector, settings.precision).prepare()
+
+
 @lru_cache(maxsize=2)
-def _networks(folder: Path, precision: Precision, _thread: int) -> BlazePose:
-    return BlazePose(folder, precision)
+def _networks(settings: TrackingSettings, _thread: int) -> tuple[PoseEstimator, Detector | None]:
+    detector = ObjectDetector(settings.detector, settings.precision) if settings.has_detector else None
+    return estimator_class(settings.estimator).load(settings), detector

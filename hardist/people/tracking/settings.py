@@ -2,14 +2,18 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, field_validator
 
 from hardist.core.settings import Section
+from hardist.errors import suggest
 from hardist.io import storage
+from hardist.networks import object_detection
 from hardist.networks.runtime import Precision
-from hardist.people.tracking.weights import PUBLISHED, digest_of
+from hardist.people.tracking.estimators import ESTIMATORS, estimator_class
+from hardist.readers.poses.layouts import Layout, built_in_layouts
 
-_VERSION = 1
+NO_DETECTOR = "none"
+_VERSION = 2
 """Of the tracker. Raise it when the same video gives other tracks."""
 
 
@@ -17,8 +21,29 @@ class TrackingSettings(Section):
     section: ClassVar[str] = "tracking"
     adjustable: ClassVar[frozenset[str]] = frozenset(
         {"weights", "precision", "fps", "short_side", "search_seconds", "smallest", "most_people", "lost_seconds"}
+        | {"detector", "detector_side", "detector_seconds"}
     )
 
+    detector: str = Field(
+        default=object_detection.DETR,
+        min_length=1,
+        description="The detector of whole people: the name on huggingface.co, or the folder, of an object detection "
+        "model of `transformers`. It may end in `@COMMIT`. "
+        f"With `{NO_DETECTOR}`, only the light search looks for people.",
+    )
+    detector_side: int = Field(
+        default=512,
+        ge=64,
+        le=2048,
+        description="The short side at which the detector sees a picture with small people. Large ones need less.",
+    )
+    detector_seconds: float = Field(
+        default=0.25,
+        gt=0,
+        le=60,
+        description="The time between runs of the detector in a hard scene. In a plain one it is eight times as long.",
+    )
+    estimator: str = Field(default="blazepose", description="The pose estimator.")
     weights: str = Field(
         default="",
         description="A path or URL of BlazePose's networks: a `.task` file, Google's wheel, or a folder. "
@@ -43,21 +68,45 @@ class TrackingSettings(Section):
         description="The height, as a share of the picture's short side, down to which people who stand still are "
         "looked for. Smaller ones are found when they move.",
     )
-    most_people: int = Field(default=12, ge=1, le=100, description="How many people are followed at one time.")
+    most_people: int = Field(
+        default=12, ge=1, le=100, description="For how many people at one time joints are found. The others keep a box."
+    )
     lost_seconds: float = Field(
         default=3, ge=1, description="Someone who is out of sight for longer comes back as a new person."
     )
+
+    @field_validator("estimator")
+    @classmethod
+    def _is_listed(cls, name: str) -> str:
+        if name not in ESTIMATORS:
+            raise ValueError(f"It is no known pose estimator. {suggest(name, ESTIMATORS)}")
+        return name
 
     @field_serializer("weights")
     def _without_credentials(self, weights: str) -> str:
         return storage.public(weights)
 
+    @property
+    def has_detector(self) -> bool:
+        return self.detector.casefold() != NO_DETECTOR
+
+    @property
+    def layout(self) -> Layout:
+        """The layout of the joints that are found."""
+        return built_in_layouts()[estimator_class(self.estimator).layout]
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return self.layout.joints[: self.layout.stored]
+
     def pinned(self) -> Self:
-        """These settings with the digest filled in. Only networks that the user names are read for it."""
-        return self.model_copy(
-            update={"digest": self.digest or (digest_of(self.weights) if self.weights else PUBLISHED)}
-        )
+        """Fill in the digest and the detector's revision. Only networks that the user names are read for that."""
+        digest = self.digest or estimator_class(self.estimator).digest(self)
+        detector = object_detection.pinned(self.detector) if self.has_detector else NO_DETECTOR
+        return self.model_copy(update={"digest": digest, "detector": detector})
 
     def key(self) -> dict[str, Any]:
-        """All that changes the tracks, as JSON: what the networks are, and not where they came from."""
-        return self.pinned().model_dump(mode="json", exclude={"weights"}) | {"version": _VERSION}
+        """List all that changes the tracks, as JSON: what the networks are, and not where they came from."""
+        pinned = self.pinned()
+        revision = object_detection.split_revision(pinned.detector)[1]
+        return pinned.model_dump(mode="json", exclude={"weights"}) | {"detector": revision, "version": _VERSION}

@@ -6,6 +6,8 @@ import numpy as np
 
 from hardist.core.clips import WHOLE, Stretch
 from hardist.core.tracks import Tracks
+from hardist.people.tracking.assembly import assemble
+from hardist.people.tracking.pieces import track_piece
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.tracklets import Tracklets
 from hardist.readers.video import frame_times
@@ -38,21 +40,17 @@ def track_video(path: str, settings: TrackingSettings, stretch: Stretch = WHOLE)
 
 
 def pieces_of(times: np.ndarray, stretch: Stretch = WHOLE) -> range:
-    """The numbers of the pieces that a stretch touches, in a video with these `frame_times`."""
+    """Number the pieces that a stretch touches, in a video with these `frame_times`."""
     start, end = stretch.frames(times)
     return range(start // PIECE_FRAMES, (end - 1) // PIECE_FRAMES + 1)
 
 
 def tracklets_of(path: str, settings: TrackingSettings, times: np.ndarray, piece: int) -> Tracklets:
-    """What is found in one piece of a local video."""
-    from hardist.people.tracking.pieces import track_piece
-
+    """Track one piece of a local video."""
     start, end = piece * PIECE_FRAMES, min((piece + 1) * PIECE_FRAMES, len(times) - 1)
     return track_piece(path, settings, start, end, (end - start) / (times[end] - times[start]))
 
 
 def linked(pieces: Sequence[Tracklets], times: np.ndarray, settings: TrackingSettings) -> Tracks:
-    """The tracks in pieces that follow each other."""
-    from hardist.people.tracking.assembly import assemble
-
-    return assemble(Tracklets.joined(pieces), times, lost_seconds=settings.lost_seconds)
+    """Link the tracklets of pieces that follow each other."""
+    return assemble(Tracklets.joined(pieces), times, settings)

@@ -178,7 +178,7 @@ def people_of(
         raise NobodyError("Nobody is in any frame.")
     if person is None:
         return start, end, main_people(inside)
-    is_theirs = np.asarray(inside.person == _position_of(person, tracks.people))
+    is_theirs = np.asarray(inside.person == position_of(person, tracks.people))
     if not is_theirs.any():
         raise NobodyError(f"The person {person!r} is in none of its frames.")
     first = inside.take(is_theirs)
@@ -206,7 +206,7 @@ def frames_of(tracks: Tracks, stretch: Stretch) -> tuple[int, int]:
     return start, end
 
 
-def _position_of(person: str, people: tuple[str, ...]) -> int:
+def position_of(person: str, people: tuple[str, ...]) -> int:
     """Find a person by name, ignoring case."""
     folded = [name.casefold() for name in people]
     if person in people:

@@ -1,4 +1,4 @@
-"""Who is who in a pose file. A file's own identities stand; bodies that have none are followed by distance."""
+"""Who is who in a pose file. A file's own identities stand, and bodies that have none go to the tracker."""
 
 from dataclasses import replace
 
@@ -6,24 +6,25 @@ import numpy as np
 
 from hardist.core.tracks import Tracks
 from hardist.readers.poses.geometry import bounds, lengths, mean_of_found
+from hardist.vision.boxes import iou
+from hardist.vision.tracker import Detections, identify
 
-_STEP = 0.5
-"""How far, in its own size, a body may move between frames and be the same person."""
-_DRIFT, _MOST_DRIFT = 0.05, 1.0
-"""How much further for each frame in which it was lost, and in all."""
-_MOST_LOST = 100
-"""So many of the people who were seen last are looked for again."""
-_TRUST = 4
-"""How many times nearer a body counts if it has the same place in its frame's list."""
+_NOMINAL_FPS = 30
+"""The tracker measures gaps in seconds. Who is who must not depend on whether a file has a clock, so it gets this."""
+_LOST_SECONDS = 10
+_LEAP = 0.125
+"""A step of more than this share of a body's size, from one frame to the next, is a leap."""
+_NEARER = 4
+"""A leap is a swap if someone else was so many times nearer to where it lands."""
 _SWAPS_AMONG_LEAPS, _SWAPS_AMONG_STEPS = 0.2, 0.01
 """Ids are places in a list if swaps make up this share of the leaps, or of all steps from one frame to the next."""
 _LEAPS_SAMPLED = 300
 _DOUBLE = 0.03
-"""A new body within this share of its size of another in the same frame is the same one, found twice."""
+"""A body within this share of its size of another in the same frame is the same one, found twice."""
 
 
 def identified(tracks: Tracks) -> Tracks:
-    """With a person for every row, and no one twice in a frame. No row may be all NaN."""
+    """Give every row a person, with no one twice in a frame. No row may be all NaN."""
     if len(tracks.people) == 1 and tracks.person is not None and not tracks.person.any():
         return tracks if np.diff(tracks.frame).all() else _once_a_frame(tracks)
     given = np.full(len(tracks.frame), -1) if tracks.person is None else tracks.person
@@ -52,7 +53,7 @@ def _once_a_frame(tracks: Tracks) -> Tracks:
 
 
 def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The mean distance between the joints that (..., J, D) poses both have, in body sizes; infinite with none."""
+    """Measure the mean distance between the joints that (..., J, D) poses both have, in body sizes, or infinity."""
     size = np.maximum(lengths(np.subtract(*bounds(a))), lengths(np.subtract(*bounds(b))))
     distance = mean_of_found(lengths(a - b), axis=-1) / (size + 1e-12)
     return np.where(np.isnan(distance), np.inf, distance)
@@ -67,14 +68,14 @@ def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
     same = np.diff(given[order]) == 0
     before, after = order[:-1][same], order[1:][same]
     steps = _apart(tracks.joints[before], tracks.joints[after])
-    leaps = np.flatnonzero(np.isfinite(steps) & (steps > _STEP / 4))
+    leaps = np.flatnonzero(np.isfinite(steps) & (steps > _LEAP))
     if not len(leaps):
         return False
 
     def is_swap(leap: int) -> bool:
         frame = int(tracks.frame[before[leap]])
         nearest = _apart(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min()
-        return bool(nearest < steps[leap] / _TRUST)
+        return bool(nearest < steps[leap] / _NEARER)
 
     sampled = leaps[:: -(-len(leaps) // _LEAPS_SAMPLED)]
     swap_share = float(np.mean([is_swap(leap) for leap in sampled]))
@@ -82,26 +83,15 @@ def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
 
 
 def _link(tracks: Tracks, given: np.ndarray) -> np.ndarray:
-    """(rows,) each body's track, or -1. In each frame the nearest pairs of a body and a track are joined first."""
-    joints, frame = tracks.joints, tracks.frame
+    """Give each body its track, or -1 if it is a duplicate. `given` is its place in its frame's list, or -1."""
+    frame, joints = tracks.frame, tracks.joints
+    boxes = np.stack(bounds(joints), axis=1)
+    is_kept = np.ones(len(frame), bool)
+    for offset in range(1, np.bincount(frame).max()):
+        rows = np.flatnonzero(frame[offset:] == frame[:-offset])
+        rows = rows[iou(boxes[rows, :, :2], boxes[rows + offset, :, :2]) > 0]
+        is_kept[rows[_apart(joints[rows], joints[rows + offset]) < _DOUBLE] + offset] = False
+    detections = Detections(frame[is_kept] / _NOMINAL_FPS, boxes[is_kept], given[is_kept], joints[is_kept])
     track = np.full(len(frame), -1)
-    latest: dict[int, int] = {}  # each track's latest row
-    count = 0
-    for rows in np.split(np.arange(len(frame)), np.flatnonzero(np.diff(frame)) + 1):
-        last = np.array(sorted(latest.values())[-len(rows) - _MOST_LOST :], dtype=int)
-        latest = dict(zip(track[last].tolist(), last.tolist(), strict=True))
-        distance = _apart(joints[rows, None], joints[last])
-        distance[(given[rows, None] == given[last]) & (given[last] >= 0)] /= _TRUST
-        slack = np.minimum(_DRIFT * (frame[rows[0]] - frame[last] - 1), _MOST_DRIFT)
-        near = np.argwhere(distance < _STEP + slack)
-        # A track that was seen just now has the better claim.
-        cost = (distance + np.minimum(slack, _STEP / 2))[tuple(near.T)]
-        for body, earlier in near[np.argsort(cost, kind="stable")]:
-            number = track[last[earlier]]
-            if track[rows[body]] < 0 and latest[number] < rows[0]:
-                track[rows[body]], latest[number] = number, rows[body]
-        for row in rows[track[rows] < 0]:
-            if not (_apart(joints[row], joints[rows[track[rows] >= 0]]) < _DOUBLE).any():
-                track[row], latest[count] = count, row
-                count += 1
+    track[is_kept] = identify(detections, lost_seconds=_LOST_SECONDS)
     return track
