@@ -12,6 +12,10 @@ from hardist.errors import InputError
 @click.command()
 @options.together(options.model, options.inputs, options.optional_out)
 @click.option(
+    "--min-probability", type=float, metavar="P", help="Leave out less probable segments. By default the model chooses."
+)
+@click.option("--false-alarms", type=float, metavar="N", help="Find as much as N false alarms an hour allow.")
+@click.option(
     "--export",
     type=click.Choice(["boris", "elan", "label-studio"], False),
     help="Also write files that this tool opens for correction, in OUT/export.",
