@@ -64,6 +64,16 @@ class OperatingPoint(NamedTuple):
             limits.append(self._allowing(settings.false_alarms))
         return max(limits, default=self.default)
 
+    def caveat(self, settings: TimelineSettings) -> str | None:
+        """Warn of an allowance that the held-out recordings were too short to test."""
+        if settings.false_alarms is None or settings.false_alarms * self.hours >= 1:
+            return None
+        return (
+            f"The model counted its false alarms in {60 * self.hours:.1f} minutes, too few to show a rate as low as "
+            f"{settings.false_alarms:g} an hour, so its threshold of {self.threshold(settings):.2f} is an estimate. "
+            "To make it firmer, train with more recordings in which nothing happens."
+        )
+
     def _allowing(self, alarms_an_hour: float) -> float:
         if not self.hours:
             raise InputError(

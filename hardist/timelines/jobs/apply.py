@@ -41,6 +41,8 @@ def find_timelines(
     In the end the session has the earlier `failures` and the new ones, and `counts` is `clips` for metrics.json.
     """
     method, segmenter, pool = model.method, model.segmenter(), session.pool
+    if caveat := segmenter.operating_point.caveat(segmenter.settings):
+        session.progress.tell(f"Note: {caveat}")
     clocks, unreadable = video_clocks(session, method, files)
     lost = {failure.clip for failure in unreadable}
     readable = [file for file in files if file.clip not in lost]
