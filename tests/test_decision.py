@@ -1,4 +1,4 @@
-"""From candidates to a timeline: the probability, the threshold, novelty, and the figures of misses and false alarms."""
+"""From candidates to a timeline: the probability, the threshold, novelty, and the figures of false alarms."""
 
 import numpy as np
 import pytest
