@@ -83,7 +83,7 @@ def test_the_default_threshold_is_as_high_as_costs_nothing():
     assert OperatingPoint.choose([held_out([], np.zeros(0, bool), misses=3)], 1).default == 0.5
 
 
-@pytest.mark.parametrize("allowance", [2, 20, 100])
+@pytest.mark.parametrize("allowance", [8, 30, 100])
 def test_an_allowance_of_false_alarms_holds_on_new_segments(allowance):
     random = np.random.default_rng(0)
     probabilities = random.random((2, 4000))

@@ -57,6 +57,8 @@ class Card(BaseModel):
     """Each class's median training clip, in frames: the window that a recording is searched through for it."""
     total_errors: ErrorModels = {}
     """How far its totals were from the labels in held-out recordings."""
+    clip_movement: list[float] = []
+    """For a model of cut clips, how much each class's calmer clips move. Far stiller footage is taken to be idle."""
     data: str = ""
     """A digest of the training clips and their labels."""
     fit: str = ""
@@ -78,11 +80,20 @@ class Model:
 
     def segmenter(self) -> "Segmenter":
         """Make the object that finds timelines. A model of cut clips has one too."""
-        from hardist.timelines.head.head import ClassifierFacts, TimelineHead
+        from hardist.timelines.head.clip_classifier import ClassifierFacts
+        from hardist.timelines.head.head import TimelineHead
 
         card, head = self.card, self.method.head
-        known = np.array([True] * len(card.classes) + [card.background])
-        facts = ClassifierFacts(known, card.clip_frames, card.answers_empty, card.multilabel)
+        facts = ClassifierFacts(
+            known=np.array([True] * len(card.classes) + [card.background]),
+            clip_frames=card.clip_frames,
+            answers_empty=card.answers_empty,
+            multilabel=card.multilabel,
+            calibration=card.calibration,
+            familiarity=card.familiarity,
+            cut_clips=card.task == "classify",
+            clip_movement=card.clip_movement,
+        )
         return (head if isinstance(head, TimelineHead) else TimelineHead(self.method)).segmenter(self.state, facts)
 
     def predictions(self, scored: ClipScores) -> Predictions:

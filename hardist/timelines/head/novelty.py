@@ -22,7 +22,7 @@ _TAIL = 0.01
 _MARGINS = np.log([1.25, 2.5])
 """By which the ranges of the log distance and the log change are widened."""
 _TINY = 1e-3
-_TOLERATED = np.log(1.5)
+_TOLERATED = np.log(1.15)
 """A segment that is further than this outside its range also loses probability."""
 _SHORTEST_SECONDS = 1
 

@@ -61,7 +61,9 @@ class Candidates(NamedTuple):
         found = replace(found, score=leads(evidence.means(found), found.label))
         is_weak = np.arange(len(found)) >= best_count
         actions = np.eye(evidence.classes.shape[1] - 1)[found.label]
-        return cls(found, is_weak, np.column_stack([_shapes(evidence, found), found.score, is_weak, actions]))
+        # A great lead is damped, or the probabilities of all clear segments would round to the same number.
+        damped_lead = 2 * np.arcsinh(found.score / 2)
+        return cls(found, is_weak, np.column_stack([_shapes(evidence, found), damped_lead, is_weak, actions]))
 
     def with_probability(self, coefficients: np.ndarray, ceiling: float) -> Segments:
         """Give the segments their probability. A model of format 2 has only the first six coefficients."""
