@@ -104,15 +104,15 @@ def test_a_file_that_is_being_read_is_waited_for(tmp_path):
     assert path.read_text() == "new"
 
 
-@on_windows
-def test_timelines_are_exported_and_read_back_with_a_table_left_open(client, tmp_path):
+def test_timelines_are_exported_and_read_back_with_a_table_left_open(tmp_path):
     manifest = draw_skeletons(tmp_path / "My Vidéos", people=2, takes=1, actions=2, untrimmed=True)
-    options = {"client": client, "quiet": True}
+    options = {"settings": {"skeleton.fps": 30}, "quiet": True}
     model, out, recording = tmp_path / "model", tmp_path / "out", absolute_rows(manifest)[0]["path"]
-    hardist.run(manifest, task="segment", out=model, settings={"timeline.updates": 60}, **options)
+    hardist.run(manifest, task="segment", out=model, settings={"timeline.updates": 60}, quiet=True)
     for tool in "elan", "boris", "label-studio":
         found = hardist.segment(model, recording, out=out, export=tool, subtitles=tmp_path, **options)
         assert len(found) and hardist.evaluate(model, out / "export", out=tmp_path / tool, **options).score == 1
     with open(out / "segments.csv"):
         hardist.segment(model, manifest, out=out, **options)
-    assert len(read_csv(out / "new-results/segments.csv")) > len(read_csv(out / "segments.csv"))
+    newest = "new-results/segments.csv" if os.name == "nt" else "segments.csv"
+    assert len(read_csv(out / newest)) > len(found)

@@ -61,7 +61,7 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
         result = function(item, *shared)
     _return_memory()
     with _lock:
-        _ledgers.setdefault(requirements.job, Counter())[activity] += seconds_used()
+        _ledgers.setdefault(requirements.job, Counter())[activity] += seconds_used()  # type: ignore[assignment]
         return (result, _ledgers.pop(requirements.job)) if report else result
 
 

@@ -50,6 +50,7 @@ def axis_names(name: str, count: int) -> list[str]:
 def to_objects(arrays: Arrays, attributes: Mapping[str, Any], dimensions: Dimensions | None = None) -> dict[str, bytes]:
     """Encode arrays as the objects of a zarr group, by key. The root lists the arrays, so that a lost one shows."""
     import zarr
+    from zarr.codecs import ZstdCodec
 
     arrays = {name: np.asarray(array) for name, array in arrays.items()}
     contents = {name: {"dtype": array.dtype.str, "shape": array.shape} for name, array in arrays.items()}
@@ -62,7 +63,7 @@ def to_objects(arrays: Arrays, attributes: Mapping[str, Any], dimensions: Dimens
             name=name,
             data=array,
             chunks=tuple(max(size, 1) for size in array.shape),
-            compressors=zarr.codecs.ZstdCodec(level=1, checksum=True),
+            compressors=ZstdCodec(level=1, checksum=True),
             dimension_names=(dimensions or {}).get(name) or axis_names(name, array.ndim),
             zarr_format=3,
             config={"write_empty_chunks": True},

@@ -6,8 +6,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
-from hardist.errors import InputError
-
 Row = Sequence[Any]
 
 
@@ -51,13 +49,6 @@ class SpooledRows(Sequence[Row]):
             self._file.seek(self._offsets[number])
             self._last_read = number, pickle.load(self._file)
         return self._last_read[1]
-
-
-def require_parquet() -> None:
-    from importlib.util import find_spec
-
-    if not find_spec("pyarrow"):
-        raise InputError('Parquet needs pyarrow. Install it with: pip install ".[parquet]" in hardist\'s folder.')
 
 
 def write_parquet(file: IO[bytes], columns: Sequence[str], rows: SpooledRows) -> None:

@@ -13,7 +13,6 @@ from hardist.core.settings import Section, Settings, flatten
 from hardist.engine.cluster import ClusterSettings
 from hardist.errors import InputError, suggest
 from hardist.io import storage
-from hardist.io.spool import require_parquet
 from hardist.io.tables import read_text
 from hardist.methods.base import Method
 from hardist.methods.registry import DEFAULTS, create_method, find_recipe, kinds_taken, method_names
@@ -130,8 +129,6 @@ def read_job(
         own = Settings().updated(variant.settings)
         if own.updated(overrides).updated(variant.settings) != own.updated(overrides):
             raise InputError(f"--set changes what {file} varies in {variant.label!r}. Change it in the file.")
-    if Settings().updated(from_file).updated(overrides)[RunSettings].format == "parquet":
-        require_parquet()
     return Job(dataset or named["dataset"], task, variants, bool(sweep), from_file, overrides, access, paper)
 
 

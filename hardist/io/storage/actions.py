@@ -5,7 +5,8 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, TypeVar
+from io import BufferedReader
+from typing import TYPE_CHECKING, TypeVar
 
 from hardist.errors import InputError
 from hardist.io.storage.access import current_access
@@ -46,7 +47,7 @@ def read_bytes(url: str, span: tuple[int, int] | None = None) -> bytes:
 
 
 @patient("GetObject")
-def open_local(path: str) -> IO[bytes]:
+def open_local(path: str) -> BufferedReader:
     """Open a local file to read, with the same errors as `read_bytes`."""
     return open(path, "rb")
 
