@@ -19,11 +19,11 @@ _PROTOTYPES, _SAMPLED_STEPS = 256, 20_000
 _SMOOTHING_STEPS = 9
 _TAIL = 0.01
 """The share of an action's held-out steps that may lie beyond each end of its range, before the margins."""
-_MARGINS = np.log([1.25, 2.5])
+_MARGINS = np.log([1.25, 3])
 """By which the ranges of the log distance and the log change are widened."""
 _TINY = 1e-3
-_TOLERATED = np.log(1.15)
-"""A segment that is further than this outside its range also loses probability."""
+_PLAUSIBLE_DISTANCE = np.log(1.4)
+"""In standard deviations of a cue. A nearer segment may be unfamiliar, as a new person's is, and still be right."""
 _SHORTEST_SECONDS = 1
 
 
@@ -77,12 +77,14 @@ class Novelty(NamedTuple):
 
     def judge(self, candidates: Segments, measures: np.ndarray, step: int) -> Segments:
         """Mark each candidate as familiar or not, and lower the probability of those that are far from it."""
-        smoothed = _smoothed(measures)
-        excess = np.zeros(len(candidates))
+        plausible = self.ranges.copy()
+        plausible[:, 1, 0] = max(self.ranges[:, 1, 0].max(), _PLAUSIBLE_DISTANCE)
+        smoothed, familiar, implausibility = _smoothed(measures), np.zeros(len(candidates)), np.zeros(len(candidates))
         for row, (start, end, label, *_) in enumerate(candidates):
-            excess[row] = np.median(_excess(smoothed[start // step : -(-end // step)], self.ranges[label]))
-        discount = np.exp(-2 * (excess - _TOLERATED).clip(min=0))
-        return replace(candidates, familiar=(excess == 0).astype(float), probability=candidates.probability * discount)
+            steps = smoothed[start // step : -(-end // step)]
+            familiar[row] = np.median(_excess(steps, self.ranges[label])) == 0
+            implausibility[row] = np.median(_excess(steps, plausible[label]))
+        return replace(candidates, familiar=familiar, probability=candidates.probability * np.exp(-2 * implausibility))
 
     def with_unfamiliar(self, findings: Findings, measures: np.ndarray, step: int, frames: int, fps: float) -> Findings:
         """Add the parts that are unlike every class, and the segments that are unlike their action."""
