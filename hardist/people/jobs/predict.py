@@ -10,7 +10,7 @@ from typing import Any
 from hardist.core.clips import Clip, Stretch
 from hardist.people.jobs.each import People, people_in
 from hardist.pipeline.apply import apply_model
-from hardist.pipeline.predict import NO_JOINTS, NOBODY, PredictionColumns
+from hardist.pipeline.predict import NO_JOINTS, NOBODY, PredictionColumns, predict_page
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics, write_table
 from hardist.results import Table
@@ -28,9 +28,12 @@ def predict_each_person(session: Session, model: Model, clips: Sequence[Clip], *
     layout = PredictionColumns(model.card.classes, [Clip("", "", stretch=Stretch(0, 1), person="0"), *empty])
     order = {url: position for position, url in enumerate(dict.fromkeys(clip.url for clip in clips))}
     counts, labels = Counter[str](), defaultdict[str, dict[str, str]](dict)
+    page = predict_page(session)
 
     def answered() -> Iterator[tuple[int, list[Any]]]:
         for files, predictions, _ in apply_model(people.session, model, list(scored), counts):
+            if page:
+                page.add(files, predictions)
             batch = [file.clip for file in files]
             for position, (clip, row) in enumerate(zip(batch, layout.rows(batch, predictions), strict=True)):
                 labels[clip.url][str(clip.person)] = predictions.labels[position]
@@ -50,4 +53,6 @@ def predict_each_person(session: Session, model: Model, clips: Sequence[Clip], *
         write_people_videos(session, people.reader, people.files.values(), labels=labels)
     counts.update(total=len(people.failures) + len(empty), failed=len(people.failures), nobody=len(empty))
     write_job_metrics(session, "predict", counts, method=model.method.name, calibrated=model.card.calibrated)
+    if page:
+        page.write(session, model, people.reader)
     return table
