@@ -8,6 +8,7 @@ import hardist
 from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.engine.cluster import connect
 from tests import toy
+from tests.browser import chromium, firefox
 from tests.support import HARDIST, read_csv
 
 # No test may look for credentials anywhere but in its own environment.
@@ -67,3 +68,10 @@ def finished(videos, client, tmp_path_factory):
 def unbroken(finished):
     """That run's predictions."""
     return read_csv(finished / "predictions.csv")
+
+
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def browser(request):
+    """Opens tabs in each browser in turn."""
+    with request.param() as new_tab:
+        yield new_tab

@@ -27,7 +27,7 @@ from hardist.report.pages.timelines import Pair, timeline_pictures
 from hardist.report.pages.videos import write_videos
 from hardist.store.models import Card, Model
 from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess
-from tests.browser import chromium, firefox, opened
+from tests.browser import opened
 from tests.pages import (
     CLASSES,
     NASTY,
@@ -42,12 +42,6 @@ from tests.pages import (
     timeline,
 )
 from tests.support import absolute_rows, metrics, write_csv
-
-
-@pytest.fixture(scope="module", params=[chromium, firefox])
-def browser(request):
-    with request.param() as new_tab:
-        yield new_tab
 
 
 @pytest.fixture(scope="module")
@@ -212,7 +206,7 @@ def test_a_loop_pauses_and_opens_in_its_recording(browser, searched):
         tab.click(".open")
         tab.until(f"{VIDEO}?.duration > 7 && {VIDEO}.currentTime > 4")
         assert tab.get(".player video", "clientWidth") > 2 * tab.get(".loop", "clientWidth")
-        tab.press("ArrowRight")
+        tab.press(" ", "ArrowRight")
         tab.until_text(".note", "The page holds only 0:02 to 0:08")
         tab.press("Escape")
         tab.until("!document.querySelector('dialog').open")

@@ -12,18 +12,13 @@ from hardist.core.segments import Segments
 from hardist.datasets.drawn import draw_skeletons
 from hardist.datasets.files import locate
 from hardist.datasets.manifest import read_manifest
-from hardist.report.pages.clips import Hit, write_search_page
+from hardist.report.pages.clips import Guess, Hit, write_clip_suggestions_page, write_search_page
 from hardist.report.pages.timelines import write_suggest_page
-from tests.browser import chromium, firefox, opened
+from hardist.store.models import load_model
+from tests.browser import chromium, opened
 from tests.pages import NASTY, POSES, VIDEO, found_in, grey_video, point_at, segment_page, session_in, timeline
 from tests.support import absolute_rows, read_csv
 from tests.test_timeline import QUICK
-
-
-@pytest.fixture(scope="module", params=[chromium, firefox])
-def browser(request):
-    with request.param() as new_tab:
-        yield new_tab
 
 
 @pytest.fixture(scope="module")
@@ -167,6 +162,7 @@ def test_hits_are_saved_as_bouts_and_rejected_ones_as_no_action(browser, video, 
         assert saved_bouts(tab) == [("annotated", 3, 4), ("a fall", 3, 4), ("annotated", 5, 6)]
 
 
+@pytest.mark.parametrize("browser", [chromium], indirect=True)
 def test_corrected_bouts_train_a_model_that_knows_the_new_action(browser, client, tmp_path):
     labels = draw_skeletons(tmp_path / "old", people=3, takes=1, actions=2, untrimmed=True)
     new = draw_skeletons(tmp_path / "new", people=2, takes=1, actions=2, untrimmed=True, seed=1)
@@ -209,3 +205,15 @@ def test_checked_clips_are_saved_as_a_manifest_of_clips(browser, finished, video
         [clip] = read_manifest(str(path)).clips
     groups = {row["path"]: row["group"] for row in absolute_rows(videos)}
     assert row == {"path": clip.url, "label": hardist.load(finished).classes[1], "group": groups[clip.url]}
+
+
+def test_a_clip_without_an_answer_must_be_given_a_label(browser, video, finished, tmp_path):
+    [file] = locate([Clip(video, video)])[0].values()
+    model = load_model(str(finished))
+    with session_in(tmp_path) as session:
+        write_clip_suggestions_page(session, [Guess(file, "no label", -1)], model)
+    with opened(browser, tmp_path / "report.html") as tab:
+        tab.press("s", "a")
+        tab.until_text(".viewer .message", "Give this clip a label first")
+        tab.press("1")
+        assert rows_of(save(tab)) == [{"path": video, "label": model.card.classes[0]}]

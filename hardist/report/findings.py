@@ -16,6 +16,10 @@ _GOOD = 0.9
 _WIDE_INTERVAL = 0.25
 _NOTABLE_MISCOUNT = 0.1
 _NOTABLE_CONFUSION = 0.05
+_RATERS_NEXT = (
+    "Next: watch the largest disagreements below, and agree on how to label them. There, “found” stands for the labels "
+    "that you gave first, and “labelled” for those that you gave second."
+)
 
 Figures = Mapping[str, Any]
 
@@ -23,16 +27,21 @@ Figures = Mapping[str, Any]
 def score_findings(metrics: Figures) -> list[str]:
     """Sum up the content of metrics.json, which also has the page's `pictures`."""
     best = metrics["methods"][metrics["best"]]
+    drawn = metrics["pictures"].get(f"entry:{metrics['best']}", {})
+    if metrics.get("raters"):
+        return [
+            _raters_agreement(best),
+            *_miscounts(best, raters=True),
+            *_confused_time(drawn, raters=True),
+            _RATERS_NEXT,
+        ]
     if metrics["task"] == "segment":
-        drawn = metrics["pictures"].get(f"entry:{metrics['best']}", {})
         chance = drawn.get("chance")
-        quality = _raters_agreement(best) if metrics.get("raters") else _timeline_quality(metrics, best, chance)
-        mistakes = [*_miscounts(best, metrics.get("raters", False)), *_confused_time(drawn, metrics.get("raters"))]
+        quality = _timeline_quality(metrics, best, chance)
+        mistakes = [*_miscounts(best, raters=False), *_confused_time(drawn, raters=False)]
     else:
         chance, quality = _clip_quality(metrics, best)
         mistakes = list(_confused_clips(best) if "balanced_accuracy" in metrics["measures"] else _weakest_class(best))
-    if metrics.get("raters"):
-        return [quality, *mistakes, "Next: watch the largest disagreements below, and agree on how to label them."]
     quality = f"{quality} {_against_guessing(best, chance)}".strip()
     return [quality, *_rivals(metrics), *mistakes, _next_step(metrics, best, chance)]
 
@@ -136,8 +145,8 @@ def _confused_clips(best: Figures) -> Iterator[str]:
     names, classes = list(best["classes"]), best["classes"]
     row, column = _largest_confusion(best["confusion"])
     if row != column and (count := best["confusion"][row][column]):
-        total = classes[names[row]]["clips"]
-        yield f"Its commonest mistake is to take “{names[row]}” for “{names[column]}”: {count} times in {total}."
+        how_often = f"{counted(count, 'time')} in {classes[names[row]]['clips']}"
+        yield f"Its commonest mistake is to take “{names[row]}” for “{names[column]}”: {how_often}."
 
 
 def _miscounts(best: Figures, raters: bool) -> Iterator[str]:
@@ -155,7 +164,7 @@ def _miscounts(best: Figures, raters: bool) -> Iterator[str]:
         yield f"It miscounts “{worst}” most: {counted(found, 'bout')} where the labels have {labelled:,}."
 
 
-def _confused_time(drawn: Figures, raters: bool | None) -> Iterator[str]:
+def _confused_time(drawn: Figures, raters: bool) -> Iterator[str]:
     if "confusion" not in drawn:
         return
     names, seconds = drawn["confusion"]["names"], drawn["confusion"]["seconds"]

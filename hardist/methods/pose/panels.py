@@ -30,7 +30,7 @@ def panels(view: View) -> Iterator[Panel]:
         points = poses[..., :2].copy()
         points[..., 0] += 0.95 * np.arange(_MOMENTS)[:, None] + 0.5 * poses[..., 2:].sum(axis=-1)
         points[..., 1] -= points[..., 1].min(axis=1, keepdims=True)
-        axes = drawn.add_subplot(rows, _COLUMNS, number + 1, title=name, aspect="equal")
+        axes = drawn.add_subplot(rows, _COLUMNS, number + 1, title=name[:30], aspect="equal")
         colour = PALETTE[number % len(PALETTE)]
         if head.layout.bones:
             lines = points[:, np.array(head.layout.bones)].reshape(-1, 2, 2)

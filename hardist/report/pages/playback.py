@@ -248,6 +248,8 @@ def _video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool
     playable = can_link and browsers_play(path)
     source: Source | None = None
     if framing.even_if_playable or not playable:
+        if playable:  # The file itself shows the context.
+            framing = framing._replace(context=0)
         first, last = framing.around(start, end)
         last = min(last, length)
         video = video_loop(path, Stretch(first, last, "seconds"), last - first)

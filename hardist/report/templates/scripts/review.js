@@ -3,6 +3,8 @@
 class Review {
   static SHORTEST = 0.04;
   static NEW_SECONDS = 1;
+  /** What `clips.py` calls the answer for a clip that the model could not label. */
+  static NO_LABEL = "no label";
   static KEYS = { a: "accept", x: "reject", s: "check", n: "add", i: "startHere", o: "endHere", w: "acceptStretch", l: "type", u: "undo" };
 
   /** `mode` is "bouts", "stretches", "hits" or "clips"; see `viewer.ReviewMode`. */
@@ -102,16 +104,18 @@ class Review {
     const { chosen } = this.viewer;
     // Nothing is judged unseen: with no bout chosen, the key only brings up the first.
     if (!chosen) return this.mode === "stretches" && this.visited.size ? this.advance(this.viewer.timeline) : this.check();
-    this.change({ state });
-    await this.advance(chosen);
+    if (this.change({ state })) await this.advance(chosen);
   }
 
-  /** Record a change to a bout. Whatever is changed counts as accepted, unless it is rejected. */
+  /** Record a change to a bout, and tell whether that was done. Whatever is changed counts as accepted, unless it is rejected. */
   change(changes, bout = this.viewer.chosen) {
     if (!bout) return this.viewer.say("Choose a bout first.");
     const { id, action, start, end } = bout;
-    this.record({ bout: { id, action, start, end, state: "accepted", ...changes } });
+    const changed = { id, action, start, end, state: "accepted", ...changes };
+    if (changed.state === "accepted" && changed.action === Review.NO_LABEL) return this.viewer.say("Give this clip a label first, or reject it.");
+    this.record({ bout: changed });
     this.viewer.choose(this.viewer.timeline.bouts.find((candidate) => candidate.id === id));
+    return true;
   }
 
   record(edit) {
@@ -146,8 +150,8 @@ class Review {
     const start = Number(clamp(player.time, timeline.start, timeline.end - Review.SHORTEST).toFixed(3));
     const action = chosen?.action ?? this.editLog.edits.findLast((edit) => edit.bout)?.bout.action ?? actions[0];
     const end = Math.min(start + Review.NEW_SECONDS, timeline.end);
-    this.change({}, { id: `added ${this.editLog.stored.edits.length} ${start}`, action, start, end });
-    this.viewer.ethogram.reveal(this.viewer.chosen);
+    const bout = { id: `added ${this.editLog.stored.edits.length} ${start}`, action, start, end };
+    if (this.change({}, bout)) this.viewer.ethogram.reveal(bout);
   }
 
   type() { this.labelInput.focus(); }

@@ -10,9 +10,12 @@ class Timeline {
   }
 
   /** Fetch the bouts, the first time that they are needed. */
-  async load() {
-    if (this.guesses) return;
-    const { found, labelled, seen, unfamiliar, intervals } = await loadData(this.data);
+  load() {
+    return (this.loading ??= loadData(this.data).then((content) => this.read(content)));
+  }
+
+  /** Take in what `viewer.timeline_data` gives. */
+  read({ found, labelled, seen, unfamiliar, intervals }) {
     const spans = (pairs) => pairs && pairs.map(([start, end]) => ({ start, end }));
     this.guesses = this.unpack(found, "guess");
     this.labelled = labelled && this.unpack(labelled, "labelled");

@@ -68,7 +68,11 @@ class Viewer {
   /** Show a timeline, from where its person appears or its annotated part begins. */
   async open(timeline) {
     await timeline.load();
-    if (this.dialog && !this.dialog.open) this.dialog.showModal();
+    if (this.dialog && !this.dialog.open) {
+      this.dialog.showModal();
+      // The focus would be on the button that closes it, and Space would press that.
+      this.ethogram.canvas.focus({ preventScroll: true });
+    }
     if (timeline === this.timeline) return;
     this.ethogram.show(timeline);
     this.player.show(timeline);
