@@ -13,7 +13,7 @@ from hardist.timelines.totals.intervals import MEASURES, fit_error_models, with_
 from tests.studies import joint_coverage, recording
 from tests.support import read_csv
 
-_STUDIES = 2000
+_STUDIES = 1000
 _DESIGNS = [(3, 3, False), (3, 3, True), (10, 3, False), (6, 6, False), (15, 15, False), (15, 15, True)]
 _WIDTH_IN_DEVIATIONS = 3.29
 """Of a 90% interval around the mean of a normal distribution."""

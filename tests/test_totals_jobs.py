@@ -1,5 +1,6 @@
 """`totals`, `segment --by` and `evaluate LABELS DATA`, from files to files."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -23,9 +24,9 @@ def labels(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def model(labels, client, tmp_path_factory):
+def model(labels, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    options = {"task": "segment", "settings": {"timeline.updates": 100}, "client": client, "quiet": True}
+    options = {"task": "segment", "settings": {"timeline.updates": 100}, "quiet": True}
     return hardist.run(write_csv(folder / "clips.csv", labels), out=folder / "out", **options)
 
 
@@ -125,7 +126,7 @@ def test_corrections_win_over_the_model(segmented, out, labels, tmp_path):
 
 def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):
     write_csv(out / "segments.csv", [row for row in read_csv(out / "segments.csv") if row["path"] != labels[0]["path"]])
-    summary = total(out, tmp_path).summary
+    summary = total(out / "segments.csv", tmp_path).summary
     assert [row["bouts"] for row in summary][:3] == [0, 0, 0] and summary.rows[3:] == segmented.summary.rows[3:]
 
 
@@ -138,6 +139,19 @@ def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path)
         total([out, write_csv(tmp_path / "sexes.csv", [{"path": "typo.npy", "sex": "f"}])], tmp_path)
     with pytest.raises(InputError, match="has no labels"):
         total(tmp_path / "sexes.csv", tmp_path)
+
+
+def test_boris_gives_conditions_in_its_independent_variables(segmented, model, unlabelled, tmp_path):
+    hardist.segment(model, unlabelled, export="boris", out=tmp_path / "out", quiet=True)
+    (path,) = (tmp_path / "out/export").glob("*.boris")
+    project = json.loads(path.read_text(encoding="utf-8"))
+    for number, observation in enumerate(project["observations"].values()):
+        observation["independent_variables"] = {"Dose": "high" if number < 3 else "low"}
+    path.write_text(json.dumps(project), encoding="utf-8")
+    result = total(path, tmp_path, by="Dose")
+    assert [row["seconds"] for row in result] == pytest.approx([row["seconds"] for row in segmented.summary], abs=0.01)
+    assert [result.comparison[0][name] for name in ("first", "second", "units_first")] == ["high", "low", 3]
+    assert "first written by a model" in result.findings[-1]
 
 
 def test_two_raters_of_recordings_are_scored_where_both_have_looked(cli, labels, tmp_path):

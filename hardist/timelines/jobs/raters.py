@@ -13,9 +13,9 @@ from hardist.pipeline.raters import overlap_caveats
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
 from hardist.timelines.jobs.labels import Labels
-from hardist.timelines.jobs.layers import (
+from hardist.timelines.jobs.layers import Layer
+from hardist.timelines.jobs.merging import (
     KnownFiles,
-    Layer,
     cut_to,
     merged_timelines,
     seen_parts,
@@ -30,7 +30,11 @@ def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Datase
     """Score LABELS against DATA, in the parts of recordings that both have annotated."""
     others, truths = with_shared_classes([merged_timelines(session, labels), merged_timelines(session, [data])])
     known = KnownFiles(timeline.url for timeline, _ in others)
-    by_key = {(timeline.url, timeline.person): timeline for timeline, _ in others}
+    # A model answers for the whole recording, so what happens where it saw nobody counts as missed.
+    by_key = {
+        (timeline.url, timeline.person): timeline if errors is None else replace(timeline, seen=None)
+        for timeline, errors in others
+    }
 
     scored = []
     for truth, _ in truths:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from hardist.datasets.manifest import OTHER_COLUMNS
+from hardist.datasets.names import some
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics
 from hardist.results import TotalsResult
 from hardist.timelines.jobs.conditions import check_conditions, compared
-from hardist.timelines.jobs.layers import Found, Layer, datasets_of, merged_timelines
+from hardist.timelines.jobs.layers import Found, Layer, datasets_of
+from hardist.timelines.jobs.merging import merged_timelines
 from hardist.timelines.jobs.summary import write_study
 from hardist.timelines.totals.intervals import with_intervals
 from hardist.timelines.totals.study import Study
@@ -22,6 +24,7 @@ _BEGAN_AS_MODEL = (
 def totals(
     session: Session, layers: Sequence[Layer], data_name: str, by: str | None, bin_seconds: float | None
 ) -> TotalsResult:
+    """Write the tables and the page. `data_name` is DATA as the user gave it."""
     sources, datasets = merged_timelines(session, layers), datasets_of(layers)
     timelines = [source.timeline for source in sources]
     sums = [
@@ -34,6 +37,9 @@ def totals(
     notes = list(dict.fromkeys(note for layer in layers if isinstance(layer, Found) for note in layer.saved.notes))
     if by and any(dataset.model_labelled for dataset in datasets) and not any(part.intervals for part in sums):
         notes.append(_BEGAN_AS_MODEL)
+    if failures := session.progress.failures:
+        unread = some(failure.clip.path for failure in failures)
+        notes.append(f"Left out, since they cannot be read: {unread}. failures.csv says why.")
     study = Study(timelines[0].classes if timelines else [], sums, of_one_model, notes=notes)
     if by:
         check_conditions(sums, by)
@@ -43,8 +49,7 @@ def totals(
             session.progress.tell(f"Note: {note}")
 
     answer = write_study(session, study, timelines, bin_seconds, data_name)
-    failed = len(session.progress.failures)
-    counts = {"total": len(timelines) + failed, "extracted": 0, "reused": 0, "failed": failed}
+    counts = {"total": len(timelines) + len(failures), "extracted": 0, "reused": 0, "failed": len(failures)}
     write_job_metrics(session, "totals", counts, recordings=study.recordings, findings=answer["findings"])
     session.results.write("report.html", answer["page"].html)
     summary = answer["summary"]
