@@ -41,7 +41,8 @@ def held_out(probabilities, hits, misses=0):
     starts = 100 * np.arange(len(hits) + misses)
     bouts = starts[np.append(hits, np.ones(misses, bool))]
     candidates = Segments.of(starts[: len(hits)], starts[: len(hits)] + 20, probability=probabilities)
-    return HeldOutTier(np.empty(0), 1, [Segments.of(bouts, bouts + 20)], [candidates], np.zeros(len(hits), bool))
+    truths, is_weak = [Segments.of(bouts, bouts + 20)], np.zeros(len(hits), bool)
+    return HeldOutTier(np.empty(0), 1, truths, [candidates], is_weak, repeated=np.array([False]))
 
 
 def test_with_many_segments_the_probability_is_that_of_a_logistic_regression():

@@ -11,6 +11,7 @@ from scipy.special import log_expit, log_softmax
 from hardist.core.segments import Segments
 from hardist.evaluation.segment_scores import overlapping
 from hardist.learning.semi_markov import Cycles, best_segments
+from hardist.timelines.head.repetitions import repetition_error
 
 _LONGEST = 96
 """Steps up to which lengths are told apart."""
@@ -122,12 +123,17 @@ def uncut_bouts(truth: Segments, frames: int) -> Segments:
 def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Segments:
     """Find the tier's best timeline, in frames, labelled by position among the tier's classes."""
     starts, ends = weights.boundaries * evidence.boundaries
-    durations, cycles = priors.durations, None
+    gains = evidence.classes[:, :-1] - evidence.classes[:, -1:] - weights.pause
+    durations, cycles, repeated = priors.durations, None, priors.cycles > 0
+    if repeated.any():
+        # Doubt about which action is repeated should not favour background.
+        among = evidence.classes[:, :-1][:, repeated]
+        gains[:, repeated] += (np.logaddexp.reduce(among, axis=1) - among.max(axis=1))[:, None]
     if weights.cycles:
-        durations = durations * np.where(priors.cycles > 0, _DURATION_BESIDE_CYCLES, 1)[:, None]
+        durations = durations * np.where(repeated, _DURATION_BESIDE_CYCLES, 1)[:, None]
         cycles = Cycles(evidence.cycles_elapsed, priors.cycles, weights.cycles)
     found = best_segments(
-        weights.classes * (evidence.classes[:, :-1] - evidence.classes[:, -1:] - weights.pause),
+        weights.classes * gains,
         starts=starts - weights.cost,
         ends=ends,
         durations=durations,
@@ -167,9 +173,10 @@ def _quality(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights, repeate
     That is the F1 of segments, averaged over IoU thresholds from 0.3 to 0.7, plus half the F1 of frames, less the mean
     relative error in the count of repetitions.
     """
-    credit = segments = common = frames = count_error = 0.0
-    for evidence, priors, truth in held_out:
-        found = decode(evidence, priors, weights)
+    credit = segments = common = frames = 0.0
+    truths = [excerpt.truth for excerpt in held_out]
+    timelines = [decode(excerpt.evidence, excerpt.priors, weights) for excerpt in held_out]
+    for truth, found in zip(truths, timelines, strict=True):
         true_rows, found_rows, shared = overlapping(truth, found)
         shared = shared * (truth.label[true_rows] == found.label[found_rows])
         iou = shared / (truth.lengths[true_rows] + found.lengths[found_rows] - shared)
@@ -177,9 +184,7 @@ def _quality(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights, repeate
         common += shared.sum()
         segments += len(truth) + len(found)
         frames += truth.lengths.sum() + found.lengths.sum()
-        true_count, found_count = repeated[truth.label].sum(), repeated[found.label].sum()
-        count_error += abs(found_count - true_count) / (true_count + 1)
-    return 2 * credit / max(segments, 1) + common / max(frames, 1) - count_error / len(held_out)
+    return 2 * credit / max(segments, 1) + common / max(frames, 1) - repetition_error(truths, timelines, repeated)
 
 
 def _cycles_in(evidence: TierEvidence, bouts: Segments) -> np.ndarray:

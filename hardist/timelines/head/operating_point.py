@@ -10,6 +10,7 @@ from hardist.core.segments import Segments
 from hardist.errors import InputError
 from hardist.evaluation.detection import pooled_hits
 from hardist.timelines.head.probability import HeldOutTier
+from hardist.timelines.head.repetitions import repetition_error
 from hardist.timelines.head.settings import TimelineSettings
 
 _DEFAULTS = np.linspace(0, 0.5, 21)
@@ -45,7 +46,7 @@ class OperatingPoint(NamedTuple):
         rows = np.unique(np.searchsorted(counts, np.geomspace(_FEWEST_ALARMS, len(counts) + 1, _CURVE_POINTS)))
         rows = np.union1d(rows - 1, rows)  # Both ends of each step of the count.
         rows = rows[(rows >= 0) & (rows < len(counts))]
-        default = _best_threshold(truths, candidates, is_weak, hits)
+        default = _best_threshold(truths, candidates, is_weak, hits, _repetition_errors(tiers))
         return cls(default, np.append(1, probabilities[order][rows]), np.append(0, counts[rows]), hours)
 
     @classmethod
@@ -84,12 +85,27 @@ class OperatingPoint(NamedTuple):
         return float(np.interp(allowance, self.false_alarms, self.thresholds, right=0))
 
 
+def _repetition_errors(tiers: Sequence[HeldOutTier]) -> np.ndarray:
+    """Give the error in counts of repetitions at each of the `_DEFAULTS`. A set of a doubtful action should stay."""
+    errors = np.zeros(len(_DEFAULTS))
+    for tier in filter(lambda tier: tier.repeated.any(), tiers):
+        for row, threshold in enumerate(_DEFAULTS):
+            kept = [segments[segments.probability >= threshold] for segments in tier.candidates]
+            errors[row] += repetition_error(tier.truths, kept, tier.repeated)
+    return errors
+
+
 def _best_threshold(
-    truths: Sequence[Segments], candidates: Sequence[Segments], is_weak: np.ndarray, hits: np.ndarray
+    truths: Sequence[Segments],
+    candidates: Sequence[Segments],
+    is_weak: np.ndarray,
+    hits: np.ndarray,
+    repetition_errors: np.ndarray,
 ) -> float:
     """Choose the highest threshold that is as good as any, within noise: new footage brings new false alarms.
 
-    Quality is the mean of F1@0.5 and F1@0.1, less whatever the threshold adds to the error in counts.
+    Quality is the mean of F1@0.5 and F1@0.1, less whatever the threshold adds to the error in counts, and less the
+    `repetition_errors` at each of the `_DEFAULTS`.
     """
     bouts, found = Segments.concatenate(truths), Segments.concatenate(candidates)
     bout_count = max(len(bouts), 1)
@@ -109,6 +125,6 @@ def _best_threshold(
         f1 = credits[kept].sum() / (bout_count + kept.sum())
         return float(f1 - max(count_error(kept) - count_error(~is_weak), 0))
 
-    qualities = np.array([quality(found.probability >= threshold) for threshold in _DEFAULTS])
+    qualities = np.array([quality(found.probability >= threshold) for threshold in _DEFAULTS]) - repetition_errors
     noise = max(_NOISE_BOUTS / bout_count, _LEAST_NOISE)
     return round(float(_DEFAULTS[qualities >= qualities.max() - noise].max()), 3)

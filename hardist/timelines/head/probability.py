@@ -50,12 +50,14 @@ class Candidates(NamedTuple):
         """Find the best timeline and, if `weak`, add what a more lenient search finds in its pauses.
 
         Those let a threshold be lowered as well as raised, and they show the regression what a false alarm is like.
+        Repetitions get none, since any fidgeting in a pause would be counted.
         """
         found = decode(evidence, priors, weights)
         best_count = len(found)
         if weak:
             lenient_weights = weights._replace(pause=weights.pause - _LENIENCE, cost=weights.cost - _LENIENCE)
             lenient = decode(evidence, priors, lenient_weights)
+            lenient = lenient[priors.cycles[lenient.label] == 0]
             in_pauses = np.setdiff1d(np.arange(len(lenient)), overlapping(found, lenient)[1])
             found = Segments.concatenate([found, lenient[in_pauses]])
         found = replace(found, score=leads(evidence.means(found), found.label))
@@ -81,6 +83,8 @@ class HeldOutTier(NamedTuple):
     candidates: list[Segments]
     is_weak: np.ndarray
     """Of all the candidates, one excerpt after another."""
+    repeated: np.ndarray
+    """(actions,) bool: which are counted as repetitions."""
 
 
 def calibrate_tier(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights) -> HeldOutTier:
@@ -92,7 +96,9 @@ def calibrate_tier(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights) -
     coefficients = fit_probability(np.concatenate([each.covariates for each in found]), hits)
     ceiling = float((hits.sum() + 1) / (hits.sum() + 2))
     candidates = [each.with_probability(coefficients, ceiling) for each in found]
-    return HeldOutTier(coefficients, ceiling, truths, candidates, np.concatenate([each.is_weak for each in found]))
+    is_weak = np.concatenate([each.is_weak for each in found])
+    repeated = np.any([excerpt.priors.cycles for excerpt in held_out], axis=0)
+    return HeldOutTier(coefficients, ceiling, truths, candidates, is_weak, repeated)
 
 
 def fit_probability(covariates: np.ndarray, hits: np.ndarray) -> np.ndarray:

@@ -36,6 +36,19 @@ def repeated_actions(truths: Sequence[Segments], classes: int) -> np.ndarray:
     return np.asarray(in_sets > _MOSTLY_REPEATED * bouts)
 
 
+def repetition_error(truths: Sequence[Segments], found: Sequence[Segments], repeated: np.ndarray) -> float:
+    """Give the mean relative error in the excerpts' counts of repetitions. One of the wrong action still counts.
+
+    Examples
+    --------
+    >>> three, two = Segments.of([0, 5, 10], [5, 10, 15], 0), Segments.of([0, 5], [5, 15], 1)
+    >>> repetition_error([three], [two], repeated=np.array([True, True]))
+    0.25
+    """
+    labelled, counted = (np.array([repeated[each.label].sum() for each in several]) for several in (truths, found))
+    return float(np.mean(np.abs(counted - labelled) / (labelled + 1)))
+
+
 def with_timing(logits: np.ndarray, timing_logits: np.ndarray, repeated: Sequence[np.ndarray]) -> np.ndarray:
     """Take from the timing network whether a repetition goes on and, if so, whether one starts or ends.
 
