@@ -35,7 +35,9 @@ class Novelty(NamedTuple):
     """(actions + 1, 2, 2): by class, with background last, the low and the high end of each measure."""
 
     @classmethod
-    def fit(cls, cues: Sequence[Cues], truths: Sequence[Segments], folds: np.ndarray, step: int, seed: int) -> Self:
+    def fit(
+        cls, cues: Sequence[Cues], truths: Sequence[Segments], folds: np.ndarray, step: int, seed: int
+    ) -> "Novelty":
         """Learn from each excerpt's cues, its bouts in frames, and its inner fold."""
         random, lengths = np.random.default_rng(seed), [len(excerpt.rows) for excerpt in cues]
         labels = [
@@ -47,7 +49,7 @@ class Novelty(NamedTuple):
         sample_folds = np.repeat(folds, [-(-steps // stride) for steps in lengths])
         standardiser = Standardiser.fitted(sample, cues[0].kinds)
 
-        def with_prototypes(rows: np.ndarray) -> Self:
+        def with_prototypes(rows: np.ndarray) -> "Novelty":
             chosen = rows[_balanced_sample(sample_labels[rows], random)]
             return cls(standardiser, standardiser.apply(sample[chosen]), np.empty(0))
 
