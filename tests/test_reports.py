@@ -1,5 +1,6 @@
 """The pages, as real browsers show them from the disk."""
 
+import base64
 import shutil
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ from hardist.report.page import render
 from hardist.report.pages.clips import Hit, write_search_page
 from hardist.report.pages.timelines import Pair, timeline_pictures
 from hardist.report.pages.videos import write_videos
+from hardist.report.pose_data import figure_data
 from hardist.store.models import Card, Model
 from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess
 from tests.browser import opened
@@ -401,3 +403,14 @@ def test_the_widest_ranking_fits(browser, scored, tmp_path):
             assert tab.evaluate(
                 "[...document.querySelectorAll('section')].every((e) => e.scrollWidth <= e.clientWidth)"
             )
+
+
+@pytest.mark.parametrize(("frames", "fps"), [(1, 30), (7, 0.2), (90, 30), (50, 25)])
+def test_figures_keep_to_the_clock_and_leave_out_absence(frames, fps):
+    seen = (np.arange(frames) < 0.6 * frames)[:, None]
+    poses = {"joints": np.random.default_rng(0).random((frames, 1, 4, 2)), "seen": seen}
+    figures = figure_data(poses, None, 5 + np.arange(frames + 1) / fps, follows_first=True)
+    [(first, count)] = figures["runs"]
+    assert (figures["start"], first, len(figures["bones"])) == (5, 0, 3) and figures["fps"] <= 25.001
+    assert count / figures["fps"] == pytest.approx(seen.sum() / fps, abs=0.04)
+    assert len(base64.b64decode(figures["points"])) == count * (2 + 4 * 2)

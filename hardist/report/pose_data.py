@@ -36,7 +36,7 @@ def figure_data(poses: Arrays, layout: Layout | None, times: np.ndarray, *, foll
     """
     start, end = float(times[0]), float(times[-1])
     file_fps = (len(times) - 1) / (end - start)
-    fps = file_fps / math.ceil(file_fps / _MOST_FPS - 0.01)
+    fps = file_fps / max(math.ceil(file_fps / _MOST_FPS - 0.01), 1)
     moments = start + np.arange(math.ceil((end - start) * fps - 1e-6)) / fps
     frames = np.searchsorted(times[:-1], moments + 1e-6) - 1
     seen = poses["seen"][frames]

@@ -13,8 +13,9 @@ from hardist.core.settings import Settings
 from hardist.datasets.files import ClipFile, Failure
 from hardist.io import storage
 from hardist.pipeline.session import Session
+from hardist.report.excerpts import Excerpt, Framing
 from hardist.report.pages import playback
-from hardist.report.pages.playback import Excerpt, Framing, Playback, ReadTracks, holds_poses
+from hardist.report.pages.playback import Playback, ReadTracks, holds_poses
 from hardist.report.pages.side_files import SideFiles
 from hardist.report.pages.writing import write_page
 from hardist.report.viewer import Card, Entry, ReviewMode, Source, short_names, viewer_data
@@ -52,6 +53,7 @@ class Guess(NamedTuple):
 
 
 def guesses_of(files: Sequence[ClipFile], predictions: Predictions) -> list[Guess]:
+    """Pair each clip with the model's answer for it."""
     return [
         Guess(
             file,
@@ -170,7 +172,8 @@ def _clip_viewer(
 
     labels = [label for guess in guesses for label in (guess.label, guess.truth) if label is not None]
     actions = list(dict.fromkeys([*classes, *labels]))
-    entries, cards = [], []
+    entries: list[Entry] = []
+    cards: list[Card] = []
     for guess, name, excerpt in zip(guesses, short_names([file.clip.path for file in files]), excerpts, strict=True):
         place = excerpt or _unread(guess.file)
         entry = _entry(guess, name, place, actions)
@@ -200,14 +203,14 @@ def _entry(guess: Guess, name: str, excerpt: Excerpt, actions: Sequence[str]) ->
     found = [actions.index(guess.label), start, end - start, guess.certainty, int(guess.unfamiliar)]
     labelled = None if guess.truth is None else [actions.index(guess.truth), start, end - start, -1, 0]
     columns = [(column, storage.public(value)) for column, value in clip.columns]
+    if holds_poses(guess.file) and excerpt.timed:
+        columns = playback.with_frame_rate(columns, excerpt.fps)
     return {
         "key": digest(guess.file.identity, guess.label, guess.certainty),
         "name": name,
         "path": storage.public(guess.file.url),
         "person": clip.person,
-        "columns": playback.with_frame_rate(columns, excerpt.fps)
-        if holds_poses(guess.file) and excerpt.timed
-        else columns,
+        "columns": columns,
         "start": round(excerpt.recording_start, 3),
         "end": round(excerpt.recording_end, 3),
         "fps": excerpt.fps,

@@ -7,13 +7,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 from urllib.parse import quote
 
-import numpy as np
-
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import Clip, Stretch
+from hardist.core.clips import WHOLE, Clip
 from hardist.core.clock import Clock
 from hardist.core.digest import digest
 from hardist.core.segments import Timeline
@@ -24,11 +22,9 @@ from hardist.datasets.folders import kind_of
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.session import Session
-from hardist.readers.decoding import open_decoder
-from hardist.readers.poses.reading import SkeletonSettings, frames_of, read_tracks, skeleton_features
-from hardist.readers.video import cached_frame_times
+from hardist.readers.poses.reading import SkeletonSettings
 from hardist.report.encoding import draft_of
-from hardist.report.loops import video_loop
+from hardist.report.excerpts import Excerpt, Framing, pose_excerpt, read_figures, video_excerpt
 from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
 from hardist.report.pages.stored_poses import StoredPoses
 from hardist.report.pose_data import box_data, figure_data
@@ -40,38 +36,6 @@ _FORMAT = 2
 """Of figures and excerpts. It is part of their names, so that a page never gets those of an older one."""
 
 ReadTracks = Callable[[ClipFile], Tracks]
-
-
-class Excerpt(NamedTuple):
-    """A clip with a little on either side. Times are in seconds of its recording."""
-
-    source: Source | None
-    """None if it was not made, because the page can play the file itself."""
-    start: float
-    end: float
-    """Where the clip lies."""
-    recording_start: float
-    recording_end: float
-    fps: float
-    playable: bool = False
-    """Whether browsers play the file."""
-    timed: bool = True
-    """False for poses without a frame rate. Their seconds are only for playing them."""
-
-
-class Framing(NamedTuple):
-    """How much of a clip its excerpt shows."""
-
-    context: float
-    """Seconds on either side."""
-    most_seconds: float
-    """Of a longer clip, only the start is shown."""
-    even_if_playable: bool = True
-    """Whether the page holds an excerpt of a video that it can link to, so that it plays when it is sent alone."""
-
-    def around(self, start: float, end: float) -> tuple[float, float]:
-        """Give the seconds between which the excerpt of a clip lies, if the recording reaches that far."""
-        return max(start - self.context, 0), min(end, start + self.most_seconds) + self.context
 
 
 @dataclass(frozen=True)
@@ -133,8 +97,8 @@ class Playback:
 
         def cut() -> Excerpt:
             if holds_poses(file):
-                return read_guarded(file, self.timeout, _pose_excerpt, self.skeleton, file.clip, framing)
-            return read_guarded(file, self.timeout, _video_excerpt, file.clip.stretch, framing, self.can_link(file))
+                return read_guarded(file, self.timeout, pose_excerpt, self.skeleton, file.clip, framing)
+            return read_guarded(file, self.timeout, video_excerpt, file.clip.stretch, framing, self.can_link(file))
 
         identity = self._pose_digest(file) if holds_poses(file) else file.identity
         return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
@@ -142,11 +106,11 @@ class Playback:
     def _whole_figures(self, file: ClipFile) -> dict[str, Any]:
         clip, poses = file.clip, self.stored and self.stored.read(file)
         if not poses:
-            return read_guarded(file, self.timeout, _read_figures, self.skeleton, clip)
+            return read_guarded(file, self.timeout, read_figures, self.skeleton, clip)
         times = Clock.from_arrays(poses).times
         start, end = clip.stretch.frames(times)
-        poses = {name: poses[name][start:end] for name in ("joints", "seen")}
-        return figure_data(poses, self.skeleton.layout, times[start : end + 1], follows_first=clip.person is not None)
+        shown = {name: poses[name][start:end] for name in ("joints", "seen")}
+        return figure_data(shown, self.skeleton.layout, times[start : end + 1], follows_first=clip.person is not None)
 
     def _pose_digest(self, file: ClipFile) -> str:
         return digest(_FORMAT, file.identity, self.skeleton.model_dump(mode="json"))
@@ -207,8 +171,12 @@ def locate_recordings(clips: Sequence[Clip]) -> list[ClipFile | None]:
     """Find each clip's file, if it has one. The people of a video share a `ClipFile`; in a pose file each has one."""
     distinct = list({clip.url: Clip(clip.path, clip.url) for clip in clips if clip.url}.values())
     by_url = {distinct[position].url: file for position, file in locate(distinct)[0].items()}
-    files = [by_url.get(clip.url) for clip in clips]
-    return [replace(f, clip=clip) if f and holds_poses(f) else f for f, clip in zip(files, clips, strict=True)]
+
+    def file_of(clip: Clip) -> ClipFile | None:
+        file = by_url.get(clip.url)
+        return replace(file, clip=clip) if file and holds_poses(file) else file
+
+    return list(map(file_of, clips))
 
 
 def holds_poses(file: ClipFile) -> bool:
@@ -230,52 +198,6 @@ def _whole_sources(file: ClipFile, playback: Playback) -> list[Source]:
 
 
 def _boxes_by_person(file: ClipFile, read: ReadTracks) -> dict[str, Any]:
-    tracks = read(file)
+    tracks = read(replace(file, clip=replace(file.clip, stretch=WHOLE, person=None)))
     times = playing_clock(tracks).times
     return {name: box_data(person, times) for name, person in tracks.each_person()}
-
-
-def _video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool) -> Excerpt:
-    with open_decoder(path) as decoder:
-        length, fps = decoder.promised, 1 / decoder.interval
-    if stretch.unit == "seconds" and stretch.end is not None:
-        # The header's length serves here, since an exact one costs a pass over a recording that may last hours.
-        start, end, length = stretch.start, stretch.end, max(length, stretch.end)
-    else:
-        times = cached_frame_times(path)
-        start, end = times[list(stretch.frames(times))].tolist()
-        length = float(times[-1])
-    playable = can_link and browsers_play(path)
-    source: Source | None = None
-    if framing.even_if_playable or not playable:
-        if playable:  # The file itself shows the context.
-            framing = framing._replace(context=0)
-        first, last = framing.around(start, end)
-        last = min(last, length)
-        video = video_loop(path, Stretch(first, last, "seconds"), last - first)
-        source = {"video": video, "start": first, "excerpt": first > 0 or last < length}
-    return Excerpt(source, start, end, 0, length, fps, playable)
-
-
-def _pose_excerpt(path: str, settings: SkeletonSettings, clip: Clip, framing: Framing) -> Excerpt:
-    tracks = read_tracks(path, settings)
-    clock, clip_frames = playing_clock(tracks), frames_of(tracks, clip.stretch)
-    start, end = clock.seconds(clip_frames).tolist()
-    first, last = clock.nearest_frames(framing.around(start, end)).tolist()
-    # A file may hold several recordings end to end, and a figure cannot cross from one into the next.
-    first = max([first, *(join for join in tracks.joins if join <= clip_frames[0])])
-    last = min([last, *(join for join in tracks.joins if join > clip_frames[0])])
-    figures = _figures(tracks, settings, Stretch(first, last), clip.person)
-    source: Source = {"figures": {"content": figures}, "excerpt": last - first < tracks.frames}
-    return Excerpt(source, start, end, clock.start, clock.end, clock.fps, timed=tracks.clock is not None)
-
-
-def _read_figures(path: str, settings: SkeletonSettings, clip: Clip) -> dict[str, Any]:
-    return _figures(read_tracks(path, settings), settings, clip.stretch, clip.person)
-
-
-def _figures(tracks: Tracks, settings: SkeletonSettings, stretch: Stretch, person: str | None) -> dict[str, Any]:
-    start, end = frames_of(tracks, stretch)
-    times = playing_clock(tracks).seconds(np.arange(start, end + 1))
-    poses = skeleton_features(tracks, settings, stretch, person)
-    return figure_data(poses, settings.layout, times, follows_first=person is not None)

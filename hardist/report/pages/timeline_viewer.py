@@ -14,8 +14,9 @@ from hardist.core.settings import Settings
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.io import storage
 from hardist.pipeline.session import Session
+from hardist.report.excerpts import Framing
 from hardist.report.pages import playback
-from hardist.report.pages.playback import Framing, Playback, ReadTracks, holds_poses
+from hardist.report.pages.playback import Playback, ReadTracks, holds_poses
 from hardist.report.pages.side_files import SideFiles
 from hardist.report.pages.stored_poses import StoredPoses
 from hardist.report.pages.videos import video_names
