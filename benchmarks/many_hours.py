@@ -4,7 +4,6 @@ The time must grow no faster than the hours, and the client's memory hardly at a
 the temporary folder.
 """
 
-import csv
 import io
 import json
 import tempfile
@@ -18,6 +17,7 @@ from benchmarks.measure import Row
 from benchmarks.processes import Usage, on_cluster
 from hardist.datasets.drawn import SKELETON_FPS, draw_skeletons
 from tests.servers import S3
+from tests.support import read_csv, write_csv
 
 _FPS = 10
 _ADDED = 5
@@ -61,11 +61,11 @@ def _train(folder: Path) -> list[np.ndarray]:
     step, paths = SKELETON_FPS // _FPS, sorted(manifest.parent.glob("*.npy"))
     for path in paths:
         np.save(path, np.load(path)[::step])
-    with manifest.open(newline="", encoding="utf-8") as file:
-        header, *rows = csv.reader(file)
-    lines = [f"{path},{label},{group},{int(a) // step},{int(b) // step}" for path, label, group, a, b in rows]
-    manifest.write_text("\n".join([",".join(header), *lines]), encoding="utf-8")
-    hardist.run(manifest, task="segment", out=folder / "model", settings={"skeleton.fps": _FPS}, quiet=True)
+    rows = [
+        row | {"fps": _FPS} | {edge: int(row[edge]) // step for edge in ("start_frame", "end_frame")}
+        for row in read_csv(manifest)
+    ]
+    hardist.run(write_csv(manifest, rows), task="segment", out=folder / "model", quiet=True)
     return [np.load(path) for path in paths]
 
 
