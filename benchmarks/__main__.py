@@ -15,6 +15,8 @@ LONG = {
     "many_predictions",
     "many_workers",
     "ntu",
+    "rats",
+    "repetitions",
 }
 """These take many minutes each, and run only by name or with `all`."""
 
