@@ -1,7 +1,6 @@
 """Pictures into H.264 MP4, which every browser and player opens."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -66,8 +65,7 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
 @contextmanager
 def draft_of(url: str) -> Iterator[str]:
     """A local path to write. If the block succeeds, the file goes to the URL, whole."""
-    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-        draft = os.path.join(folder, "draft")
+    with storage.scratch_file() as draft:
         yield draft
         storage.upload(draft, url)
 

@@ -1,11 +1,8 @@
 """Writing files among the user's own, without ever replacing one that hardist did not write."""
 
 import hashlib
-import os
 import posixpath
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import NamedTuple
@@ -43,7 +40,7 @@ class GuardedFolder:
     """The folder to which a file is copied before it is replaced."""
 
     def write(self, name: str, content: bytes) -> Placed:
-        with draft() as path:
+        with storage.scratch_file() as path:
             with open(path, "wb") as file:
                 file.write(content)
             return self.put(name, path)
@@ -104,18 +101,11 @@ class GuardedFolder:
         return storage.join(self.receipts, digest(folded(name), checksum))
 
 
-@contextmanager
-def draft() -> Iterator[str]:
-    """Give a local path to write, which is gone after the block."""
-    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-        yield os.path.join(folder, "draft")
-
-
 def file_checksum(url: str) -> str:
     """Return the SHA-256 of a file, without holding it in memory."""
     if storage.is_local(url):
         with storage.open_local(url) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    with draft() as copy:
+    with storage.scratch_file() as copy:
         storage.download(url, copy)
         return file_checksum(copy)

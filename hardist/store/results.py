@@ -16,7 +16,7 @@ from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.groups import ROOT
 from hardist.io.names import folded
-from hardist.store.guarded import GuardedFolder, Placed, draft
+from hardist.store.guarded import GuardedFolder, Placed
 from hardist.store.models import MODELS, Model, best_label, model_url, name_best, save_model, saved_card
 
 _ASIDE = "new-results"
@@ -64,7 +64,7 @@ class Results:
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
         """Give a file to write piece by piece. It appears in OUT, whole, when the block ends well."""
-        with draft() as path:
+        with storage.scratch_file() as path:
             with open(path, "wb") as file:
                 yield file
             self.put(name, path)

@@ -14,6 +14,7 @@ from hardist.io.storage.actions import (
     list_folder,
     open_local,
     read_bytes,
+    scratch_file,
     upload,
     write_bytes,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "parent",
     "public",
     "read_bytes",
+    "scratch_file",
     "unsigned",
     "upload",
     "using",

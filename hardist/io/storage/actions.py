@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from io import BufferedReader
 from typing import TYPE_CHECKING, TypeVar
 
@@ -79,9 +79,16 @@ def copy(source: str, target: str) -> None:
     if is_local(source):
         upload(source, target)
         return
-    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-        download(source, path := os.path.join(folder, "copy"))
+    with scratch_file() as path:
+        download(source, path)
         upload(path, target)
+
+
+@contextmanager
+def scratch_file() -> Iterator[str]:
+    """Give a local path to write, which is gone after the block. Windows cannot reopen a `NamedTemporaryFile`."""
+    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
+        yield os.path.join(folder, "scratch")
 
 
 def discard(url: str) -> bool:

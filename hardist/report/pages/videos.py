@@ -19,7 +19,7 @@ from hardist.readers.poses.reading import SkeletonSettings
 from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
 from hardist.report.pages.playback import holds_poses, recording_files
 from hardist.report.stick_figures import StickFigures, playing_clock
-from hardist.store.guarded import GuardedFolder, Placed, draft
+from hardist.store.guarded import GuardedFolder, Placed
 
 
 class Copy(NamedTuple):
@@ -95,7 +95,7 @@ def _write_copy(
         return digest(drawn, storage.file_info(url))
 
     def write() -> Placed:
-        with draft() as path:
+        with storage.scratch_file() as path:
             if holds_poses(copy.file):
                 read_guarded(copy.file, timeout, _draw_poses, path, copy, skeleton)
             else:
