@@ -209,6 +209,20 @@ def test_repetitions_are_counted_for_a_new_body_and_pace_and_in_pieces():
         assert spans(timeline_of(model, joints, piece=1)) == spans(found)
 
 
+def test_a_still_posture_that_is_labelled_second_by_second_is_not_timed_by_cycles():
+    def postures(seed):
+        random, held = np.random.default_rng(seed), np.arange(12) % 3 == 1
+        shapes = np.random.default_rng(0).normal(size=(3, 1, 6, 2))
+        joints = shapes[np.where(held, 0, random.integers(1, 3, 12))].repeat(100, axis=0)
+        starts = np.flatnonzero(held.repeat(4)) * 25
+        return joints + random.normal(0, 0.02, joints.shape), Segments.of(starts, starts + 25)
+
+    model = trained([postures(seed) for seed in range(4)], actions=1)
+    joints, truth = postures(100)
+    assert not any(name.startswith("frame_head/timing") for name in model[1])
+    assert np.mean(timeline_of(model, joints).covered(1200) == truth.covered(1200)) > 0.95
+
+
 def test_who_faces_whom_is_learnt_from_short_stretches_and_scores_cut_clips_too():
     def stretches(whole):
         return [whole.part(start, start + 150) for start in range(20, 1100, 300)]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from hardist.core.arrays import Arrays
 from hardist.core.segments import BACKGROUND, Segments
@@ -170,6 +170,16 @@ def step_targets(excerpt: LabelledCues, tiers: Sequence[np.ndarray], step: int) 
     targets = np.full((steps, tier_columns(tiers)[-1].stop), np.nan, np.float32)
     targets[annotated] = np.column_stack(blocks)[annotated]
     return targets
+
+
+def cross_entropy(logits: np.ndarray, targets: np.ndarray, tiers: Sequence[np.ndarray]) -> float:
+    """Sum the loss that training lowers, over the steps that have `step_targets`."""
+    loss = 0.0
+    for tier in tier_columns(tiers):
+        classes, edges = slice(tier.start, tier.stop - 2), slice(tier.stop - 2, tier.stop)
+        loss -= np.nansum(targets[:, classes] * log_softmax(logits[:, classes], axis=1))
+        loss += np.nansum(np.logaddexp(0, logits[:, edges]) - targets[:, edges] * logits[:, edges])
+    return float(loss)
 
 
 def _bumps(places: np.ndarray, widths: np.ndarray, steps: int) -> np.ndarray:

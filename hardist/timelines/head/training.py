@@ -29,6 +29,8 @@ from hardist.timelines.head.evidence import (
     Augmentation,
     EvidenceNetwork,
     LabelledCues,
+    cross_entropy,
+    step_targets,
     tier_columns,
     train_network,
 )
@@ -123,12 +125,14 @@ class _HeldOutEvidence(NamedTuple):
 
 
 class _FoldNetworks(NamedTuple):
-    """The networks that were trained without one fold."""
+    """The networks that were trained without one fold, and their evidence for each of its excerpts, by number."""
 
     network: EvidenceNetwork
-    timing: EvidenceNetwork | None
     held_out: dict[int, _HeldOutEvidence]
-    """For each excerpt of that fold, by its number."""
+    timing: EvidenceNetwork | None
+    held_out_with_timing: dict[int, _HeldOutEvidence]
+    timing_gain: float
+    """By how much the timing network lowers the held-out loss."""
 
 
 def fit_on_poses(pool: Pool, excerpts: Sequence[Excerpt], settings: Settings, *, fps: float) -> FrameHead:
@@ -171,7 +175,11 @@ def _fit(pool: Pool, cues: Sequence[Held], design: _Design) -> FrameHead:
         absent_is_idle = pool.call(_absent_is_idle, cues, design.scales.step)
         novelty = pool.call(_fit_novelty, cues, design)
     with doing("decoding"):
-        by_row = {row: evidence for fold in trained for row, evidence in fold.held_out.items()}
+        # Bouts may also abut because of how they were labelled, as in a row for each second. Cycles do not help then.
+        timed = sum(fold.timing_gain for fold in trained) > 0
+        by_row: dict[int, _HeldOutEvidence] = {}
+        for fold in trained:
+            by_row |= fold.held_out_with_timing if timed else fold.held_out
         evidence = [by_row[row] for row in sorted(by_row)]
         tiers, held_out = zip(*pool.map(_fit_tier, range(len(design.tiers)), evidence, design), strict=True)
     hours = sum(excerpt.frames for excerpt in design.excerpts) / design.fps / 3600
@@ -179,7 +187,7 @@ def _fit(pool: Pool, cues: Sequence[Held], design: _Design) -> FrameHead:
         fps=design.fps,
         scales=design.scales,
         networks=[fold.network for fold in trained],
-        timing_networks=[fold.timing for fold in trained if fold.timing],
+        timing_networks=[fold.timing for fold in trained if fold.timing and timed],
         tiers=tiers,
         absent_is_idle=absent_is_idle,
         optional_cues=design.optional_cues,
@@ -238,15 +246,19 @@ def _train(fold: int | None, tasks: Sequence[CuesOfTask], design: _Design) -> _F
         training = [version._replace(cues=version.cues.last_kinds(TIMING_KINDS)) for version in training]
         timing = train(training, augmentation=TIMING_AUGMENTATION, channels=TIMING_CHANNELS)
 
-    held_out = {}
+    held_out, held_out_with_timing, timing_gain = {}, {}, 0.0
     # A single excerpt has nothing else to be judged by.
     for row in np.flatnonzero((design.folds == fold) | (len(excerpts) == 1)).tolist():
-        cues, steps = excerpts[row][0].cues, excerpts[row][0].annotated_steps(scales.step)
+        original = excerpts[row][0]
+        cues, steps = original.cues, original.annotated_steps(scales.step)
         logits = network.evidence(cues)
-        if timing:
-            logits = with_timing(logits, timing.evidence(cues.last_kinds(TIMING_KINDS)), design.repeated)
         held_out[row] = _HeldOutEvidence(logits[steps], cues.take(steps).periods)
-    return _FoldNetworks(network, timing, held_out)
+        if timing:
+            timed = with_timing(logits, timing.evidence(cues.last_kinds(TIMING_KINDS)), design.repeated)
+            held_out_with_timing[row] = held_out[row]._replace(logits=timed[steps])
+            targets = step_targets(original, design.tiers, scales.step)
+            timing_gain += cross_entropy(logits, targets, design.tiers) - cross_entropy(timed, targets, design.tiers)
+    return _FoldNetworks(network, held_out, timing, held_out_with_timing, timing_gain)
 
 
 def _absent_is_idle(tasks: Sequence[CuesOfTask], step: int) -> bool:
