@@ -60,7 +60,8 @@ def shortened(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
     parts = []
     for excerpt in excerpts:
         count = 1 if excerpt.clips else max(round(excerpt.frames / usual_frames), fewest_parts)
-        parts += [excerpt.part(start, end) for start, end in pairwise(_cut_points(excerpt, count))]
+        edges = cut_points(excerpt.truth, excerpt.frames, count)
+        parts += [excerpt.part(start, end) for start, end in pairwise(edges)]
     return parts
 
 
@@ -102,21 +103,31 @@ def inner_fold_numbers(excerpts: Sequence[Excerpt], seed: int) -> np.ndarray:
     return assign_folds(targets, inner_groups(excerpts), _INNER_FOLDS, seed)
 
 
+def cut_points(bouts: Segments, frames: int, count: int) -> list[int]:
+    """Choose the edges of so many parts, moving each cut by up to a quarter of a part into the middle of a pause."""
+    if count == 1:
+        return [0, frames]
+    from scipy.ndimage import distance_transform_edt
+
+    depth_in_pause = distance_transform_edt(np.pad(~bouts.covered(frames), 1))[1:]
+    depth_in_pause[bouts.start] += 0.5  # Without pauses, cut between two bouts.
+    slack = frames // (4 * count)
+    even_cuts = np.arange(1, count) * frames // count
+    cuts = (int(cut - slack + depth_in_pause[cut - slack : cut + slack + 1].argmax()) for cut in even_cuts)
+    return sorted({0, *cuts, frames})
+
+
+def cut_in_pauses(parts: Segments, bouts: Segments, length: float) -> Segments:
+    """Cut parts of a recording into stretches of about `length` frames, between its bouts where that is possible."""
+    stretches = []
+    for part in parts:
+        frames, inside = part.end - part.start, bouts.within(part.start, part.end).shifted(-part.start)
+        edges = cut_points(inside, frames, max(round(frames / length), 1))
+        stretches.append(Segments.of(edges[:-1], edges[1:]).shifted(part.start))
+    return Segments.concatenate(stretches)
+
+
 def _numbered(keys: Sequence[object]) -> np.ndarray:
     """Number the keys from 0, in the order of their first appearance."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-
-
-def _cut_points(excerpt: Excerpt, count: int) -> list[int]:
-    """Choose the edges of so many parts, moving each cut by up to a quarter of a part into the middle of a pause."""
-    if count == 1:
-        return [0, excerpt.frames]
-    from scipy.ndimage import distance_transform_edt
-
-    depth_in_pause = distance_transform_edt(np.pad(~excerpt.truth.covered(excerpt.frames), 1))[1:]
-    depth_in_pause[excerpt.truth.start] += 0.5  # Without pauses, cut between two bouts.
-    slack = excerpt.frames // (4 * count)
-    even_cuts = np.arange(1, count) * excerpt.frames // count
-    cuts = (int(cut - slack + depth_in_pause[cut - slack : cut + slack + 1].argmax()) for cut in even_cuts)
-    return sorted({0, *cuts, excerpt.frames})
