@@ -1,6 +1,7 @@
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.engine.cluster import connect
 from tests import toy
 from tests.browser import chromium, firefox
-from tests.support import HARDIST, read_csv
+from tests.support import HARDIST, absolute_rows, read_csv, write_csv
 
 # No test may look for credentials anywhere but in its own environment.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -68,6 +69,23 @@ def finished(videos, client, tmp_path_factory):
 def unbroken(finished):
     """That run's predictions."""
     return read_csv(finished / "predictions.csv")
+
+
+@pytest.fixture(scope="session")
+def first_round(client, tmp_path_factory):
+    """A model of timelines from the first seconds of three drawn recordings. Tests copy its OUT to run there."""
+    folder, frames = tmp_path_factory.mktemp("first-round"), 210
+    rows = absolute_rows(draw_skeletons(folder, people=3, takes=1, untrimmed=True))
+    early = [
+        row | {"end_frame": min(int(row["end_frame"]), frames)} for row in rows if int(row["start_frame"]) < frames
+    ]
+    marks = {row["path"]: row | {"label": "annotated", "start_frame": 0, "end_frame": frames} for row in rows}
+    labels = write_csv(folder / "early.csv", [*marks.values(), *early])
+    options = {"settings": {"skeleton.fps": 30, "timeline.updates": 60}, "client": client, "quiet": True}
+    hardist.run(labels, out=folder / "out", **options)
+    return SimpleNamespace(
+        out=folder / "out", labels=labels, rows=rows, recordings=list(marks), seconds=frames / 30, options=options
+    )
 
 
 @pytest.fixture(scope="module", params=[chromium, firefox])

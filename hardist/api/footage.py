@@ -1,5 +1,6 @@
 """Footage without labels: name classes in words, search it, and choose what to label."""
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from typing import Unpack
@@ -9,6 +10,7 @@ from hardist.api.options import Options, Place, Places, paths_of, requested
 from hardist.core.clips import Kind
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.folders import kind_of
+from hardist.datasets.loading import find_annotated_parts
 from hardist.errors import InputError
 from hardist.errors import suggest as did_you_mean
 from hardist.methods.base import Method
@@ -115,7 +117,8 @@ def suggest(
     inputs: Places,
     *,
     out: Place,
-    count: int,
+    count: int | None = None,
+    minutes: float | None = None,
     export: str | None = None,
     format: Format | None = None,
     **options: Unpack[Options],
@@ -127,26 +130,40 @@ def suggest(
     model : a saved model, or a run's `out` for its best one.
     inputs : files, folders and manifests.
     out : where to keep the features and write `suggestions.csv`.
-    count : how many to choose.
+    count : how many clips or stretches to choose.
+    minutes : in place of `count`, how many minutes of recordings to choose.
     export : "boris", "elan" or "label-studio" also writes them to `export/` as that tool's files.
     format : "parquet" writes `suggestions.parquet`.
 
     Returns
     -------
     A manifest, the most useful first: `path`, the model's guess as `label`, its `probability`, and any stretch.
+    With `minutes` or a model of timelines, each stretch is a row labelled "annotated", followed by the bouts in it.
+    What the model was trained on, or a manifest among the `inputs` marks as annotated, is then left out.
 
     Examples
     --------
-    >>> hardist.suggest("runs/first", "footage", count=50, out="runs/next", export="elan")
+    >>> hardist.suggest("runs/first", "footage", minutes=5, out="runs/next", export="elan")
     """
     from hardist.io.annotations import TOOLS
-    from hardist.searching.suggest import suggest as suggest_clips
+    from hardist.searching.suggest import suggest_clips
 
-    _check_count("count", count)
+    if (count is None) == (minutes is None):
+        raise InputError("Say how much to suggest, with one of --minutes M (of recordings) and --count N (of clips).")
+    if count is not None:
+        _check_count("count", count)
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"`minutes` is {minutes:g}. Give a number above 0.")
     if export is not None and export not in TOOLS:
         raise InputError(f"Unknown annotation tool {export!r}. {did_you_mean(export, TOOLS)}")
-    with applying(model, inputs, out, options, format) as (session, loaded, clips):
-        return suggest_clips(session, loaded, clips, count, export)
+    places = paths_of(inputs)
+    with applying(model, places, out, options, format) as (session, loaded, clips):
+        if count is not None and loaded.card.task != "segment":
+            return suggest_clips(session, loaded, clips, count, export)
+        from hardist.searching.suggest_timelines import Request, suggest_stretches
+
+        marked = find_annotated_parts(places, loaded.method.kind)
+        return suggest_stretches(session, loaded, clips, marked, Request(count, minutes, export), os.fspath(model))
 
 
 def _method(job: Job, name: str, kind: Kind) -> Method:

@@ -43,7 +43,8 @@ def search(**given: Any) -> None:
 
 @click.command()
 @options.together(options.model, options.inputs, options.out)
-@click.option("--count", type=click.IntRange(1), required=True, metavar="N", help="How many to choose.")
+@click.option("--minutes", type=float, metavar="M", help="How many minutes of recordings to choose.")
+@click.option("--count", type=click.IntRange(1), metavar="N", help="Or how many clips or stretches.")
 @click.option(
     "--export",
     type=click.Choice(["boris", "elan", "label-studio"], False),
@@ -53,7 +54,8 @@ def search(**given: Any) -> None:
 def suggest(**given: Any) -> None:
     """Choose the clips or stretches most worth labelling next, as a manifest.
 
-    Its labels are the model's guesses. Correct them, and add them to those that you train on.
+    Its labels are the model's guesses. Correct them in OUT/report.html, save, and give that file to `run` as further
+    DATA.
     """
     options.print_table(hardist.suggest(**given))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 
-from hardist.core.clips import Clip, Dataset, Kind
+from hardist.core.clips import Clip, Dataset, Kind, RecordingKey, Stretch
 from hardist.core.clock import Clock
 from hardist.core.threads import map_ahead
 from hardist.datasets.annotated import read_annotated
@@ -208,11 +208,26 @@ def find_clips(places: Iterable[str], kind: Kind) -> list[Clip]:
             if not (names := clip_paths(url, visible_files(url), kind)):
                 raise InputError(f"{path} holds no {kind} clips. Give files, or a folder or manifest of them.")
             clips += [Clip(posixpath.join(path, n) if n else path, storage.join(url, n).rstrip("/")) for n in names]
-        elif suffix(url) in TABLE_SUFFIXES and storage.file_info(url) and (kind != kind_of(url) or _lists_paths(url)):
+        elif _is_manifest(url, kind):
             clips += read_manifest(url, labelled=False).clips
         else:
             clips.append(Clip(path, url))
     return clips
+
+
+def find_annotated_parts(places: Iterable[str], kind: Kind) -> dict[RecordingKey, list[Stretch]]:
+    """Collect the stretches that the manifests among these inputs mark as annotated."""
+    parts: dict[RecordingKey, list[Stretch]] = {}
+    for url in map(storage.absolute, places):
+        if _is_manifest(url, kind):
+            for recording, stretches in read_manifest(url, labelled=False).annotated_parts.items():
+                parts.setdefault(recording, []).extend(stretches)
+    return parts
+
+
+def _is_manifest(url: str, kind: Kind) -> bool:
+    is_table = suffix(url) in TABLE_SUFFIXES and storage.file_info(url) is not None
+    return is_table and (kind != kind_of(url) or _lists_paths(url))
 
 
 def _is_file(url: str) -> bool:

@@ -46,7 +46,7 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     ----------
     url : str
     labelled : bool
-        If not, labels and folds are not read.
+        If not, labels and folds are not read, and the rows that mark annotated parts are clips like the others.
     media : str, optional
         The URL of a folder in which the files are found by name.
     task : {"classify", "segment"}, optional
@@ -89,6 +89,10 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
             rows += [row._replace(clip=replace(row.clip, labels=(ANNOTATED,))) for row in rows]
         rows = _as_bouts(rows, table, dataset) if is_timeline else _as_clips(rows, table, dataset, is_predicted)
         dataset.folds, dataset.protocol = _folds([row.side for row in rows], cells, table.name)
+    elif "label" in table.header:
+        for row, label in zip(rows, table.column("label"), strict=True):
+            if is_mark([label]):
+                dataset.annotated_parts.setdefault(row.clip.recording, []).append(row.clip.stretch)
     dataset.clips = [row.clip for row in rows]
     if is_output and "predicted" not in table.header:
         dataset.model_labelled = {clip.url for clip in dataset.clips}

@@ -14,7 +14,7 @@ from hardist.evaluation.assessment import Assessment, Truth
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import clip_statistics, score_clips
 from hardist.pipeline.feature_store import FeatureStore
-from hardist.pipeline.final_models import HeldOut, save_models
+from hardist.pipeline.final_models import HeldOut, model_cards, save_models
 from hardist.pipeline.fitting import Examples, Fit, Validated, cross_validate
 from hardist.pipeline.held_out import write_predictions
 from hardist.pipeline.outputs import costs, publish, ranked
@@ -74,7 +74,7 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
             session, plan.clips, plan.classes, {label: (assessed[label], scored[label].scores) for label in results}
         )
         held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
-        save_models(session, plan, results, held_out, best=best)
+        save_models(session, plan, results, model_cards(session, plan, results, held_out), best)
 
     def pictures() -> dict[str, Any]:
         from hardist.report.pages.clips import mistake_loops

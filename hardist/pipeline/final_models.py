@@ -1,13 +1,14 @@
 """The models that a run leaves: each entry's fit on all examples, calibrated on its held-out scores."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardist.core.digest import digest
+from hardist.core.segments import Timeline
 from hardist.core.versions import versions
 from hardist.datasets.plan import Plan
 from hardist.evaluation.calibration import calibrate
@@ -32,19 +33,29 @@ class HeldOut(NamedTuple):
     """Further fields of the model's card."""
 
 
+def model_cards(
+    session: Session, plan: Plan, results: Mapping[str, Validated], held_out: Mapping[str, HeldOut]
+) -> dict[str, Card]:
+    """Make the card of each entry that has a final fit, by its label."""
+    return {label: _card(session, plan, result, held_out[label]) for label, result in results.items() if result.final}
+
+
 def save_models(
-    session: Session, plan: Plan, results: Mapping[str, Validated], held_out: Mapping[str, HeldOut], best: str
+    session: Session,
+    plan: Plan,
+    results: Mapping[str, Validated],
+    cards: Mapping[str, Card],
+    best: str,
+    labelled: Sequence[Timeline] = (),
 ) -> None:
-    """Save each entry's final fit as a model, unless it is there already, and make OUT stand for the `best` entry."""
-    trained_on = cache(partial(provenance, session, plan.files))
-    cards = {}
-    for label, result in results.items():
-        if result.final is None:
-            continue
-        cards[label] = _card(session, plan, result, held_out[label])
-        if saved_card(model_url(session.out, label)) != cards[label]:
-            state, _ = result.final.state()
-            session.results.save_model(label, Model(cards[label], result.entry.method, state, trained_on()))
+    """Save each entry's final fit as a model, unless it is there already, and make OUT stand for the `best` entry.
+
+    A model remembers which parts of the `labelled` timelines were annotated.
+    """
+    trained_on = cache(partial(provenance, session, plan.files, labelled))
+    for label, card in cards.items():
+        if (final := results[label].final) and saved_card(model_url(session.out, label)) != card:
+            session.results.save_model(label, Model(card, final.entry.method, final.state()[0], trained_on()))
     session.results.settle_models(best, cards, cards[best].data)
 
 

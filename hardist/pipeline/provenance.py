@@ -1,15 +1,21 @@
 """Whether the data that scores a model is new to it: not what it was trained on, and not its own output.
 
-A model keeps only hashes of its training files' contents and names, and of their groups.
+A model keeps only hashes of its training files' contents and names and of their groups, and the times that were
+annotated.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 
-from hardist.core.arrays import Arrays
-from hardist.core.clips import Dataset
+from hardist.core.arrays import Arrays, nest, part
+from hardist.core.clips import WHOLE, Dataset, Stretch
+from hardist.core.digest import digest
 from hardist.core.pool import Pool
 from hardist.core.segments import Timeline
 from hardist.datasets.files import ClipFile, Failure
@@ -22,10 +28,12 @@ from hardist.pipeline.session import Session
 _LITTLE = 200 << 20
 """Bytes that are read here sooner than a cluster starts."""
 _LEAST_MATCHES = 3
+_ANNOTATED = "annotated"
+_EVERYONE = ""
 
 
-def provenance(session: Session, files: Sequence[ClipFile]) -> Arrays:
-    """Make `Model.provenance` from the files that it is trained on."""
+def provenance(session: Session, files: Sequence[ClipFile], labelled: Sequence[Timeline] = ()) -> Arrays:
+    """Make `Model.provenance` from the files that it is trained on, and any timelines that are `labelled` in them."""
     known = _fingerprints_by_url(session, files, download=False)
     names = [storage.basename(url) for url, found in known.items() if not found.has_source]
     texts = {
@@ -34,38 +42,66 @@ def provenance(session: Session, files: Sequence[ClipFile]) -> Arrays:
         "file_names": names,
         "recording_names": list(map(recording_name, names)),
     }
-    return {name: np.unique(_hashes(listed)) for name, listed in texts.items()}
+    rows = [
+        (alias, timeline.person or _EVERYONE, *span)
+        for timeline in labelled
+        if timeline.url in known
+        for alias in [*known[timeline.url].contents, recording_name(storage.basename(timeline.url))]
+        for span in _annotated_seconds(timeline)
+    ]
+    annotated = {
+        "recordings": _hashes(row[0] for row in rows),
+        "people": _hashes(row[1] for row in rows),
+        "seconds": np.array([row[2:] for row in rows]),
+    }
+    hashes = {name: np.unique(_hashes(listed)) for name, listed in texts.items()}
+    return hashes | nest(**{_ANNOTATED: annotated if rows else {}})
+
+
+def trained_stretches(session: Session, trained_on: Arrays, files: Sequence[ClipFile]) -> list[list[Stretch]]:
+    """Give for each file the stretches that a model has learnt from: all of it, if the model does not say which."""
+    annotated = part(trained_on, _ANNOTATED)
+    everyone = _hashes([_EVERYONE])
+
+    def stretches(aliases: Sequence[str], person: str | None) -> list[Stretch]:
+        if not aliases or not annotated:
+            return [WHOLE] if aliases else []
+        rows = np.isin(annotated["recordings"], _hashes(aliases))
+        if person is not None:
+            rows &= np.isin(annotated["people"], [*everyone, *_hashes([person])])
+        spans = np.unique(annotated["seconds"][rows], axis=0).tolist()
+        return [Stretch(start, None if end == math.inf else end, "seconds") for start, end in spans]
+
+    met = {url: aliases for url, _, aliases in _met_files(session, trained_on, files)}
+    return [stretches(met.get(file.url, ()), file.clip.person) for file in files]
+
+
+def is_new_to(session: Session, trained_on: Arrays, files: Sequence[ClipFile]) -> np.ndarray:
+    """Mark the files of which a model surely met neither the footage nor the group."""
+    if not trained_on:
+        return np.zeros(len(files), bool)
+    met, groups = {url for url, _, _ in _met_files(session, trained_on, files)}, _met_groups(trained_on, files)
+    return np.array([file.url not in met and file.clip.group not in groups for file in files], bool)
+
+
+def content_keys(session: Session, files: Sequence[ClipFile]) -> np.ndarray:
+    """Give each clip a hash of its file's content, its stretch and its person, which stays when the file is moved."""
+    known = _fingerprints_by_url(session, files, download=False)
+    return _hashes(digest(known[file.url].contents[:1] or file.url, replace(file.clip, path="").name) for file in files)
 
 
 def overlap_caveats(session: Session, trained_on: Arrays, files: Sequence[ClipFile], unit: str = "clips") -> list[str]:
     """Write sentences for the headline, if the model has met any of these recordings or their groups."""
     if not trained_on:
         return [f"This model does not record what it was trained on. The score is flattered if it met these {unit}."]
-    hashes = {name: set(array.tolist()) for name, array in trained_on.items()}
-
-    def has_met(what: str, *texts: str) -> bool:
-        return not hashes.get(what, set()).isdisjoint(_hashes(texts).tolist())
-
-    same, namesakes = set(), set()
-    for url, found in _fingerprints_by_url(session, files, download=True).items():
-        name = storage.basename(url)
-        if has_met("files", *found.contents):
-            same.add(url)
-        # Contents cannot be compared between formats, such as a video and DeepLabCut's poses of it.
-        elif (
-            not found.has_source
-            and has_met("recording_names", recording_name(name))
-            and not has_met("file_names", name)
-        ):
-            namesakes.add(url)
-
+    known_by = {url: how for url, how, _ in _met_files(session, trained_on, files)}
     caveats = []
-    if count := sum(file.url in same for file in files):
+    if count := sum(known_by.get(file.url) == "content" for file in files):
         caveats.append(f"{count} of the {len(files)} {unit} are from footage that the model was trained on")
-    if count := sum(file.url in namesakes for file in files):
+    if count := sum(known_by.get(file.url) == "name" for file in files):
         caveats.append(f"{count} of the {len(files)} {unit} are named after footage that the model was trained on")
     groups = {file.clip.group for file in files if file.clip.group is not None}
-    if count := sum(has_met("groups", group) for group in groups):
+    if count := len(_met_groups(trained_on, files)):
         caveats.append(f"{count} of the {len(groups)} groups have the name of one that the model was trained on")
     return [f"{caveat}, which flatters the score." for caveat in caveats]
 
@@ -89,6 +125,41 @@ def unchanged_bout_caveats(dataset: Dataset, pairs: Iterable[tuple[Timeline, Tim
         matches += count
         exported += count if truth.url in dataset.model_labelled else 0
     return _own_output(matches if matches >= max(total / 2, _LEAST_MATCHES) else exported, total, "labelled bouts")
+
+
+def _annotated_seconds(timeline: Timeline) -> list[list[float]]:
+    """Give the start and end of each annotated part. A whole recording goes from 0 to infinity."""
+    parts, clock = timeline.seen, timeline.clock
+    if parts is None or parts.lengths.sum() == clock.frames:
+        return [[0, math.inf]]
+    return list(clock.seconds(np.column_stack([parts.start, parts.end])).tolist())
+
+
+def _met_files(
+    session: Session, trained_on: Arrays, files: Sequence[ClipFile]
+) -> Iterator[tuple[str, Literal["content", "name"], list[str]]]:
+    """Find the files that a model has met. Each comes as its URL, how it is known, and the texts it is known by."""
+    hashes = {name: set(trained_on[name].tolist()) for name in trained_on if not name.startswith(_ANNOTATED)}
+
+    def has_met(what: str, *texts: str) -> bool:
+        return not hashes.get(what, set()).isdisjoint(_hashes(texts).tolist())
+
+    for url, found in _fingerprints_by_url(session, files, download=True).items() if hashes else ():
+        name = storage.basename(url)
+        if has_met("files", *found.contents):
+            yield url, "content", found.contents
+        # Contents cannot be compared between formats, such as a video and DeepLabCut's poses of it.
+        elif (
+            not found.has_source
+            and has_met("recording_names", recording_name(name))
+            and not has_met("file_names", name)
+        ):
+            yield url, "name", [recording_name(name)]
+
+
+def _met_groups(trained_on: Arrays, files: Sequence[ClipFile]) -> set[str]:
+    groups = list({file.clip.group for file in files if file.clip.group is not None})
+    return set(compress(groups, np.isin(_hashes(groups), trained_on.get("groups", ()))))
 
 
 def _bouts(timeline: Timeline) -> set[tuple[str, int, int]]:

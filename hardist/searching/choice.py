@@ -1,4 +1,4 @@
-"""Which candidates are most worth a label: those that stand for many of which the model is unsure."""
+"""Active learning for clips: choose those that stand for many of which the model is unsure."""
 
 import heapq
 
@@ -11,7 +11,7 @@ _POOL_FACTOR, _LARGEST_POOL = 16, 10_000
 
 
 def margins(scores: np.ndarray, *, multilabel: bool) -> np.ndarray:
-    """(n,) how far each row of log odds is from another answer."""
+    """Say how far each row of log odds is from another answer."""
     if multilabel:
         return np.asarray(np.abs(scores).min(axis=1))
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
@@ -19,7 +19,7 @@ def margins(scores: np.ndarray, *, multilabel: bool) -> np.ndarray:
 
 
 def uncertain_and_varied(margin: np.ndarray, vectors: np.ndarray, *, count: int) -> np.ndarray:
-    """Greedy facility location, in which a candidate counts for more the less certain it is.
+    """Pick by greedy facility location, in which a candidate counts for more the less certain it is.
 
     Each pick is the candidate that most raises the weighted sum, over all, of the cosine to the nearest pick. So a
     near repeat of a pick adds nothing, and a lone outlier little.

@@ -1,4 +1,4 @@
-"""`suggest`: the clips, or stretches of recordings, that are most worth labelling next."""
+"""`suggest` with a model of clips: the clips, or windows of recordings, that are most worth labelling next."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,19 +31,19 @@ _SKETCH = 512
 """Vectors are folded to this length, so that those of a whole archive fit in memory."""
 
 
-def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, tool: str | None) -> Table:
-    """`tool` is an annotation tool to export to, if any."""
+def suggest_clips(session: Session, model: Model, clips: Sequence[Clip], count: int, tool: str | None) -> Table:
+    """Choose so many clips. `tool` is an annotation tool to export them to, if any."""
     found, missing = locate(clips)
     files, tally = list(distinct(list(found.values())).values()), Tally(dict(missing))
     reader = Reader(
         model.method,
         model.state,
         _windowing(model),
-        partial(_judged, model.method.head, model.state),
+        partial(_scores_and_sketches, model.method.head, model.state),
         needs_seconds=False,
     )
     scanned = scan_files(session, files, reader, tally, stage="suggest")
-    windows = Windows.joined([replace(own, clip=own.clip + position) for position, own in scanned])
+    windows = Windows.joined([replace(cut, clip=cut.clip + position) for position, cut in scanned])
     counts = tally.close(session, len(files) + len(dict(missing)))
 
     chosen, rows, shown = list[ClipFile](), [], []
@@ -62,7 +62,7 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
         session.progress.tell(f"The footage has only {len(chosen)} clips or stretches to suggest.")
 
     columns = ClipColumns([file.clip for file in chosen])
-    cells = [[_path(file), *row, *columns.cells(file.clip)] for file, row in zip(chosen, rows, strict=True)]
+    cells = [[manifest_path(file), *row, *columns.cells(file.clip)] for file, row in zip(chosen, rows, strict=True)]
     table = write_table(session, "suggestions", ["path", "label", "probability", *columns.names], [cells])
     write_job_metrics(session, "suggest", counts, method=model.method.name, calibrated=model.card.calibrated)
     write_clip_suggestions_page(session, shown, model)
@@ -70,16 +70,15 @@ def suggest(session: Session, model: Model, clips: Sequence[Clip], count: int, t
 
 
 def _windowing(model: Model) -> Windowing:
-    """Windows as long as a typical training clip, which do not overlap. Clips like those stay whole."""
-    card, fps = model.card, model.method.source.fps or 0
-    lengths = card.clip_frames or [0]
+    """Choose windows as long as a typical training clip, which do not overlap. Clips like those stay whole."""
+    fps, lengths = model.method.source.fps or 0, model.card.clip_frames or [0]
     length = whole_periods(max(float(np.median(lengths)), _SHORTEST_SECONDS * fps), model.method)
-    longest = 3 * length // 2 if card.task == "segment" else max(3 * max(lengths), _LONGEST_CLIP_SECONDS * fps)
+    longest = max(3 * max(lengths), _LONGEST_CLIP_SECONDS * fps)
     return Windowing(length, length, int(longest))
 
 
-def _judged(head: Head, state: Arrays, windows: Sequence[Features]) -> np.ndarray:
-    """For each window its scores, and then the sketch of its vector or, if it has none, of those scores."""
+def _scores_and_sketches(head: Head, state: Arrays, windows: Sequence[Features]) -> np.ndarray:
+    """Give for each window its scores, and then the sketch of its vector or, if it has none, of those scores."""
     rows = []
     for window, scores in zip(windows, head.score(state, windows), strict=True):
         vector = head.vector(state, window)
@@ -88,13 +87,13 @@ def _judged(head: Head, state: Arrays, windows: Sequence[Features]) -> np.ndarra
 
 
 def _sketch(vector: np.ndarray) -> np.ndarray:
-    """A count sketch: sums of entries under fixed random signs, which keep inner products on average."""
+    """Make a count sketch: sums of entries under fixed random signs, which keep inner products on average."""
     signs = np.random.default_rng(0).integers(2, size=len(vector), dtype=np.int8) * 2 - 1
     return np.bincount(np.arange(len(vector)) % _SKETCH, vector * signs, _SKETCH)
 
 
 def _as_clips(files: Sequence[ClipFile], windows: Windows) -> list[ClipFile]:
-    """A clip that was not cut stays as it was given, and a window becomes a stretch in seconds."""
+    """Turn windows into stretches in seconds. A clip that was not cut stays as it was given."""
     clips = [files[clip] for clip in windows.clip]
     for row in np.flatnonzero(~windows.whole):
         start, end = round(float(windows.start[row]), 3), round(float(windows.end[row]), 3)
@@ -102,14 +101,14 @@ def _as_clips(files: Sequence[ClipFile], windows: Windows) -> list[ClipFile]:
     return clips
 
 
-def _path(file: ClipFile) -> str:
-    """As the user wrote it, unless that was relative to a manifest, and so would lead nowhere in another one."""
+def manifest_path(file: ClipFile) -> str:
+    """Give a path as the user wrote it, unless it was relative to a manifest, and would lead nowhere in another one."""
     clip = file.clip
     return clip.path if storage.absolute(clip.path) == clip.url else storage.public(clip.url)
 
 
 def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses: Predictions, tool: str) -> None:
-    """A timeline for each recording, of which only the suggested stretches count as annotated."""
+    """Export a timeline for each recording, of which only the suggested stretches count as annotated."""
     members = defaultdict(list)
     for row, file in enumerate(chosen):
         members[file.url, file.clip.person].append(row)
@@ -118,8 +117,8 @@ def _export(session: Session, model: Model, chosen: Sequence[ClipFile], guesses:
     timelines = []
     for (url, person), rows in members.items():
         clock = require_clock(session, chosen[rows[0]], model.method.settings)
-        own, labels = np.nonzero(marked[rows])
-        start, end = np.array([chosen[row].clip.stretch.frames(clock.times) for row in rows])[own].T
-        segments = Segments.of(start, end, labels, guesses.probability[rows][own]).sorted()
+        picks, labels = np.nonzero(marked[rows])
+        start, end = np.array([chosen[row].clip.stretch.frames(clock.times) for row in rows])[picks].T
+        segments = Segments.of(start, end, labels, guesses.probability[rows][picks]).sorted()
         timelines.append(Timeline(chosen[rows[0]].clip.path, url, clock, guesses.classes, segments, person))
     write_export(session, timelines, tool, partly=True)

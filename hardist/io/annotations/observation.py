@@ -89,7 +89,7 @@ class Recording:
     """Unique within the export, and fit to be a file's name."""
     timelines: Sequence["Timeline"]
     partly: bool
-    """Whether nothing is claimed about the time between the segments."""
+    """Whether only a timeline's `seen` parts count as annotated or, if it has none, only its segments."""
     video: str | None = None
     """For a pose file, the video that it was made from."""
 
@@ -109,11 +109,12 @@ class Recording:
             subject = "" if timeline.person is None else f"person {timeline.person}"
             for action, start, end in zip(timeline.actions, timeline.starts, timeline.ends, strict=True):
                 yield Event(action, float(start), float(end), subject)
-            if not len(timeline.segments) and subject and not self.partly:
+            if self.partly:
+                parts = timeline.segments if timeline.seen is None else timeline.seen
+                starts, ends = timeline.clock.seconds([parts.start, parts.end]).tolist()
+                yield from (Event(ANNOTATED, *span, subject) for span in merged(zip(starts, ends, strict=True)))
+            elif not len(timeline.segments) and subject:
                 yield Event(ANNOTATED, 0, timeline.clock.end, subject)
-        if self.partly:
-            spans = [(float(a), float(b)) for t in self.timelines for a, b in zip(t.starts, t.ends, strict=True)]
-            yield from (Event(ANNOTATED, start, end) for start, end in merged(spans))
 
 
 def actions_of(recordings: Sequence[Recording]) -> list[str]:

@@ -94,7 +94,8 @@ def export(
     folder : str
         The path or URL at which the files will lie, for their links to the recordings.
     partly : bool
-        Whether the segments are all that was looked at. The rest is then not read back as background.
+        Whether a timeline's `seen` parts, or else its segments, are all that is to be watched. The rest is then not
+        read back as background.
     videos : mapping, optional
         By the URL of a pose file, its video. The tool then plays that.
 

@@ -9,7 +9,7 @@ from hardist.core.arrays import Arrays, nest, part
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import doing
-from hardist.core.segments import Findings
+from hardist.core.segments import BACKGROUND, Findings, Segments
 from hardist.methods.base import Method
 from hardist.methods.scores import score_clips
 from hardist.pipeline.fitting import Examples, Fit
@@ -43,6 +43,13 @@ class LabelledRecording:
         bouts, clips = truth.segments.on_clock(*clocks, keep_brief=True), self.joined[method] if self.joined else ()
         whole = Excerpt(features, 0, features.frames, bouts, self.group, clips)
         return [whole.part(watched.start, watched.end) for watched in annotated.on_clock(*clocks, keep_brief=True)]
+
+    def annotated_in(self, stretches: Segments) -> "LabelledRecording":
+        """Give the same recording as if only these stretches of it had been watched."""
+        truth = self.labels.truth
+        parts = Segments.runs(np.where(stretches.covered(truth.clock.frames), 0, BACKGROUND))
+        bouts = Segments.concatenate(truth.segments.within(part.start, part.end) for part in parts)
+        return replace(self, labels=Labels(replace(truth, segments=bouts, seen=parts), parts))
 
     def digest(self) -> str:
         truth, annotated = self.labels

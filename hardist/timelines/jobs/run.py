@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hardist.pipeline.final_models import HeldOut, save_models
+from hardist.pipeline.final_models import HeldOut, model_cards, save_models
 from hardist.pipeline.fitting import Validated, cross_validate
 from hardist.pipeline.job import Entry
 from hardist.pipeline.outputs import costs, publish, ranked
@@ -39,7 +39,9 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
         methods = ranked(entries, figures, estimates)
         write_scored_segments(session, scored)
         held_out = {label: _held_out(result, scored[label]) for label, result in results.items()}
-        save_models(session, data.plan, results, held_out, best=next(iter(methods)))
+        cards = model_cards(session, data.plan, results, held_out)
+        labelled = [recording.labels.truth for recording in data.examples.recordings]
+        save_models(session, data.plan, results, cards, next(iter(methods)), labelled)
 
     depends_on = [
         [fit.outcome_name for result in results.values() for fit in result.fits],
