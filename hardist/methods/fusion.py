@@ -1,4 +1,4 @@
-"""`a+b`: several heads as one."""
+"""Fusion (`a+b`): several heads combined into one."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from hardist.methods.skeleton_input import SkeletonHead
 
 _WITHOUT_POSES = "without_poses"
 _LEAST_PICTURE_SHARE = 0.5
-"""With less of a sum of kernels, the methods on pictures cannot answer by themselves."""
+"""If the methods on pictures hold less than this share of a sum of kernels, they cannot answer by themselves."""
 
 
 class FusionHead(Head):
@@ -53,7 +53,8 @@ class FusionHead(Head):
         kernel_heads = {name: head for name, head in self.heads.items() if isinstance(head, KernelHead)}
         if len(kernel_heads) == len(self.heads):
             return self._fit_kernel_sum(pool, kernel_heads, trainings)
-        states, held_out = {}, []
+        states = {}
+        held_out = []
         for name, head in self.heads.items():
             training = trainings[name]
             checkpoints = training.checkpoints.within(name, training.cache_keys.get(name), head.fit_key())
@@ -63,7 +64,8 @@ class FusionHead(Head):
 
     def _fit_kernel_sum(self, pool: Pool, heads: Mapping[str, KernelHead], trainings: Mapping[str, Training]) -> Arrays:
         """Fit one SVM on all kernels. If it rests mostly on poses, fit a second for clips in which nobody is found."""
-        encoders, channels = {}, {}
+        encoders = {}
+        channels = {}
         for name, head in heads.items():
             encoders[name], channels[name] = fit_channel(pool, head, trainings[name])
 

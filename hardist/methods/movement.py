@@ -22,7 +22,8 @@ def movement(features: Features) -> np.ndarray:
 
 def _joint_speed(features: Features) -> np.ndarray:
     """Give the mean displacement of the joints as a share of the body's size, for the person who moves most."""
-    joints, frames = features["joints"], np.arange(features.frames)
+    joints = features["joints"]
+    frames = np.arange(features.frames)
     before, now, after = (joints.take(frames + offset, axis=0, mode="clip") for offset in (-_LAG, 0, _LAG))
     size = now.var(axis=2).mean(axis=2) ** 0.5
     displacement = np.abs(after - before).mean(axis=(2, 3))
@@ -30,12 +31,13 @@ def _joint_speed(features: Features) -> np.ndarray:
 
 
 def _rate_of_change(features: Features) -> np.ndarray:
-    """Sum the rows of each frame, and give how fast those sums change. Where there are no rows, nothing does."""
+    """Sum the rows of each frame, and measure how fast those sums change. Frames without rows get 0."""
     largest = max(features.values(), key=np.size).reshape(len(features.time), -1)
     rows = np.nan_to_num(largest[:, :: -(-largest.shape[1] // _COLUMNS)].astype(np.float32))
     order = np.argsort(features.time, kind="stable")
     times, firsts = np.unique(features.time[order].astype(int), return_index=True)
-    sums, gaps = np.add.reduceat(rows[order], firsts), np.diff(times)
+    sums = np.add.reduceat(rows[order], firsts)
+    gaps = np.diff(times)
     rates = np.abs(np.diff(sums, axis=0)).mean(axis=1) / gaps
     by_frame = np.zeros(features.frames)
     by_frame[times[0] : times[-1]] = np.where(gaps <= REACH, rates, 0).repeat(gaps)

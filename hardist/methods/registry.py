@@ -74,7 +74,7 @@ def find_recipe(name: str) -> Recipe:
 
 
 def kinds_taken(name: str) -> list[Kind]:
-    """The kinds of file that a method takes, or that all parts of a fusion do, the usual one first."""
+    """List the kinds of file that a method takes, the usual one first. A fusion takes those that all parts take."""
     first, *others = _recipes(name).values()
     kinds = [kind for kind in first.inputs if all(kind in other.inputs for other in others)]
     if not kinds:
@@ -83,8 +83,9 @@ def kinds_taken(name: str) -> list[Kind]:
 
 
 def create_method(name: str, settings: Settings, kind: Kind | None = None) -> Method:
-    """The method called `name`, or for `a+b` the fusion of several, for files of `kind` or of its usual kind."""
-    recipes, taken = _recipes(name), kinds_taken(name)
+    """Create the method `name`, or for `a+b` a fusion, for files of `kind` (by default its usual kind)."""
+    recipes = _recipes(name)
+    taken = kinds_taken(name)
     kind = kind or taken[0]
     if kind not in taken:
         raise InputError(
@@ -101,7 +102,7 @@ def create_method(name: str, settings: Settings, kind: Kind | None = None) -> Me
 
 
 def settled(method: Method, inspect: Inspect) -> Method:
-    """The method with every open setting pinned, so that its features and its model can be made again."""
+    """Infer and pin every open setting of a method, so that its features and its model can be reproduced."""
     for name in method.inputs:
         pinned = method.inputs[name].settle(inspect)
         if pinned:

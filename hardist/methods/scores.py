@@ -13,7 +13,8 @@ from hardist.learning.splits import inner_folds
 from hardist.methods.base import Head, Training
 from hardist.methods.movement import movement
 
-_CLIPS_MEASURED, _FEWEST_MEASURED = 96, 5
+_CLIPS_MEASURED = 96
+_FEWEST_MEASURED = 5
 _OFTEN_EMPTY = 0.3
 _CALMER_SHARE = 0.1
 _BULKY = 1 << 20
@@ -40,9 +41,9 @@ class ClipStatistics(NamedTuple):
 
 
 def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = True) -> tuple[Arrays, np.ndarray]:
-    """The state, fitted on the classes that have a training clip, and which classes those are.
+    """Fit a head on the classes that have a training clip. Return its state and a mask of those classes.
 
-    It is kept among the checkpoints. Without `keep_bulky` that is not so if it holds many training clips' vectors.
+    The state is saved as a checkpoint, unless `keep_bulky` is false and it holds many training clips' vectors.
     """
     present = train.targets.sum(axis=0) > 0
     held_out = train.held_out and replace(train.held_out, targets=train.held_out.targets[:, present])
@@ -59,7 +60,7 @@ def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = T
 def score_clips(
     pool: Pool, head: Head, state: Arrays, present: np.ndarray, clips: Sequence[FeatureHandle]
 ) -> ClipScores:
-    """A class that the state never saw scores below all others."""
+    """Score clips on the workers. A class that the state never saw scores below all others."""
     with doing("scoring"):
         results = pool.map(score_batch, batches(clips, batch_size(len(clips))), head, pool.share(state))
     known, empty = ClipScores.concatenated(results)
@@ -69,7 +70,7 @@ def score_clips(
 
 
 def score_batch(clips: Sequence[FeatureHandle], head: Head, state: Arrays) -> ClipScores:
-    """Only a few clips' features are in memory at a time."""
+    """Score a batch of clips, with only a few clips' features in memory at a time."""
     described, empty = [], []
     for features in load_each(clips):
         described.append(head.describe(state, features))
@@ -78,7 +79,10 @@ def score_batch(clips: Sequence[FeatureHandle], head: Head, state: Arrays) -> Cl
 
 
 def inner_scores(pool: Pool, head: Head, train: Training, folds: int) -> np.ndarray:
-    """(clips, classes) each training clip's scores from a fit without its fold, or 0 where no fit is possible."""
+    """Cross-validate within the training clips.
+
+    Returns (clips, classes): each clip's scores from a fit without its fold, or 0 where no fit is possible.
+    """
     scores = np.zeros(train.targets.shape)
     for fitting, held_out in inner_folds(train.targets, train.groups, folds, head.settings.seed):
         if train.targets[fitting].any(axis=0).sum() > 1:
@@ -98,13 +102,13 @@ def clip_statistics(pool: Pool, train: Training) -> ClipStatistics:
 
 
 def _samples(train: Training) -> list[Sequence[FeatureHandle]]:
-    """A few clips of each action."""
+    """Sample a few clips of each action."""
     random = np.random.default_rng(0)
-    actions = [own for own in train.targets.T[: -1 if train.background else None] if own.any()]
-    each = max(_CLIPS_MEASURED // len(actions), _FEWEST_MEASURED)
-    return [train.subset(random.permutation(np.flatnonzero(own))[:each]).clips for own in actions]
+    actions = [members for members in train.targets.T[: -1 if train.background else None] if members.any()]
+    clips_per_action = max(_CLIPS_MEASURED // len(actions), _FEWEST_MEASURED)
+    return [train.subset(random.permutation(np.flatnonzero(members))[:clips_per_action]).clips for members in actions]
 
 
 def _measure(clips: Sequence[FeatureHandle]) -> np.ndarray:
-    """Give, as (3, clips), their frames, whether they are empty, and their mean movement."""
+    """Measure each clip's frames, whether it is empty, and its mean movement, as (3, clips)."""
     return np.transpose([(clip.frames, clip.empty, movement(clip).mean()) for clip in load_each(clips)])

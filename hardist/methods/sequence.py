@@ -17,15 +17,15 @@ class SequenceHead(Head):
 
     @abstractmethod
     def chains(self, state: Arrays) -> Chains:
-        """The HMM of each class."""
+        """Return the HMM of each class."""
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
-        """The log-likelihood of each class, for each frame."""
+        """Score each class by its log-likelihood per frame."""
         chains = self.chains(state)
         longest = int(np.diff(chains.first).max())
         scores = np.zeros((len(clips), len(chains.first) - 1))
         for row, emissions in enumerate(clip["emissions"] for clip in clips):
-            if 0 < len(emissions) < longest:  # Slowed down until every class can explain it.
+            if 0 < len(emissions) < longest:  # Repeat frames until every class's HMM has enough.
                 emissions = emissions.repeat(-(-longest // len(emissions)), axis=0)
             if len(emissions):
                 scores[row] = log_likelihoods(emissions, chains) / len(emissions)

@@ -108,7 +108,7 @@ class SkeletonInput(Input):
 
 
 def summaries(inspect: Inspect, settings: SkeletonSettings) -> list[FileSummary]:
-    """What each file of a data set shows, less those that cannot be read."""
+    """Summarise each file of a data set, leaving out those that cannot be read."""
     outcomes = inspect(summarise, settings)
     found = [FileSummary(*outcome) for outcome in outcomes if not isinstance(outcome, ClipError)]
     if not found:
@@ -131,7 +131,7 @@ class SkeletonHead(Head):
 
     @property
     def bones(self) -> body.Bones:
-        """Those of the layout, for a head that cannot do without."""
+        """The layout's bones, for a head that requires them."""
         if not self.layout.bones:
             raise InputError(
                 f"The method {self.name!r} needs bones, and the {self.layout.name} of these files fit no built-in "
@@ -145,28 +145,28 @@ class SkeletonHead(Head):
         return self.layout.hips if self.skeleton.turn_hips else None
 
     def reference_lengths(self, pool: Pool, train: Training) -> np.ndarray:
-        """(bones,) the typical build of the people in the training clips, for `normalise`."""
+        """Measure the typical (bones,) bone lengths of the people in the training clips, for `normalise`."""
         if not self.layout.bones:
             return np.zeros(0, np.float32)
         return body.reference_lengths(np.concatenate(pool.map(_proportions, typical_clips(train), self.layout.bones)))
 
     def normalise(self, joints: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """(..., J, D) poses with the root at the origin, the reference build and, if so set, the hips along +x."""
+        """Normalise (..., J, D) poses: root at the origin, reference bone lengths and, if set, hips along +x."""
         return body.normalise(joints, lengths, bones=self.layout.bones, hips=self.turning_hips)
 
 
 def skeleton_recipe(head: type[SkeletonHead]) -> Recipe:
-    """A method that puts this head on every source of poses."""
+    """Make a recipe that puts this head on every source of poses."""
     return Recipe({"skeleton": SkeletonInput, "video": TrackedInput}, head)
 
 
 def typical_clips(train: Training) -> list[Sequence[FeatureHandle]]:
-    """In batches, evenly spread training clips: enough to learn what bodies and poses are like."""
+    """Pick evenly spaced training clips, in batches: enough to learn what bodies and poses are like."""
     return batches(train.clips[:: -(-len(train.clips) // _TYPICAL_CLIPS)], 128)
 
 
 def seen_frames(arrays: Arrays) -> np.ndarray:
-    """The rows in which the first person was really found; in a window with none of those, all rows."""
+    """Find the rows in which the first person was really detected. If there are none, return all rows."""
     seen = arrays["seen"][:, 0]
     return np.flatnonzero(seen) if seen.any() else np.arange(len(seen))
 

@@ -129,7 +129,7 @@ class TrackedInput(Input):
         }
 
     def check(self) -> None:
-        """Raise unless the poses that are found in video can serve."""
+        """Raise `InputError` unless the joints that are found in video fit the layout."""
         require_extra()
         if layout := self.settings[SkeletonSettings].layout:
             names = self.settings[TrackingSettings].joint_names

@@ -27,7 +27,7 @@ class VideoSource(Source):
 
     video: VideoSettings
     people: TrackingSettings = field(default_factory=TrackingSettings)
-    """For a clip of one person, of whom it gives a crop."""
+    """The tracking settings for a clip of one person, which is cropped to that person."""
 
     @property
     def fps(self) -> float:

@@ -2,7 +2,7 @@
 
 Birds are ranked now and then into roosters, who search about themselves, hens, who follow a rooster and steal from
 another bird, and chicks, who follow a mother. A bird keeps a move only if it is better. The improved swarm starts
-from a good point set, moves the three groups in turn, and lets each bird look afar after its move.
+from a good point set, moves the three groups in turn, and lets each bird try a random jump after its move.
 """
 
 import itertools
@@ -23,7 +23,7 @@ RANK_EVERY = 10
 ROOSTERS, CHICKS = 0.15, 0.15
 """Shares of the population. The rest are hens, and half of those are mothers."""
 SIGHT = 0.25, 0.2, 0.1
-"""The paper's b: how far roosters, hens and chicks look afar."""
+"""The paper's b: the size of the random jump of roosters, hens and chicks."""
 SMALLEST_POPULATION = 5
 
 _LARGEST_EXPONENT = 30  # A step of e^30 leaves the cube as surely as one that overflows.
@@ -66,7 +66,7 @@ class PooledFitness:
 def search(
     fitness: Fitness, dimensions: int, *, population: int, improved: bool, seed: int, start: Swarm | None = None
 ) -> Iterator[Swarm]:
-    """The swarm at its start and after every iteration, without end.
+    """Yield the swarm at its start and after every iteration, without end.
 
     Random numbers depend only on the seed and the iteration, so a search from a `start` that an earlier one
     yielded goes on exactly as that one did.
@@ -85,7 +85,10 @@ def search(
 
 
 def good_point_set(count: int, dimensions: int) -> np.ndarray:
-    """(count, D) points that fill the cube evenly: frac(i 2 cos(2 pi j / p)), with p the first prime from 2 D + 3."""
+    """Make (count, D) points that fill the unit cube evenly.
+
+    They are frac(i 2 cos(2 pi j / p)), where p is the first prime from 2 D + 3.
+    """
     prime = next(p for p in itertools.count(2 * dimensions + 3) if all(p % k for k in range(2, math.isqrt(p) + 1)))
     return np.outer(np.arange(1, count + 1), 2 * np.cos(2 * np.pi * np.arange(1, dimensions + 1) / prime)) % 1
 
@@ -114,7 +117,8 @@ class _Flock:
 
     def __init__(self, x: np.ndarray, f: np.ndarray, random: np.random.Generator) -> None:
         self.x, self.f = x, f
-        roosters, chicks = max(2, round(ROOSTERS * len(x))), max(1, round(CHICKS * len(x)))
+        roosters = max(2, round(ROOSTERS * len(x)))
+        chicks = max(1, round(CHICKS * len(x)))
         self.roosters, self.hens, self.chicks = np.split(np.arange(len(x)), [roosters, len(x) - chicks])
         self.mates = random.choice(self.roosters, len(self.hens))
         self.mothers = random.choice(random.choice(self.hens, len(self.hens) // 2, replace=False), chicks)
@@ -147,5 +151,5 @@ class _Flock:
 
 
 def _exp(difference: np.ndarray, relative_to: np.ndarray | float = 1.0) -> np.ndarray:
-    """A column of exp(difference / (|relative_to| + eps)) that cannot overflow."""
+    """Compute exp(difference / (|relative_to| + eps)) as a column, without overflow."""
     return np.exp(np.minimum(difference / (np.abs(relative_to) + 1e-100), _LARGEST_EXPONENT))[:, None]

@@ -12,7 +12,10 @@ from hardist.report.style import INK, figure
 from hardist.report.view import Panel, View
 
 _COUNTS = (2, 3, 4, 6, 8, 12)
-_MOST_CLIPS, _MOST_FOLDS, _MOST_ITERATIONS, _RANDOM_CHOICES = 250, 3, 15, 10
+_MOST_CLIPS = 250
+_MOST_FOLDS = 3
+_MOST_ITERATIONS = 15
+_RANDOM_CHOICES = 10
 
 
 def accuracy_by_joints(view: View, head: SwarmChoice) -> Panel:
@@ -49,11 +52,14 @@ def accuracy_by_joints(view: View, head: SwarmChoice) -> Panel:
 def _choices(
     head: SwarmChoice, stand_in: StandIn, split: Split, groups: np.ndarray, counts: list[int]
 ) -> list[tuple[str, Joints]]:
-    """Each way of choosing, for each count, from the training side of the split."""
-    train, total, seed = split[0], len(head.layout.joints), head.settings.seed
+    """Choose joints in each way and for each count, using only the training side of the split."""
+    train = split[0]
+    total = len(head.layout.joints)
+    seed = head.settings.seed
     inner = inner_folds(stand_in.targets[train], groups[train], head.cso.inner_folds, seed)
     loss = StandIn(stand_in.poses[train], stand_in.targets[train]).loss(inner)
-    greedy, random = greedy_order(loss, total, counts[-1]), np.random.default_rng(seed)
+    greedy = greedy_order(loss, total, counts[-1])
+    random = np.random.default_rng(seed)
     choices = []
     for count in counts:
         swarm = head.search_joints(loss, count, min(head.cso.iterations, _MOST_ITERATIONS))

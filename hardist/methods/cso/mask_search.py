@@ -33,10 +33,11 @@ class SearchFolds(NamedTuple):
 
 
 def nested_folds(targets: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> list[SearchFolds]:
-    """A plan for all the clips, then for each of its folds a plan without the clips that it holds out."""
+    """Plan nested cross-validation: folds for all the clips, then for each fold, folds without its held-out clips."""
 
     def plan(rows: np.ndarray, count: int) -> SearchFolds:
-        every, splits = np.arange(len(targets)), inner_folds(targets[rows], groups[rows], count, seed)
+        every = np.arange(len(targets))
+        splits = inner_folds(targets[rows], groups[rows], count, seed)
         return SearchFolds(np.array([np.isin(every, rows[train]) for train, _ in splits]), np.isin(every, rows))
 
     whole = plan(np.arange(len(targets)), folds)
@@ -44,7 +45,7 @@ def nested_folds(targets: np.ndarray, groups: np.ndarray, folds: int, seed: int)
 
 
 def mask_of(positions: np.ndarray) -> np.ndarray:
-    """The features that birds at these positions keep."""
+    """Turn birds' positions into masks of the features to keep."""
     return positions >= 0.5
 
 
@@ -63,18 +64,20 @@ class MaskSearch:
     seed: int
 
     def fitness(self, plan: int = 0) -> PooledFitness:
-        """The loss of positions under a plan."""
+        """Make the fitness function of a plan."""
 
         def loss(positions: np.ndarray, scores: list[np.ndarray]) -> np.ndarray:
             judged = self.plans[plan].judged
-            found = margins(np.concatenate(scores, axis=-1)[:, judged], self.targets[judged])
-            extra = (found <= 0).mean(axis=1) if self.optimistic else _DROP_COST * (~mask_of(positions)).mean(axis=1)
-            return soft_errors(found).mean(axis=1) + extra
+            clip_margins = margins(np.concatenate(scores, axis=-1)[:, judged], self.targets[judged])
+            penalty = (
+                (clip_margins <= 0).mean(axis=1) if self.optimistic else _DROP_COST * (~mask_of(positions)).mean(axis=1)
+            )
+            return soft_errors(clip_margins).mean(axis=1) + penalty
 
         return PooledFitness(self.pool, partial(_scores, plan=plan), self.shards, loss)
 
     def run(self, plan: int, improved: bool, checkpoints: Checkpoints) -> Swarm:
-        """One search, taken up where its checkpoint left off."""
+        """Run one search, resuming from its checkpoint."""
         name = f"swarm-{plan}-{_kind(improved)}"
         saved = checkpoints.get(name)
         start = Swarm(**saved) if saved else None
@@ -88,12 +91,12 @@ class MaskSearch:
         return swarm
 
     def before_and_after(self, mask: np.ndarray) -> np.ndarray:
-        """(2, n, classes) held-out scores under the first plan, with all features and with the mask."""
+        """Compute (2, n, classes) held-out scores under the first plan, with all features and with the mask."""
         both = np.stack([np.ones_like(mask), mask])
         return np.concatenate(self.pool.map(partial(_shard_scores, masks=both), self.shards), axis=-1)
 
     def evidence(self, improved: bool, checkpoints: Checkpoints) -> float:
-        """The gain from a mask on clips that its search never saw, in standard errors.
+        """Measure the gain from a mask on clips that its search never saw, in standard errors.
 
         These searches are independent, so each is one task. If the first two show no gain, the rest are spared.
         """
@@ -115,7 +118,7 @@ def _kind(improved: bool) -> str:
 
 
 def _gains(plan: int, mask_search: MaskSearch, improved: bool) -> np.ndarray:
-    """For each clip that a plan leaves out, how much the plan's best mask lowers its loss."""
+    """Measure how much a plan's best mask lowers the loss of each clip that the plan leaves out."""
     scores = mask_search.before_and_after(mask_of(mask_search.run(plan, improved, Checkpoints()).best))
     before, after = soft_errors(margins(scores, mask_search.targets))[:, ~mask_search.plans[plan].judged]
     return before - after

@@ -39,7 +39,8 @@ class Problem(NamedTuple):
 def make_problem(
     features: Iterable[np.ndarray], count: int, positive: np.ndarray, plans: Sequence[np.ndarray], *, c: float
 ) -> Problem:
-    """From `count` features of shape (n, length), and plans of shape (folds, n), true where a clip trains.
+    """Build a problem from `count` features of shape (n, length) and plans of shape (folds, n), true where a clip
+    trains.
 
     Clips that train no fold should come last: their products with each other are then left out.
     """
@@ -52,7 +53,8 @@ def make_problem(
         centred = values - values[:rows].mean(axis=0)
         gram = centred[:rows] @ centred.T
         blocks[feature], variances[feature] = gram.take(upper), gram.trace() / rows
-    signs, whole = np.where(positive, 1, -1).astype(np.float32), blocks.sum(axis=0) / (variances.sum() + _TINY)
+    signs = np.where(positive, 1, -1).astype(np.float32)
+    whole = blocks.sum(axis=0) / (variances.sum() + _TINY)
     bounds = [_balanced(trains, positive, c) for trains in plans]
     starts = [np.zeros_like(bound) for bound in bounds]
     for bound, start in zip(bounds, starts, strict=True):
@@ -61,7 +63,10 @@ def make_problem(
 
 
 def held_out_scores(masks: np.ndarray, problems: Sequence[Problem], *, plan: int) -> np.ndarray:
-    """(masks, n, classes) from (masks, features) bool: decision values in the last fold that leaves a clip out."""
+    """Score each clip under (masks, features) bool masks, in the last fold that leaves it out.
+
+    Returns (masks, n, classes) decision values.
+    """
     kept = masks.astype(np.float32)
     scores = np.empty((len(masks), len(problems[0].signs), len(problems)), np.float32)
     for column, (blocks, variances, signs, bounds, starts) in enumerate(problems):
@@ -71,19 +76,24 @@ def held_out_scores(masks: np.ndarray, problems: Sequence[Problem], *, plan: int
 
 
 def margins(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """(..., n): by how much each clip's worst own class beats its best other one. A side with no class counts as 0."""
-    own, other = np.where(targets, scores, np.inf).min(axis=-1), np.where(targets, -np.inf, scores).max(axis=-1)
-    return np.where(targets.any(axis=1), own, 0) - np.where(targets.all(axis=1), 0, other)
+    """Compute by how much each clip's worst true class beats its best other class, as (..., n).
+
+    A side with no class counts as 0.
+    """
+    worst_true = np.where(targets, scores, np.inf).min(axis=-1)
+    best_other = np.where(targets, -np.inf, scores).max(axis=-1)
+    return np.where(targets.any(axis=1), worst_true, 0) - np.where(targets.all(axis=1), 0, best_other)
 
 
-def soft_errors(found: np.ndarray) -> np.ndarray:
-    """For each of the `margins`, from 1 for a clear miss to 0 for a clear hit."""
-    return (1 - np.tanh(found / (2 * _SOFTNESS), dtype=float)) / 2
+def soft_errors(clip_margins: np.ndarray) -> np.ndarray:
+    """Turn `margins` into smooth errors, from 1 for a clear miss to 0 for a clear hit."""
+    return (1 - np.tanh(clip_margins / (2 * _SOFTNESS), dtype=float)) / 2
 
 
 def _balanced(trains: np.ndarray, positive: np.ndarray, c: float) -> np.ndarray:
-    """Each clip's C, such that the two sides of a fold weigh the same."""
-    total, positives = trains.sum(axis=1, keepdims=True), (trains & positive).sum(axis=1, keepdims=True)
+    """Compute each clip's C, so that the two sides of a fold weigh the same."""
+    total = trains.sum(axis=1, keepdims=True)
+    positives = (trains & positive).sum(axis=1, keepdims=True)
     side = np.where(positive, positives, total - positives)
     return (trains * c * total / (2 * side.clip(min=1))).astype(np.float32)
 
@@ -113,7 +123,7 @@ def _solve_folds(packed: np.ndarray, signs: np.ndarray, bounds: np.ndarray, dual
 def _solve(
     gram: np.ndarray, diagonal: np.ndarray, rows: int, signs: np.ndarray, bounds: np.ndarray, dual: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Sequential minimal optimisation with second-order pairs (Fan, Chen and Lin 2005).
+    """Solve an SVM by sequential minimal optimisation (SMO) with second-order pairs (Fan, Chen and Lin 2005).
 
     Returns signs - gram @ dual, which it keeps for the held-out clips too, and the intercept.
     """
@@ -124,35 +134,35 @@ def _solve(
             for k in range(len(signs)):
                 residuals[k] -= dual[i] * gram[i, k]
     rising, falling, gains = np.empty(rows, np.float32), np.empty(rows, np.float32), np.empty(rows, np.float32)
-    never, zero, tiny = np.float32(-np.inf), np.float32(0), np.float32(_TINY)
+    minus_infinity, zero, tiny = np.float32(-np.inf), np.float32(0), np.float32(_TINY)
     top = bottom = zero
     for _ in range(100 * rows):
         for k in range(rows):
             residual = residuals[k]
-            rising[k] = residual if dual[k] < high[k] else never
-            falling[k] = -residual if dual[k] > low[k] else never
+            rising[k] = residual if dual[k] < high[k] else minus_infinity
+            falling[k] = -residual if dual[k] > low[k] else minus_infinity
         i = _argmax(rising)
         top, bottom = rising[i], -falling[_argmax(falling)]
         if top - bottom < TOLERANCE:
             break
-        own = diagonal[i]
+        diagonal_i = diagonal[i]
         for k in range(rows):
             gap = max(top + falling[k], zero)
-            gains[k] = gap * gap / max(own + diagonal[k] - gram[i, k] - gram[i, k], tiny)
+            gains[k] = gap * gap / max(diagonal_i + diagonal[k] - gram[i, k] - gram[i, k], tiny)
         j = _argmax(gains)
         step = min(gains[j] / (top + falling[j]), high[i] - dual[i], dual[j] - low[j])
         dual[i], dual[j] = min(dual[i] + step, high[i]), max(dual[j] - step, low[j])
         for k in range(len(signs)):
             residuals[k] -= step * (gram[i, k] - gram[j, k])
-    if top > never and bottom < -never:
+    if top > minus_infinity and bottom < -minus_infinity:
         return residuals, float(top + bottom) / 2
     # The fold lacks a side, so every clip gets the sign of the other.
-    return residuals, 1.0 if top > never else -1.0
+    return residuals, 1.0 if top > minus_infinity else -1.0
 
 
 @compiled
 def _argmax(values: np.ndarray) -> int:
-    """The position of the largest of at most `MOST_CLIPS` float32 values, to four digits.
+    """Find the position of the largest of at most `MOST_CLIPS` float32 values, compared to four digits.
 
     Unlike a plain search, a maximum of integers vectorises. So each value becomes an integer of the same rank, with
     its position in place of its last bits.

@@ -34,7 +34,7 @@ _FEWEST_CLIPS, _MOST_CLIPS = 10, 600
 """The bounds on a sample that a search runs on."""
 _CLIPS_FOR_JOINTS, _FRAMES_FOR_JOINTS = 300, 16
 _SHARD_BYTES = 2**27
-"""The classes' Gram blocks are held in two shards, and in two more for so many bytes."""
+"""The classes' Gram blocks are held in two shards, and in two more for every this many bytes."""
 
 
 class CsoSettings(Section):
@@ -81,11 +81,12 @@ class SwarmChoice(CurveHead):
 
     @property
     def most_clips(self) -> int | None:
-        """A mask is over the columns themselves, which rules out their principal axes."""
+        """The limit without principal components, which a mask over the columns themselves rules out."""
         return self._clips_that_fit(self.columns()) if self.skeleton.layout else None
 
     def columns(self) -> int:
-        if not (count := self.cso.joints):
+        count = self.cso.joints
+        if not count:
             return super().columns()
         if count > len(self.layout.joints):
             raise InputError(f"Setting 'cso.joints' cannot be {count}: the files have {len(self.layout.joints)}.")
@@ -93,7 +94,7 @@ class SwarmChoice(CurveHead):
 
     @abstractmethod
     def parts_of(self, joints: int) -> int:
-        """How many parts the curve of so many joints has."""
+        """Count the parts in the curve of this many joints."""
 
     def optimistic_twin(self) -> Self | None:
         return type(self)(self.settings) if self.cso.paper_protocol else None
@@ -112,7 +113,7 @@ class SwarmChoice(CurveHead):
         return self.curve_alone(normalise_alone(joints[:, state["joints"]]), bones)
 
     def curve_alone(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
-        """`curve`, for the chosen joints."""
+        """Compute `curve` for the chosen joints alone."""
         return self.curve(poses, bones)
 
     def stand_in(self, clips: Sequence[FeatureHandle], targets: np.ndarray) -> StandIn:
@@ -127,8 +128,9 @@ class SwarmChoice(CurveHead):
         return swarm_search(loss, len(self.layout.joints), count, improved=self.cso.improved, **options)
 
     def _choose_joints(self, sides: Sequence[Training]) -> Arrays:
-        """By folds within the training clips or, under the paper's protocol, by the test clips that follow them."""
-        train, count = sides[0], self.cso.joints or 0
+        """Choose joints by inner cross-validation or, under the paper's protocol, on the test clips in `sides[1]`."""
+        train = sides[0]
+        count = self.cso.joints or 0
         targets = np.concatenate([side.targets for side in sides])
         splits = inner_folds(train.targets, train.groups, self.cso.inner_folds, self.settings.seed)
         if len(sides) == 2:
@@ -168,14 +170,17 @@ class SwarmChoice(CurveHead):
 
     def mask_search(self, pool: Pool, train: Training, state: Arrays) -> MaskSearch:
         """Put the Gram blocks of every class on the workers."""
-        settings, seed, classes = self.cso, self.settings.seed, train.targets.shape[1]
+        settings = self.cso
+        seed = self.settings.seed
+        classes = train.targets.shape[1]
         width = self.part_width() if (settings.feature or self.default_feature) == "part" else 1
         features = self.columns() // width
-        room = min(max(isqrt(settings.memory * 2**20 // (2 * features * classes)), _FEWEST_CLIPS), _MOST_CLIPS)
+        max_clips = min(max(isqrt(settings.memory * 2**20 // (2 * features * classes)), _FEWEST_CLIPS), _MOST_CLIPS)
         sides = [train] if train.held_out is None else [train, train.held_out]
-        sides = [_sample(side, room // len(sides), seed) for side in sides]
+        sides = [_sample(side, max_clips // len(sides), seed) for side in sides]
         targets = np.concatenate([side.targets for side in sides])
-        if optimistic := len(sides) == 2:
+        optimistic = len(sides) == 2
+        if optimistic:
             trains = np.arange(len(targets)) < len(sides[0].clips)
             plans = [SearchFolds(trains[None], ~trains)]
         else:
@@ -210,7 +215,7 @@ class LieCsoHead(SwarmChoice, LieHead):
         return len(bone_pairs(joints))
 
     def curve_alone(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
-        """A few bones say little by their relations alone, so they are also compared with a fixed upright one."""
+        """Compute the curve with a fixed upright bone added, since a few bones say little by their relations alone."""
         frames, count, dimensions = poses.shape
         upright = poses.mean(axis=(0, 1)) + np.outer([0, 1], np.eye(dimensions)[1])
         poses = np.concatenate([poses, np.broadcast_to(upright, (frames, 2, dimensions))], axis=1)
@@ -233,4 +238,6 @@ def _problems(
             yield from columns.reshape(len(run), run.shape[2] // width, -1).swapaxes(0, 1)
 
     count = curves.shape[2] // width
-    return [make_problem(features(nominal), count, own, plans, c=c) for nominal, own in zip(*item, strict=True)]
+    return [
+        make_problem(features(nominal), count, positive, plans, c=c) for nominal, positive in zip(*item, strict=True)
+    ]

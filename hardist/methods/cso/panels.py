@@ -40,12 +40,12 @@ def _without_classifiers(state: Arrays) -> Arrays:
 
 
 def _convergence(view: View) -> Panel:
-    """A line for each entry of the run that uses this method."""
-    own = [entry for entry in view.entries if entry.method.name == view.method.name] or [view.entry]
-    sides = sorted({entry.optimistic for entry in own})
+    """Plot the convergence of each entry of the run that uses this method."""
+    entries = [entry for entry in view.entries if entry.method.name == view.method.name] or [view.entry]
+    sides = sorted({entry.optimistic for entry in entries})
     drawn = figure(9, 3)
     for axes, optimistic in zip(drawn.subplots(1, len(sides), squeeze=False)[0], sides, strict=True):
-        for entry in (entry for entry in own if entry.optimistic == optimistic):
+        for entry in (entry for entry in entries if entry.optimistic == optimistic):
             history = np.mean([load()["history"] for load in entry.states], axis=0)
             axes.plot(history, label=entry.label.partition(" (")[0], marker=".", markevery=[-1])
         title = "the paper's optimistic protocol" if optimistic else "chosen inside the training clips"
@@ -81,7 +81,7 @@ def _masked_joints(view: View, head: SwarmChoice, folds: Sequence[Arrays]) -> Pa
 
 
 def _body(view: View, head: SwarmChoice, shares: Mapping[str, np.ndarray], meaning: str) -> Figure:
-    """A typical pose under each title, with its joints shaded by their shares. Those with NaN are left out."""
+    """Draw a typical pose under each title, with its joints shaded by their shares. Joints with NaN are left out."""
     sample = [clip.load() for clip in view.features[:: -(-len(view.features) // 12)]]
     poses = np.stack([clip["joints"][seen_frames(clip)[0], 0] for clip in sample if len(clip.time)])
     lengths = head.reference_lengths(Pool(), Training(view.features, view.targets, np.arange(len(view.targets))))

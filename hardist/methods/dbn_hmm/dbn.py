@@ -21,11 +21,14 @@ UNLABELLED = -1
 """The target of a row that is only context."""
 
 _RUNS, _RUN_LENGTH = 32, 4
-"""A batch is so many runs of so many frames, `lag` apart. Frames of a run share the work of the lower layers."""
+"""A batch is `_RUNS` runs of `_RUN_LENGTH` frames, `lag` apart. Frames of a run share the work of the lower layers."""
 
 BATCH = _RUNS * _RUN_LENGTH
 _BLOCK = 4096
-_PRETRAINING_RATE, _FINE_TUNING_RATE, _DECAY, _NOISE = 1e-3, 3e-3, 0.3, 0.3
+_PRETRAINING_RATE = 1e-3
+_FINE_TUNING_RATE = 3e-3
+_DECAY = 0.3
+_NOISE = 0.3
 
 
 class Layer(NamedTuple):
@@ -35,7 +38,7 @@ class Layer(NamedTuple):
     bias: np.ndarray
 
     def drive(self, rows: np.ndarray, lag: int) -> np.ndarray:
-        """(rows - order * lag, units): the input to each unit."""
+        """Compute the input to each unit, as (rows - order * lag, units)."""
         count = len(rows) - (len(self.weights) - 1) * lag
         total = rows[:count] @ self.weights[0] + self.bias
         for tap in range(1, len(self.weights)):
@@ -44,7 +47,7 @@ class Layer(NamedTuple):
 
 
 def random_network(sizes: Sequence[int], *, order: int, random: np.random.Generator) -> list[Layer]:
-    """Untrained layers. `sizes` are the numbers of inputs, of hidden units in each layer, and of outputs."""
+    """Create untrained layers. `sizes` are the numbers of inputs, of hidden units in each layer, and of outputs."""
     taps = [order + 1] * (len(sizes) - 2) + [1]
     return [
         Layer(random.standard_normal((n, a, b), np.float32) * (n * a) ** -0.5, np.zeros(b, np.float32))
@@ -53,19 +56,19 @@ def random_network(sizes: Sequence[int], *, order: int, random: np.random.Genera
 
 
 def margin(network: Sequence[Layer], lag: int) -> int:
-    """How many rows of context an output needs on each side."""
+    """Count the rows of context that an output needs on each side."""
     return -(-_history(network) * lag // 2)
 
 
 def log_posteriors(network: Sequence[Layer], rows: np.ndarray, *, lag: int) -> np.ndarray:
-    """(rows - 2 * margin, outputs) log p(output | frames around the row), in blocks that stay in the cache."""
+    """Compute log p(output | frames around the row) as (rows - 2 * margin, outputs), in blocks that fit the cache."""
     context = 2 * margin(network, lag)
-    found = np.empty((len(rows) - context, len(network[-1].bias)), np.float32)
-    for start in range(0, len(found), _BLOCK):
-        block = found[start : start + _BLOCK]
+    posteriors = np.empty((len(rows) - context, len(network[-1].bias)), np.float32)
+    for start in range(0, len(posteriors), _BLOCK):
+        block = posteriors[start : start + _BLOCK]
         hidden = _hidden(network[:-1], rows[start : start + len(block) + context], lag)
         block[:] = _log_softmax(network[-1].drive(hidden, lag))[: len(block)]
-    return found
+    return posteriors
 
 
 def pretrain(
@@ -80,13 +83,15 @@ def pretrain(
     for depth, layer in enumerate(network[:-1]):
         # Taylor's A and a: how the past sets the biases of the visible units.
         order, inputs = len(layer.weights) - 1, layer.weights.shape[1]
-        echo = Layer(np.zeros((order, inputs, inputs), np.float32), np.zeros(inputs, np.float32))
-        optimiser = Adam([*layer, *echo], _PRETRAINING_RATE, steps)
+        autoregressive = Layer(np.zeros((order, inputs, inputs), np.float32), np.zeros(inputs, np.float32))
+        optimiser = Adam([*layer, *autoregressive], _PRETRAINING_RATE, steps)
         errors.append(np.empty(steps))
         anchors = random.integers(len(rows), size=(steps, _RUNS))
         for step, batch in enumerate(_batches(anchors, _history(network[: depth + 1]), lag, random)):
             visible = _hidden(network[:depth], rows.take(batch, axis=0, mode="clip"), _RUNS)
-            gradients, errors[-1][step] = _contrast(layer, echo, visible, gaussian=depth == 0, random=random)
+            gradients, errors[-1][step] = _contrastive_divergence(
+                layer, autoregressive, visible, gaussian=depth == 0, random=random
+            )
             optimiser.step(gradients)
     return errors
 
@@ -120,7 +125,7 @@ def fine_tune(
 def cross_entropy_gradients(
     network: Sequence[Layer], rows: np.ndarray, targets: np.ndarray, *, lag: int
 ) -> list[np.ndarray]:
-    """The gradient of the mean of -log p(target), for the weights and the bias of each layer in turn."""
+    """Compute the gradient of the mean of -log p(target), for the weights and the bias of each layer in turn."""
     inputs = [rows]
     for layer in network[:-1]:
         inputs.append(np.tanh(layer.drive(inputs[-1], lag)))
@@ -130,7 +135,7 @@ def cross_entropy_gradients(
     error /= len(error)
     gradients: list[np.ndarray] = []
     for layer, below in zip(network[::-1], inputs[::-1], strict=True):
-        gradients[:0] = _products(below, error, len(layer.weights), lag)
+        gradients[:0] = _layer_gradients(below, error, len(layer.weights), lag)
         if below is not rows:
             spread = np.zeros_like(below)
             for tap, weights in enumerate(layer.weights):
@@ -139,30 +144,36 @@ def cross_entropy_gradients(
     return gradients
 
 
-def _contrast(
-    layer: Layer, echo: Layer, rows: np.ndarray, *, gaussian: bool, random: np.random.Generator
+def _contrastive_divergence(
+    layer: Layer, autoregressive: Layer, rows: np.ndarray, *, gaussian: bool, random: np.random.Generator
 ) -> tuple[list[np.ndarray], float]:
-    """The statistics of one Gibbs step less those of the data, for `layer` and `echo`; and the squared error."""
+    """Do one step of contrastive divergence.
+
+    Returns the statistics of one Gibbs step minus those of the data, for `layer` and `autoregressive`, and the squared
+    error of the reconstruction.
+    """
     past, present, coupling = rows[:-_RUNS], rows[-BATCH:], layer.weights[-1]
     drive = layer.drive(rows, _RUNS)
     hidden = np.tanh(drive)
     sample = np.sign(hidden + 1 - 2 * random.random(hidden.shape, np.float32))
-    dream = echo.drive(past, _RUNS) + sample @ coupling.T
-    dream = dream if gaussian else np.tanh(dream)
-    dream_hidden = np.tanh(drive + (dream - present) @ coupling)
-    weights, bias = _products(rows, (dream_hidden - hidden) / BATCH, len(layer.weights), _RUNS)
-    weights[-1] += (dream - present).T @ dream_hidden / BATCH
-    echoes = _products(past, (dream - present) / BATCH, len(echo.weights), _RUNS)
-    return [weights, bias, *echoes], float(np.square(dream - present).mean())
+    reconstruction = autoregressive.drive(past, _RUNS) + sample @ coupling.T
+    reconstruction = reconstruction if gaussian else np.tanh(reconstruction)
+    reconstruction_hidden = np.tanh(drive + (reconstruction - present) @ coupling)
+    weights, bias = _layer_gradients(rows, (reconstruction_hidden - hidden) / BATCH, len(layer.weights), _RUNS)
+    weights[-1] += (reconstruction - present).T @ reconstruction_hidden / BATCH
+    autoregressive_gradients = _layer_gradients(
+        past, (reconstruction - present) / BATCH, len(autoregressive.weights), _RUNS
+    )
+    return [weights, bias, *autoregressive_gradients], float(np.square(reconstruction - present).mean())
 
 
-def _products(rows: np.ndarray, error: np.ndarray, taps: int, lag: int) -> list[np.ndarray]:
-    """The gradients of a layer's weights and bias, given that of its drive."""
+def _layer_gradients(rows: np.ndarray, error: np.ndarray, taps: int, lag: int) -> list[np.ndarray]:
+    """Compute the gradients of a layer's weights and bias from the gradient of its `drive`."""
     return [np.stack([rows[tap * lag : tap * lag + len(error)].T @ error for tap in range(taps)]), error.sum(axis=0)]
 
 
 def _batches(anchors: np.ndarray, history: int, lag: int, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Row numbers of runs that pass through the (steps, runs) `anchors`. A run's frames are `_RUNS` entries apart."""
+    """Yield the rows of runs through the (steps, runs) `anchors`. A run's frames are `_RUNS` entries apart."""
     offsets = lag * np.arange(history + _RUN_LENGTH)[:, None]
     for starts in anchors - lag * random.integers(_RUN_LENGTH, size=anchors.shape):
         yield (starts + offsets).ravel()

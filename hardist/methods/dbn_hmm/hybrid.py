@@ -31,14 +31,14 @@ class Hybrid(NamedTuple):
     chains: Chains
 
     def emissions(self, rows: np.ndarray) -> np.ndarray:
-        """(frames, states) scaled log-likelihoods of the (frames, inputs) rows of one sequence."""
+        """Compute (frames, states) scaled log-likelihoods from the (frames, inputs) rows of one sequence."""
         padded = _padded((rows - self.mean) / self.spread, dbn.margin(self.network, self.lag))
         return dbn.log_posteriors(self.network, padded, lag=self.lag) - self.log_priors
 
     def to_arrays(self) -> Arrays:
         layers = {f"layer{depth}": layer._asdict() for depth, layer in enumerate(self.network)}
-        own = {"mean": self.mean, "spread": self.spread, "lag": np.array(self.lag), "log_priors": self.log_priors}
-        return own | nest(chains=self.chains._asdict(), **layers)
+        arrays = {"mean": self.mean, "spread": self.spread, "lag": np.array(self.lag), "log_priors": self.log_priors}
+        return arrays | nest(chains=self.chains._asdict(), **layers)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -83,14 +83,16 @@ def fit_hybrid(
 
     dbn.pretrain(network, rows, lag=lag, steps=pretraining_steps, random=random)
     paths = [_first_path(end - start, first[label], first[label + 1], sharp_ends) for start, end, label, *_ in segments]
-    share = -(-steps // (realignments + 1))
+    steps_per_round = -(-steps // (realignments + 1))
     for remaining in range(realignments, -1, -1):
         targets = np.full(len(rows), dbn.UNLABELLED)
         targets[np.concatenate([np.arange(start, end) for start, end, *_ in segments])] = np.concatenate(paths)
         counts = 1 + np.bincount(np.concatenate(paths), minlength=first[-1])
         probabilities = (targets != dbn.UNLABELLED) * counts[targets] ** -_BALANCE
         probabilities /= probabilities.sum()
-        dbn.fine_tune(network, rows, targets, probabilities, lag=lag, steps=share, dropout=dropout, random=random)
+        dbn.fine_tune(
+            network, rows, targets, probabilities, lag=lag, steps=steps_per_round, dropout=dropout, random=random
+        )
         log_priors = (_PRIOR_POWER * (1 - _BALANCE) * np.log(counts / counts.sum())).astype(np.float32)
         chains = Chains.counted(first, paths)
         if remaining:

@@ -89,12 +89,13 @@ class DbnHmmHead(SkeletonHead, SequenceHead):
         return limb_features(joints, bones=self.bones, hips=hips, on_sphere=self.dbn.angles == "sphere")
 
     def _fit(self, train: Training) -> Arrays:
-        dbn, random = self.dbn, np.random.default_rng(self.settings.seed)
+        dbn = self.dbn
+        random = np.random.default_rng(self.settings.seed)
         groups, originals = zip(*_sequences(train, dbn.frames, random), strict=True)
         bouts = Segments.concatenate(timeline for _, timeline in originals)
         frames = int(bouts.lengths.sum())
         medians = [np.median(bouts.lengths[bouts.label == label]) for label in range(train.targets.shape[1])]
-        fewest = _FEWEST_STATES + 2 * (not train.background)
+        fewest = _FEWEST_STATES if train.background else _FEWEST_STATES + 2
         states = [min(max(int(median // _FRAMES_A_STATE), fewest), dbn.states) for median in medians]
         if train.background:
             states[-1] = 1
@@ -102,7 +103,7 @@ class DbnHmmHead(SkeletonHead, SequenceHead):
         sequences = list(originals)
         for copy in range(min(dbn.variations, dbn.frames // frames - 1)):
             mirror = self.layout.mirror if dbn.mirror and copy % 3 == 1 else None
-            # In half of the copies one person's cut clips run on into one another, as actions do in a recording.
+            # Data augmentation. In half of the copies a person's cut clips are joined, like the actions in a recording.
             order = sorted(random.permutation(len(originals)), key=groups.__getitem__)
             for rows in batches(order, 1 if copy % 2 or train.background else _CLIPS_JOINED):
                 sequences.append(_augmented(_joined([originals[row] for row in rows], blended), mirror, random))
@@ -128,7 +129,7 @@ DBN_HMM = skeleton_recipe(DbnHmmHead)
 
 
 def _sequences(train: Training, most: int, random: np.random.Generator) -> Iterator[tuple[int, LabelledPoses]]:
-    """About `most` frames in sequences, each with its group. Clips that were cut from one recording are rejoined."""
+    """Yield sequences of about `most` frames in all, each with its group. Clips cut from one recording are rejoined."""
     labels = train.targets.argmax(axis=1)
     turn = np.empty(len(labels), int)
     for label in np.unique(labels):

@@ -1,4 +1,4 @@
-"""Footage from the dark, made to look as much as it can like the daylight that networks are trained on."""
+"""Low-light enhancement: dark footage is made to resemble the daylight that networks are trained on."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _NOISY_GAIN = 8
 
 
 def lift_exposure(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Dark pictures at a normal exposure, with the noise that this brings out smoothed. Others stay as they are.
+    """Lift dark pictures to a normal exposure, and smooth the noise that this brings out. Leave others as they are.
 
     Parameters
     ----------
@@ -35,8 +35,8 @@ def lift_exposure(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
     """
     sample = np.concatenate([picture[::4, ::4].ravel() for picture in pictures])
     shares = np.bincount(sample, minlength=256) / len(sample)
-    black, most = np.searchsorted(shares.cumsum(), [0.005, 0.95])
-    if most >= _DARK:
+    black, bright_level = np.searchsorted(shares.cumsum(), [0.005, 0.95])
+    if bright_level >= _DARK:
         return list(pictures)
     above_black = (np.arange(256) - black).clip(min=0)
     for gain in _GAINS:
@@ -49,7 +49,7 @@ def lift_exposure(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def _denoised(picture: np.ndarray, strength: float) -> np.ndarray:
-    """Colour is far noisier than brightness in the dark, so it is blurred more, and faded."""
+    """Blur a picture's noise. Colour is far noisier than brightness in the dark, so it is blurred more, and faded."""
     luma, *chroma = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb))
     fade = 0.3 * strength
     luma = cv2.GaussianBlur(luma, (0, 0), 0.8 * strength)

@@ -32,7 +32,7 @@ class EmbedExtractor:
     """Keeps every `stride`-th frame, and embeds them `pictures` at a time."""
 
     def __init__(self, embedder: "Embedder", stride: int, pictures: int, *, squeeze: float, low_light: bool) -> None:
-        self._embedder, self._stride, self._full = embedder, stride, pictures
+        self._embedder, self._stride, self._window_pictures = embedder, stride, pictures
         self._squeeze, self._low_light = squeeze, low_light
         self._frames = self._done = 0
         self._pictures: list[np.ndarray] = []
@@ -41,13 +41,13 @@ class EmbedExtractor:
     def push(self, frame: Frame) -> None:
         if self._frames % self._stride == 0:
             self._pictures.append(frame.rgb(self._embedder.network.side))
-            if len(self._pictures) == self._full:
+            if len(self._pictures) == self._window_pictures:
                 self._submit()
         self._frames += 1
 
     def end(self) -> None:
         """Queue the last window. If several clips end before any finishes, their windows share a batch."""
-        if len(self._pictures) >= self._full / 4 or not self._shots:
+        if len(self._pictures) >= self._window_pictures / 4 or not self._shots:
             self._submit()
 
     def finish(self) -> Arrays:
@@ -55,11 +55,12 @@ class EmbedExtractor:
         summaries = [_summary(embedding()) for _, embedding in self._shots]
         times = [times for times, _ in self._shots]
         repeats = list(map(len, times))
-        rows = {name: np.repeat([own[name] for own in summaries], repeats, axis=0) for name in summaries[0]}
+        rows = {name: np.repeat([summary[name] for summary in summaries], repeats, axis=0) for name in summaries[0]}
         return rows | {"time": self._stride * np.concatenate(times), "frames": np.array(self._frames)}
 
     def _submit(self) -> None:
-        count, shortest = self._embedder.network.frames, self._full // 4
+        count = self._embedder.network.frames
+        shortest = self._window_pictures // 4
         for start, end, shown in shot_samples(
             self._pictures, count=count, shortest=shortest, low_light=self._low_light
         ):
@@ -75,10 +76,12 @@ def _summary(embedding: "Embedding") -> Arrays:
     if len(steps) > 1:
         moments = np.arange(len(steps)) - (len(steps) - 1) / 2
         drift, spread = moments / moments.std() @ steps / len(steps), steps.std(axis=0)
-    halves = {"drift": drift, "spread": spread, "joint": embedding.joint}
-    return {"embeddings": steps.mean(axis=0)} | {name: array.astype(np.float16) for name, array in halves.items()}
+    half_precision = {"drift": drift, "spread": spread, "joint": embedding.joint}
+    return {"embeddings": steps.mean(axis=0)} | {
+        name: array.astype(np.float16) for name, array in half_precision.items()
+    }
 
 
 def mean_row(rows: np.ndarray) -> np.ndarray:
-    """(d,) float32, and zeros if there are no rows."""
+    """Average rows into a (d,) float32 vector, which is zero if there are no rows."""
     return np.asarray(rows.sum(axis=0, dtype=np.float32) / max(len(rows), 1))

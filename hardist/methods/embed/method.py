@@ -18,7 +18,7 @@ from hardist.networks.weights import find_weights, require_extra
 from hardist.readers.video import VideoSettings
 
 _PICTURES = 24
-"""About so many frames of a window are kept, to find its cuts and to choose the network's frames from."""
+"""About this many frames of a window are kept, to find its cuts and to choose the network's frames from."""
 _SPREAD_WEIGHT = 2
 
 
@@ -47,7 +47,7 @@ class EmbedSettings(Section):
     @field_validator("precision", mode="before")
     @classmethod
     def _named(cls, precision: Any) -> Any:
-        """Models of format version 1 call bfloat16 "auto"."""
+        """Translate "auto", which is what models of format version 1 call bfloat16."""
         return "bfloat16" if precision == "auto" else precision
 
 
@@ -71,7 +71,7 @@ class EmbedInput(VideoInput):
         return [*features, {name: value for name, value in source.items() if name not in ("short_side", "enlarge")}]
 
     def _window(self) -> tuple[int, int]:
-        """Frames from one kept picture to the next, and pictures in a window."""
+        """Return the frames from one kept picture to the next, and the pictures in a window."""
         frames = max(round(self.embed.window * self.source.fps), 1)
         return max(round(frames / _PICTURES), 1), min(frames, _PICTURES)
 
@@ -109,10 +109,12 @@ class EmbedHead(KernelHead):
         return self._dynamics
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        look = mean_row(described["embeddings"])
+        appearance = mean_row(described["embeddings"])
         if not self._dynamics:
-            return look
-        return np.concatenate([look, mean_row(described["drift"]), _SPREAD_WEIGHT * mean_row(described["spread"])])
+            return appearance
+        return np.concatenate(
+            [appearance, mean_row(described["drift"]), _SPREAD_WEIGHT * mean_row(described["spread"])]
+        )
 
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: None) -> Arrays:
         return {"mean": vectors.mean(axis=0)}

@@ -13,13 +13,13 @@ from hardist.vision.footage import brighten, is_cut, picture_box
 def shot_samples(
     pictures: Sequence[np.ndarray], *, count: int, shortest: int, low_light: bool = True
 ) -> Iterator[tuple[int, int, list[np.ndarray]]]:
-    """For each shot among (H, W, 3) uint8 pictures: its start, its end, and `count` evenly spaced pictures of it.
+    """Split (H, W, 3) uint8 pictures into shots. Yield each one's start, its end and `count` evenly spaced pictures.
 
     They come without black bars, and brightened if they are dark. Shots of fewer than `shortest` pictures are passed
     over, unless there is no other; then the stretch is taken as one shot. `low_light` adds `lift_exposure`.
     """
     greys = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures]
-    # Unlifted, the dark margins of a night scene would pass for bars.
+    # Without lifting the exposure, the dark margins of a night scene would be taken for black bars.
     greys = lift_exposure(greys) if low_light else greys
     box = picture_box(greys)
     inside = brighten([grey[box] for grey in greys])
@@ -32,7 +32,7 @@ def shot_samples(
 
 
 def squeezed(pictures: Sequence[np.ndarray], *, most: float) -> list[np.ndarray]:
-    """The pictures with their long side shrunk towards the short one, by a factor of at `most`.
+    """Shrink the pictures' long side towards the short one, by a factor of up to `most`.
 
     A network's centre crop then keeps more of their sides. Much more than 4 / 3 distorts people beyond what
     networks are shown in training.

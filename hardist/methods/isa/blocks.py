@@ -16,7 +16,7 @@ BATCH = 1024
 TRIES = 10
 """Random places that are looked at, at most, for each block wanted."""
 PLACES_A_BLOCK = 64
-"""A clip gives one random block for so many places at most. More would overlap so much as to add only time."""
+"""A clip gives at most one random block for this many places. More would overlap so much as to add only time."""
 
 
 class Blocks(NamedTuple):
@@ -47,8 +47,8 @@ class BlockSampler:
         return tuple(np.add(self.part, self.shift or 0).tolist())
 
     def dense(self, video: np.ndarray, stride: Shape) -> Iterator[Blocks]:
-        """Batches of the blocks on a grid that starts at frame 0 and is centred in space. At least one batch."""
-        yield self._none()
+        """Yield at least one batch of blocks, from a grid that starts at frame 0 and is centred in space."""
+        yield self._empty_blocks()
         for scaled, step in self._pyramid(video):
             spare = np.subtract(scaled.shape, self.shape)
             corners = np.indices((spare // stride + 1).tolist()).reshape(3, -1).T * stride
@@ -57,8 +57,8 @@ class BlockSampler:
                 yield blocks._replace(time=np.minimum(blocks.time * step, len(video) - 1))
 
     def random(self, video: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-        """The `parts` of at most `count` blocks from random places, with an equal share for each scale."""
-        found = [self._none().parts]
+        """Draw the `parts` of at most `count` blocks from random places, with an equal share for each scale."""
+        found = [self._empty_blocks().parts]
         for done, (scaled, _) in enumerate(self._pyramid(video)):
             wanted = -(-(count - sum(map(len, found))) // (len(self.scales) - done))
             places = np.subtract(scaled.shape, self.shape) + 1
@@ -67,7 +67,8 @@ class BlockSampler:
             corners = np.column_stack(np.unravel_index(drawn, places))
             for blocks in self._moving(scaled, corners, min(wanted + 1, BATCH)):
                 found.append(blocks.parts[:wanted])
-                if (wanted := wanted - len(found[-1])) == 0:
+                wanted -= len(found[-1])
+                if wanted == 0:
                     break
         return np.concatenate(found)
 
@@ -75,7 +76,7 @@ class BlockSampler:
     def _offsets(self) -> np.ndarray:
         return np.array(list(product(*((0, step) for step in self.shift))) if self.shift else [(0, 0, 0)])
 
-    def _none(self) -> Blocks:
+    def _empty_blocks(self) -> Blocks:
         parts = np.empty((0, len(self._offsets), np.prod(self.part)), np.uint8)
         return Blocks(parts, np.empty(0, int), np.empty(0), np.empty(0))
 
@@ -94,18 +95,19 @@ class BlockSampler:
             changes = _change(_cut(video, corners[start : start + batch], shape), shape[1] * shape[2])
             moving = changes >= self.least_change
             kept = corners[start : start + batch][moving]
-            time, height = kept[:, 0] + shape[0] // 2, (kept[:, 1] + shape[1] / 2) / video.shape[1]
+            time = kept[:, 0] + shape[0] // 2
+            height = (kept[:, 1] + shape[1] / 2) / video.shape[1]
             yield Blocks(_cut(video, kept[:, None] + offsets, self.part), time, height, changes[moving])
 
 
 def shrink(frame: np.ndarray, factor: float) -> np.ndarray:
-    """A frame made so many times smaller, by averaging."""
+    """Shrink a frame by `factor`, averaging its pixels."""
     height, width = (max(round(side / factor), 1) for side in frame.shape)
     return cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _cut(video: np.ndarray, corners: np.ndarray, shape: Shape) -> np.ndarray:
-    """(..., pixels): the blocks at (..., 3) corners."""
+    """Cut the blocks at (..., 3) corners, as (..., pixels)."""
     # With a whole line of a block as one item, NumPy gathers several times faster than pixel by pixel.
     lines = sliding_window_view(np.ascontiguousarray(video), shape).view(f"V{shape[2]}")
     return lines[tuple(np.moveaxis(corners, -1, 0))].view(np.uint8).reshape(*corners.shape[:-1], np.prod(shape))

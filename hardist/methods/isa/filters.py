@@ -1,4 +1,4 @@
-"""Filters that were learnt once, from other footage, as they are kept."""
+"""Saving and loading filters that were learnt once, from other footage."""
 
 from typing import Any
 
@@ -11,13 +11,14 @@ _FORMAT, _NAME = "hardist filters", "filters.zarr"
 
 
 def save_filters(out: str, settings: dict[str, Any], filters: Arrays) -> str:
-    """Returns the URL that they have in OUT."""
-    save_group(url := storage.join(out, _NAME), _FORMAT, {"settings": settings}, filters)
+    """Save filters in OUT, and return their URL."""
+    url = storage.join(out, _NAME)
+    save_group(url, _FORMAT, {"settings": settings}, filters)
     return url
 
 
 def load_filters(place: str) -> Arrays:
-    """Saved filters, or those in the OUT that `place` names."""
+    """Load saved filters, given their own URL or that of the OUT that holds them."""
     url = storage.absolute(place)
     inside = storage.join(url, _NAME)
     return load_group(inside if storage.file_info(storage.join(inside, ROOT)) else url, _FORMAT)[1]

@@ -21,29 +21,31 @@ ROWS_AT_ONCE = 1024
 
 
 def training_rows(parts: np.ndarray, below: Sequence[Arrays]) -> np.ndarray:
-    """(n, d) float16: what the next layer on those `below` sees of (n, parts, pixels) blocks, less each row's mean."""
+    """Compute the (n, d) float16 input of the layer above those `below`, from (n, parts, pixels) blocks.
+
+    Each row has its mean subtracted.
+    """
     rows = convolve(parts, below[0]) if below else parts[:, 0].astype(np.float32)
     return (rows - rows.mean(axis=1, keepdims=True)).astype(np.float16)
 
 
 def whiten(pool: Pool, blocks: Sequence[Held], components: int) -> tuple[np.ndarray, np.ndarray, list[Held]]:
-    """The mean of `training_rows`, their (components, d) whitening matrix, and the blocks whitened."""
+    """Whiten `training_rows` by PCA. Return their mean, the (components, d) whitening matrix and the new blocks."""
     mean, axes, variances = principal_components(pool, blocks, components)
-    axes = (axes - axes.mean(axis=1, keepdims=True)) / np.sqrt(variances + VARIANCE_FLOOR * variances.max(initial=1))[
-        :, None
-    ]
+    deviations = np.sqrt(variances + VARIANCE_FLOOR * variances.max(initial=1))
+    axes = (axes - axes.mean(axis=1, keepdims=True)) / deviations[:, None]
     return mean, axes, pool.hold(_project, blocks, mean, pool.share(axes))
 
 
 def fit_layer(pool: Pool, blocks: Sequence[Held], *, components: int, size: int, steps: int, seed: int) -> Arrays:
-    """A layer from blocks of `training_rows`."""
+    """Fit a layer to blocks of `training_rows`."""
     mean, axes, white = whiten(pool, blocks, components)
     filters = independent_subspaces(pool, white, dimensions=components, size=size, steps=steps, seed=seed)
     return {"mean": mean, "filters": filters @ axes, "axes": axes[: components // 2]}
 
 
 def descriptors(parts: np.ndarray, layers: Sequence[Arrays]) -> np.ndarray:
-    """(n, d) float32 for (n, parts, pixels) uint8 blocks: the top layer's activations.
+    """Describe (n, parts, pixels) uint8 blocks by the top layer's activations, as (n, d) float32.
 
     With two layers, the first layer's activations follow, on their leading principal axes.
     """
@@ -57,26 +59,28 @@ def descriptors(parts: np.ndarray, layers: Sequence[Arrays]) -> np.ndarray:
 
 
 def layer_weights(variances: np.ndarray, top_columns: int, top_share: float) -> np.ndarray:
-    """(d,) factors that give the top layer its share of the (d,) variances of two-layer `descriptors`."""
+    """Compute (d,) factors that give the top layer its share of the (d,) variances of two-layer `descriptors`."""
     top = np.arange(len(variances)) < top_columns
     wanted = np.where(top, top_share, 1 - top_share) * variances.sum()
-    found = np.where(top, variances[top].sum(), variances[~top].sum())
-    return np.sqrt(wanted / (found + EPSILON)).astype(np.float32)
+    actual = np.where(top, variances[top].sum(), variances[~top].sum())
+    return np.sqrt(wanted / (actual + EPSILON)).astype(np.float32)
 
 
 def convolve(parts: np.ndarray, layer: Arrays) -> np.ndarray:
-    """(n, parts * subspaces) float32: the first layer's activations on each part of (n, parts, pixels) blocks."""
-    filters, rows = layer["filters"], parts.reshape(-1, parts.shape[2])
-    offsets, found = filters @ layer["mean"], np.empty((len(rows), filters.shape[1]), np.float32)
+    """Apply the first layer to each part of (n, parts, pixels) blocks, giving (n, parts * subspaces) float32."""
+    filters = layer["filters"]
+    rows = parts.reshape(-1, parts.shape[2])
+    offsets = filters @ layer["mean"]
+    activations = np.empty((len(rows), filters.shape[1]), np.float32)
     for start in range(0, len(rows), ROWS_AT_ONCE):
         batch = slice(start, start + ROWS_AT_ONCE)
-        _activate(responses(rows[batch].astype(np.float32), filters), offsets, found[batch])
-    return found.reshape(len(parts), parts.shape[1] * filters.shape[1])
+        _activate(responses(rows[batch].astype(np.float32), filters), offsets, activations[batch])
+    return activations.reshape(len(parts), parts.shape[1] * filters.shape[1])
 
 
 @compiled
 def _activate(linear: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
-    """The root of each subspace's norm, which keeps blocks of very high contrast from ruling what follows."""
+    """Write the root of each subspace's norm to `out`. The root keeps blocks of very high contrast from dominating."""
     for n in range(len(linear)):
         energies = out[n]
         energies[:] = EPSILON

@@ -14,7 +14,8 @@ UNITS = {"frequency": "cycles a pixel", "orientation": "degrees", "phase": "degr
 
 
 def panels(view: View) -> Iterator[Panel]:
-    side, flat = view.method.settings[IsaSettings].block, view.state["layer1/filters"]
+    side = view.method.settings[IsaSettings].block
+    flat = view.state["layer1/filters"]
     subspaces = flat.swapaxes(0, 1).reshape(-1, len(flat), FRAMES, side, side)
     shown = dict(enumerate(subspaces[:SHOWN], 1))
     yield _filters(shown)
@@ -23,11 +24,13 @@ def panels(view: View) -> Iterator[Panel]:
 
 
 def _filters(subspaces: dict[int, np.ndarray]) -> Panel:
-    size, rows = len(next(iter(subspaces.values()))), -(-len(subspaces) // 3)
+    size = len(next(iter(subspaces.values())))
+    rows = -(-len(subspaces) // 3)
     drawn = figure(9, rows * (0.3 + 0.3 * size))
     for place, (number, filters) in enumerate(subspaces.items(), 1):
         framed = np.pad(filters, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
-        axes, limit = drawn.add_subplot(rows, 3, place), np.abs(filters).max()
+        axes = drawn.add_subplot(rows, 3, place)
+        limit = np.abs(filters).max()
         axes.imshow(np.vstack([np.hstack(frames) for frames in framed]), cmap="gray", vmin=-limit, vmax=limit)
         axes.set_title(f"subspace {number}")
         axes.set_axis_off()
