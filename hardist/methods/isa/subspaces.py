@@ -18,7 +18,7 @@ MOMENTUM = 0.7
 TURN = 0.5
 """How far each of the early steps moves a filter, as a root mean square."""
 STEPS_A_PASS = 8
-"""A step sees one row in so many."""
+"""A step sees one row in this many."""
 UNGROUPED = 0.3
 """The share of the steps that is taken before the filters are put into subspaces."""
 
@@ -26,7 +26,7 @@ UNGROUPED = 0.3
 def independent_subspaces(
     pool: Pool, blocks: Sequence[Held], *, dimensions: int, size: int, steps: int, seed: int
 ) -> np.ndarray:
-    """(size, dimensions / size, dimensions) float32 orthonormal filters for (rows, dimensions) float32 blocks.
+    """Learn (size, dimensions / size, dimensions) float32 orthonormal filters from (rows, dimensions) float32 blocks.
 
     This is projected gradient descent with momentum, on a part of every block at each step. Steps have a set length,
     so that nothing depends on the scale of the gradient, and it falls to zero during the second half.
@@ -50,7 +50,7 @@ def independent_subspaces(
 
 
 def objective(rows: np.ndarray, filters: np.ndarray) -> tuple[float, np.ndarray]:
-    """The objective summed over (n, d) rows, and its gradient with respect to the filters."""
+    """Compute the objective, summed over (n, d) rows, and its gradient with respect to the filters."""
     linear = responses(rows, filters)
     norms = np.sqrt(np.einsum("nis,nis->ns", linear, linear) + EPSILON)
     linear /= norms[:, None]
@@ -59,18 +59,18 @@ def objective(rows: np.ndarray, filters: np.ndarray) -> tuple[float, np.ndarray]
 
 
 def responses(rows: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """(n, size, subspaces): the paper's simple units s_i, for (n, d) rows."""
+    """Compute the paper's simple units s_i for (n, d) rows, as (n, size, subspaces)."""
     return (rows @ filters.reshape(-1, filters.shape[-1]).T).reshape(len(rows), *filters.shape[:-1])
 
 
 def orthonormal(matrix: np.ndarray) -> np.ndarray:
-    """The nearest matrix with orthonormal rows: (W W^T)^(-1/2) W."""
+    """Find the nearest matrix with orthonormal rows: (W W^T)^(-1/2) W."""
     values, vectors = np.linalg.eigh(matrix @ matrix.T)
     return vectors / np.sqrt(values) @ (vectors.T @ matrix)
 
 
 def _dependence(pool: Pool, blocks: Sequence[Held], filters: np.ndarray) -> np.ndarray:
-    """(k, k): the correlation between the magnitudes of k filters' responses, with zeros on the diagonal."""
+    """Compute the (k, k) correlation between the magnitudes of k filters' responses, with zeros on the diagonal."""
     rows, total, products = pool.sum(_magnitude_moments, blocks, filters)
     covariance = products - np.outer(total, total) / max(rows, 1)
     spread = np.sqrt(covariance.diagonal().clip(min=1e-6))
@@ -83,9 +83,10 @@ def _magnitude_moments(block: np.ndarray, filters: np.ndarray) -> tuple[int, np.
 
 
 def _regrouped(dependence: np.ndarray, size: int) -> np.ndarray:
-    """An order of the filters in which no exchange of two adds to the dependence within subspaces."""
+    """Order the filters so that no exchange of two adds to the dependence within subspaces."""
     count = len(dependence)
-    order, subspace = np.arange(count), np.arange(count) % (count // size)
+    order = np.arange(count)
+    subspace = np.arange(count) % (count // size)
     for _ in range(count):
         between = dependence[order][:, order]
         ties = between.reshape(count, size, -1).sum(axis=1)[:, subspace]

@@ -7,7 +7,7 @@ import numpy as np
 POINTS = 129
 """Points on a curve."""
 _SEARCH = 32
-"""The best grating is sought among so many frequencies along each axis."""
+"""The best grating is sought among this many frequencies along each axis."""
 
 
 class Curve(NamedTuple):
@@ -28,7 +28,7 @@ class Curve(NamedTuple):
 
 
 def tuning_curves(filters: np.ndarray) -> dict[str, Curve]:
-    """Curves for one subspace's (size, t, y, x) filters, about the grating that it responds to most.
+    """Compute the tuning curves of one subspace's (size, t, y, x) filters, around the grating it responds to most.
 
     They are `frequency`, in cycles a pixel, and `orientation` and `phase`, in degrees. The drift stays at its best.
     In the search a grating's contrast falls with its frequency, as contrast does in real pictures. Otherwise whitened
@@ -38,7 +38,8 @@ def tuning_curves(filters: np.ndarray) -> dict[str, Curve]:
     rates = np.fft.fftfreq(_SEARCH)
     power /= np.add.outer(rates**2, rates**2) + filters.shape[-1] ** -2.0
     drift, down, across = rates[list(np.unravel_index(power.argmax(), power.shape))]
-    frequency, orientation = np.hypot(down, across), np.degrees(np.arctan2(down, across))
+    frequency = np.hypot(down, across)
+    orientation = np.degrees(np.arctan2(down, across))
     t, y, x = (np.indices(filters.shape[1:]).reshape(3, -1).T - np.subtract(filters.shape[1:], 1) / 2).T[..., None]
 
     def respond(frequency: np.ndarray, orientation: np.ndarray, phase: np.ndarray) -> np.ndarray:
@@ -46,7 +47,8 @@ def tuning_curves(filters: np.ndarray) -> dict[str, Curve]:
         gratings = np.sin(2 * np.pi * (frequency * along + drift * t) + np.radians(phase))
         return np.abs(filters.reshape(len(filters), -1) @ gratings)
 
-    frequencies, circle = np.linspace(0, 0.5, POINTS), np.linspace(-180, 180, POINTS)
+    frequencies = np.linspace(0, 0.5, POINTS)
+    circle = np.linspace(-180, 180, POINTS)
     by_phase = Curve(circle, respond(frequency, orientation, circle))
     phase = circle[by_phase.pooled.argmax()]
     return {

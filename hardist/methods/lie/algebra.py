@@ -23,12 +23,12 @@ _SMALL_ANGLE = 1e-4
 
 
 def bone_pairs(bones: int) -> np.ndarray:
-    """(bones * (bones - 1), 2): the ordered pairs, in the order of `lie_curve`'s columns."""
+    """List the (bones * (bones - 1), 2) ordered pairs of bones, in the order of `lie_curve`'s columns."""
     return np.argwhere(~np.eye(bones, dtype=bool))
 
 
 def lie_curve(joints: np.ndarray, bones: np.ndarray, *, frames: int) -> np.ndarray:
-    """(frames, 6 * pairs) float32: each pair's twist, resampled along geodesics to evenly spaced times.
+    """Compute each pair's twist, resampled along geodesics to evenly spaced times, as (frames, 6 * pairs) float32.
 
     `joints` is (at least one frame, J, 2 or 3), and `bones` is (B, 2) joint numbers. For bones a->b and c->d, with
     arc(u, v) the shortest rotation from u to v, Q = arc(b - a, +x), R = arc(+x, Q (d - c)) and t = Q (c - a).
@@ -44,7 +44,7 @@ def lie_curve(joints: np.ndarray, bones: np.ndarray, *, frames: int) -> np.ndarr
 
 @compiled
 def logarithm(motion: RigidMotion) -> Twist:
-    """The twist whose exponential is `motion`, with an angle of at most pi."""
+    """Find the twist whose exponential is `motion`, with an angle of at most pi."""
     (w, x, y, z), shift = motion
     sine, cosine = math.sqrt(x * x + y * y + z * z), abs(w)
     angle = 2 * math.atan2(sine, cosine)
@@ -56,12 +56,13 @@ def logarithm(motion: RigidMotion) -> Twist:
 
 @compiled
 def exponential(twist: Twist, time: float) -> RigidMotion:
-    """Where a body is after it has followed `twist` for `time`."""
+    """Compute the rigid motion that results from following `twist` for `time`."""
     (x, y, z), (u, v, w) = twist
     x, y, z = time * x, time * y, time * z
     angle = math.sqrt(x * x + y * y + z * z)
     small = angle < _SMALL_ANGLE
-    scale, cosine = 0.5 - angle * angle / 48 if small else math.sin(angle / 2) / angle, math.cos(angle / 2)
+    scale = 0.5 - angle * angle / 48 if small else math.sin(angle / 2) / angle
+    cosine = math.cos(angle / 2)
     second = 1 / 6 if small else (1 - 2 * scale * cosine) / angle**2
     shift = _turned((time * u, time * v, time * w), (x, y, z), 2 * scale * scale, second)
     return (cosine, scale * x, scale * y, scale * z), shift
@@ -83,9 +84,11 @@ def _fill_curve(starts: np.ndarray, bones: np.ndarray, pairs: np.ndarray, times:
 
 @compiled
 def _relative(starts: np.ndarray, bones: np.ndarray, frame: int, m: int, n: int) -> RigidMotion:
-    """Bone n as bone m sees it."""
+    """Express bone n in the frame of reference of bone m."""
     w, x, y, z = _arc_from_x(_at(bones, frame, m))
-    onto_x, a, c = (w, -x, -y, -z), _at(starts, frame, m), _at(starts, frame, n)
+    onto_x = (w, -x, -y, -z)
+    a = _at(starts, frame, m)
+    c = _at(starts, frame, n)
     return _arc_from_x(_rotate(onto_x, _at(bones, frame, n))), _rotate(onto_x, (c[0] - a[0], c[1] - a[1], c[2] - a[2]))
 
 
@@ -127,7 +130,10 @@ def _rotate(turn: Quaternion, vector: Vector) -> Vector:
 
 @compiled
 def _turned(v: Vector, axis: Vector, first: float, second: float) -> Vector:
-    """(I + first W + second W^2) v, where W v = axis x v: the form of a rotation, its Jacobian and their inverses."""
+    """Compute (I + first W + second W^2) v, where W v = axis x v.
+
+    A rotation, its Jacobian and their inverses all have this form.
+    """
     x, y, z = axis
     a, b, c = y * v[2] - z * v[1], z * v[0] - x * v[2], x * v[1] - y * v[0]
     return (

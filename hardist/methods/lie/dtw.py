@@ -1,4 +1,4 @@
-"""Dynamic time warping onto a nominal curve, which removes differences in pace (Vemulapalli et al. 2014).
+"""Dynamic time warping (DTW) onto a nominal curve, which removes differences in pace (Vemulapalli et al. 2014).
 
 The cost is the squared Euclidean distance between frames, and the steps are (1, 1), (1, 0) and (0, 1).
 """
@@ -9,7 +9,10 @@ from hardist.core.compiled import compiled
 
 
 def warp_paths(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
-    """(n, T): for each frame of the (T, d) nominal curve, the closest frame that each (n, S, d) curve matches to it."""
+    """Align (n, S, d) curves with a (T, d) nominal curve.
+
+    Returns (n, T): for each nominal frame, the closest of the curve's frames that are matched to it.
+    """
     # One product for each curve, so that rounding, and with it a near tie, does not depend on the other curves.
     costs = curves @ np.ascontiguousarray(-2 * nominal.T)
     costs += np.vecdot(curves, curves)[:, :, None] + np.vecdot(nominal, nominal)
@@ -17,16 +20,17 @@ def warp_paths(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
 
 
 def warp(curves: np.ndarray, nominal: np.ndarray) -> np.ndarray:
-    """(n, T, d): the curves at the pace of the nominal curve."""
+    """Warp curves to the pace of the nominal curve, giving (n, T, d)."""
     return curves[np.arange(len(curves))[:, None], warp_paths(curves, nominal)]
 
 
 def nominal_curve(curves: np.ndarray, *, rounds: int = 25) -> np.ndarray:
-    """(T, d): the average of (n, T, d) curves after warping, starting from the curve that is nearest their mean."""
+    """Average (n, T, d) curves under warping into a (T, d) curve, starting from the one nearest their mean."""
     flat = curves.reshape(len(curves), -1)
     nominal = curves[np.argmin(np.vecdot(flat, flat) - 2 * flat @ flat.mean(axis=0))]
     for _ in range(rounds):
-        previous, nominal = nominal, warp(curves, nominal).mean(axis=0)
+        previous = nominal
+        nominal = warp(curves, nominal).mean(axis=0)
         if np.array_equal(previous, nominal):
             break
     return nominal

@@ -23,8 +23,9 @@ from hardist.vision.pyramid import resample
 
 _CURVE_BYTES = 2**30
 """The most that the curves of one training set may take. Every worker may hold a copy."""
-_PROJECTED_BYTES, _FEWEST_AXES = 3 << 27, 16
+_PROJECTED_BYTES = 3 << 27
 """Curves that would take more are projected on as many of their principal axes as fit in these bytes."""
+_FEWEST_AXES = 16
 _NOMINAL_CLIPS = 200
 """More clips than this do not change a class's nominal curve."""
 
@@ -51,15 +52,15 @@ class CurveHead(SkeletonHead):
 
     @abstractmethod
     def curve(self, poses: np.ndarray, bones: np.ndarray) -> np.ndarray:
-        """(T, parts * part_width) float32 from (frames, J, 2 or 3) normalised poses and their (B, 2) bones."""
+        """Make a (T, parts * part_width) float32 curve from (frames, J, 2 or 3) normalised poses and (B, 2) bones."""
 
     @abstractmethod
     def part_joints(self) -> np.ndarray:
-        """(parts, any) the joints that stand for each part of the curve."""
+        """List the joints that stand for each part of the curve, as (parts, any)."""
 
     @abstractmethod
     def part_width(self) -> int:
-        """The number of columns that each part has."""
+        """Return the number of columns in each part."""
 
     @property
     def most_clips(self) -> int | None:
@@ -84,15 +85,15 @@ class CurveHead(SkeletonHead):
         return state | {"weights": weights, "intercepts": intercepts}
 
     def fit_curves(self, pool: Pool, train: Training) -> Arrays:
-        """What `clip_curve` needs in the state."""
+        """Fit the state that `clip_curve` needs."""
         return {"lengths": self.reference_lengths(pool, train)}
 
     def clip_curve(self, joints: np.ndarray, state: Arrays) -> np.ndarray:
-        """(T, columns) from one person's (frames, J, 2 or 3) poses as they were read."""
+        """Compute the (T, columns) curve of one person's raw (frames, J, 2 or 3) poses."""
         return self.curve(self.normalise(joints, state["lengths"]), np.array(self.layout.bones))
 
     def choose_columns(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
-        """`keep`, (columns,) bool, with any other arrays for the state, which so far has the `nominals`."""
+        """Choose the (columns,) bool mask `keep`, and any other arrays for the state, which already has `nominals`."""
         return {"keep": np.ones(state["nominals"].shape[2], bool)}
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
@@ -101,18 +102,19 @@ class CurveHead(SkeletonHead):
         return np.column_stack([decision_values(curves, *svm) for svm in svms])
 
     def curves(self, clips: Sequence[Arrays], state: Arrays) -> np.ndarray:
-        """(clips, T, columns or axes). The curve of a window with no frames is 0."""
+        """Compute the clips' curves, as (clips, T, columns or axes). The curve of a window with no frames is 0."""
         axes = state.get("axes")
         shape = self.settings[LieSettings].frames, self.columns() if axes is None else len(axes)
         curves = np.zeros((len(clips), *shape), np.float32)
         for row, clip in enumerate(clips):
-            if len(frames := seen_frames(clip)):
+            frames = seen_frames(clip)
+            if len(frames):
                 curve = self.clip_curve(clip["joints"][frames, 0], state)
                 curves[row] = curve if axes is None else curve @ axes.T + state["offsets"]
         return curves
 
     def hold_curves(self, pool: Pool, clips: Sequence[FeatureHandle], state: Arrays) -> Held:
-        """The `curves` of the clips, as one array on the workers."""
+        """Compute the `curves` of the clips, and hold them as one array on the workers."""
         blocks = pool.hold(_load_curves, batches(clips, batch_size(len(clips))), self, pool.share(dict(state)))
         return pool.hold(np.concatenate, [blocks])[0]
 
@@ -120,7 +122,7 @@ class CurveHead(SkeletonHead):
         return (room or _CURVE_BYTES) // (4 * self.settings[LieSettings].frames * columns)
 
     def _principal_axes(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
-        """Thousands of columns follow from a few dozen joints, so little is lost."""
+        """Fit a PCA of the curves. Thousands of columns follow from a few dozen joints, so little is lost."""
         count = max(self._clips_that_fit(1, _PROJECTED_BYTES) // len(train.clips), _FEWEST_AXES)
         frames = pool.hold(np.vstack, pool.hold(_load_curves, typical_clips(train), self, state))
         mean, axes, variances = principal_components(pool, frames, min(count, self.columns()))

@@ -1,4 +1,4 @@
-"""One class against the rest: a linear SVM on the Fourier pyramids of curves warped to the class's nominal curve.
+"""One-vs-rest linear SVMs on the Fourier pyramids of curves that are warped to the class's nominal curve.
 
 A pyramid of bone pairs has over 100,000 numbers, so pyramids are made a few columns at a time and never all held.
 """
@@ -19,12 +19,12 @@ _MINING_ROUNDS = 3
 
 
 def warped_pyramids(curves: np.ndarray, nominal: np.ndarray) -> Iterator[np.ndarray]:
-    """The (n, coefficients, d) pyramids of (n, T, d) curves after warping, in runs of columns."""
+    """Warp (n, T, d) curves, and yield their (n, coefficients, d) pyramids a few columns at a time."""
     return _pyramids(curves, np.arange(len(curves)), warp_paths(curves, nominal))
 
 
 def decision_values(curves: np.ndarray, nominal: np.ndarray, weights: np.ndarray, intercept: float) -> np.ndarray:
-    """(n,) from the (coefficients, d) weights of `fit_class`."""
+    """Compute (n,) decision values from the (coefficients, d) weights of `fit_class`."""
     values = np.full(len(curves), float(intercept))
     for first in range(0, len(curves), _CLIPS):
         runs = warped_pyramids(curves[first : first + _CLIPS], nominal)
@@ -36,7 +36,7 @@ def decision_values(curves: np.ndarray, nominal: np.ndarray, weights: np.ndarray
 def fit_class(
     curves: np.ndarray, nominal: np.ndarray, positive: np.ndarray, keep: np.ndarray, *, c: float, working_set: int
 ) -> tuple[np.ndarray, float]:
-    """The weights (coefficients, d), which are 0 outside the (d,) bool columns to `keep`, and the intercept.
+    """Fit one class's SVM. Return its (coefficients, d) weights, 0 outside the (d,) bool `keep`, and its intercept.
 
     The kernel is scaled to a mean diagonal of 1, so `c` means the same for any curves. Of more than `working_set`
     clips, the SVM first sees a sample, and then its support vectors with the clips that it fits worst.
@@ -59,7 +59,8 @@ def fit_class(
 def _fit(
     curves: np.ndarray, rows: np.ndarray, paths: np.ndarray, positive: np.ndarray, keep: np.ndarray, c: float
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    gram, means = np.zeros((len(rows), len(rows))), []
+    gram = np.zeros((len(rows), len(rows)))
+    means = []
     for pyramids, kept in zip(_pyramids(curves, rows, paths), _runs(keep), strict=True):
         # Centring changes no SVM with an intercept, and makes float32 exact enough.
         means.append(pyramids.mean(axis=0))
@@ -71,7 +72,8 @@ def _fit(
     dual, intercept = fit_svm(gram, positive[rows], c)
     # One row at least, so that a class with no other side still gives weights of the right shape.
     used = np.flatnonzero((dual != 0) | (np.arange(len(rows)) == 0))
-    dual, mean = (dual[used] / variance).astype(np.float32), np.hstack(means)
+    dual = (dual[used] / variance).astype(np.float32)
+    mean = np.hstack(means)
     runs = zip(_pyramids(curves, rows[used], paths), means, strict=True)
     weights = np.hstack([np.tensordot(dual, pyramids - centre, 1) for pyramids, centre in runs]) * keep
     return weights, intercept - float(np.sum(weights * mean, dtype=float)), rows[used]

@@ -67,36 +67,42 @@ class MhiHead(Head):
     sections = (MhiSettings,)
 
     def fit(self, pool: Pool, train: Training) -> Arrays:
-        settings, seed = self.settings[MhiSettings], self.settings.seed
-        random, classes = np.random.default_rng(seed), train.targets.shape[1]
-        members = [[train.clips[i] for i in random.permutation(np.flatnonzero(own))] for own in train.targets.T]
+        settings = self.settings[MhiSettings]
+        seed = self.settings.seed
+        random = np.random.default_rng(seed)
+        classes = train.targets.shape[1]
+        members = [
+            [train.clips[i] for i in random.permutation(np.flatnonzero(in_class))] for in_class in train.targets.T
+        ]
         errors = np.stack(pool.map(_errors, [clips[:IMAGES_FOR_ORDER] for clips in members], seed))
         # The first order at which every class is rebuilt well enough, or else the highest.
         enough = np.append(errors.max(axis=0)[2:-1] <= settings.tolerance, True)
         order = settings.order or 2 + int(enough.argmax())
 
-        share = max(settings.examples // classes, 1)
-        members = [clips[: min(share, max(MOST_CLIPS // classes, 16))] for clips in members]
-        items = [(c, batch, share // len(clips)) for c, clips in enumerate(members) for batch in batches(clips, 32)]
-        found: list[list[np.ndarray]] = [[] for _ in members]
-        for (c, _, _), rows in zip(items, pool.stream(self._examples, items, order), strict=True):
-            found[c] += rows
-        examples = np.concatenate([rows for clips in found for rows in clips])
+        examples_per_class = max(settings.examples // classes, 1)
+        members = [clips[: min(examples_per_class, max(MOST_CLIPS // classes, 16))] for clips in members]
+        items = [
+            (label, batch, examples_per_class // len(clips))
+            for label, clips in enumerate(members)
+            for batch in batches(clips, 32)
+        ]
+        examples_by_class: list[list[np.ndarray]] = [[] for _ in members]
+        for (label, _, _), rows in zip(items, pool.stream(self._examples, items, order), strict=True):
+            examples_by_class[label] += rows
+        examples = np.concatenate([rows for clips in examples_by_class for rows in clips])
         if not len(examples):
             raise NoMotionError(self.name, "mhi.threshold")
         spread = examples.std(axis=0)
-        mean, spread = (
-            examples.mean(axis=0),
-            np.where(spread > 1e-4 * np.abs(examples).max(axis=0), spread, np.float32(1)),
-        )
+        mean = examples.mean(axis=0)
+        spread = np.where(spread > 1e-4 * np.abs(examples).max(axis=0), spread, np.float32(1))
         return {
             "order": np.array(order),
             "errors": errors,
             "mean": mean,
             "spread": spread,
             "examples": (examples - mean) / spread,
-            "counts": np.array([sum(map(len, clips)) for clips in found]),
-            "still": np.array([np.mean([not len(rows) for rows in clips]) for clips in found]),
+            "counts": np.array([sum(map(len, clips)) for clips in examples_by_class]),
+            "still": np.array([np.mean([not len(rows) for rows in clips]) for clips in examples_by_class]),
         }
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
@@ -105,9 +111,9 @@ class MhiHead(Head):
         return {"distances": distances, "time": features["time"], "frames": features["frames"]}
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
-        """Shares that go inversely with a clip's mean distance from each class.
+        """Score each class in inverse proportion to a clip's mean distance from it. The scores sum to 1.
 
-        A clip without motion goes by how often each class's training clips had none.
+        A clip without motion is scored by how often each class's training clips had none.
         """
         nearness = np.array(
             [
@@ -118,7 +124,7 @@ class MhiHead(Head):
         return nearness / nearness.sum(axis=1, keepdims=True)
 
     def moments(self, images: np.ndarray, order: int) -> np.ndarray:
-        """(n, features). There are as many regular moments as Zernike moments of that order."""
+        """Compute (n, features) moments. There are as many regular moments as Zernike moments of that order."""
         measure = {
             "zernike": lambda batch: zernike_magnitudes(batch, order),
             "regular": lambda batch: regular_moments(batch, len(indices(order)) - 2),
@@ -141,7 +147,7 @@ MHI = Recipe({"video": MhiInput}, MhiHead)
 
 
 def _errors(clips: Sequence[FeatureHandle], seed: int) -> np.ndarray:
-    """The mean error at each order, of images drawn from one class's clips."""
+    """Measure the mean reconstruction error at each order, on images drawn from one class's clips."""
     random = np.random.default_rng(seed)
     images = np.concatenate([random_rows(c.load()["images"], IMAGES_FOR_ORDER // len(clips), random) for c in clips])
     return reconstruction_errors(images > 0, HIGHEST_ORDER).sum(axis=0) / max(len(images), 1)

@@ -1,12 +1,12 @@
-"""What moves before a fixed camera: each frame against the median of the frames around it."""
+"""Background subtraction for a fixed camera: each frame is compared with the median of the frames around it."""
 
 import cv2
 import numpy as np
 
 RUN = 16
-"""So many frames share a background, which comes from their own run, the one before and the one after."""
+"""This many frames share a background, which comes from their own run, the one before and the one after."""
 SAMPLE = 4
-"""Every so many frames go into the median."""
+"""One frame in this many goes into the median."""
 
 
 class MotionDetector:
@@ -23,12 +23,12 @@ class MotionDetector:
         self._earlier: list[np.ndarray] = []
 
     def push(self, frame: np.ndarray) -> list[np.ndarray]:
-        """The masks that this frame completes."""
+        """Add a frame, and return the masks that it completes."""
         self._waiting.append(frame)
         return self._next_run() if len(self._waiting) == 2 * RUN else []
 
     def finish(self) -> list[np.ndarray]:
-        """The remaining masks."""
+        """Return the remaining masks."""
         return [mask for _ in range(0, len(self._waiting), RUN) for mask in self._next_run()]
 
     def _next_run(self) -> list[np.ndarray]:
@@ -50,14 +50,14 @@ class MotionDetector:
 
 
 def _are_silhouettes(frames: list[np.ndarray]) -> bool:
-    """Mostly black, and with no more grey than the soft edges of a white figure make."""
+    """Tell whether frames are mostly black, with no more grey than the soft edges of a white figure make."""
     pixels = np.stack([frame[::3, ::3] for frame in frames])
     black, white = np.count_nonzero(pixels < 24), np.count_nonzero(pixels > 231)
     return bool(2 * black > pixels.size and pixels.size - black - white <= white)
 
 
 def _median(frames: list[np.ndarray]) -> np.ndarray:
-    """The lower median of each pixel, by a bubble sort of whole frames, which is far quicker than `np.median`."""
+    """Find each pixel's lower median by a bubble sort of whole frames, which is far quicker than `np.median`."""
     frames = list(frames)
     for end in range(len(frames) - 1, (len(frames) - 1) // 2 - 1, -1):
         for i in range(end):

@@ -26,14 +26,15 @@ class MotionHistory:
     """
 
     def __init__(self, *, tau: int, threshold: int, silhouettes: bool = True) -> None:
-        self._tau, self._detector = tau, MotionDetector(threshold, silhouettes=silhouettes)
+        self._tau = tau
+        self._detector = MotionDetector(threshold, silhouettes=silhouettes)
         self._history = np.zeros((1, 1), np.uint8)
         self._frames = 0
         self._images: dict[int, np.ndarray] = {}
 
     @staticmethod
     def reach(tau: int) -> tuple[int, int]:
-        """How many frames from its time an image depends on, and the period at which all steps repeat."""
+        """Return how many frames from its time an image depends on, and the period at which all steps repeat."""
         return tau + 2 * RUN, RUN
 
     def add(self, frame: np.ndarray) -> None:
@@ -63,12 +64,12 @@ class MotionHistory:
 
 
 def updated(history: np.ndarray, mask: np.ndarray, tau: int) -> np.ndarray:
-    """The paper's H one frame on: `tau` where the mask is 255, elsewhere one less than before, down to 0."""
+    """Advance the paper's H by one frame: `tau` where the mask is 255, elsewhere one less than before, down to 0."""
     return np.maximum(history - (history > 0).view(np.uint8), mask & tau)
 
 
 def normalised(history: np.ndarray, tau: int) -> np.ndarray | None:
-    """A uint8 history as a (SIZE, SIZE) image from 0 to 255, centred and of a set mass. None if next to empty.
+    """Centre a uint8 history in a (SIZE, SIZE) image from 0 to 255, at a set mass. Return None if it is nearly empty.
 
     A thin or scattered figure would leave the disc at that mass, and is made smaller.
     """
@@ -77,9 +78,11 @@ def normalised(history: np.ndarray, tau: int) -> np.ndarray | None:
         return None
     figure = cv2.convertScaleAbs(history[top : top + height, left : left + width], alpha=255 / tau)
     moments = cv2.moments(figure)
-    if (mass := moments["m00"]) < LEAST_MASS * 255 * history.size:
+    mass = moments["m00"]
+    if mass < LEAST_MASS * 255 * history.size:
         return None
     radius = max((mass / 255 / FILL / np.pi) ** 0.5, SPREAD * ((moments["mu20"] + moments["mu02"]) / mass) ** 0.5)
-    scale, middle = SIZE / 2 / radius, (SIZE - 1) / 2
+    scale = SIZE / 2 / radius
+    middle = (SIZE - 1) / 2
     shift = middle - scale * moments["m10"] / mass, middle - scale * moments["m01"] / mass
     return cv2.warpAffine(figure, np.array([[scale, 0, shift[0]], [0, scale, shift[1]]]), (SIZE, SIZE))

@@ -6,7 +6,7 @@ ROWS_AT_ONCE = 128
 
 
 def class_distances(rows: np.ndarray, examples: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """(n, classes): the distance from each of (n, d) rows to each class's nearest example; infinite if it has none.
+    """Measure the (n, classes) distances from (n, d) rows to each class's nearest example; infinite if it has none.
 
     The (m, d) examples are in order of class, and `counts` says how many each class has.
     """

@@ -16,7 +16,7 @@ REBUILT = 4
 
 def panels(view: View) -> Iterator[Panel]:
     clips = {name: view.features[clip].load()["images"] for name, clip in view.examples().items()}
-    images = {name: found[len(found) // 2] for name, found in clips.items() if len(found)}
+    images = {name: histories[len(histories) // 2] for name, histories in clips.items() if len(histories)}
     order = int(view.state["order"])
     if images:
         rebuilt = dict(list(images.items())[:REBUILT])
@@ -40,7 +40,7 @@ def _reconstructions(images: dict[str, np.ndarray], used: int) -> Panel:
     figures = np.stack(list(images.values())) > 0
     rebuilt = reconstructions(figures, HIGHEST_ORDER)
     orders = sorted({2, 4, 6, 8, 12, 16, HIGHEST_ORDER, used})
-    columns = {"original": figures} | {f"order {n}{' (used)' * (n == used)}": rebuilt[n] for n in orders}
+    columns = {"original": figures} | {f"order {n} (used)" if n == used else f"order {n}": rebuilt[n] for n in orders}
     drawn = figure(9, 0.3 + 8.6 / len(columns) * len(images))
     grid = drawn.subplots(len(images), len(columns), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for column, (title, pictures) in zip(grid.T, columns.items(), strict=True):

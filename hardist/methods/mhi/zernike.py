@@ -7,18 +7,18 @@ import numpy as np
 
 
 def indices(order: int) -> np.ndarray:
-    """(moments, 2): each (n, m) with n up to `order`, m >= 0 and n - m even, in order of n."""
+    """List each (n, m) with n up to `order`, m >= 0 and n - m even, in order of n, as (moments, 2)."""
     return np.array([(n, m) for n in range(order + 1) for m in range(n % 2, n + 1, 2)])
 
 
 def disc(size: int) -> np.ndarray:
-    """(size, size) complex: x + iy at the centre of each pixel."""
+    """Return x + iy at the centre of each pixel, as a complex (size, size) array."""
     axis = (2 * np.arange(size) + 1) / size - 1
     return axis + 1j * axis[:, None]
 
 
 def zernike_moments(images: np.ndarray, order: int) -> np.ndarray:
-    """(n, moments) complex64: the paper's Z_nm of (n, size, size) images, in the order of `indices`."""
+    """Compute the paper's Z_nm of (n, size, size) images, as (n, moments) complex64 in the order of `indices`."""
     size = images.shape[-1]
     # Real and imaginary parts stand side by side, so that the whole batch is one real matrix product.
     sums = images.reshape(-1, size * size).astype(np.float32, copy=False) @ _conjugates(size, order).view(np.float32)
@@ -26,12 +26,12 @@ def zernike_moments(images: np.ndarray, order: int) -> np.ndarray:
 
 
 def zernike_magnitudes(images: np.ndarray, order: int) -> np.ndarray:
-    """(n, features): |Z_nm| from order 2 on. Orders 0 and 1 only tell the mass and the centroid."""
+    """Compute (n, features) magnitudes |Z_nm| from order 2 on. Orders 0 and 1 only tell the mass and the centroid."""
     return np.abs(zernike_moments(images, order)[:, 2:])
 
 
 def reconstructions(figures: np.ndarray, order: int) -> np.ndarray:
-    """(order + 1, n, size, size) bool: binary figures rebuilt from the moments of orders 0 to i, for each i."""
+    """Rebuild binary figures from the moments of orders 0 to i, for each i, as (order + 1, n, size, size) bool."""
     n, m = indices(order).T
     # Each moment with m > 0 also stands for its conjugate at -m.
     moments = zernike_moments(figures, order) * np.where(m, 2, 1).astype(np.float32)
@@ -41,14 +41,14 @@ def reconstructions(figures: np.ndarray, order: int) -> np.ndarray:
 
 
 def reconstruction_errors(figures: np.ndarray, order: int) -> np.ndarray:
-    """(n, order + 1): the Hamming distance from each figure to its reconstructions, as a share of the disc."""
+    """Measure each figure's Hamming distance to its reconstructions, as (n, order + 1) shares of the disc."""
     inside = np.abs(disc(figures.shape[-1])) <= 1
     return np.count_nonzero(reconstructions(figures, order) != (figures & inside), axis=(2, 3)).T / inside.sum()
 
 
 @lru_cache(maxsize=4)
 def _conjugates(size: int, order: int) -> np.ndarray:
-    """(pixels, moments) complex64: the conjugate of each polynomial V_nm, and zero outside the disc."""
+    """Tabulate the conjugate of each polynomial V_nm, zero outside the disc, as (pixels, moments) complex64."""
     points = disc(size).ravel()
     inside = np.abs(points) <= 1
     powers = np.vander(np.abs(points) * inside, order + 1, increasing=True) * inside[:, None]

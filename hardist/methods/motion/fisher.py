@@ -1,4 +1,4 @@
-"""Fisher vectors (Perronnin et al. 2010): how a set of rows would pull at a Gaussian mixture."""
+"""Fisher vectors (Perronnin et al. 2010): the gradient of rows' log-likelihood under a Gaussian mixture."""
 
 import numpy as np
 
@@ -7,9 +7,13 @@ from hardist.learning.mixture import moments
 
 
 def fisher_vector(rows: np.ndarray, mixture: Arrays) -> np.ndarray:
-    """(K, 2, d): the gradient of the (n, d) rows' mean log likelihood by each mean and deviation, in Fisher's units."""
+    """Compute the (K, 2, d) Fisher vector of (n, d) rows.
+
+    It is the gradient of their mean log-likelihood by each mean and deviation, scaled by the Fisher information.
+    """
     counts, sums, squares, _ = moments(rows, mixture)
-    counts, weights = counts[:, None], mixture["weights"][:, None]
+    counts = counts[:, None]
+    weights = mixture["weights"][:, None]
     means, variances = mixture["means"], mixture["variances"]
     by_mean = (sums - counts * means) / np.sqrt(variances * weights)
     by_deviation = ((squares - 2 * means * sums + counts * means * means) / variances - counts) / np.sqrt(2 * weights)
@@ -17,17 +21,20 @@ def fisher_vector(rows: np.ndarray, mixture: Arrays) -> np.ndarray:
 
 
 def power_normalised(vector: np.ndarray) -> np.ndarray:
-    """A (K, 2, d) Fisher vector in which rows that repeat count less: roots of its values, then of each K's length."""
+    """Power-normalise a (K, 2, d) Fisher vector, so that rows that repeat count less.
+
+    It takes the root of each value, and then of each of the K components' lengths.
+    """
     roots = np.sign(vector) * np.sqrt(np.abs(vector))
     return roots / np.sqrt(np.linalg.norm(roots, axis=(1, 2), keepdims=True).clip(min=1e-12))
 
 
 def even_and_odd(vector: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """(2, K d): the half of a Fisher vector that stays when its rows are reflected, and the half that changes sign.
+    """Split a Fisher vector into (2, K d): the half that stays when its rows are reflected, and the half that flips.
 
     The mixture must have been fitted with these `signs`. The first half has length 1, unless it is zero.
     """
-    own, reflected = np.split(vector, 2)
+    original, reflected = np.split(vector, 2)
     reflected = reflected * np.stack([signs, np.ones_like(signs)])
-    even, odd = (own + reflected).ravel(), (own - reflected).ravel()
+    even, odd = (original + reflected).ravel(), (original - reflected).ravel()
     return np.stack([even, odd]) / max(float(np.linalg.norm(even)), 1e-12)

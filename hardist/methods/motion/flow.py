@@ -18,7 +18,7 @@ _PRIOR = np.float32(4)
 
 
 def dense_flow(before: np.ndarray, after: np.ndarray, *, full_search: bool = False) -> np.ndarray:
-    """How far right and down each pixel of a picture moves.
+    """Compute dense optical flow: how far right and down each pixel of a picture moves.
 
     Dense inverse search (Kroeger et al. 2016) finds the flow at half size, and a step of Lucas and Kanade's method
     adds the detail.
@@ -48,12 +48,13 @@ def dense_flow(before: np.ndarray, after: np.ndarray, *, full_search: bool = Fal
 
 
 def camera_flow(flow: np.ndarray, picture: np.ndarray, *, spacing: int = 9) -> np.ndarray:
-    """The (H, W, 2) flow of the pan, zoom and roll that most of the textured part of `picture` agrees on.
+    """Estimate the camera's (H, W, 2) flow: the pan, zoom and roll that most of the texture in `picture` agrees on.
 
-    It is fitted to points `spacing` pixels apart, and is zero where too few of them bear witness. So a figure before
-    a blank wall, which is then all the texture that there is, keeps its own motion.
+    It is fitted by RANSAC to points `spacing` pixels apart, and is zero if too few of them support it. So a figure
+    before a blank wall, which is then all the texture that there is, keeps its own motion.
     """
-    pixels, samples = _pixels(*picture.shape), np.s_[spacing // 2 :: spacing, spacing // 2 :: spacing]
+    pixels = _pixels(*picture.shape)
+    samples = np.s_[spacing // 2 :: spacing, spacing // 2 :: spacing]
     textured = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS)[samples] > 6
     enough = textured.size / 4
     if textured.sum() < enough:
@@ -68,7 +69,7 @@ def camera_flow(flow: np.ndarray, picture: np.ndarray, *, spacing: int = 9) -> n
 
 
 def _detail(picture: np.ndarray) -> np.ndarray:
-    """The picture less its local mean, so that a change of light is not taken for motion."""
+    """Subtract the local mean from a picture, so that a change of light is not taken for motion."""
     return picture - cv2.boxFilter(picture, cv2.CV_32F, (9, 9))
 
 
@@ -95,5 +96,5 @@ def _solve(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray, xt: np.ndarray, yt: n
 
 @lru_cache(maxsize=8)
 def _pixels(height: int, width: int) -> np.ndarray:
-    """(H, W, 2): each pixel's own x and y."""
+    """Return each pixel's x and y, as (H, W, 2)."""
     return np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))

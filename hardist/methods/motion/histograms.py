@@ -17,7 +17,7 @@ BINS = 33
 
 
 def mirrored_bins() -> np.ndarray:
-    """The permutation of the bins that swaps left and right."""
+    """Return the permutation of the bins that swaps left and right."""
     turn = np.arange(8)
     # A mirror negates x. It also negates the horizontal flow, so that flow's gradient has its y negated instead.
     negate_x, negate_y = (4 - turn) % 8, -turn % 8
@@ -25,7 +25,9 @@ def mirrored_bins() -> np.ndarray:
 
 
 def integral_histograms(picture: np.ndarray, flow: np.ndarray, *, rest: float) -> np.ndarray:
-    """(H / CELL + 1, W / CELL + 1, BINS) float32: at [i, j], the votes of the first i rows and j columns of cells.
+    """Compute integral histograms, as (H / CELL + 1, W / CELL + 1, BINS) float32.
+
+    Entry [i, j] holds the votes of the first i rows and j columns of cells.
 
     `flow` is (H, W, 2) float32 and `picture` (2 H, 2 W) uint8, for finer gradients.
     A pixel that moves less than `rest` votes, with the difference, for the bin of pixels at rest.
@@ -42,7 +44,7 @@ def integral_histograms(picture: np.ndarray, flow: np.ndarray, *, rest: float) -
 
 
 def _ramps() -> np.ndarray:
-    """(8, 4): for each bin, two linear forms of (x, y) that are 1 in its own direction and 0 in a neighbour's.
+    """Make two linear forms of (x, y) for each bin, as (8, 4). They are 1 in its direction and 0 in a neighbour's.
 
     The lesser of the two, if positive, is a vector's vote. Its two votes, each along its bin, add up to the vector.
     """
@@ -59,7 +61,9 @@ _RAMPS = _ramps()
 @compiled
 def _vote_gradients(image: np.ndarray, cell: int, votes: np.ndarray, first: int) -> None:
     height, width = image.shape
-    across, down, lines = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros((8, width), np.float32)
+    across = np.zeros(width, np.float32)
+    down = np.zeros(width, np.float32)
+    lines = np.zeros((8, width), np.float32)
     for i in range(len(votes) - 1):
         for y in range(max(i * cell, 1), min((i + 1) * cell, height - 1)):
             for x in range(width - 2):
@@ -93,7 +97,8 @@ def _vote_line(across: np.ndarray, down: np.ndarray, lines: np.ndarray) -> None:
 def _move_to_cells(lines: np.ndarray, cell: int, row: np.ndarray, first: int) -> None:
     """Sum each bin's line over cells of 2 or 4 pixels into a row of votes, and clear it."""
     for k in range(len(lines)):
-        line, into = lines[k], np.uint64(first + k)  # An unsigned index spares numba its test for negative ones.
+        line = lines[k]
+        into = np.uint64(first + k)  # An unsigned index spares numba its test for negative ones.
         if cell == 2:
             for j in range(len(row) - 1):
                 row[j + 1, into] = line[2 * j] + line[2 * j + 1]
@@ -106,7 +111,7 @@ def _move_to_cells(lines: np.ndarray, cell: int, row: np.ndarray, first: int) ->
 
 @compiled
 def _integrate(rows: np.ndarray) -> None:
-    """Running sums across and down, in place, of votes whose columns and bins share the last axis."""
+    """Take running sums across and down, in place, of votes whose columns and bins share the last axis."""
     running = np.zeros(rows.shape[1], np.float32)
     for i in range(1, len(rows)):
         for j in range(BINS, rows.shape[1], BINS):

@@ -18,8 +18,8 @@ def panels(view: View) -> Iterator[Panel]:
     drawn = figure(9, 1.6 * rows)
     for place, name in enumerate(names, 1):
         clips = np.flatnonzero(view.targets[:, view.classes.index(name)])
-        found = [view.features[clip].load()["places"] for clip in clips[:: -(-len(clips) // CLIPS)]]
-        density = np.mean([_density(places) for places in found], axis=0)
+        clip_places = [view.features[clip].load()["places"] for clip in clips[:: -(-len(clips) // CLIPS)]]
+        density = np.mean([_density(places) for places in clip_places], axis=0)
         axes = drawn.add_subplot(rows, min(len(names), COLUMNS), place, title=name[:22], xticks=[], yticks=[])
         axes.imshow(density, cmap="magma", vmin=0, interpolation="bicubic")
     caption = (

@@ -1,4 +1,4 @@
-"""A clip's tubes, found as its frames stream past."""
+"""A clip's tubes (patches along dense trajectories), found as its frames stream past."""
 
 from collections import deque
 from itertools import takewhile
@@ -15,11 +15,11 @@ from hardist.methods.motion.tubes import CELLS, Design, Step, describe_tubes, st
 HOP = 3
 """Steps between one set of tubes and the next."""
 
-_USUAL = 4 / 3
+_USUAL_ASPECT_RATIO = 4 / 3
 """A wider frame is shrunk to the area of one of this shape, so that a step costs the same."""
 
-_WIDEST = 4
-"""A frame more than so many times as long as it is wide is squeezed."""
+_MAX_ASPECT_RATIO = 4
+"""A frame more than this many times as long as it is wide is squeezed."""
 
 
 class Trajectories:
@@ -53,14 +53,15 @@ class Trajectories:
         self._previous = frame
 
     def finish(self) -> Arrays:
-        """All tubes, as `describe_tubes` gives them, in order of `time`, the frame at their middle."""
+        """Return all tubes, in the form of `describe_tubes`, sorted by `time`, the frame at their middle."""
         while self._steps:
             self._advance()
         tubes = {name: np.concatenate([found.pop(name) for found in self._found]) for name in list(self._found[0])}
         return Features(tubes).take(np.argsort(tubes["time"], kind="stable"))
 
     def _advance(self) -> None:
-        if shot := list(filter(None, takewhile(bool, self._steps))):
+        shot = list(filter(None, takewhile(bool, self._steps)))  # The steps before the first cut, which is None.
+        if shot:
             tubes = describe_tubes(shot, self.design)
             time = self.design.stride * (2 * self._first + tubes.pop("length")) // 2
             self._found.append(tubes | {"time": time.astype(np.int32)})
@@ -69,11 +70,12 @@ class Trajectories:
         self._first += HOP
 
     def _sized(self, grey: np.ndarray) -> np.ndarray:
-        """The frame at twice the size of the flow, which is even."""
-        short, side = min(grey.shape), float(self.design.side)
-        shape = [min(length / short, _WIDEST) for length in grey.shape]
+        """Resize a frame to twice the size of the flow, whose sides are even."""
+        short = min(grey.shape)
+        side = float(self.design.side)
+        shape = [min(length / short, _MAX_ASPECT_RATIO) for length in grey.shape]
         if not self.design.thorough:
-            side = max(side * min(_USUAL / max(shape), 1) ** 0.5, SMALLEST)
+            side = max(side * min(_USUAL_ASPECT_RATIO / max(shape), 1) ** 0.5, SMALLEST)
         height, width = (4 * round(side * length / 2) for length in shape)
         smoothing = cv2.INTER_AREA if short > 3 * side else cv2.INTER_LINEAR
         return cv2.resize(grey, (width, height), interpolation=smoothing)

@@ -42,7 +42,7 @@ class Design(NamedTuple):
     least: float
     """Tubes that move less in a step are dropped."""
     most: int
-    """So many tubes at most start together. 0 sets no limit."""
+    """At most this many tubes start together. 0 sets no limit."""
     bits: int
     """How many of the bits of a descriptor's bytes are used."""
 
@@ -53,15 +53,15 @@ class Step(NamedTuple):
     origin: np.ndarray
     """x and y of the top left corner in the whole frame."""
     flow: np.ndarray
-    own_flow: np.ndarray
-    """The flow less the camera's."""
+    compensated_flow: np.ndarray
+    """The flow minus the camera's."""
     change: np.ndarray
     """How much the grey levels around each pixel change."""
     histograms: np.ndarray
 
 
 def step_between(before: np.ndarray, after: np.ndarray, design: Design) -> Step | None:
-    """The step between two (2 H, 2 W) uint8 frames, with flow at (H, W), or None if a cut lies between them."""
+    """Compute the step between two (2 H, 2 W) uint8 frames, with flow at (H, W). Return None across a cut."""
     frames = [before, after]
     box = picture_box(frames)
     (top, bottom), (left, right) = ((-(-side.start // 2), side.stop // 2) for side in box)
@@ -74,14 +74,14 @@ def step_between(before: np.ndarray, after: np.ndarray, design: Design) -> Step 
     if is_cut(a, b):
         return None
     flow = dense_flow(a, b, full_search=design.thorough)
-    own_flow = flow - camera_flow(flow, a, spacing=6 if design.thorough else 9)
+    compensated_flow = flow - camera_flow(flow, a, spacing=6 if design.thorough else 9)
     change = cv2.blur(cv2.absdiff(a, b), (5, 5))
-    histograms = integral_histograms(frames[0], own_flow, rest=design.least / 2)
-    return Step(np.array([left, top], np.float32), flow, own_flow, change, histograms)
+    histograms = integral_histograms(frames[0], compensated_flow, rest=design.least / 2)
+    return Step(np.array([left, top], np.float32), flow, compensated_flow, change, histograms)
 
 
 def describe_tubes(steps: Sequence[Step], design: Design) -> Arrays:
-    """The tubes that start at the first step and move against the background.
+    """Describe the tubes that start at the first step and move against the background.
 
     A tube that would outlast `steps` ends with them. For n tubes:
 
@@ -97,7 +97,9 @@ def describe_tubes(steps: Sequence[Step], design: Design) -> Arrays:
     moved, changed = np.empty((2, len(steps), len(seeds)), np.float32)
     paths[0] = seeds + steps[0].origin
     for t, step in enumerate(steps):
-        _follow(step.origin, step.flow, step.own_flow, step.change, paths[t], paths[t + 1], moved[t], changed[t])
+        _follow(
+            step.origin, step.flow, step.compensated_flow, step.change, paths[t], paths[t + 1], moved[t], changed[t]
+        )
 
     lengths = np.unique(np.minimum(design.lengths, len(steps)))
     speeds, changes = (values.cumsum(axis=0)[lengths - 1] / lengths[:, None] for values in (moved, changed))
@@ -117,19 +119,21 @@ def describe_tubes(steps: Sequence[Step], design: Design) -> Arrays:
 
 
 def channel(descriptors: np.ndarray, name: str) -> np.ndarray:
-    """The columns of (n, CELLS * BINS) descriptors that belong to one of `CHANNELS`."""
+    """Select the columns of (n, CELLS * BINS) descriptors that belong to one of `CHANNELS`."""
     bins = CHANNELS[name]
     return descriptors.reshape(-1, CELLS, BINS)[..., bins].reshape(-1, CELLS * (bins.stop - bins.start))
 
 
 def mirrored_columns(name: str) -> np.ndarray:
-    """The permutation of a channel's columns that gives the same tube's descriptor in the clip's mirror image."""
+    """Return the permutation of a channel's columns that describes the same tube in the clip's mirror image."""
     bins = mirrored_bins()[CHANNELS[name]] - CHANNELS[name].start
     return np.arange(CELLS * len(bins)).reshape(PARTS, 2, 2, -1)[..., ::-1, bins].ravel()
 
 
 def _priority_sample(weights: np.ndarray, count: int) -> np.ndarray:
-    """A mask of `count` of the positive weights, or of all for 0, drawn in proportion to them (Duffield et al. 2007).
+    """Mask `count` of the positive weights, or all for 0, by priority sampling (Duffield et al. 2007).
+
+    Each is drawn in proportion to its weight.
 
     Multiples of the golden ratio stand in for random numbers. They spread the sample evenly, and a piece of a recording
     gets the same sample as the whole.
@@ -142,7 +146,7 @@ def _priority_sample(weights: np.ndarray, count: int) -> np.ndarray:
 
 
 def _sum_cells(steps: Sequence[Step], paths: np.ndarray, sizes: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """(len(kept), CELLS, BINS): the votes in the cells of those tubes, through all the steps."""
+    """Sum the votes in the cells of the `kept` tubes over all steps, as (len(kept), CELLS, BINS)."""
     sums = np.zeros((len(kept), CELLS, BINS), np.float32)
     slots = max(len(steps), PARTS)
     for slot in range(slots):
@@ -152,15 +156,19 @@ def _sum_cells(steps: Sequence[Step], paths: np.ndarray, sizes: np.ndarray, kept
 
 
 def _coded(sums: np.ndarray, bits: int) -> np.ndarray:
-    """A byte for each bin, at the middle of one of 2 ** `bits` ranges. The store's compression drops the other bits."""
-    roots, spacing = np.empty(sums.shape, np.uint8), 256 >> bits
+    """Quantise each bin to a byte at the middle of one of 2 ** `bits` ranges.
+
+    The store's compression drops the other bits.
+    """
+    roots = np.empty(sums.shape, np.uint8)
+    spacing = 256 >> bits
     _root_shares(sums, _CHANNEL_BOUNDS, roots)
     return (roots & (256 - spacing) | spacing // 2).reshape(-1, CELLS * BINS)
 
 
 @lru_cache(maxsize=8)
 def _seeds(height: int, width: int, sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A centred grid for each size: (n, 2) x and y, and (n,) sizes."""
+    """Lay out a centred grid of seeds for each size. Return their (n, 2) x and y, and their (n,) sizes."""
 
     def along(side: int, spacing: float) -> np.ndarray:
         count = max(int(side / spacing) - 1, 1)
@@ -175,7 +183,7 @@ def _seeds(height: int, width: int, sizes: tuple[int, ...]) -> tuple[np.ndarray,
 def _follow(
     origin: np.ndarray,
     flow: np.ndarray,
-    own_flow: np.ndarray,
+    compensated_flow: np.ndarray,
     change: np.ndarray,
     here: np.ndarray,
     there: np.ndarray,
@@ -187,8 +195,9 @@ def _follow(
         x = min(max(int(here[n, 0] - origin[0] + 0.5), 0), width - 1)
         y = min(max(int(here[n, 1] - origin[1] + 0.5), 0), height - 1)
         there[n, 0], there[n, 1] = here[n, 0] + flow[y, x, 0], here[n, 1] + flow[y, x, 1]
-        across, down = own_flow[y, x, 0], own_flow[y, x, 1]
-        moved[n], changed[n] = np.sqrt(across * across + down * down), change[y, x]
+        across, down = compensated_flow[y, x, 0], compensated_flow[y, x, 1]
+        moved[n] = np.sqrt(across * across + down * down)
+        changed[n] = change[y, x]
 
 
 @compiled
@@ -220,7 +229,7 @@ def _gather(
 
 @compiled
 def _root_shares(sums: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    """512 times the root of each share. The few above a quarter are capped, which spends the byte on the rest."""
+    """Write 512 times the root of each share. The few above a quarter are capped, to spend the byte on the rest."""
     scale = np.empty(sums.shape[2], np.float32)
     for tube in range(len(sums)):
         for k in range(len(scale)):

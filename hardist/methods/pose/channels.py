@@ -37,7 +37,7 @@ _UPRIGHT, _LYING = np.cos(np.radians([25, 45])).tolist()
 
 
 class Person(NamedTuple):
-    """One person through a clip, free of their place, their size and the way they face."""
+    """One person through a clip, normalised for place, size and heading."""
 
     poses: np.ndarray
     """(T, J, D) from the root."""
@@ -50,7 +50,7 @@ class Person(NamedTuple):
 
 
 def prepared(joints: np.ndarray) -> np.ndarray:
-    """(T, ...) at least `FEWEST_FRAMES` of the (frames >= 1, ...) joints, less slips of one frame and jitter."""
+    """Remove one-frame glitches and jitter from (frames >= 1, ...) joints, and resample to `FEWEST_FRAMES` if fewer."""
     before, now, after = joints[:-2], joints[1:-1], joints[2:]
     joints = joints.astype(np.float32)
     joints[1:-1] = np.maximum(np.minimum(before, after), np.minimum(now, np.maximum(before, after)))  # The median.
@@ -61,9 +61,14 @@ def prepared(joints: np.ndarray) -> np.ndarray:
 
 
 def person_of(joints: np.ndarray, layout: Layout, hips: tuple[int, int] | None) -> Person:
-    """From (T, J, D) prepared joints. One scale serves the whole clip, so a bone that points at the camera is short."""
-    root, scale = body.root_of(joints, bones=layout.bones), _scale(joints, layout)
-    poses, path = (joints - root[:, None]) * scale, (root - root.mean(axis=0)) * scale
+    """Normalise (T, J, D) prepared joints.
+
+    One scale serves the whole clip, so a bone that points at the camera stays short.
+    """
+    root = body.root_of(joints, bones=layout.bones)
+    scale = _scale(joints, layout)
+    poses = (joints - root[:, None]) * scale
+    path = (root - root.mean(axis=0)) * scale
     if hips is None or joints.shape[-1] == 2:
         return Person(poses, path, *np.zeros((2, len(poses)), np.float32))
     levelling = _levelling(poses, layout)
@@ -74,7 +79,7 @@ def person_of(joints: np.ndarray, layout: Layout, hips: tuple[int, int] | None) 
 
 
 def key_joints(distances: np.ndarray, layout: Layout) -> np.ndarray:
-    """About a dozen joints that lie far apart, each with its twin, given the (J, J) usual distances between all.
+    """Choose about a dozen joints that lie far apart, each with its mirror twin, from their (J, J) usual distances.
 
     A layout with many joints on the face or the hands then counts no more of them than any other.
     """
@@ -86,7 +91,7 @@ def key_joints(distances: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def one_person(person: Person, key: np.ndarray, layout: Layout) -> dict[str, np.ndarray]:
-    """By view, its (T, F) curve. Those of `arm` and `spectrum` are (T, 2, F), for the two sides."""
+    """Compute each view's (T, F) curve. Those of `arm` and `spectrum` are (T, 2, F), for the two sides."""
     speeds = _speeds(person, key)
     nose = _NOSE * np.stack([np.sin(person.turning), np.cos(person.turning) - 1], axis=1)
     travel = person.path, nose, speeds
@@ -108,7 +113,7 @@ def one_person(person: Person, key: np.ndarray, layout: Layout) -> dict[str, np.
 
 
 def two_people(joints: np.ndarray, key: np.ndarray, layout: Layout) -> np.ndarray:
-    """The curve of the pair, from (T, 2, J, D) prepared joints."""
+    """Compute the curve of a pair from (T, 2, J, D) prepared joints."""
     people = [person_of(joints[:, who], layout, layout.hips) for who in (0, 1)]
     scale = (_scale(joints[:, 0], layout) + _scale(joints[:, 1], layout)) / 2
     points = scale * joints[:, :, key]
@@ -117,19 +122,21 @@ def two_people(joints: np.ndarray, key: np.ndarray, layout: Layout) -> np.ndarra
     offset = roots[:, 1] - roots[:, 0]
     direction = offset / (_lengths(offset)[:, None] + _REACH)
     bearings = body.turn(direction, people[0].heading), body.turn(-direction, people[1].heading)
-    shapes = [part(one, key) for one in people for part in (_geometry, _speeds)]
+    shapes = [measure(person, key) for person in people for measure in (_geometry, _speeds)]
     return _side_by_side(between * (4 / len(key)), *bearings, *shapes)
 
 
 def change(curve: np.ndarray) -> np.ndarray:
-    """The rate of change of a (T, ...) curve: between that for a frame and that for a fixed share of the clip."""
+    """Differentiate a (T, ...) curve. The unit of time lies between one frame and a fixed share of the clip."""
     rate = np.empty_like(curve)
-    rate[1:-1], rate[0], rate[-1] = (curve[2:] - curve[:-2]) / 2, curve[1] - curve[0], curve[-1] - curve[-2]
+    rate[1:-1] = (curve[2:] - curve[:-2]) / 2
+    rate[0] = curve[1] - curve[0]
+    rate[-1] = curve[-1] - curve[-2]
     return rate * np.float32(np.sqrt(min(len(curve), 4 * FEWEST_FRAMES) / FEWEST_FRAMES))
 
 
 def _levelling(poses: np.ndarray, layout: Layout) -> np.ndarray:
-    """(3, 3) the rotation that undoes a camera's tilt, going by the poses in which the person is most stretched out."""
+    """Find the (3, 3) rotation that undoes a camera's tilt, from the person's most stretched-out poses."""
     lines = _spine_weights(layout) @ poses
     lengths = _lengths(lines)
     up = lines[lengths >= np.sort(lengths)[int(0.7 * len(lengths))]].sum(axis=0)
@@ -144,7 +151,7 @@ def _levelling(poses: np.ndarray, layout: Layout) -> np.ndarray:
 
 @cache
 def _spine_weights(layout: Layout) -> np.ndarray:
-    """(J,) weights that give the line from the ends of the legs to the joints in the middle of the body."""
+    """Make (J,) weights that give the line from the ends of the legs to the joints in the middle of the body."""
     parents = [parent for parent, _ in layout.bones]
     feet = legs(layout) & ~np.isin(np.arange(len(layout.joints)), parents)
     middle = np.array(layout.mirror) == np.arange(len(layout.joints))
@@ -153,23 +160,23 @@ def _spine_weights(layout: Layout) -> np.ndarray:
 
 @cache
 def _arms(layout: Layout, key: tuple[int, ...]) -> np.ndarray:
-    """(2, n) for each side, its key joints above the legs and those in the middle of the body."""
+    """List each side's key joints above the legs, with those in the middle of the body, as (2, n)."""
     side = [joint for joint in key if layout.mirror[joint] >= joint and not legs(layout)[joint]] or [layout.root]
     return np.array([side, [layout.mirror[joint] for joint in side]])
 
 
 def _both_ways(person: Person, key: np.ndarray, layout: Layout) -> np.ndarray:
-    """(T, 2, F) the key joints and the root in the clip and in its mirror image. The person's turning is left in."""
+    """Stack the key joints and the root of the clip and of its mirror image, as (T, 2, F). Turning is left in."""
     poses = body.turn(person.poses, -person.turning[:, None])
     points = [
-        np.concatenate([poses[:, own], person.path[:, None]], axis=1) for own in (key, np.take(layout.mirror, key))
+        np.concatenate([poses[:, side], person.path[:, None]], axis=1) for side in (key, np.take(layout.mirror, key))
     ]
     points[1][..., 0] *= -1
     return np.stack(points, axis=1).reshape(len(poses), 2, -1)
 
 
 def _geometry(person: Person, joints: np.ndarray) -> np.ndarray:
-    """(T, F) the joints' distances from each other, their heights above the root, and how they rise and sink."""
+    """Measure the joints' distances from each other, heights above the root, and rise and fall, as (T, F)."""
     points = person.poses[:, joints]
     first, second = _pairs(len(joints))
     distances = _lengths(points[:, first] - points[:, second]) * np.float32(4 / np.sqrt(len(joints)))
@@ -184,7 +191,7 @@ def _scale(joints: np.ndarray, layout: Layout) -> np.float32:
 
 
 def _speeds(person: Person, joints: np.ndarray) -> np.ndarray:
-    """(T, joints + 1) those of the joints around the root, and that of the root."""
+    """Measure the speeds of the joints around the root, and that of the root, as (T, joints + 1)."""
     points = np.concatenate([person.poses[:, joints], person.path[:, None]], axis=1)
     return _SPEED * np.sqrt(_lengths(change(points)))
 

@@ -65,7 +65,7 @@ class PoseHead(SkeletonHead, KernelHead):
         def counts(*shares: float) -> tuple[int, ...]:
             return tuple(max(round(share * self.pose.components), 1) for share in shares)
 
-        own = {
+        views = {
             "motion": MomentView(counts(0.56, 0.44), centred=True),
             "posture": MomentView(counts(0.44, 0.31)),
             "spectrum": TwoSided(SpectrumView()),
@@ -74,7 +74,7 @@ class PoseHead(SkeletonHead, KernelHead):
             "arm": TwoSided(MomentView(counts(0.7))),
             "pace": MomentView(counts(0.6, 0.4), beside=None),
         }
-        return own | {"pair": MomentView(counts(0.34, 0.22, 0.25, 0.19))} if self.skeleton.people == 2 else own
+        return views | {"pair": MomentView(counts(0.34, 0.22, 0.25, 0.19))} if self.skeleton.people == 2 else views
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         clips = typical_clips(train)
@@ -83,11 +83,12 @@ class PoseHead(SkeletonHead, KernelHead):
         scatters = pool.sum(_scatters, clips, self, key)
         if not scatters[0][0, -1, -1]:
             raise InputError("Nobody is found in the training clips, so there is nothing to learn from. Check them.")
-        axes = {name: view.axes(own) for (name, view), own in zip(self.views.items(), scatters, strict=True)}
-        return {"key_joints": key} | {f"{name}_axes": own for name, own in axes.items()}
+        axes = {name: view.axes(scatter) for (name, view), scatter in zip(self.views.items(), scatters, strict=True)}
+        return {"key_joints": key} | {f"{name}_axes": view_axes for name, view_axes in axes.items()}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        joints, seen = described["joints"], seen_frames(described)
+        joints = described["joints"]
+        seen = seen_frames(described)
         if "key_joints" not in state:
             joints = joints[seen] if len(joints) else np.zeros((1, *joints.shape[1:]), np.float32)
             return version_1.encode(state, joints, self.layout, self.turning_hips)
@@ -99,36 +100,39 @@ class PoseHead(SkeletonHead, KernelHead):
         return np.concatenate(list(parts), dtype=np.float16)
 
     def curves(self, joints: np.ndarray, seen: np.ndarray, key: np.ndarray) -> dict[str, np.ndarray]:
-        """By view, the (T, F) curves that a clip has: none without frames, and that of the pair only with a pair."""
+        """Compute each view's (T, F) curve. A clip without frames has none, and only a pair has the pair's."""
         if not len(joints):
             return {}
         first = channels.prepared(joints[seen_frames({"seen": seen}), 0])
         curves = channels.one_person(channels.person_of(first, self.layout, self.turning_hips), key, self.layout)
-        if "pair" in self.views and (both := seen.all(axis=1)).any():
-            curves["pair"] = channels.two_people(channels.prepared(joints[both]), key, self.layout)
+        if "pair" in self.views:
+            both = seen.all(axis=1)
+            if both.any():
+                curves["pair"] = channels.two_people(channels.prepared(joints[both]), key, self.layout)
         return curves
 
     def scatters(self, joints: np.ndarray, seen: np.ndarray, key: np.ndarray) -> dict[str, np.ndarray]:
-        """By view, the `scatter` of a clip with its mirror image and, if it has a pair, with its people swapped."""
+        """Compute each view's `scatter` of a clip, with its mirror image and, for a pair, with the people swapped."""
         images = [joints, body.mirrored(joints, mirror=self.layout.mirror)]
         curves = [self.curves(image, seen, key) for image in images]
         swapped = [self.curves(image[:, ::-1], seen[:, ::-1], key) for image in images if "pair" in curves[0]]
-        return {
-            name: self.views[name].scatter(np.stack([own[name] for own in curves + swapped * (name == "pair")]))
-            for name in curves[0]
-        }
+        scatters = {}
+        for name in curves[0]:
+            variants = curves + swapped if name == "pair" else curves
+            scatters[name] = self.views[name].scatter(np.stack([variant[name] for variant in variants]))
+        return scatters
 
     def kernel_options(self) -> list[tuple[bool, float]]:
-        """Whether mirror images count as the same, and the pair's share."""
+        """List the options: whether mirror images count as the same, and the pair's share of the kernel."""
         usual, *others = mirror_options(self.pose.mirror)
         shares = _PAIR_SHARES if "pair" in self.views else (0.0,)
         return [(usual, share) for share in shares] + [(mirror, shares[0]) for mirror in others]
 
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays:
-        """Each view's Gaussian is as wide as the mean squared distance between training clips."""
+        """Set the width of each view's Gaussian to the mean squared distance between training clips."""
         mirror, pair = option
         families = zip(self.pose.weights, _FAMILIES, strict=True)
-        weights = {name: weight * own for weight, family in families for name, own in family.items()}
+        weights = {name: weight * view_weight for weight, family in families for name, view_weight in family.items()}
         shares = [
             (1 - pair) * weights[name] / sum(weights.values()) if name in weights else pair for name in self.views
         ]
@@ -138,7 +142,9 @@ class PoseHead(SkeletonHead, KernelHead):
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         if "shares" not in parameters:
             return version_1.kernel(parameters, a, b, self.pose.weights, self.pose.components)
-        mirror, shares, widths = bool(parameters["mirror"]), parameters["shares"].tolist(), parameters["widths"]
+        mirror = bool(parameters["mirror"])
+        shares = parameters["shares"].tolist()
+        widths = parameters["widths"]
         views = zip(self.views.values(), self._parts(a), self._parts(b), shares, widths, strict=True)
         return np.asarray(
             sum(share * view.kernel(x, y, width=w, mirror=mirror) for view, x, y, share, w in views if share)
@@ -157,24 +163,25 @@ POSE = skeleton_recipe(PoseHead)
 
 
 def _joint_distances(clips: Sequence[FeatureHandle], head: PoseHead) -> tuple[np.ndarray]:
-    """(J, J) summed over the clips' first people, in bodies of one size."""
+    """Sum the (J, J) distances between joints over the clips' first people, scaled to bodies of one size."""
     total = np.zeros((len(head.layout.joints),) * 2)
     for clip in load_each(clips):
-        if len(frames := seen_frames(clip)):
+        frames = seen_frames(clip)
+        if len(frames):
             poses = channels.person_of(clip["joints"][frames[:: -(-len(frames) // 8)], 0], head.layout, None).poses
             total += np.linalg.norm(poses[:, :, None] - poses[:, None], axis=-1).mean(axis=0)
     return (total,)
 
 
 def _scatters(clips: Sequence[FeatureHandle], head: PoseHead, key: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each view, the sum of its `scatter` over the clips that have its curve."""
+    """Sum each view's `scatter` over the clips that have its curve."""
     totals: dict[str, np.ndarray] = {}
     for clip in load_each(clips):
-        if not totals:  # People at one point give the sizes of all, which the clips may not.
+        if not totals:
+            # Dummy people, with all joints at one point, give the shapes of all views, which real clips may not.
             joints = np.zeros((1, *clip["joints"].shape[1:]), np.float32)
-            totals = {
-                name: 0 * own for name, own in head.scatters(joints, np.ones(joints.shape[:2], bool), key).items()
-            }
-        for name, own in head.scatters(clip["joints"], clip["seen"], key).items():
-            totals[name] += own
+            dummy_scatters = head.scatters(joints, np.ones(joints.shape[:2], bool), key)
+            totals = {name: 0 * scatter for name, scatter in dummy_scatters.items()}
+        for name, scatter in head.scatters(clip["joints"], clip["seen"], key).items():
+            totals[name] += scatter
     return tuple(totals[name] for name in head.views)

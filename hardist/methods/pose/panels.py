@@ -12,17 +12,20 @@ from hardist.report.style import PALETTE, figure
 from hardist.report.view import Panel, View
 from hardist.vision.pyramid import resample
 
-_MOMENTS, _COLUMNS = 5, 3
+_MOMENTS = 5
+_COLUMNS = 3
 
 
 def panels(view: View) -> Iterator[Panel]:
-    head, examples = view.method.head, view.examples()
+    head = view.method.head
+    examples = view.examples()
     assert isinstance(head, PoseHead)
     rows = -(-len(examples) // _COLUMNS)
     drawn = figure(height=1.35 * rows)
     for number, (name, clip) in enumerate(examples.items()):
         arrays = view.features[clip].load()
-        if not len(frames := seen_frames(arrays)):
+        frames = seen_frames(arrays)
+        if not len(frames):
             continue
         poses = resample(
             person_of(prepared(arrays["joints"][frames, 0]), head.layout, head.turning_hips).poses, _MOMENTS

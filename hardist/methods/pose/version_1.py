@@ -14,7 +14,7 @@ from hardist.vision.pyramid import fourier_pyramid, resample
 
 
 def encode(state: Arrays, joints: np.ndarray, layout: Layout, hips: tuple[int, int] | None) -> np.ndarray:
-    """The vector of (frames >= 1, people, J, D) poses."""
+    """Encode (frames >= 1, people, J, D) poses as a vector."""
     both = _joints_and_bones(resample(joints, min(max(len(joints), 32), 96)), state["lengths"], layout.bones, hips)
     image = body.mirrored(both, mirror=[*layout.mirror, len(layout.mirror), len(layout.mirror) + 1])
     parts = []
@@ -32,7 +32,8 @@ def encode(state: Arrays, joints: np.ndarray, layout: Layout, hips: tuple[int, i
 
 def kernel(parameters: Arrays, a: np.ndarray, b: np.ndarray, weights: tuple[float, ...], axes: int) -> np.ndarray:
     cuts = axes * (2 * axes + 1) * np.array([1, 2])
-    clips, sides = np.hsplit(np.hsplit(a, 2)[0], cuts), np.hsplit(b, 2)[: 1 + bool(parameters["mirror"])]
+    clips = np.hsplit(np.hsplit(a, 2)[0], cuts)
+    sides = np.hsplit(b, 2)[: 1 + bool(parameters["mirror"])]
     gram = sum(
         weight * np.exp(-(np.vecdot(x, x)[:, None] + np.vecdot(y, y) - 2 * (x @ y.T)).clip(min=0) / width)
         for side in sides
@@ -44,7 +45,10 @@ def kernel(parameters: Arrays, a: np.ndarray, b: np.ndarray, weights: tuple[floa
 def _joints_and_bones(
     joints: np.ndarray, lengths: np.ndarray, bones: body.Bones, hips: tuple[int, int] | None
 ) -> np.ndarray:
-    """(2, T, people, J + 2, D) normalised poses. Two more points give the root's place and the way the first faces."""
+    """Normalise poses into joints and bones, as (2, T, people, J + 2, D).
+
+    The two extra points give the root's place and the way the first person faces.
+    """
     poses = body.normalise(joints, lengths, bones=bones)
     root = body.root_of(joints, bones=bones)
     place = root - root[:, :1]

@@ -21,9 +21,9 @@ from hardist.methods.pose.channels import MOST_KEY_JOINTS, change
 from hardist.vision.pyramid import fourier_pyramid
 
 _VELOCITY = 3
-"""Velocities are given as the distance covered in so many frames, which is near the spread of the positions."""
+"""Velocities are given as the distance covered in this many frames, which is near the spread of the positions."""
 _HISTORY = 6
-"""That brings a running sum over the clip near the same spread."""
+"""This factor brings a running sum over the clip near the same spread."""
 _POWER = 0.4
 """Moments are raised to this matrix power, so that a small movement of the hands counts beside a large one."""
 _NOISE = 5e-4
@@ -33,11 +33,11 @@ _USUAL_VARIANCE = 0.05
 _WAVES, _WAVE_HEIGHT = 3, 0.2
 """Cosines over the clip, of no, half a and one period. Their moments with the curve tell what happens when."""
 _SEGMENTS, _BINS = 7, 4
-"""Of the Fourier temporal pyramid."""
+"""The segments and frequency bins of the Fourier temporal pyramid."""
 
 
 class PoseView(ABC):
-    """One view's way from curves to vectors."""
+    """One view's encoding of curves as vectors."""
 
     @property
     @abstractmethod
@@ -46,14 +46,14 @@ class PoseView(ABC):
 
     @abstractmethod
     def vector(self, curve: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        """(size,) from one clip's curve."""
+        """Encode one clip's curve as a (size,) vector."""
 
     def scatter(self, images: np.ndarray) -> np.ndarray:
-        """What `axes` needs of the (images, T, F) curves of one clip. It is summed over clips."""
+        """Compute what `axes` needs from one clip's (images, T, F) curves. The result is summed over clips."""
         return np.zeros(0)
 
     def axes(self, scatter: np.ndarray) -> np.ndarray:
-        """What `vector` needs of the training clips."""
+        """Fit what `vector` needs, from the training clips' summed `scatter`."""
         return scatter
 
     @property
@@ -61,13 +61,13 @@ class PoseView(ABC):
         return self.bounds[-1]
 
     def width(self, vectors: np.ndarray) -> float:
-        """The mean squared distance between the vectors that are not zero."""
+        """Measure the mean squared distance between the vectors that are not zero."""
         present = vectors[vectors.any(axis=1)].astype(np.float32)
         width = 2 * float(present.var(axis=0).sum()) if len(present) else 0
         return width if width > 1e-4 else 1
 
     def kernel(self, a: np.ndarray, b: np.ndarray, *, width: float, mirror: bool) -> np.ndarray:
-        """The (len(a), len(b)) Gaussian kernel, as the mean over the images of b: all, or those not mirrored."""
+        """Compute the (len(a), len(b)) Gaussian kernel, averaged over the images of b: all, or those not mirrored."""
         a, b = a.astype(np.float32, copy=False), b.astype(np.float32, copy=False)
         scale = np.float32(1 / width)
         base = -scale * (np.vecdot(a, a)[:, None] + np.vecdot(b, b))
@@ -98,19 +98,19 @@ class MomentView(PoseView):
         return self._entries().bounds
 
     def scatter(self, images: np.ndarray) -> np.ndarray:
-        """(parities, F + 1, F + 1) the moments of each parity's part of the curve, and of a constant."""
+        """Compute the moments of each parity's part of the curve, and of a constant, as (parities, F + 1, F + 1)."""
         rows = images[: len(self.counts), :: -(-images.shape[1] // 16)].astype(np.float64)
         rows = np.concatenate([rows, np.ones((*rows.shape[:2], 1))], axis=2)
         parts = np.tensordot(hadamard(len(rows)) / len(rows), rows, axes=1)
         return np.asarray(parts.mT @ parts / rows.shape[1])
 
     def axes(self, scatter: np.ndarray) -> np.ndarray:
-        """(F + 1, axes) the leading axes of each parity. The last row is their offset."""
+        """Find the leading principal axes of each parity, as (F + 1, axes). The last row is their offset."""
         moments = scatter / max(scatter[0, -1, -1], 1)
         axes = []
-        for own, count in zip(moments, self.counts, strict=True):
-            mean = own[-1, :-1]
-            values, vectors = np.linalg.eigh(own[:-1, :-1] - np.outer(mean, mean))
+        for moment, count in zip(moments, self.counts, strict=True):
+            mean = moment[-1, :-1]
+            values, vectors = np.linalg.eigh(moment[:-1, :-1] - np.outer(mean, mean))
             values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
             gain = 1 if self.centred else (_USUAL_VARIANCE / (values.clip(min=0) + _NOISE)) ** 0.25
             vectors = vectors * gain * (values > 1e-9)  # An axis along which nothing varies has no parity.
@@ -179,7 +179,7 @@ class TwoSided(PoseView):
 
 
 def moment_power(rows: np.ndarray, *, power: float, noise: float) -> np.ndarray:
-    """(d, d) the second moments of (T, d) rows, to a matrix power. Variances below `noise` are not raised."""
+    """Raise the (d, d) second moments of (T, d) rows to a matrix power. Variances below `noise` are not raised."""
     rows = rows / np.float32(np.sqrt(len(rows)))
     # The T x T products have the same eigenvalues as the d x d moments, so the smaller matrix serves.
     if len(rows) < rows.shape[1]:

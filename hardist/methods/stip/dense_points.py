@@ -15,12 +15,15 @@ class DensePoints:
     """
 
     def __init__(self, *, spacing: float, period: int) -> None:
-        self._spacing, self._period, self.settled = spacing, period, 0
+        self._spacing = spacing
+        self._period = period
+        self.frames_done = 0
 
     def push(self, grey: np.ndarray) -> np.ndarray:
-        if not self.settled:
+        if not self.frames_done:
             self._grid = self._points(*grey.shape)
-        t, self.settled = self.settled, self.settled + 1
+        t = self.frames_done
+        self.frames_done += 1
         return self.finish() if t % self._period else self._grid + np.array([0, 0, t, 0, 0], np.float32)
 
     def finish(self) -> np.ndarray:

@@ -11,9 +11,9 @@ LONGEST_TAU = 2.0
 
 
 class Detector(Protocol):
-    """A source of (n, 5) points, in order of time. `settled` frames have given all of theirs."""
+    """A source of (n, 5) points, in order of time. The first `frames_done` frames have given all their points."""
 
-    settled: int
+    frames_done: int
 
     def push(self, grey: np.ndarray) -> np.ndarray: ...
     def finish(self) -> np.ndarray: ...
@@ -23,17 +23,21 @@ class DescribedPoints:
     """`push` each (H, W) uint8 frame; `finish` gives `points`, (n, 5), and `descriptors`, (n, d) uint8."""
 
     def __init__(self, detector: Detector, box: Box) -> None:
-        self._detector, self._box, self._hog = detector, box, Hog3D(box, longest_tau=LONGEST_TAU)
+        self._detector = detector
+        self._box = box
+        self._hog = Hog3D(box, longest_tau=LONGEST_TAU)
         self._waiting = np.empty((0, 5), np.float32)
         # A bytearray grows in place, where joining a list of arrays would hold the result twice.
-        self._points, self._descriptors, self._frames = bytearray(), bytearray(), 0
+        self._points = bytearray()
+        self._descriptors = bytearray()
+        self._frames = 0
 
     def push(self, grey: np.ndarray) -> None:
         self._hog.push(grey)
         self._frames += 1
         before = self._frames - self._box.context(LONGEST_TAU)
         self._describe(self._detector.push(grey), before)
-        self._hog.forget(min(before, self._detector.settled))
+        self._hog.forget(min(before, self._detector.frames_done))
 
     def finish(self) -> Arrays:
         self._describe(self._detector.finish(), self._frames)

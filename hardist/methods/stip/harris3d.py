@@ -43,7 +43,7 @@ class Harris3D:
     def __init__(self, *, k: float = 0.0005, threshold: float = 1e-9) -> None:
         self._k, self._threshold = np.float32(k), np.float32(threshold * 255.0**6)
         self._stacks: list[np.ndarray] = []
-        self._filled = self.settled = 0
+        self._filled = self.frames_done = 0
 
     def push(self, grey: np.ndarray) -> np.ndarray:
         planes = _scale_space(grey)
@@ -62,7 +62,8 @@ class Harris3D:
             count = min(missing, _BLOCK + 2 * CONTEXT - self._filled)
             for stack in self._stacks:
                 stack[self._filled : self._filled + count] = stack[self._filled - 1]
-            self._filled, missing = self._filled + count, missing - count
+            self._filled += count
+            missing -= count
             found.append(self._search())
         return np.concatenate(found)
 
@@ -77,26 +78,32 @@ class Harris3D:
         self._filled = CONTEXT
 
     def _search(self) -> np.ndarray:
-        """The points of the frames that have their whole context, which then leave the stacks."""
-        frames, found = self._filled - 2 * CONTEXT, [np.empty((0, 5))]
+        """Find the points of the frames that have their whole context, and drop those frames from the stacks."""
+        frames = self._filled - 2 * CONTEXT
+        found = [np.empty((0, 5))]
         for number, stack in enumerate(self._stacks):
-            step, sigma = 2 ** (number // 2), SIGMAS[number % 2]
+            step = 2 ** (number // 2)
+            sigma = SIGMAS[number % 2]
             limits = -(-np.array(self._shape[::-1]) // step) - _BORDER
             for tau in TAUS:
                 x_y_t = _maxima(self._response(stack[: self._filled], sigma, tau), self._threshold)
                 x_y_t = x_y_t[((x_y_t[:, :2] >= _BORDER) & (x_y_t[:, :2] < limits)).all(axis=1)]
                 scales = np.broadcast_to([sigma * step, tau], (len(x_y_t), 2))
-                found.append(np.hstack([x_y_t * [step, step, 1] + [0, 0, self.settled], scales]))
+                found.append(np.hstack([x_y_t * [step, step, 1] + [0, 0, self.frames_done], scales]))
             for frame in range(2 * CONTEXT):
                 stack[frame] = stack[frames + frame]
-        self._filled, self.settled = 2 * CONTEXT, self.settled + frames
+        self._filled = 2 * CONTEXT
+        self.frames_done = self.frames_done + frames
         points = np.concatenate(found, dtype=np.float32)
         return points[np.argsort(points[:, 2], kind="stable")]
 
     def _response(self, stack: np.ndarray, sigma: float, tau: float) -> np.ndarray:
-        """H for all but the first and last CONTEXT - 1 planes of a stack. It lives until the next call."""
-        (length, height, width), size = stack.shape, stack[0].size
-        frames, inner, outer = length - 2 * (CONTEXT - 1), _gaussian(tau), _gaussian(tau * 2**0.5)
+        """Compute H for all but the first and last CONTEXT - 1 planes of a stack. The next call overwrites it."""
+        (length, height, width) = stack.shape
+        size = stack[0].size
+        frames = length - 2 * (CONTEXT - 1)
+        inner = _gaussian(tau)
+        outer = _gaussian(tau * 2**0.5)
         spare = CONTEXT - 2 - len(outer) // 2
         smoothed = self._smoothed[: (length - 2 * spare) * size].reshape(-1, size)
         moments = self._moments[: frames * 6 * size].reshape(frames, 6, size)
@@ -107,7 +114,7 @@ class Harris3D:
 
 
 def _scale_space(grey: np.ndarray) -> list[np.ndarray]:
-    """The frame smoothed in space for each level and sigma, on the level's grid. Each is made from the one before."""
+    """Smooth a frame in space for each level and sigma, on the level's grid. Each is made from the one before."""
     planes: list[np.ndarray] = []
     for level in range(LEVELS):
         if min(grey.shape) <= 2 * _BORDER * 2**level:
@@ -125,7 +132,7 @@ def _blur(image: np.ndarray, variance: float) -> np.ndarray:
 
 
 def _gaussian(deviation: float) -> np.ndarray:
-    """A Gaussian cut at about three deviations: 9, 13 or 17 taps."""
+    """Make a Gaussian that is cut at about three deviations: 9, 13 or 17 taps."""
     return cv2.getGaussianKernel(4 * round(1.5 * deviation) + 1, deviation, cv2.CV_32F)[:, 0]
 
 
@@ -161,9 +168,10 @@ def _smooth_in_time(planes: np.ndarray, first: int, taps: np.ndarray, smoothed: 
 def _moments_in_time(
     smoothed: np.ndarray, width: int, in_space: np.float32, in_time: np.float32, taps: np.ndarray, moments: np.ndarray
 ) -> None:
-    """The six products of the scaled gradient, smoothed along t: xx, yy, tt, xy, xt, yt."""
+    """Smooth the six products of the scaled gradient along t: xx, yy, tt, xy, xt, yt."""
     frames, size = smoothed.shape
-    products, flat = np.empty((6, (frames - 2) * _TILE), np.float32), smoothed.reshape(-1)
+    products = np.empty((6, (frames - 2) * _TILE), np.float32)
+    flat = smoothed.reshape(-1)
     for start in range(_MARGIN * width, size - _MARGIN * width, _TILE):
         count = min(_TILE, size - _MARGIN * width - start)
         for t in range(frames - 2):
@@ -196,7 +204,8 @@ def _cornerness(moments: np.ndarray, width: int, taps: np.ndarray, k: np.float32
     """Smooth the moments along y and x, and put H in the first planes of `response`."""
     size = moments.shape[2]
     band = max(1, 1024 // width) * width
-    columns, m = np.zeros(band + 2 * _MARGIN, np.float32), np.empty((6, band), np.float32)
+    columns = np.zeros(band + 2 * _MARGIN, np.float32)
+    m = np.empty((6, band), np.float32)
     for t in range(len(moments)):
         for channel in range(6):
             _repeat_rows(moments[t, channel], width)
@@ -230,18 +239,18 @@ def _repeat_rows(plane: np.ndarray, width: int) -> None:
 
 @compiled
 def _maxima(response: np.ndarray, threshold: np.float32) -> np.ndarray:
-    """(n, 3) x, y and t, in pixels of the level, of the maxima above the threshold in all planes but the outer two."""
+    """Find the maxima above the threshold in all planes but the outer two, as (n, 3) x, y, t in the level's pixels."""
     frames, height, width = response.shape
     found = []
     for t in range(1, frames - 1):
         for y in range(_MARGIN + 1, height - _MARGIN - 1):
             row, before, after = response[t, y], response[t - 1, y], response[t + 1, y]
             above, below = response[t, y - 1], response[t, y + 1]
-            hopeful = 0
+            candidates = 0
             for x in range(width):
                 h = row[x]
-                hopeful += (h > threshold) & (h > before[x]) & (h >= after[x]) & (h > above[x]) & (h >= below[x])
-            if not hopeful:
+                candidates += (h > threshold) & (h > before[x]) & (h >= after[x]) & (h > above[x]) & (h >= below[x])
+            if not candidates:
                 continue
             for x in range(_MARGIN + 1, width - _MARGIN - 1):
                 h = row[x]
@@ -265,5 +274,5 @@ def _is_peak(response: np.ndarray, t: int, y: int, x: int) -> bool:
 
 @compiled
 def _vertex(before: float, peak: float, after: float) -> float:
-    """Where the parabola through three values peaks, from -1/2 to 1/2."""
+    """Locate the peak of the parabola through three values, from -1/2 to 1/2."""
     return (after - before) / (2 * ((peak - before) + (peak - after)))

@@ -25,7 +25,7 @@ _SPLIT = 4
 """Sub-blocks along each side of a cell."""
 
 _NEIGHBOUR = np.float32(5**0.5 / 3)
-"""The cosine between neighbouring faces. Less this, a gradient along one normal votes for that face alone."""
+"""The cosine between neighbouring faces. With it subtracted, a gradient along a normal votes for that face alone."""
 
 _DAMPING = np.float32(0.02 * _SPLIT**3 * 255)
 """Added to a cell's norm, so that flat cells stay near zero."""
@@ -47,7 +47,7 @@ class Box(NamedTuple):
         return self.cells_across**2 * self.cells_along * BINS
 
     def context(self, tau: float) -> int:
-        """Frames on each side of a point that its descriptor depends on."""
+        """Count the frames on each side of a point that its descriptor depends on."""
         return int(np.ceil(max(self.taus * tau, self.cells_along * _SPLIT) / 2))
 
 
@@ -59,7 +59,8 @@ class Hog3D:
     """
 
     def __init__(self, box: Box, *, longest_tau: float) -> None:
-        self._box, self._context = box, box.context(longest_tau)
+        self._box = box
+        self._context = box.context(longest_tau)
         self._waiting: deque[np.ndarray] = deque()
         self._pushed = 0
 
@@ -75,14 +76,21 @@ class Hog3D:
             self._waiting.popleft()
 
     def describe(self, points: np.ndarray) -> np.ndarray:
-        """(n, dimensions) uint8 for (n, 5) x, y, t, sigma, tau: by x cell, y cell, t cell and bin, 255 for 1."""
-        box, ring = self._box, 2 * self._context + 1
+        """Describe (n, 5) points of x, y, t, sigma and tau, as (n, dimensions) uint8.
+
+        Entries are ordered by x cell, y cell, t cell and bin, and 255 stands for 1.
+        """
+        box = self._box
+        ring = 2 * self._context + 1
         points = np.ascontiguousarray(points, np.float32)
         cells = np.empty((len(points), box.cells_across, box.cells_across, box.cells_along, BINS), np.uint8)
         times, starts = np.unique(points[:, 2].astype(int), return_index=True)
         for t, start, end in zip(times, starts, [*starts[1:], len(points)], strict=False):
             self.forget(t)
-            while self._waiting and (frame := self._pushed - len(self._waiting)) <= t + self._context:
+            while self._waiting:
+                frame = self._pushed - len(self._waiting)
+                if frame > t + self._context:
+                    break
                 cv2.integral(self._waiting.popleft(), self._integrals[frame % ring], cv2.CV_32S)
             last = self._pushed - 1
             _describe(self._integrals, last, points[start:end], float(box.sigmas), float(box.taus), cells[start:end])
@@ -90,7 +98,7 @@ class Hog3D:
 
 
 def mirror_order(box: Box) -> np.ndarray:
-    """The order of a descriptor's entries that gives the descriptor of its mirror image, left for right."""
+    """Return the order of a descriptor's entries that gives the descriptor of its mirror image, left for right."""
     bins = np.abs((NORMALS * [-1, 1, 1]) @ NORMALS.T).argmax(axis=1)
     return np.arange(box.dimensions).reshape(box.cells_across, -1, BINS)[::-1, :, bins].ravel()
 
@@ -99,9 +107,14 @@ def mirror_order(box: Box) -> np.ndarray:
 def _describe(
     integrals: np.ndarray, last: int, points: np.ndarray, sigmas: float, taus: float, cells: np.ndarray
 ) -> None:
-    """Sub-blocks lie flat by their top left corner, in rows of `side`, whose last entry belongs to no sub-block."""
+    """Fill `cells` with the points' histograms.
+
+    Sub-blocks lie flat by their top left corner, in rows of `side`, whose last entry belongs to no sub-block.
+    """
     ring, height, width = integrals.shape
-    flat, side, along = integrals.reshape(ring, -1), cells.shape[1] * _SPLIT + 1, cells.shape[3]
+    flat = integrals.reshape(ring, -1)
+    side = cells.shape[1] * _SPLIT + 1
+    along = cells.shape[3]
     corners = np.empty(side * side, np.uint32)
     now, then = np.empty((3, side * side), np.int32), np.empty((3, side * side), np.int32)
     count = (side - 1) * side - 1
@@ -125,7 +138,8 @@ def _describe(
                 ):
                     if held != frame:
                         _look_up(flat[min(max(frame, 0), last) % ring], corners, width, then)
-                    now, then, held = then, now, frame + 1
+                    now, then = then, now
+                    held = frame + 1
                     _look_up(flat[min(max(held, 0), last) % ring], corners, width, then)
                     _add_gradients(now, then, side, sums)
                 _vote(sums, votes)
@@ -139,7 +153,7 @@ def _edge(centre: float, length: float, number: int, count: int) -> int:
 
 @compiled
 def _look_up(integral: np.ndarray, corners: np.ndarray, width: int, values: np.ndarray) -> None:
-    """An integral image at each corner, one pixel to its right, and one pixel below it."""
+    """Read an integral image at each corner, one pixel to its right, and one pixel below it."""
     right, below = integral[1:], integral[width:]
     for i, corner in enumerate(corners):
         values[0, i], values[1, i], values[2, i] = integral[corner], right[corner], below[corner]
@@ -147,9 +161,11 @@ def _look_up(integral: np.ndarray, corners: np.ndarray, width: int, values: np.n
 
 @compiled
 def _add_gradients(now: np.ndarray, then: np.ndarray, side: int, sums: np.ndarray) -> None:
-    """A forward difference summed over a sub-block is the sub-block moved by one, less the sub-block itself."""
+    """Add each sub-block's summed forward differences: its sum when moved by one, minus its sum in place."""
     for axis in range(3):
-        moved, still, total = now[axis + 1] if axis < 2 else then[0], now[0], sums[axis]
+        moved = now[axis + 1] if axis < 2 else then[0]
+        still = now[0]
+        total = sums[axis]
         moved_below, still_below = moved[side:], still[side:]
         for i in range(len(total)):
             change = (moved[i] - moved[i + 1] - moved_below[i] + moved_below[i + 1]) - (
@@ -179,7 +195,8 @@ def _share(face: int, x: float, y: float, t: float, length: float) -> np.float32
 @compiled
 def _pool(votes: np.ndarray, side: int, cells: np.ndarray) -> None:
     """Sum the sub-blocks of each (x, y) cell, and normalise its histogram."""
-    columns, histogram = np.empty((BINS, side), np.float32), np.empty(BINS, np.float32)
+    columns = np.empty((BINS, side), np.float32)
+    histogram = np.empty(BINS, np.float32)
     for y in range(cells.shape[1]):
         top = np.uint64(y * _SPLIT * side)
         for face in range(BINS):

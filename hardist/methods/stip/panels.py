@@ -11,7 +11,7 @@ from hardist.report.view import Panel, View
 
 COLUMNS = 4
 NEAR = 2
-"""A frame shows the points within so many frames of it."""
+"""A frame shows the points within this many frames of it."""
 
 
 def panels(view: View) -> Iterator[Panel]:
@@ -40,9 +40,10 @@ def panels(view: View) -> Iterator[Panel]:
 
 
 def _sample(view: View, clip: int) -> tuple[np.ndarray, np.ndarray]:
-    """A frame with many points, and those points. The ends are passed over, since all motion seems to stop there."""
+    """Pick a frame with many points, and those points. The ends are skipped, since all motion seems to stop there."""
     arrays = view.features[clip].load()
-    frames, times = int(arrays["frames"]), arrays["time"]
+    frames = int(arrays["frames"])
+    times = arrays["time"]
     inner = times[(times > 2 * NEAR) & (times < frames - 1 - 2 * NEAR)]
     t = int(np.bincount(inner).argmax()) if len(inner) else frames // 2
     return next(islice(view.read(clip), t, None)).grey, arrays["points"][np.abs(times - t) <= NEAR]

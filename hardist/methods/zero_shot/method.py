@@ -26,7 +26,7 @@ class ZeroShotHead(Head):
         )
 
     def state_for(self, phrases: Sequence[str]) -> Arrays:
-        """The state that scores these phrases, under settings that are settled."""
+        """Build the state that scores these phrases. The settings must already be pinned."""
         from hardist.networks.text import embed_phrases
 
         embed = self.settings[EmbedSettings]
