@@ -13,5 +13,5 @@ def nest(**parts: Mapping[str, np.ndarray]) -> Arrays:
 
 
 def part(arrays: Mapping[str, np.ndarray], prefix: str) -> Arrays:
-    """One of the sets that `nest` joined."""
+    """Extract one of the sets that `nest` joined."""
     return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

@@ -84,7 +84,8 @@ class Stretch:
             first = min(int(start), count - 1)
             return first, min(max(int(end), first + 1), count)
         self.check_within(count)
-        start, end = int(self.start), count if self.end is None else int(self.end)
+        start = int(self.start)
+        end = count if self.end is None else int(self.end)
         for edge, frame, second in zip(("start", "end"), (start, end), self.seconds or (), strict=False):
             if second is not None:
                 _check_agreement(edge, frame, second, times)
@@ -105,7 +106,10 @@ class Stretch:
 
 
 def _check_agreement(edge: str, frame: int, second: float, times: np.ndarray) -> None:
-    """People round either way and count the last frame in or out, so the two may be a frame apart."""
+    """Raise unless a time and a frame agree to within a frame.
+
+    People round either way, and may count the last frame.
+    """
     count = len(times) - 1
     interval = float(times[-1] - times[0]) / count
     before, shown, after = (
@@ -168,7 +172,7 @@ class Fold:
 
     @classmethod
     def holding_out(cls, name: str, sides: Sequence[str]) -> Self:
-        """The fold that holds out the clips whose entry in `sides` is `name`."""
+        """Make the fold that holds out the clips whose entry in `sides` is `name`."""
         train = tuple(position for position, side in enumerate(sides) if side != name)
         return cls(name, train, tuple(position for position, side in enumerate(sides) if side == name))
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _STEADY_TOLERANCE = 1e-6
-"""Seconds by which a frame may be off the beat in a clock that still counts as steady."""
+"""Seconds by which a frame may be early or late in a clock that still counts as steady."""
 _NEAR_RATE = 1.1
 """Frame rates within this factor differ less than people's paces do."""
 
@@ -38,7 +38,8 @@ class Clock:
     @classmethod
     def of_times(cls, times: np.ndarray) -> Self:
         """Make a clock from the second at which each frame is shown, followed by that at which the last one ends."""
-        frames, start = len(times) - 1, float(times[0])
+        frames = len(times) - 1
+        start = float(times[0])
         fps = float(f"{frames / (times[-1] - start):.12g}")
         steady = cls(frames, fps, start)
         return steady if np.abs(steady.times - times).max() < _STEADY_TOLERANCE else cls(frames, fps, start, times)
@@ -100,6 +101,6 @@ class Clock:
             return False
         if self.uneven_times is None:
             return True
-        # Time stamps may jitter, but must not drift from the beat by a frame.
-        beat = Clock(self.frames, self.fps, self.start).times
-        return bool(np.abs(self.uneven_times - beat).max() * self.fps < 1)
+        # Time stamps may jitter, but must not drift from a steady rate by a frame.
+        steady_times = Clock(self.frames, self.fps, self.start).times
+        return bool(np.abs(self.uneven_times - steady_times).max() * self.fps < 1)

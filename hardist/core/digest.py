@@ -8,7 +8,7 @@ import numpy as np
 
 
 def digest(*parts: Any) -> str:
-    """24 hexadecimal digits that change whenever any of the JSON values or arrays does."""
+    """Hash JSON values and arrays to 24 hexadecimal digits."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()[:24]
 
 

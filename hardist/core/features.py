@@ -29,7 +29,7 @@ class Features(Arrays):
 
     @classmethod
     def fused(cls, parts: Mapping[str, Arrays]) -> "Features":
-        """The features of several methods as one. Those of a single method stay as they are."""
+        """Join the features of several methods. Those of a single method stay as they are."""
         first = next(iter(parts.values()))
         fused = cls(nest(**parts) if len(parts) > 1 else first)
         fused.clock = first.clock if isinstance(first, Features) else None
@@ -37,7 +37,7 @@ class Features(Arrays):
 
     @classmethod
     def concatenated(cls, clips: Sequence["Features"]) -> "Features":
-        """Several clips as one recording in which they follow each other."""
+        """Join several clips end to end, as one recording."""
         first = clips[0]
         if first.parts:
             return cls.fused({name: cls.concatenated([clip.part(name) for clip in clips]) for name in first.parts})
@@ -91,7 +91,7 @@ class Features(Arrays):
         return Features({name: array[rows] if array.ndim else array for name, array in self.items()})
 
     def window(self, start: int, end: int) -> "Features":
-        """Frames `start` to `end`, end excluded, as if they were a clip by themselves."""
+        """Cut out frames `start` to `end`, end excluded, as if they were a clip by themselves."""
         if self.parts:
             return self.fused({name: self.part(name).window(start, end) for name in self.parts})
         inside = self.take((self.time >= start) & (self.time < end))
@@ -118,7 +118,7 @@ class LoadedFeatures(NamedTuple):
 
 
 def load_each(handles: Sequence[FeatureHandle]) -> Iterator[Features]:
-    """The clips' features in order, a few at a time. From S3 this is far quicker than one `load` after another."""
+    """Load the clips' features in order, a few at a time. From S3 this is far quicker than one `load` after another."""
     kinds = set(map(type, handles))
     load_many = getattr(kinds.pop(), "load_many", None) if len(kinds) == 1 else None
     return iter(load_many(handles) if load_many else (handle.load() for handle in handles))

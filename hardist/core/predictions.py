@@ -17,13 +17,13 @@ class Predictions:
     scores: np.ndarray
     """(clips, classes) higher for likelier, on the method's own scale."""
     probabilities: np.ndarray
-    """(clips, classes) that each class is right, given that the clip shows something that the model knows."""
+    """(clips, classes) the probability of each class, given that the clip shows something that the model knows."""
     chosen: np.ndarray
     """(clips, classes) bool: the answer. Nothing is chosen for a clip that is not `answered`."""
     answered: np.ndarray
     """(clips,) bool: false where the clip gives the model nothing to go on."""
     probability: np.ndarray
-    """(clips,) that the whole answer is right, allowing that the clip may show none of the classes."""
+    """(clips,) the probability that the whole answer is right, allowing that the clip may show none of the classes."""
     familiar: np.ndarray | None
     """(clips,) bool: whether the clip scores as the model's own held-out clips did. None if the model had none."""
 
@@ -43,5 +43,5 @@ class Predictions:
 
 
 def joined(classes: Sequence[str], chosen: np.ndarray) -> str:
-    """The classes that a bool row marks, as a manifest would give them."""
+    """Join the names of the classes that a bool row marks, as a manifest would give them."""
     return "|".join(classes[column] for column in np.flatnonzero(chosen).tolist())

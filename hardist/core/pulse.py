@@ -1,4 +1,4 @@
-"""Signs of life from the code that reads a clip, by which `hardist.engine.sandbox` tells slow from hung."""
+"""A heartbeat from the code that reads a clip, by which `hardist.engine.sandbox` tells slow from hung."""
 
 import math
 import time
@@ -20,9 +20,10 @@ def beaten_since(moment: float) -> bool:
 
 @contextmanager
 def excused() -> Iterator[None]:
-    """However long the block takes, as a download may, it is not the clip's fault."""
+    """Suspend the hang detection, for a block such as a download whose time is not the clip's fault."""
     global _last
-    before, _last = _last, math.inf
+    before = _last
+    _last = math.inf
     try:
         yield
     finally:

@@ -61,7 +61,7 @@ class Segments:
         score: ArrayLike = 0.0,
         familiar: ArrayLike = np.nan,
     ) -> Self:
-        """From lists or arrays. A single value stands for all segments, and no arguments give no segments."""
+        """Make segments from lists or arrays. A single value stands for all, and no arguments give no segments."""
         shape = np.shape(start)
         whole = (np.broadcast_to(column, shape).astype(np.int64) for column in (start, end, label))
         real = (np.broadcast_to(column, shape).astype(np.float64) for column in (probability, score, familiar))
@@ -69,16 +69,16 @@ class Segments:
 
     @classmethod
     def runs(cls, labels: np.ndarray) -> Self:
-        """The runs of equal values in (frames,) labels, but for those of `BACKGROUND`."""
+        """Find the runs of equal values in (frames,) labels, except those of `BACKGROUND`."""
         start = np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
-        found = cls.of(start, np.append(start, len(labels))[1:], labels[start])
-        return found[found.label != BACKGROUND]
+        runs = cls.of(start, np.append(start, len(labels))[1:], labels[start])
+        return runs[runs.label != BACKGROUND]
 
     @classmethod
     def concatenate(cls, several: Iterable[Self]) -> Self:
-        """All the segments, in the order given."""
+        """Join several sets of segments, in the order given."""
         arrays = [segments.to_arrays() for segments in (cls.of(), *several)]
-        return cls(**{name: np.concatenate([own[name] for own in arrays]) for name in arrays[0]})
+        return cls(**{name: np.concatenate([columns[name] for columns in arrays]) for name in arrays[0]})
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -94,23 +94,23 @@ class Segments:
         return map(Segment, *(column.tolist() for column in self.to_arrays().values()))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        """The segments that a mask, an array of positions or a slice selects."""
+        """Select segments by a mask, an array of positions or a slice."""
         return self.from_arrays({name: column[rows] for name, column in self.to_arrays().items()})
 
     @property
     def lengths(self) -> np.ndarray:
-        """In frames."""
+        """The lengths in frames."""
         return np.asarray(self.end - self.start)
 
     def sorted(self) -> Self:
-        """In order of start, then of end, then of label."""
+        """Sort by start, then by end, then by label."""
         return self[np.lexsort((self.label, self.end, self.start))]
 
     def shifted(self, frames: int) -> Self:
         return replace(self, start=self.start + frames, end=self.end + frames)
 
     def stretched(self, factor: float) -> Self:
-        """As they lie in a recording that is so many times as long. Any that shrink to nothing are lost."""
+        """Scale to a recording that is `factor` times as long. Segments that shrink to nothing are dropped."""
         start, end = np.rint([self.start * factor, self.end * factor]).astype(np.int64)
         return replace(self, start=start, end=end)[start < end]
 
@@ -129,19 +129,19 @@ class Segments:
         return replace(self, start=start, end=end)[start < end]
 
     def within(self, start: int, end: int) -> Self:
-        """The parts that lie from frame `start` to `end`."""
+        """Clip the segments to frames `start` to `end`."""
         cut = replace(self, start=self.start.clip(start, end), end=self.end.clip(start, end))
         return cut[cut.lengths > 0]
 
     def frame_labels(self, frames: int) -> np.ndarray:
-        """(frames,) the label of each frame, or `BACKGROUND`. Where segments overlap, the later row wins."""
+        """Give each frame its label, or `BACKGROUND`, as (frames,). Where segments overlap, the later row wins."""
         labels = np.full(frames, BACKGROUND)
         for start, end, label, *_ in self:
             labels[start:end] = label
         return labels
 
     def covered(self, frames: int) -> np.ndarray:
-        """(frames,) bool: whether any segment holds the frame."""
+        """Mark the frames that any segment holds, as (frames,) bool."""
         return np.asarray(self.frame_labels(frames) != BACKGROUND)
 
 
@@ -164,8 +164,8 @@ class Findings(NamedTuple):
         by_field = zip(cls._fields, zip(*several, strict=True), strict=True)
         return nest(
             **{
-                name: Segments.concatenate(each).to_arrays() | {"counts": np.array(list(map(len, each)))}
-                for name, each in by_field
+                name: Segments.concatenate(parts).to_arrays() | {"counts": np.array(list(map(len, parts)))}
+                for name, parts in by_field
             }
         )
 
@@ -174,7 +174,8 @@ class Findings(NamedTuple):
         """Undo `pack`."""
 
         def split(packed: Arrays) -> list[Segments]:
-            segments, ends = Segments.from_arrays(packed), packed["counts"].cumsum()
+            segments = Segments.from_arrays(packed)
+            ends = packed["counts"].cumsum()
             return [segments[end - count : end] for end, count in zip(ends, packed["counts"], strict=True)]
 
         return list(map(cls, *(split(part(arrays, name)) for name in cls._fields)))

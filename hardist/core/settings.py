@@ -42,12 +42,13 @@ class Settings:
             raise InputError(" ".join(_explain(kind, problem) for problem in error.errors())) from None
 
     def dump(self, sections: Iterable[type[Section]]) -> dict[str, Any]:
-        """The seed and these sections, defaults included, as JSON."""
+        """Return the seed and these sections, defaults included, as JSON."""
         return {"seed": self.seed, **{kind.section: self[kind].model_dump(mode="json") for kind in sections}}
 
     def updated(self, values: Mapping[str, Any]) -> Self:
-        """These settings with others on top, given as `{"video.fps": 10}` or as `{"video": {"fps": 10}}`."""
-        seed, sections = self.seed, {name: dict(section) for name, section in self.sections.items()}
+        """Override settings with `values`, given as `{"video.fps": 10}` or as `{"video": {"fps": 10}}`."""
+        seed = self.seed
+        sections = {name: dict(section) for name, section in self.sections.items()}
         for name, value in flatten(values).items():
             section, _, key = name.strip().lower().replace("-", "_").partition(".")
             if key:
@@ -64,7 +65,7 @@ class Settings:
 
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"video": {"fps": 10}}` as `{"video.fps": 10}`. A setting whose own value is a table stays whole."""
+    """Turn `{"video": {"fps": 10}}` into `{"video.fps": 10}`. A setting whose own value is a table stays whole."""
     flat = {}
     for name, value in values.items():
         is_section = isinstance(value, Mapping) and "." not in name

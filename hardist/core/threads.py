@@ -11,8 +11,9 @@ R = TypeVar("R")
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
-    """Like `map`, with up to `ahead` calls under way in threads that share the caller's context."""
-    threads, started = ThreadPoolExecutor(ahead), deque[Future[R]]()
+    """Map lazily, with up to `ahead` calls under way in threads that share the caller's context."""
+    threads = ThreadPoolExecutor(ahead)
+    started = deque[Future[R]]()
     try:
         for item in items:
             started.append(threads.submit(copy_context().run, function, item))

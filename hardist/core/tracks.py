@@ -58,7 +58,8 @@ class Tracks:
         cls, joints: np.ndarray, *, joint_names: Sequence[str] = (), fps: float | None = None, up: Axis | None = None
     ) -> Self:
         """Make tracks of (frames, J, D) or (frames, people, J, D) joints. People are numbered from 0."""
-        frames, count = len(joints), 1 if joints.ndim == 3 else joints.shape[1]
+        frames = len(joints)
+        count = 1 if joints.ndim == 3 else joints.shape[1]
         frame, person = np.divmod(np.arange(frames * count), count)
         rows = joints.reshape(-1, *joints.shape[-2:]).astype(np.float32, copy=False)
         people = tuple(map(str, range(count)))

@@ -20,7 +20,9 @@ def cohens_kappa(table: Contingency) -> float | None:
     0.4
     """
     total = sum(table.values())
-    first_shares, second_shares, observed = dict[Hashable, float](), dict[Hashable, float](), 0.0
+    first_shares = dict[Hashable, float]()
+    second_shares = dict[Hashable, float]()
+    observed = 0.0
     for (first, second), amount in table.items():
         first_shares[first] = first_shares.get(first, 0) + amount / total
         second_shares[second] = second_shares.get(second, 0) + amount / total

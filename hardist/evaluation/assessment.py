@@ -15,7 +15,8 @@ from hardist.evaluation.precision import class_precisions, known_mean
 
 _BINS = 10
 _CALIBRATION_PARTS = 5
-_MOST_MISTAKES, _MOST_DOUBTFUL = 12, 100
+_MOST_MISTAKES = 12
+_MOST_DOUBTFUL = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,9 @@ class Assessment:
         predicted: np.ndarray | None = None,
         probabilities: np.ndarray | None = None,
     ) -> None:
-        self.truth, self.fold_names, self._stated = truth, fold_names, probabilities
+        self.truth = truth
+        self.fold_names = fold_names
+        self._stated = probabilities
         self.clips = np.arange(len(scores)) if clips is None else clips
         self.folds = np.zeros(len(scores), int) if folds is None else folds
         self.answered = np.ones(len(scores), bool) if answered is None else answered
@@ -94,17 +97,19 @@ class Assessment:
     @cached_property
     def estimate(self) -> Estimate:
         """The headline figure."""
-        each, trials = np.ones(len(self.right)), len(np.unique(self.clips))
+        ones = np.ones(len(self.right))
+        trials = len(np.unique(self.clips))
         if self._by_precision:
-            return Estimate(lambda weights: known_mean(self._precisions(weights)), self.groups, each, trials)
-        return Estimate.of_ratio(self.right, each, self.groups, trials=trials)
+            return Estimate(lambda weights: known_mean(self._precisions(weights)), self.groups, ones, trials)
+        return Estimate.of_ratio(self.right, ones, self.groups, trials=trials)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
         """(rows, classes), none of them calibrated on its own clip. They are 0 where there is no answer."""
         if self._stated is not None:
             return np.where(self.answered[:, None], np.nan_to_num(self._stated), 0)
-        probabilities, rows = np.zeros(self.scores.shape), self.answered
+        probabilities = np.zeros(self.scores.shape)
+        rows = self.answered
         if rows.any():
             units = self.groups if self.groups.min() < self.groups.max() else self.clips
             parts = np.unique(units[rows], return_inverse=True)[1] % _CALIBRATION_PARTS
@@ -113,16 +118,16 @@ class Assessment:
         return probabilities
 
     def figures(self) -> dict[str, Any]:
-        """Everything that metrics.json holds for one method."""
+        """Compute everything that metrics.json holds for one method."""
         precisions = self._precisions(np.ones((1, len(self.right))))[:, 0]
-        hits, held, called = (
+        hits, labelled, predicted = (
             rows.sum(axis=0) for rows in (self.predicted & self.targets, self.targets, self.predicted)
         )
         classes = {
             name: {
-                "clips": int(held[column]),
-                "precision": _share(hits[column], called[column]),
-                "recall": _share(hits[column], held[column]),
+                "clips": int(labelled[column]),
+                "precision": _share(hits[column], predicted[column]),
+                "recall": _share(hits[column], labelled[column]),
                 "average_precision": _number(precisions[column]),
             }
             for column, name in enumerate(self.truth.classes)
@@ -130,7 +135,7 @@ class Assessment:
         return {
             **self.estimate.figures(),
             "accuracy": float(self.right.mean()),
-            "balanced_accuracy": _share((hits[held > 0] / held[held > 0]).sum(), (held > 0).sum()),
+            "balanced_accuracy": _share((hits[labelled > 0] / labelled[labelled > 0]).sum(), (labelled > 0).sum()),
             "mean_average_precision": _number(known_mean(precisions)),
             "unanswered": len(np.unique(self.clips[~self.answered])),
             "folds": {name: self._fold(self.folds == number) for number, name in enumerate(self.fold_names)},
@@ -157,7 +162,7 @@ class Assessment:
         }
 
     def _calibration(self) -> dict[str, Any]:
-        """In bins of stated probability, how often the statement came true; and the mean gap between the two."""
+        """Make a reliability table of how often each bin of stated probability came true, and its mean error (ECE)."""
         statements = self.predicted | (self.answered[:, None] & self.truth.multilabel)
         stated, true = self.probabilities[statements], self.targets[statements]
         bins = np.minimum(stated * _BINS, _BINS - 1).astype(int)
@@ -169,18 +174,19 @@ class Assessment:
         return {"error": _share(gaps, len(bins)), "bins": rows}
 
     def _doubtful(self) -> np.ndarray:
-        """(rows,) bool: the rows of clips whose label looks wrong in every fold that held them out."""
-        rows, doubtful = self.answered, np.zeros(len(self.right), bool)
+        """Mark the rows of clips whose label looks wrong in every fold that held them out, as (rows,) bool."""
+        rows = self.answered
+        doubtful = np.zeros(len(self.right), bool)
         answers = (array[rows] for array in (self.scores, self.probabilities, self.targets, self.groups))
         doubtful[rows] = doubtful_labels(*answers, multilabel=self.truth.multilabel)
         return ~np.isin(self.clips, self.clips[~doubtful | self.right])
 
     def _listed(self, chosen: np.ndarray, most: int) -> list[dict[str, Any]]:
-        """The clips of the chosen rows, by the highest probability given to something that their labels deny."""
-        denied = (
+        """List the clips of the chosen rows, ordered by the highest probability given to a wrong answer."""
+        wrong_probabilities = (
             np.abs(self.probabilities - self.targets) if self.truth.multilabel else self.probabilities * ~self.targets
         )
-        error = denied.max(axis=1) * self.answered
+        error = wrong_probabilities.max(axis=1) * self.answered
         rows = np.flatnonzero(chosen)[np.argsort(-error[chosen], kind="stable")]
         first = rows[np.sort(np.unique(self.clips[rows], return_index=True)[1])][:most]
         return [

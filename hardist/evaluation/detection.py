@@ -50,7 +50,7 @@ class DetectionCurve(NamedTuple):
         return cls(-negated, hit_counts.cumsum(), false_counts.cumsum())
 
     def thinned(self, points: int) -> "DetectionCurve":
-        """Keep at most so many thresholds: corners of the curve, spread evenly along it, and both of its ends."""
+        """Keep at most this many thresholds: corners of the curve, spread evenly along it, and both of its ends."""
         if len(self.thresholds) <= points:
             return self
         is_corner = np.diff(self.hits, n=2) != 0

@@ -1,4 +1,4 @@
-"""Labels that look wrong: confident disagreements that the model's own weaknesses do not explain."""
+"""Label noise: confident disagreements with a label that the model's own weaknesses do not explain."""
 
 import numpy as np
 
@@ -15,10 +15,10 @@ _OFTEN = 0.1
 def doubtful_labels(
     scores: np.ndarray, probabilities: np.ndarray, targets: np.ndarray, groups: np.ndarray, *, multilabel: bool = False
 ) -> np.ndarray:
-    """Which held-out rows are more likely mislabelled than misjudged.
+    """Find the held-out rows that are more likely mislabelled than misclassified.
 
-    A model is often sure and wrong, but then seldom about one clip alone: it fails on a person's way of doing
-    something, or on two classes that are alike. A slip of the pen stands alone, and looks like any clip of its true
+    A model is often confident and wrong, but then seldom about one clip alone: it fails on a person's way of doing
+    something, or on two classes that are alike. A labelling error stands alone, and looks like any clip of its true
     class.
 
     Parameters
@@ -46,14 +46,15 @@ def doubtful_labels(
         return _doubtful(scores, probabilities, targets.argmax(axis=1), groups)
     questions = zip(scores.T, probabilities.T, targets.T, strict=True)
     doubts = [
-        _doubtful(np.column_stack([-own, own]), np.column_stack([1 - yes, yes]), labelled.astype(int), groups)
-        for own, yes, labelled in questions
+        _doubtful(np.column_stack([-score, score]), np.column_stack([1 - yes, yes]), labelled.astype(int), groups)
+        for score, yes, labelled in questions
     ]
     return np.any(doubts, axis=0)
 
 
 def _doubtful(scores: np.ndarray, probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    rows, answers = np.arange(len(labels)), probabilities.argmax(axis=1)
+    rows = np.arange(len(labels))
+    answers = probabilities.argmax(axis=1)
     doubtful = (probabilities[rows, answers] >= _SURE) & (probabilities[rows, labels] <= _UNLIKELY)
     for row in np.flatnonzero(doubtful):
         label, answer = labels[row], answers[row]

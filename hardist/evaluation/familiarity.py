@@ -1,4 +1,4 @@
-"""None of these: whether a clip shows any class that the model knows, judged by its highest score.
+"""Open-set recognition: whether a clip shows any class that the model knows, judged by its highest score.
 
 Training has no clip of an unknown class. A held-out clip stands in for one when the score of its own class is hidden,
 since the remaining classes then meet something that none of them was taught.
@@ -11,9 +11,9 @@ import numpy as np
 from hardist.evaluation.calibration import calibrate
 
 _FAMILIAR_SHARE = 0.92
-"""Of the held-out clips."""
+"""The share of the held-out clips that count as familiar."""
 _ODDS_OF_KNOWN = 4
-"""Before its scores are seen, a new clip is taken to be so many times likelier to show a known class than not."""
+"""The prior odds that a new clip shows a known class, before its scores are seen."""
 
 
 class Familiarity(NamedTuple):
@@ -32,14 +32,17 @@ class Familiarity(NamedTuple):
         return np.asarray(scores.max(axis=1) >= self.threshold)
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
-        """(clips,) that each shows a known class."""
+        """Estimate the (clips,) probability that each clip shows a known class."""
         from scipy.special import expit
 
         return np.asarray(expit(self.slope * scores.max(axis=1) + self.offset))
 
 
 def fit_familiarity(scores: np.ndarray, targets: np.ndarray) -> Familiarity | None:
-    """From (clips, classes) held-out scores and bool targets. None if no clip has some of the classes but not all."""
+    """Fit the threshold and the probability to (clips, classes) held-out scores and bool targets.
+
+    Returns None if no clip has some of the classes but not all.
+    """
     usable = targets.any(axis=1) & ~targets.all(axis=1)
     if not usable.any():
         return None

@@ -34,17 +34,17 @@ class Estimate:
     """
 
     statistic: Callable[[np.ndarray], np.ndarray]
-    """From (draws, rows) weights, which count each row so many times, to (draws,) scores; NaN where there is none."""
+    """From (draws, rows) weights, the times that each row counts, to (draws,) scores; NaN where there is none."""
     groups: np.ndarray
     """(rows,) Rows of different groups are taken to be independent."""
     sizes: np.ndarray
     """(rows,) how much of the score rests on each row."""
     trials: int
-    """The distinct clips or bouts. No interval is narrower than for so many independent ones."""
+    """The distinct clips or bouts. No interval is narrower than for this many independent ones."""
 
     @classmethod
     def of_ratio(cls, numerators: ArrayLike, denominators: ArrayLike, groups: ArrayLike, *, trials: int) -> Self:
-        """The sum of (rows,) numerators over the sum of (rows,) denominators, as accuracy and F1 are."""
+        """Make an estimate that is a sum of (rows,) numerators over a sum of denominators, as accuracy and F1 are."""
         above, below = np.asarray(numerators, float), np.asarray(denominators, float)
 
         def ratio(weights: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class Estimate:
 
     @cached_property
     def score(self) -> float:
-        """It is 0 where there is nothing to score."""
+        """The score on all rows, or 0 where there is nothing to score."""
         return float(np.nan_to_num(self.statistic(np.ones((1, len(self.groups))))[0]))
 
     @cached_property
@@ -68,20 +68,22 @@ class Estimate:
         variance = _jackknife_variance(self._left_out - self.score)
         if variance is None:
             return None
-        score, trials = self.score, float(max(self.trials, 1))
+        score = self.score
+        trials = float(max(self.trials, 1))
         if variance > 0 and 0 < score < 1:
             trials = min(trials, score * (1 - score) / variance)
-        pull = self._quantile(_TAIL) ** 2 / trials
-        centre = (score + pull / 2) / (1 + pull)
-        half = np.sqrt(max(pull * score * (1 - score), 0) + pull**2 / 4) / (1 + pull)
-        return float(np.clip(centre - half, 0, score)), float(np.clip(centre + half, score, 1))
+        shrinkage = self._quantile(_TAIL) ** 2 / trials
+        centre = (score + shrinkage / 2) / (1 + shrinkage)
+        half_width = np.sqrt(max(shrinkage * score * (1 - score), 0) + shrinkage**2 / 4) / (1 + shrinkage)
+        return float(np.clip(centre - half_width, 0, score)), float(np.clip(centre + half_width, score, 1))
 
     def figures(self) -> dict[str, Any]:
-        """The `score` and its `interval`, as metrics.json has them."""
+        """Return the `score` and its `interval`, as metrics.json has them."""
         return {"score": self.score, "interval": self.interval}
 
     def difference(self, other: "Estimate", *, among: int = 2) -> Interval | None:
-        """The 95% interval for this score less another on the same rows, or None if the groups cannot support one.
+        """Compute the 95% interval for this score minus another on the same rows; None if the groups cannot support
+        one.
 
         Parameters
         ----------
@@ -96,20 +98,22 @@ class Estimate:
             return None
         # Groups may agree by chance. Even independent trials would vary by this much.
         trials = max(self.trials, 1)
-        least = (abs(difference) * (1 - abs(difference)) + 1 / trials) / trials
+        least_variance = (abs(difference) * (1 - abs(difference)) + 1 / trials) / trials
         pairs = max(among * (among - 1) // 2, 1)
-        half = self._quantile(_TAIL / pairs) * np.sqrt(max(variance, least))
-        return float(max(difference - half, -1)), float(min(difference + half, 1))
+        half_width = self._quantile(_TAIL / pairs) * np.sqrt(max(variance, least_variance))
+        return float(max(difference - half_width, -1)), float(min(difference + half_width, 1))
 
     def weighted(self, counts: np.ndarray, members: np.ndarray) -> np.ndarray:
-        """(draws,) scores, where (draws, sets) `counts` weigh the sets to which (rows,) `members` assigns the rows."""
+        """Compute (draws,) scores, with (draws, sets) `counts` weighing the sets to which (rows,) `members` assigns
+        rows.
+        """
         step = max(_MOST_WEIGHTS // len(members), 1)
         chunks = (counts[start : start + step, members].astype(float) for start in range(0, len(counts), step))
         return np.concatenate([self.statistic(weights) for weights in chunks])
 
     @cached_property
     def _blocks(self) -> np.ndarray:
-        return _dealt(self.groups)
+        return _assign_blocks(self.groups)
 
     @cached_property
     def _left_out(self) -> np.ndarray:
@@ -117,17 +121,20 @@ class Estimate:
         return self.weighted(1 - np.eye(self._blocks.max() + 1), self._blocks)
 
     def _quantile(self, tail: float) -> float:
-        """Student's t. Groups of unequal size count as fewer, since the large ones decide the spread."""
+        """Compute Student's t quantile.
+
+        Groups of unequal size count as fewer, since the large ones decide the spread.
+        """
         shares = np.bincount(self._blocks, self.sizes) / self.sizes.sum()
         return float(stdtrit(max(1 / (shares**2).sum() - 1, 1), 1 - tail))
 
 
 def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None:
-    """The highest of several scores on the same rows, less the luck that picking the highest brings.
+    """Correct the highest of several scores on the same rows for selection bias (the winner's curse).
 
-    Groups are redrawn with replacement. In each draw the winner is picked on the groups drawn, and is set against the
-    overall winner on the groups left over, which had no say. The mean shortfall is the luck. With one group, its rows
-    are redrawn.
+    This is a bootstrap: groups are redrawn with replacement. In each draw the winner is picked on the groups drawn, and
+    is compared with the overall winner on the out-of-bag groups. The mean shortfall is the bias. With one group, its
+    rows are redrawn.
 
     Returns
     -------
@@ -141,8 +148,8 @@ def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None
     True
     """
     scores = [estimate.score for estimate in estimates]
-    members = _dealt(estimates[0].groups)
-    members = members if members.any() else _dealt(np.arange(len(members)))
+    members = _assign_blocks(estimates[0].groups)
+    members = members if members.any() else _assign_blocks(np.arange(len(members)))
     count = members.max() + 1
     counts = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _DRAWS)
     drawn = np.nan_to_num([estimate.weighted(counts, members) for estimate in estimates])
@@ -154,14 +161,17 @@ def corrected_best(estimates: Sequence[Estimate], seed: int = 0) -> float | None
     return float(np.clip(max(scores) - np.nanmean(shortfalls), 0, max(scores)))
 
 
-def _dealt(groups: np.ndarray) -> np.ndarray:
-    """(rows,) a block for each group, from 0. Very many groups share blocks, which are then just as independent."""
+def _assign_blocks(groups: np.ndarray) -> np.ndarray:
+    """Assign each row's group to a block, from 0. Very many groups share blocks, which are just as independent."""
     members = np.unique(groups, return_inverse=True)[1]
     return np.asarray(np.random.default_rng(0).permutation(members.max() + 1)[members] % _MOST_BLOCKS)
 
 
 def _jackknife_variance(shifts: np.ndarray) -> float | None:
-    """From (blocks,) how far a figure moves when each block is left out. NaN means that one block holds all of it."""
+    """Compute the jackknife variance from (blocks,) shifts: how far a figure moves when each block is left out.
+
+    A shift of NaN means that one block holds all of the figure.
+    """
     if len(shifts) < 2 or np.isnan(shifts).any():
         return None
     return float((shifts**2).sum() * (len(shifts) - 1) / len(shifts))

@@ -11,7 +11,7 @@ _FEWEST = 20
 
 
 def class_precisions(scores: np.ndarray, targets: np.ndarray, folds: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each class's average precision: the mean of the folds' where all are large, and otherwise that of all rows.
+    """Compute each class's average precision: the mean over the folds if all are large, and otherwise on all rows.
 
     Two models' scores are on slightly different scales, so large folds are best ranked apart. But the precision of a
     short ranking is too high: in a fold without negatives it is 100%, whatever the scores.
@@ -38,15 +38,15 @@ def class_precisions(scores: np.ndarray, targets: np.ndarray, folds: np.ndarray,
     """
     by_fold = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     precisions = []
-    for own, positive in zip(scores.T, targets.T, strict=True):
+    for column, positive in zip(scores.T, targets.T, strict=True):
         large = all(_FEWEST <= positive[rows].sum() <= len(rows) - _FEWEST for rows in by_fold)
         rankings = by_fold if large else [np.arange(len(folds))]
-        precisions.append(known_mean(np.array([_ranked(own[r], positive[r], weights[:, r]) for r in rankings])))
+        precisions.append(known_mean(np.array([_ranked(column[r], positive[r], weights[:, r]) for r in rankings])))
     return np.array(precisions)
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:
-    """The mean over the first axis of the values that are not NaN, or NaN."""
+    """Average over the first axis, ignoring NaN. Where all values are NaN, so is the result."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mean of empty slice")
         return np.asarray(np.nanmean(values, axis=0))

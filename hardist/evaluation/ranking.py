@@ -8,7 +8,7 @@ from hardist.results import shown
 
 
 def rank(estimates: Mapping[str, Estimate], *, optimistic: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-    """By label, the best first, how each entry stands against the best.
+    """Compare each entry with the best. The result is keyed by label, the best first.
 
     Parameters
     ----------
@@ -31,19 +31,20 @@ def rank(estimates: Mapping[str, Estimate], *, optimistic: Collection[str] = ())
     (['better', 'worse'], -0.5, 2)
     """
     order = sorted(estimates, key=lambda label: (label in optimistic, -estimates[label].score))
-    best, rivals = estimates[order[0]], [estimates[label] for label in order if label not in optimistic]
+    best = estimates[order[0]]
+    rivals = [estimates[label] for label in order if label not in optimistic]
     ranks: dict[str, dict[str, Any]] = {}
     for label in order:
-        own = estimates[label]
-        interval = (0.0, 0.0) if own is best else own.difference(best, among=len(rivals))
-        ranks[label] = {"against_best": {"difference": own.score - best.score, "interval": interval}}
+        estimate = estimates[label]
+        interval = (0.0, 0.0) if estimate is best else estimate.difference(best, among=len(rivals))
+        ranks[label] = {"against_best": {"difference": estimate.score - best.score, "interval": interval}}
     if len(rivals) > 1:
         ranks[order[0]]["chosen"] = {"among": len(rivals), "corrected_score": corrected_best(rivals)}
     return ranks
 
 
 def score_caveats(label: str, figures: Mapping[str, Any]) -> list[str]:
-    """The sentences that belong beside a headline, from that entry's figures in metrics.json."""
+    """Write the caveats that belong beside a headline score, from that entry's figures in metrics.json."""
     caveats = []
     if chosen := figures.get("chosen"):
         corrected = chosen["corrected_score"]
@@ -55,8 +56,8 @@ def score_caveats(label: str, figures: Mapping[str, Any]) -> list[str]:
             "There is no interval: the score rests on one group, which cannot show how much others would differ."
         )
     if count := figures.get("unanswered"):
-        clips = "1 clip gives the model nothing to go on, and counts"
-        caveats.append(
-            f"{clips if count == 1 else f'{count} clips give the model nothing to go on, and count'} as wrong."
-        )
+        if count == 1:
+            caveats.append("1 clip gives the model nothing to go on, and counts as wrong.")
+        else:
+            caveats.append(f"{count} clips give the model nothing to go on, and count as wrong.")
     return caveats

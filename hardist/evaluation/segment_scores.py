@@ -11,14 +11,15 @@ _CHANCE_SHIFTS = (0.19, 0.37, 0.53, 0.71, 0.83)
 
 
 def edit_score(truth: Segments, found: Segments) -> float:
-    """Give 1 less the Levenshtein distance between the two orders of actions, as a share of the longer.
+    """Compute the edit score: 1 minus the Levenshtein distance of the two orders of actions, over the longer's length.
 
     Examples
     --------
     >>> edit_score(Segments.of([0, 5], [5, 9], [0, 1]), Segments.of([0], [9], [1]))
     0.5
     """
-    steps, order = np.arange(len(found) + 1), found.sorted().label
+    steps = np.arange(len(found) + 1)
+    order = found.sorted().label
     distances = steps
     for label in truth.sorted().label:
         reached = np.append(distances[0] + 1, np.minimum(distances[1:] + 1, distances[:-1] + (order != label)))

@@ -42,13 +42,15 @@ class Comparison:
     def __init__(self, truth: Timeline, found: Timeline) -> None:
         self._truth, self._found = truth, found
         # Nothing changes between two neighbouring edges, so each such piece stands for all its frames.
-        ends = [own for timeline in (truth, found) for own in (timeline.segments.start, timeline.segments.end)]
+        ends = [frames for timeline in (truth, found) for frames in (timeline.segments.start, timeline.segments.end)]
         self._edges = np.unique(np.concatenate([[0, truth.clock.frames], *ends]))
         self._seconds = np.diff(truth.clock.times[self._edges])
         self._labelled, self._called = self._active(truth), self._active(found)
 
     def confusion(self) -> np.ndarray:
-        """(classes + 1, classes + 1) seconds, labelled by row and found by column. The last stands for no action.
+        """Compute the (classes + 1, classes + 1) confusion matrix in seconds, labelled by row and found by column.
+
+        The last row and column stand for no action.
 
         Where an action is missed while several are falsely found, its time is shared among them.
         """
@@ -67,33 +69,34 @@ class Comparison:
         return self._denied(self._found, self._called, self._labelled, most)
 
     def _pieces(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
-        """Each bout's first piece, and the one after its last."""
+        """Find each bout's first piece, and the one after its last."""
         bouts = timeline.segments
         return np.searchsorted(self._edges, bouts.start), np.searchsorted(self._edges, bouts.end)
 
     def _active(self, timeline: Timeline) -> np.ndarray:
-        """(pieces, classes) bool"""
+        """Mark the actions that are active in each piece, as (pieces, classes) bool."""
         changes = np.zeros((len(self._edges), len(timeline.classes)), int)
         for pieces, change in zip(self._pieces(timeline), (1, -1), strict=True):
             np.add.at(changes, (pieces, timeline.segments.label), change)
         return np.asarray(changes.cumsum(axis=0)[:-1] > 0)
 
-    def _denied(self, timeline: Timeline, own: np.ndarray, other: np.ndarray, most: int) -> Mistakes:
-        (first, last), labels = self._pieces(timeline), timeline.segments.label
-        denied_so_far = np.pad((self._seconds[:, None] * ~other).cumsum(axis=0), [(1, 0), (0, 0)])
+    def _denied(self, timeline: Timeline, active: np.ndarray, other_active: np.ndarray, most: int) -> Mistakes:
+        (first, last) = self._pieces(timeline)
+        labels = timeline.segments.label
+        denied_so_far = np.pad((self._seconds[:, None] * ~other_active).cumsum(axis=0), [(1, 0), (0, 0)])
         denied = denied_so_far[last, labels] - denied_so_far[first, labels]
         starts, ends = timeline.starts, timeline.ends
         mostly = np.flatnonzero(denied > (ends - starts) / 2 + 1e-9)
         mistakes = []
         for bout in mostly[np.argsort(-denied[mostly], kind="stable")][:most]:
             pieces = slice(first[bout], last[bout])
-            seconds = self._seconds[pieces] * ~other[pieces, labels[bout]]
-            rival = int((seconds @ _or_nothing(other[pieces] & ~own[pieces])).argmax())
+            seconds = self._seconds[pieces] * ~other_active[pieces, labels[bout]]
+            rival = int((seconds @ _or_nothing(other_active[pieces] & ~active[pieces])).argmax())
             instead = rival if rival < len(timeline.classes) else None
             mistakes.append(Mistake(int(bout), float(denied[bout]), instead))
         return Mistakes(len(mostly), mistakes)
 
 
 def _or_nothing(active: np.ndarray) -> np.ndarray:
-    """With one more column, which is true where no other is."""
+    """Append a column for no action, which is true where no other column is."""
     return np.column_stack([active, ~active.any(axis=1)])

@@ -24,23 +24,23 @@ _CHUNK = 256
 
 
 def worth_sketching(words: int, dimensions: int) -> bool:
-    """Whether a shortlist costs clearly less than a full search."""
+    """Tell whether a shortlist costs clearly less than a full search."""
     return words * dimensions > 2 * (SKETCH_SIZE * (words + dimensions) + 4 * SHORTLIST * dimensions)
 
 
 def sketch_suffices(rows: np.ndarray, codebook: Arrays) -> bool:
-    """Whether the shortlists hold the nearest word of nine in ten of these rows. Whitened rows have no good sketch."""
+    """Tell whether the shortlists hold the nearest word for 90% of these rows. Whitened rows have no good sketch."""
     exact, _ = nearest_words(rows, {"centres": codebook["centres"]})
     return bool(np.mean(nearest_words(rows, codebook)[0] == exact) >= 0.9)
 
 
 def sketched(centres: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> Arrays:
-    """A codebook that is searched through a sketch on `axes`, (r, d), about `mean`."""
+    """Make a codebook that is searched through a sketch on the (r, d) `axes`, centred on `mean`."""
     return {"centres": centres, "mean": mean, "axes": axes, "sketch": project(centres, mean, axes)}
 
 
 def project(rows: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """(rows, r) float32 coordinates on the axes."""
+    """Project rows on the axes, giving (rows, r) float32."""
     projected = np.empty((len(rows), len(axes)), np.float32)
     for start in range(0, len(rows), _CHUNK):
         np.matmul(rows[start : start + _CHUNK].astype(np.float32), axes.T, out=projected[start : start + _CHUNK])
@@ -48,8 +48,9 @@ def project(rows: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 
 def nearest_words(rows: np.ndarray, codebook: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """The word of each of the (n, d) rows, (n,) int32, and the squared distance to it, (n,) float32."""
-    centres, through_sketch = np.ascontiguousarray(codebook["centres"], np.float32), "sketch" in codebook
+    """Find each of the (n, d) rows' nearest word, (n,) int32, and the squared distance to it, (n,) float32."""
+    centres = np.ascontiguousarray(codebook["centres"], np.float32)
+    through_sketch = "sketch" in codebook
     searched = codebook["sketch"] if through_sketch else centres
     half_norms = np.einsum("ij,ij->i", searched, searched) / 2
     words, distances = np.empty(len(rows), np.int32), np.empty(len(rows), np.float32)
@@ -93,8 +94,10 @@ def _best_of_lanes(products: np.ndarray, half_norms: np.ndarray, costs: np.ndarr
     for first in range(0, len(products), _LANES):
         for lane in range(min(_LANES, len(products) - first)):
             word = np.uint64(first + lane)
-            cost, least, held = half_norms[word] - products[word], costs[lane], words[lane]
-            words[lane] = np.int32(word) if cost < least else held
+            cost = half_norms[word] - products[word]
+            least = costs[lane]
+            best_word = words[lane]
+            words[lane] = np.int32(word) if cost < least else best_word
             costs[lane] = cost if cost < least else least
 
 
@@ -102,7 +105,9 @@ def _best_of_lanes(products: np.ndarray, half_norms: np.ndarray, costs: np.ndarr
 def _sort_first(costs: np.ndarray, words: np.ndarray, length: int) -> None:
     """Bring the `length` cheapest words to the front."""
     for lane in range(1, _LANES):
-        cost, word, place = costs[lane], words[lane], min(lane, length)
+        cost = costs[lane]
+        word = words[lane]
+        place = min(lane, length)
         while place and costs[place - 1] > cost:
             costs[place], words[place] = costs[place - 1], words[place - 1]
             place -= 1

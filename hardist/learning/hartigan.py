@@ -11,14 +11,14 @@ from hardist.core.compiled import compiled
 _NEIGHBOURS = 48
 """The words nearest to its own that a row may move to in one sweep."""
 
-_SETTLED = 0.05
+_CONVERGED_SHARE = 0.05
 """Sweeps end once one moves less than this share of the rows."""
 
 _CHUNK = 256
 
 
 def hartigan(rows: np.ndarray, words: np.ndarray, size: int, *, sweeps: int) -> np.ndarray:
-    """A better word for each row. No word loses its last row.
+    """Reassign rows to words so as to lower the inertia. No word loses its last row.
 
     Parameters
     ----------
@@ -38,26 +38,28 @@ def hartigan(rows: np.ndarray, words: np.ndarray, size: int, *, sweeps: int) -> 
     >>> hartigan(np.array([[0], [1], [8], [9]], np.float32), np.array([0, 1, 1, 1]), 2, sweeps=5).tolist()
     [0, 0, 1, 1]
     """
-    words, counts = words.copy(), np.bincount(words, minlength=size).astype(np.float32)
+    words = words.copy()
+    counts = np.bincount(words, minlength=size).astype(np.float32)
     centres = sums_by_word(rows, words, size) / counts.clip(min=1)[:, None]
     for _ in range(sweeps):
         # Rows of one word follow each other, so that its neighbours stay in the processor's cache.
         moved = _sweep(rows, np.argsort(words, kind="stable"), _neighbours(centres), words, centres, counts)
-        if moved <= _SETTLED * len(rows):
+        if moved <= _CONVERGED_SHARE * len(rows):
             break
     return words
 
 
 def sums_by_word(rows: np.ndarray, words: np.ndarray, size: int) -> np.ndarray:
-    """(size, d) float32: the sum of the (n, d) rows that have each word."""
+    """Sum the (n, d) rows of each word, as (size, d) float32."""
     sums = np.zeros((size, rows.shape[1]), np.float32)
     _add_rows(np.ascontiguousarray(rows, np.uint8 if rows.dtype == np.uint8 else np.float32), words, sums)
     return sums
 
 
 def _neighbours(centres: np.ndarray) -> np.ndarray:
-    """The numbers of the centres nearest to each, itself among them."""
-    half_norms, count = np.einsum("ij,ij->i", centres, centres) / 2, min(_NEIGHBOURS, len(centres))
+    """Find the indices of the centres nearest to each centre, itself among them."""
+    half_norms = np.einsum("ij,ij->i", centres, centres) / 2
+    count = min(_NEIGHBOURS, len(centres))
     nearest = np.empty((len(centres), count), np.uint32)
     for start in range(0, len(centres), _CHUNK):
         costs = half_norms - centres[start : start + _CHUNK] @ centres.T
@@ -84,21 +86,23 @@ def _sweep(
     """Update `words`, `centres` and `counts` in place, and say how many rows moved."""
     moved = 0
     for i in order:
-        row, own = rows[i], words[i]
-        if counts[own] < 2:
+        row = rows[i]
+        current = words[i]
+        if counts[current] < 2:
             continue
         # What the inertia loses when the row leaves its word, and gains when it joins another.
-        best, least = own, _distance(row, centres, own) * counts[own] / (counts[own] - 1)
-        for word in neighbours[own]:
+        best, least = current, _distance(row, centres, current) * counts[current] / (counts[current] - 1)
+        for word in neighbours[current]:
             cost = _distance(row, centres, word) * counts[word] / (counts[word] + 1)
-            if cost < least and word != own:
+            if cost < least and word != current:
                 best, least = word, cost
-        if best != own:
-            words[i], moved = best, moved + 1
-            counts[own] -= 1
+        if best != current:
+            words[i] = best
+            moved = moved + 1
+            counts[current] -= 1
             counts[best] += 1
             for k in range(len(row)):
-                centres[own, k] -= (row[k] - centres[own, k]) / counts[own]
+                centres[current, k] -= (row[k] - centres[current, k]) / counts[current]
                 centres[best, k] += (row[k] - centres[best, k]) / counts[best]
     return moved
 

@@ -21,12 +21,12 @@ class Chains(NamedTuple):
 
     @classmethod
     def free(cls, classes: int) -> Self:
-        """One state for each class, which costs nothing to keep or to leave."""
+        """Make chains with one state for each class, which costs nothing to keep or to leave."""
         return cls(np.arange(classes + 1), np.zeros(classes), np.zeros(classes))
 
     @classmethod
     def counted(cls, first: np.ndarray, paths: Sequence[np.ndarray]) -> Self:
-        """The transitions that these state paths show, with one more of each kind so that none is impossible."""
+        """Estimate transitions from state paths, with add-one smoothing so that none is impossible."""
         frames = np.bincount(np.concatenate(paths), minlength=first[-1])
         visits = np.bincount(np.concatenate([np.unique(path) for path in paths]), minlength=first[-1])
         leaving = (visits + 1) / (frames + 2)
@@ -34,21 +34,21 @@ class Chains(NamedTuple):
 
 
 def log_likelihoods(emissions: np.ndarray, chains: Chains) -> np.ndarray:
-    """(classes,) log p(frames | class) by the forward algorithm: -inf where a class has more states than frames."""
+    """Compute (classes,) log p(frames | class) by the forward algorithm: -inf with more states than frames."""
     return _forward(np.ascontiguousarray(emissions, dtype=np.float32), *chains)
 
 
 def align(emissions: np.ndarray, chains: Chains, label: int) -> np.ndarray:
-    """(frames,) the likeliest states of one class, by Viterbi. Too few frames are spread evenly over its states."""
+    """Find one class's likeliest (frames,) states by Viterbi. Too few frames are spread evenly over its states."""
     first, end = chains.first[label : label + 2]
     if len(emissions) < end - first:
         return even_path(len(emissions), first, end)
-    own = np.ascontiguousarray(emissions[:, first:end], dtype=np.float32)
-    return first + _viterbi(own, chains.stay[first:end], chains.leave[first:end])
+    class_emissions = np.ascontiguousarray(emissions[:, first:end], dtype=np.float32)
+    return first + _viterbi(class_emissions, chains.stay[first:end], chains.leave[first:end])
 
 
 def even_path(frames: int, first: int, end: int) -> np.ndarray:
-    """(frames,) states from `first` to `end`, each with an equal share: the alignment that training starts from."""
+    """Share the frames equally among the states from `first` to `end`: the alignment that training starts from."""
     return first + (2 * np.arange(frames) + 1) * (end - first) // (2 * frames)
 
 

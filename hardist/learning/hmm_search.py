@@ -8,7 +8,7 @@ from hardist.learning.hmm import Chains
 
 
 def near_cuts(timeline: Segments, radius: int) -> np.ndarray:
-    """(frames,) bool: the frames within `radius` of a cut between two segments of a timeline without gaps."""
+    """Mark the frames within `radius` of a cut between two segments of a timeline without gaps, as (frames,) bool."""
     near = np.zeros(timeline.end[-1], bool)
     for cut in timeline.start[1:]:
         near[max(cut - radius, 0) : cut + radius + 1] = True
@@ -18,29 +18,31 @@ def near_cuts(timeline: Segments, radius: int) -> np.ndarray:
 def best_timeline(
     emissions: np.ndarray, chains: Chains, *, penalty: float, allowed: np.ndarray | None = None
 ) -> Segments:
-    """The timeline of greatest total log-likelihood, less `penalty` for each segment.
+    """Find the timeline with the greatest total log-likelihood, minus `penalty` for each segment.
 
     `emissions` is (frames, states). Each segment passes through all the states of its class, and a class may follow
     itself. With `allowed`, (frames,) bool, segments start only on those frames: this moves and labels the cuts that
     a window proposed. Without it the search is exact. Time is linear, and the search keeps two numbers a frame.
     """
-    if len(emissions) < np.diff(chains.first).min():  # Too short for any class, so it takes the best on the whole.
+    # Too short for any class, so the best class overall gets every frame.
+    if len(emissions) < np.diff(chains.first).min():
         totals = np.maximum.reduceat(emissions, chains.first[:-1], axis=1).sum(axis=0)
         return Segments.runs(np.full(len(emissions), totals.argmax()))
     allowed = np.ones(len(emissions), bool) if allowed is None else allowed
     starts, labels = _best_endings(np.ascontiguousarray(emissions, dtype=np.float32), *chains, float(penalty), allowed)
-    found, end = [], len(emissions)
+    segments = []
+    end = len(emissions)
     while end:
-        found.append((starts[end - 1], end, labels[end - 1]))
+        segments.append((starts[end - 1], end, labels[end - 1]))
         end = starts[end - 1]
-    return Segments.of(*zip(*found[::-1], strict=True))
+    return Segments.of(*zip(*segments[::-1], strict=True))
 
 
 @compiled
 def _best_endings(
     emissions: np.ndarray, first: np.ndarray, stay: np.ndarray, leave: np.ndarray, penalty: float, allowed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame, the start and the class of the last segment of the best timeline that ends with that frame."""
+    """Find, for each frame, the start and class of the last segment of the best timeline that ends there."""
     starts, labels = np.zeros(len(emissions), np.int64), np.zeros(len(emissions), np.int64)
     best = np.full(len(stay), -np.inf)
     since = np.zeros(len(stay), np.int64)
@@ -51,10 +53,13 @@ def _best_endings(
         for c in range(len(first) - 1):
             head, tail = first[c], first[c + 1] - 1
             for s in range(tail, head - 1, -1):
-                kept, moved = best[s] + stay[s], entry if s == head else best[s - 1] + leave[s - 1]
+                kept = best[s] + stay[s]
+                moved = entry if s == head else best[s - 1] + leave[s - 1]
                 if moved > kept:
                     since[s] = t if s == head else since[s - 1]
                 best[s] = max(kept, moved) + emissions[t, s]
             if best[tail] + leave[tail] > ended:
-                ended, starts[t], labels[t] = best[tail] + leave[tail], since[tail], c
+                ended = best[tail] + leave[tail]
+                starts[t] = since[tail]
+                labels[t] = c
     return starts, labels

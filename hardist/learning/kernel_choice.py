@@ -1,4 +1,4 @@
-"""Which kernels to use, in what mix and with what C, chosen by folds within the training clips."""
+"""Model selection by inner cross-validation: which kernels to use, in what mix, and with what C."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from hardist.learning.vectors import Kernel, Kernels
 _SHARES = (0.5, 0.3, 0.7, 0.15, 0.05)
 """The shares of a fusion at which a further kernel is tried. The first stands unless it is clearly beaten."""
 _FEW_CLIPS = 256
-"""With so few the whole choice is one task, since its steps take less time than they take to hand out."""
+"""With this few clips the whole choice is one task, since its steps take less time than they take to hand out."""
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -57,7 +57,7 @@ def choose_kernels(
     folds: int,
     seed: int,
 ) -> Choice:
-    """Each family's option and C as if it stood alone; then, from the best family, add those that clearly help.
+    """Choose each family's option and C by itself. Then start from the best family, and add those that clearly help.
 
     Parameters
     ----------
@@ -84,26 +84,35 @@ class _InnerFolds:
     cs: Sequence[float]
 
     def choose(self, families: Sequence[Kernels], vectors: Sequence[Held]) -> Choice:
-        kernels = [self._kernels(family, own) for family, own in zip(families, vectors, strict=True)]
-        alone = [self._best_option(by_option, own) for by_option, own in zip(kernels, vectors, strict=True)]
+        kernels = [
+            self._kernels(family, family_vectors) for family, family_vectors in zip(families, vectors, strict=True)
+        ]
+        alone = [
+            self._best_option(by_option, family_vectors)
+            for by_option, family_vectors in zip(kernels, vectors, strict=True)
+        ]
         options = [family.kernel_options()[winner.number] for family, winner in zip(families, alone, strict=True)]
         if len(families) == 1:
             return Choice(options, np.ones(1), alone[0].c)
         chosen = zip(kernels, alone, vectors, strict=True)
-        grams = [list(self._grams(by_option[winner.number], own)) for by_option, winner, own in chosen]
+        grams = [
+            list(self._grams(by_option[winner.number], family_vectors)) for by_option, winner, family_vectors in chosen
+        ]
         return Choice(options, *self._best_mix(grams, alone))
 
     def _kernels(self, family: Kernels, vectors: Held) -> list[list[Kernel]]:
-        """By option and then by fold."""
+        """Fit the family's kernels, listed by option and then by fold."""
         by_fold = self.pool.map(_fit_options, [train for train, _ in self.splits], family, vectors, self.targets)
         return [[Kernel(family, parameters) for parameters in by_option] for by_option in zip(*by_fold, strict=True)]
 
     def _grams(self, kernels: Iterable[Kernel], vectors: Held) -> Iterator[Held]:
-        """Made as they are asked for, and once for a kernel that is the same in every fold."""
-        last, gram = None, None
+        """Yield the kernels' Gram matrices lazily. Consecutive kernels with equal parameters share one."""
+        previous_key = gram = None
         for kernel in kernels:
-            if last != (last := digest(kernel.parameters)):
+            key = digest(kernel.parameters)
+            if key != previous_key:
                 (gram,) = self.pool.hold(_gram, [kernel], vectors)
+            previous_key = key
             yield gram
 
     def _best_option(self, kernels: Sequence[Sequence[Kernel]], vectors: Held) -> _Winner:
@@ -115,20 +124,24 @@ class _InnerFolds:
         return self._best_of(trials, kernels[0][0].family.caution)
 
     def _best_mix(self, grams: Sequence[Sequence[Held]], alone: Sequence[_Winner]) -> tuple[np.ndarray, float]:
-        """The families' weights, and C. `grams` are by family and then by fold."""
+        """Choose the families' weights and C. `grams` are listed by family and then by fold."""
         first, *others = np.argsort([-winner.score for winner in alone], kind="stable")
-        pure, by_fold = np.eye(len(alone)), list(zip(zip(*grams, strict=True), self.splits, strict=True))
+        pure = np.eye(len(alone))
+        by_fold = list(zip(zip(*grams, strict=True), self.splits, strict=True))
         weights, best = pure[first], alone[first]
         for other in others:
             mixes = [(1 - share) * weights + share * pure[other] for share in _SHARES]
-            winner = self._best_of(_Trial(own, mix.tolist(), split) for mix, (own, split) in product(mixes, by_fold))
+            winner = self._best_of(
+                _Trial(fold_grams, mix.tolist(), split) for mix, (fold_grams, split) in product(mixes, by_fold)
+            )
             if clear_winner([best.score, winner.score], len(self.targets)):
                 weights, best = mixes[winner.number], winner
         return weights, best.c
 
     def _best_of(self, trials: Iterable[_Trial], caution: float = 1) -> _Winner:
-        """The trials are by candidate and then by fold."""
-        results, folds = self.pool.map(_held_out_scores, trials, self.targets, self.cs), len(self.splits)
+        """Pick the best candidate and C. The trials are listed by candidate and then by fold."""
+        results = self.pool.map(_held_out_scores, trials, self.targets, self.cs)
+        folds = len(self.splits)
         candidates = [np.concatenate(results[start : start + folds], axis=1) for start in range(0, len(results), folds)]
         truth = self.targets[np.concatenate([test for _, test in self.splits])]
         scores = [selection_score(held_out, truth) for by_c in candidates for held_out in by_c]
@@ -148,8 +161,8 @@ def _choose_here(
 
 
 def _fit_options(train: np.ndarray, family: Kernels, vectors: np.ndarray, targets: np.ndarray) -> list[Arrays]:
-    own = vectors[train]
-    return [family.fit_kernel(own, targets[train], option) for option in family.kernel_options()]
+    train_vectors = vectors[train]
+    return [family.fit_kernel(train_vectors, targets[train], option) for option in family.kernel_options()]
 
 
 def _gram(kernel: Kernel, vectors: np.ndarray) -> np.ndarray:
@@ -157,9 +170,9 @@ def _gram(kernel: Kernel, vectors: np.ndarray) -> np.ndarray:
 
 
 def _held_out_scores(trial: _Trial, targets: np.ndarray, cs: Sequence[float]) -> np.ndarray:
-    """(cs, held-out clips, classes)"""
+    """Fit on a trial's training clips and score its held-out ones, as (cs, held-out clips, classes)."""
     train, test = trial.split
     terms = zip(trial.grams, trial.weights, strict=True)
-    gram = np.sum([weight * own[:, train] for own, weight in terms if weight], axis=0)
+    gram = np.sum([weight * term[:, train] for term, weight in terms if weight], axis=0)
     coefficients, intercepts = fit_one_against_rest(gram[train], targets[train], cs)
     return np.asarray(gram[test] @ coefficients + intercepts[:, None])

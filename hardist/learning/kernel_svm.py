@@ -18,7 +18,7 @@ from hardist.learning.svm import fit_one_against_rest
 from hardist.learning.vectors import Channel, Kernel, Kernels, Support, Tile, gather, gram_matrix, mixed, runs_of
 
 _MOST_CHOOSING = 1500
-"""Kernels are chosen and fitted on at most so many clips, which is plenty to tell a handful of candidates apart."""
+"""Kernels are chosen and fitted on at most this many clips, which is plenty to tell a handful of candidates apart."""
 _CELLS_A_TASK = 2000
 """Clips times classes that are worth a task of SVMs."""
 _FEWEST_MAPPED = 48
@@ -73,12 +73,13 @@ def fit_kernel_svm(
         One for each channel.
     """
     exact = len(targets) <= exact_clips
-    rows = np.arange(len(targets)) if exact else _spread(targets, landmarks, seed)
+    rows = np.arange(len(targets)) if exact else _stratified_sample(targets, landmarks, seed)
     tiles = [channel.tiles(pool, rows) for channel in channels]
 
     with doing("classifier"):
-        sampled = rows[_spread(targets[rows], _MOST_CHOOSING, seed)]
-        families, sample = [channel.kernels for channel in channels], [gather(pool, own, sampled) for own in tiles]
+        sampled = rows[_stratified_sample(targets[rows], _MOST_CHOOSING, seed)]
+        families = [channel.kernels for channel in channels]
+        sample = [gather(pool, channel_tiles, sampled) for channel_tiles in tiles]
         labels = targets[sampled], groups[sampled]
         choice = choose_kernels(pool, families, sample, *labels, cs=c, folds=inner_folds, seed=seed)
         parameters = pool.map(_fit_kernel, zip(families, sample, choice.options, strict=True), targets[sampled])
@@ -92,15 +93,15 @@ def fit_kernel_svm(
         coefficients, intercepts = _fit_feature_map(pool, channels, basis, gram, targets, groups, seed)
 
     shares = []
-    for kernel, weight, own in zip(*basis, strict=True):
-        support = _support(pool, kernel, own, weight * coefficients)
+    for kernel, weight, channel_tiles in zip(*basis, strict=True):
+        support = _support(pool, kernel, channel_tiles, weight * coefficients)
         facts = {"intercepts": weight * intercepts, "weight": np.array(weight), "c": np.array(choice.c)}
         shares.append(Share(kernel.parameters, support._asdict() | facts))
     return shares
 
 
-def _spread(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """At most `count` random rows in order, taken from the classes in turn so that rare ones are kept."""
+def _stratified_sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Draw a stratified sample: at most `count` rows, sorted, taken from the classes in turn to keep rare ones."""
     order = np.random.default_rng(seed).permutation(len(targets))
     marked = np.column_stack([targets, ~targets.any(axis=1)])[order]
     turn = np.where(marked, marked.cumsum(axis=0, dtype=np.int32), len(targets)).min(axis=1)
@@ -108,7 +109,7 @@ def _spread(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def _fit_exactly(pool: Pool, gram: Held, targets: np.ndarray, c: float) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (clips, classes) and intercepts, of an SVM for each class."""
+    """Fit an SVM for each class. Return the (clips, classes) coefficients and the intercepts."""
     columns = np.array_split(targets, min(targets.shape[1], -(-targets.size // _CELLS_A_TASK)), axis=1)
     with doing("classifier"):
         coefficients, intercepts = zip(*pool.map(_fit_classes, columns, gram, c), strict=True)
@@ -124,7 +125,10 @@ def _fit_feature_map(
     groups: np.ndarray,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (landmarks, classes) and intercepts. No clip's vector outlives the task that made it."""
+    """Fit a linear model on the Nystroem feature map. Return its (landmarks, classes) coefficients and intercepts.
+
+    No clip's vector outlives the task that made it.
+    """
     checking = np.zeros(len(targets), bool)
     checking[inner_folds(targets, groups, 5, seed)[0][1]] = True
     encoders = [channel.encode for channel in channels]
@@ -142,7 +146,7 @@ def _fit_feature_map(
 
 
 def _support(pool: Pool, kernel: Kernel, tiles: Sequence[Tile], coefficients: np.ndarray) -> Support:
-    """What scoring needs of the basis."""
+    """Collect the basis vectors and coefficients that scoring needs."""
     by_tile = np.split(coefficients, np.cumsum([len(tile.rows) for tile in tiles[:-1]], dtype=int))
     with doing("classifier"):
         parts = pool.map(_condense, zip((tile.vectors for tile in tiles), by_tile, strict=True), kernel)
@@ -165,9 +169,9 @@ def _fit_classes(targets: np.ndarray, gram: np.ndarray, c: float) -> tuple[np.nd
 def _map_block(
     clips: Sequence[Sequence[Any]], encoders: Sequence[Callable[[Sequence[Any]], np.ndarray]], basis: _Basis
 ) -> np.ndarray:
-    """(clips, landmarks) the mixed kernel between some clips, given for each channel, and the basis."""
+    """Compute the (clips, landmarks) mixed kernel between some clips, given for each channel, and the basis."""
     wanted = zip(encoders, clips, basis.weights, strict=True)
-    vectors = [encode(own) if weight else np.empty(0) for encode, own, weight in wanted]
+    vectors = [encode(channel_clips) if weight else np.empty(0) for encode, channel_clips, weight in wanted]
     columns = ([tile.vectors for tile in alike] for alike in zip(*basis.tiles, strict=True))
     return np.hstack([mixed(basis.kernels, basis.weights, vectors, landmarks) for landmarks in columns])
 

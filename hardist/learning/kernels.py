@@ -12,7 +12,7 @@ _MOST_ROWS = 256
 
 
 def chi_squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(len(a), len(b)) float32 distances D = 1/2 sum (a - b)^2 / (a + b) between rows with no negative entries."""
+    """Compute the distances D = 1/2 sum (a - b)^2 / (a + b) between non-negative rows, as (len(a), len(b)) float32."""
     if a.shape[1] != b.shape[1]:
         raise ValueError(f"Histograms of {a.shape[1]} bins cannot be compared with histograms of {b.shape[1]}.")
     distances = np.empty((len(a), len(b)), np.float32)
@@ -21,14 +21,14 @@ def chi_squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def mean_distance(histograms: np.ndarray) -> float:
-    """A, the mean of D between different rows, or 1 where they are all alike."""
+    """Estimate A, the mean of D between different rows. It is 1 if they are all alike."""
     rows = histograms[:: -(-len(histograms) // _MOST_ROWS)]
     total = float(chi_squared_distances(rows, rows).sum(dtype=np.float64))
     return total / (len(rows) * (len(rows) - 1)) if total > 0 else 1.0
 
 
 def chi_squared_kernel(a: np.ndarray, b: np.ndarray, *, scale: float) -> np.ndarray:
-    """K = exp(-D / A), with A the `scale`."""
+    """Compute K = exp(-D / A), where A is the `scale`."""
     distances = chi_squared_distances(a, b)
     distances *= -1 / scale
     return np.exp(distances, out=distances)

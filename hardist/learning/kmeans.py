@@ -18,7 +18,7 @@ from hardist.learning.hartigan import hartigan, sums_by_word
 from hardist.learning.pca import principal_components
 
 _FEW_ROWS = 30_000
-"""So few rows are clustered in one task, since a step on them takes less time than its tasks take to schedule."""
+"""This few rows are clustered in one task, since a step on them takes less time than its tasks take to schedule."""
 
 _START_ROWS = 8
 """Rows for each word in the sample that starts the centres."""
@@ -37,12 +37,12 @@ Totals = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def count_rows(pool: Pool, blocks: Sequence[Held]) -> int:
-    """How many rows the blocks hold."""
+    """Count the rows in the blocks."""
     return sum(pool.map(len, blocks))
 
 
 def kmeans(pool: Pool, blocks: Sequence[Held], words: int, *, seed: int, steps: int = 20) -> Arrays:
-    """A codebook for `nearest_words`, from (rows, d) blocks of any numeric type, in about `steps` steps at most.
+    """Fit a codebook for `nearest_words` to (rows, d) blocks of any numeric type, in at most about `steps` steps.
 
     It has fewer than `words` centres if there are fewer distinct rows, and one, at the origin, if there are none.
     """
@@ -56,8 +56,8 @@ def kmeans(pool: Pool, blocks: Sequence[Held], words: int, *, seed: int, steps: 
         return _lloyd(pool, blocks, codebook, steps)
     sketch = pool.share({name: codebook[name] for name in ("mean", "axes", "sketch")})
     size = len(codebook["centres"])
-    found = pool.call(_cluster_projections, pool.hold(_project_block, blocks, sketch), size, steps)
-    sums, counts = pool.sum(_sum_block, list(zip(blocks, found, strict=True)), size)
+    block_words = pool.call(_cluster_projections, pool.hold(_project_block, blocks, sketch), size, steps)
+    sums, counts = pool.sum(_sum_block, list(zip(blocks, block_words, strict=True)), size)
     centres = np.where(counts[:, None], sums / counts.clip(min=1).astype(np.float32)[:, None], codebook["centres"])
     return sketched(centres, codebook["mean"], codebook["axes"])
 
@@ -70,7 +70,8 @@ def _lloyd(pool: Pool, blocks: Sequence[Held], codebook: Arrays, steps: int) -> 
     before = np.inf
     for _ in range(steps):
         totals = pool.sum(_assign, blocks, pool.share(codebook))
-        codebook, inertia = _moved(codebook, totals), totals[2].sum()
+        codebook = _moved(codebook, totals)
+        inertia = totals[2].sum()
         if inertia >= (1 - _TOLERANCE) * before:
             break
         before = inertia
@@ -78,7 +79,7 @@ def _lloyd(pool: Pool, blocks: Sequence[Held], codebook: Arrays, steps: int) -> 
 
 
 def _moved(codebook: Arrays, totals: Sequence[np.ndarray]) -> Arrays:
-    """Each centre at the mean of its rows. A centre with none goes to split one of the clusters that fit worst."""
+    """Move each centre to the mean of its rows. A centre with none goes to split one of the clusters that fit worst."""
     sums, counts, errors = totals
     centres = sums / counts.clip(min=1).astype(np.float32)[:, None]
     empty = np.flatnonzero(counts == 0)
@@ -95,19 +96,22 @@ def _thin(item: tuple[np.ndarray, int, int], share: float) -> np.ndarray:
 
 
 def _start(samples: Sequence[np.ndarray], words: int, seed: int) -> Arrays:
-    rows, random = np.concatenate(samples), np.random.default_rng(seed)
+    rows = np.concatenate(samples)
+    random = np.random.default_rng(seed)
     if not len(rows):
         return {"centres": np.zeros((1, rows.shape[1]), np.float32)}
     if worth_sketching(min(words, len(rows)), rows.shape[1]):
         mean, axes, _ = principal_components(Pool(), [rows[:: -(-len(rows) // 10_000)]], SKETCH_SIZE)
-        codebook = sketched(rows[_spread(project(rows, mean, axes), words, random)].astype(np.float32), mean, axes)
+        codebook = sketched(
+            rows[_kmeans_plus_plus(project(rows, mean, axes), words, random)].astype(np.float32), mean, axes
+        )
         if sketch_suffices(rows[:: -(-len(rows) // 1000)], codebook):
             return codebook
-    return {"centres": rows[_spread(rows.astype(np.float32), words, random)].astype(np.float32)}
+    return {"centres": rows[_kmeans_plus_plus(rows.astype(np.float32), words, random)].astype(np.float32)}
 
 
-def _spread(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """K-means++ by rounds: the numbers of up to `count` distinct rows, likelier the further from those before."""
+def _kmeans_plus_plus(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Choose up to `count` distinct rows by K-means++, in rounds. Rows far from those already chosen are likelier."""
     chosen = random.integers(len(rows), size=1)
     gaps = nearest_words(rows, {"centres": rows[chosen]})[1].astype(np.float64)
     while len(chosen) < count and gaps.any():
@@ -121,7 +125,8 @@ def _spread(rows: np.ndarray, count: int, random: np.random.Generator) -> np.nda
 
 
 def _assign(block: np.ndarray, codebook: Arrays) -> Totals:
-    (words, distances), size = nearest_words(block, codebook), len(codebook["centres"])
+    (words, distances) = nearest_words(block, codebook)
+    size = len(codebook["centres"])
     return *_sum_block((block, words), size), np.bincount(words, distances, size)
 
 
@@ -131,13 +136,13 @@ def _sum_block(item: tuple[np.ndarray, np.ndarray], size: int) -> tuple[np.ndarr
 
 
 def _project_block(block: np.ndarray, codebook: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """The rows on the principal axes, and a word near to each."""
+    """Project rows on the principal axes, and find a nearby word for each."""
     rows = project(block, codebook["mean"], codebook["axes"])
     return rows, nearest_words(rows[:, :_FIRST_AXES], {"centres": codebook["sketch"][:, :_FIRST_AXES]})[0]
 
 
 def _cluster_projections(blocks: Sequence[tuple[np.ndarray, np.ndarray]], size: int, sweeps: int) -> list[np.ndarray]:
-    """The words of each block's rows."""
+    """Cluster the projected rows of all blocks together, and return each block's words."""
     rows, words = (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
-    ends = np.cumsum([len(own) for own, _ in blocks])
+    ends = np.cumsum([len(block_rows) for block_rows, _ in blocks])
     return np.split(hartigan(rows, words, size, sweeps=sweeps), ends[:-1])

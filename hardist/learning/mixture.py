@@ -18,14 +18,14 @@ _ROWS_A_COMPONENT = 50
 _TOLERANCE = 0.01
 """Steps end once one raises a row's mean log likelihood by less than this."""
 _NEGLIGIBLE = 9
-"""A component that is less likely than a row's best by so many nats gets none of the row."""
+"""A component that is less likely than a row's best by this many nats gets none of the row."""
 _CHUNK = 1024
 
 
 def fit_mixture(
     pool: Pool, blocks: Sequence[Held], components: int, *, seed: int, signs: np.ndarray | None = None, steps: int = 12
 ) -> Arrays:
-    """A mixture for (rows, d) blocks whose columns have about unit variance. Few rows get fewer components.
+    """Fit a mixture to (rows, d) blocks whose columns have about unit variance. Few rows get fewer components.
 
     With `signs` (d,) of 1 and -1, the rows count together with their reflections `signs * rows`, at no further cost.
     Then the second half of the components is the reflection of the first.
@@ -40,7 +40,7 @@ def fit_mixture(
         counts, sums, squares, likelihood = pool.sum(moments, blocks, mixture)
         if signs is not None:
             counts, sums, squares = _folded(counts, 1), _folded(sums, signs), _folded(squares, 1)
-        # One imagined row at the present mean keeps alive a component that has lost all of its own.
+        # One pseudo-row at the current mean keeps alive a component that has lost all its rows.
         means, variances = mixture["means"][: len(counts)], mixture["variances"][: len(counts)]
         counts, sums, squares = counts + 1, sums + means, squares + means**2 + variances
         means = sums / counts[:, None]
@@ -52,11 +52,17 @@ def fit_mixture(
 
 
 def moments(rows: np.ndarray, mixture: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """By component, its share of the rows (K,), of their sum and of their squares (K, d); and their log likelihood."""
+    """Do the expectation step.
+
+    Returns each component's share of the rows (K,), of their sum and of their squares (K, d), and the rows'
+    log-likelihood.
+    """
     weights, means, variances = mixture["weights"], mixture["means"], mixture["variances"]
     slopes = np.hstack([means / variances, -0.5 / variances]).T
     offsets = np.log(weights) - 0.5 * (means**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1)
-    counts, totals, likelihood = np.zeros(len(weights)), np.zeros(slopes.shape[::-1]), 0.0
+    counts = np.zeros(len(weights))
+    totals = np.zeros(slopes.shape[::-1])
+    likelihood = 0.0
     for start in range(0, len(rows), _CHUNK):
         chunk = rows[start : start + _CHUNK]
         powers = np.hstack([chunk, chunk * chunk], dtype=np.float32)
@@ -68,8 +74,8 @@ def moments(rows: np.ndarray, mixture: Arrays) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _folded(totals: np.ndarray, signs: np.ndarray | int) -> np.ndarray:
-    own, reflected = np.split(totals, 2)
-    return own + signs * reflected
+    original, reflected = np.split(totals, 2)
+    return original + signs * reflected
 
 
 def _completed(counts: np.ndarray, means: np.ndarray, variances: np.ndarray, signs: np.ndarray | None) -> Arrays:
@@ -87,16 +93,18 @@ def _share_out(
     likely, odds = np.empty(len(counts), np.int64), np.empty(len(counts))
     likelihood = 0.0
     for n in range(len(powers)):
-        found, total = 0, 0.0
+        candidates = 0
+        total = 0.0
         for k in range(len(counts)):
-            likely[found] = k
-            found += densities[n, k] > best[n] - _NEGLIGIBLE
-        for i in range(found):
+            likely[candidates] = k
+            candidates += densities[n, k] > best[n] - _NEGLIGIBLE
+        for i in range(candidates):
             odds[i] = np.exp(densities[n, likely[i]] - best[n])
             total += odds[i]
         likelihood += best[n] + np.log(total)
-        for i in range(found):
-            k, share = likely[i], odds[i] / total
+        for i in range(candidates):
+            k = likely[i]
+            share = odds[i] / total
             counts[k] += share
             row, into = powers[n], totals[k]
             for j in range(len(row)):

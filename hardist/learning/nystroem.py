@@ -10,14 +10,14 @@ _RIDGES = (0.01, 0.1, 1.0, 10.0)
 
 
 def block_sums(kernel: np.ndarray, targets: np.ndarray, checking: np.ndarray) -> np.ndarray:
-    """(2, m + 1, m + 1 + classes) sums of products, over the clips that fit and over those that are `checking`."""
+    """Sum the products over the clips that fit and over those that are `checking`, as (2, m + 1, m + 1 + classes)."""
     rows = np.column_stack([kernel, np.ones(len(kernel))])
     sides = [(rows[side], np.where(targets[side], 1.0, -1.0)) for side in (~checking, checking)]
     return np.stack([np.hstack([x.T @ x, x.T @ y]) for x, y in sides])
 
 
 def solve(sums: np.ndarray, landmark_gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (m, classes) and intercepts, with the ridge that does best on the checking clips."""
+    """Solve for (m, classes) coefficients and intercepts, with the ridge that does best on the checking clips."""
     m = len(landmark_gram)
     penalty = np.zeros((m + 1, m + 1))
     # The jitter outweighs float32 rounding, which leaves the Gram matrix of near-identical clips indefinite.

@@ -1,4 +1,4 @@
-"""Principal components of rows that stay on the workers."""
+"""Principal component analysis (PCA) of rows that stay on the workers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Components(NamedTuple):
 
 
 def principal_components(pool: Pool, blocks: Sequence[Held], count: int) -> Components:
-    """The first `count` components of the (rows, d) blocks, from second moments summed over the workers."""
+    """Find the first `count` components of the (rows, d) blocks, from second moments summed over the workers."""
     return pool.call(_decompose, pool.share(pool.sum(_moments, blocks)), count)
 
 
@@ -32,7 +32,8 @@ def _decompose(moments: tuple[int, np.ndarray, np.ndarray], count: int) -> Compo
     from scipy.linalg import eigh
 
     rows, total, products = max(moments[0], 1), moments[1], moments[2]
-    mean, size = total / rows, len(total)
+    mean = total / rows
+    size = len(total)
     values, vectors = eigh(products / rows - np.outer(mean, mean), subset_by_index=(max(size - count, 0), size - 1))
-    found = mean, vectors.T[::-1], values[::-1].clip(min=0)
-    return Components(*(np.ascontiguousarray(array, dtype=np.float32) for array in found))
+    arrays = mean, vectors.T[::-1], values[::-1].clip(min=0)
+    return Components(*(np.ascontiguousarray(array, dtype=np.float32) for array in arrays))

@@ -1,10 +1,10 @@
-"""Folds that keep groups whole and spread every class evenly."""
+"""Stratified group cross-validation: folds that keep groups whole and spread every class evenly."""
 
 import numpy as np
 
 
 def assign_folds(targets: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """The fold of each clip, from (clips, classes) bool targets and (clips,) group numbers.
+    """Assign each clip to a fold, from (clips, classes) bool targets and (clips,) group numbers.
 
     Groups are dealt out, largest first, each to the fold that so far has the least of its classes. With fewer groups
     than `count` there are as many folds as groups.
@@ -15,18 +15,18 @@ def assign_folds(targets: np.ndarray, groups: np.ndarray, count: int, seed: int)
     sizes = np.bincount(members)
     # Shuffled by first appearance, so that the groups' names do not matter.
     order = np.argsort(first)[np.random.default_rng(seed).permutation(len(first))]
-    held, filled = np.zeros((count, targets.shape[1])), np.zeros(count)
+    fold_content, fold_sizes = np.zeros((count, targets.shape[1])), np.zeros(count)
     folds = np.empty(len(first), int)
     for position, group in enumerate(order[np.argsort(-sizes[order], kind="stable")]):
-        fold = position if position < count else np.lexsort((filled, (held @ content[group]).round(12)))[0]
+        fold = position if position < count else np.lexsort((fold_sizes, (fold_content @ content[group]).round(12)))[0]
         folds[group] = fold
-        held[fold] += content[group]
-        filled[fold] += sizes[group]
+        fold_content[fold] += content[group]
+        fold_sizes[fold] += sizes[group]
     return folds[members]
 
 
 def inner_folds(targets: np.ndarray, groups: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """(train rows, test rows) for choosing settings inside the training clips.
+    """Make (train rows, test rows) splits for choosing settings inside the training clips.
 
     Clips of a single group are split one by one, as nothing better exists. A class may be missing from either side.
     """

@@ -7,7 +7,9 @@ import numpy as np
 
 
 def fit_svm(gram: np.ndarray, positive: np.ndarray, c: float) -> tuple[np.ndarray, float]:
-    """Signed dual coefficients (n,) and the intercept: the decision value is `kernel @ coefficients + intercept`.
+    """Fit a binary SVM. Return its (n,) signed dual coefficients and its intercept.
+
+    The decision value is `kernel @ coefficients + intercept`.
 
     The two sides have equal total weight. If one is empty, the machine always answers the other.
     """
@@ -15,7 +17,8 @@ def fit_svm(gram: np.ndarray, positive: np.ndarray, c: float) -> tuple[np.ndarra
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
-    coefficients, share = np.zeros(len(gram)), float(np.mean(positive))
+    coefficients = np.zeros(len(gram))
+    share = float(np.mean(positive))
     if share in (0, 1):
         return coefficients, 2 * share - 1
     # Identical clips with different labels converge very slowly, and gain nothing from the last steps.
@@ -28,13 +31,16 @@ def fit_svm(gram: np.ndarray, positive: np.ndarray, c: float) -> tuple[np.ndarra
 
 
 def fit_one_against_rest(gram: np.ndarray, targets: np.ndarray, cs: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (len(cs), n, classes) and intercepts (len(cs), classes): a machine for each C and class."""
+    """Fit a one-vs-rest SVM for each C and class.
+
+    Returns (len(cs), n, classes) coefficients and (len(cs), classes) intercepts.
+    """
     gram = np.ascontiguousarray(gram, dtype=np.float64)
     coefficients, intercepts = np.empty((len(cs), *targets.shape)), np.empty((len(cs), targets.shape[1]))
     for column, positive in enumerate(targets.T):
         largest = np.inf
         for row in np.argsort(cs)[::-1]:
-            if largest > cs[row]:  # Otherwise the last solution is within this C's bounds too, and so is its own.
+            if largest > cs[row]:  # Otherwise the last solution lies within this C's bounds, so it solves this C too.
                 dual, intercept = fit_svm(gram, positive, cs[row])
                 largest = (np.abs(dual) / _weights(positive)).max()
             coefficients[row, :, column], intercepts[row, column] = dual, intercept

@@ -30,7 +30,7 @@ class TemporalNetwork(NamedTuple):
 
     @classmethod
     def random(cls, inputs: int, channels: int, outputs: int, random: np.random.Generator) -> Self:
-        """An untrained network, whose outputs are all near 0."""
+        """Create an untrained network, whose outputs are all near 0."""
 
         def drawn(*shape: int, fan_in: int, gain: float) -> np.ndarray:
             return random.standard_normal(shape, np.float32) * np.float32(gain / fan_in**0.5)
@@ -44,12 +44,12 @@ class TemporalNetwork(NamedTuple):
         )
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
-        """(length, outputs) of one (length, inputs) sequence."""
+        """Run the network on one (length, inputs) sequence, giving (length, outputs)."""
         hidden, _ = self._forward(rows, np.ones((len(DILATIONS), 1, len(self.readout)), np.float32))
         return np.asarray(hidden[-1] @ self.readout + self.offsets)
 
     def gradients(self, batch: np.ndarray, dropout: np.ndarray, error_of: Callable[[np.ndarray], np.ndarray]) -> Self:
-        """The gradient of a loss by each array, through back-propagation.
+        """Compute the gradient of a loss with respect to each array, by back-propagation.
 
         Parameters
         ----------
@@ -59,7 +59,8 @@ class TemporalNetwork(NamedTuple):
         error_of
             From the (length * sequences, outputs) outputs to the loss's gradient by them.
         """
-        rows, sequences = batch.reshape(-1, batch.shape[2]), batch.shape[1]
+        rows = batch.reshape(-1, batch.shape[2])
+        sequences = batch.shape[1]
         hidden, gates = self._forward(rows, dropout)
         error = error_of(hidden[-1] @ self.readout + self.offsets)
         ones = np.ones(len(rows), np.float32)  # A product with these sums columns sooner than `sum`.
@@ -68,25 +69,33 @@ class TemporalNetwork(NamedTuple):
 
         error = error @ self.readout.T
         for layer in reversed(range(len(DILATIONS))):
-            shift, below, own = DILATIONS[layer] * sequences, hidden[layer], error * gates[layer]
-            kernels[layer] = below[:-shift].T @ own[shift:], below.T @ own, below[shift:].T @ own[:-shift]
-            biases[layer + 1] = ones @ own
+            shift = DILATIONS[layer] * sequences
+            below = hidden[layer]
+            gated = error * gates[layer]
+            kernels[layer] = below[:-shift].T @ gated[shift:], below.T @ gated, below[shift:].T @ gated[:-shift]
+            biases[layer + 1] = ones @ gated
             before, present, after = self.kernels[layer]
-            error += own @ present.T
-            error[:-shift] += own[shift:] @ before.T
-            error[shift:] += own[:-shift] @ after.T
+            error += gated @ present.T
+            error[:-shift] += gated[shift:] @ before.T
+            error[shift:] += gated[:-shift] @ after.T
         error *= hidden[0] > 0
         biases[0] = ones @ error
         return type(self)(rows.T @ error, kernels, biases.ravel(), readout, offsets)
 
     def _forward(self, rows: np.ndarray, dropout: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The hidden state before each layer and after the last, and each layer's ReLU and dropout as one factor."""
-        biases, sequences = self.biases.reshape(-1, len(self.readout)), dropout.shape[1]
-        hidden, gates = [np.maximum(rows @ self.embedding + biases[0], 0)], []
+        """Run the layers forward.
+
+        Returns the hidden state before each layer and after the last, and each layer's ReLU and dropout as one factor.
+        """
+        biases = self.biases.reshape(-1, len(self.readout))
+        sequences = dropout.shape[1]
+        hidden = [np.maximum(rows @ self.embedding + biases[0], 0)]
+        gates = []
         for dilation, (before, present, after), bias, kept in zip(
             DILATIONS, self.kernels, biases[1:], dropout, strict=True
         ):
-            shift, below = dilation * sequences, hidden[-1]
+            shift = dilation * sequences
+            below = hidden[-1]
             drive = below @ present
             drive += bias
             drive[shift:] += below[:-shift] @ before

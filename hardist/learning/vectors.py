@@ -28,7 +28,7 @@ class Kernels(Protocol):
 
 
 class Support(NamedTuple):
-    """A classifier's scores for vectors `a`, less the intercepts, are `kernel(a, vectors) @ coefficients`."""
+    """A classifier's scores for vectors `a`, without the intercepts, are `kernel(a, vectors) @ coefficients`."""
 
     vectors: np.ndarray
     """(n, d)"""
@@ -66,23 +66,26 @@ class Channel:
         return [self.clips[row] for row in rows]
 
     def tiles(self, pool: Pool, rows: np.ndarray) -> list[Tile]:
-        """Encode these clips. The small blocks in which that is done are let go as soon as they are joined."""
+        """Encode these clips into tiles.
+
+        The small blocks in which that is done are freed as soon as they are joined.
+        """
         tiles = []
-        for own in runs_of(rows, _TILE_ROWS):
-            parts = runs_of(own, batch_size(len(rows)))
+        for tile_rows in runs_of(rows, _TILE_ROWS):
+            parts = runs_of(tile_rows, batch_size(len(rows)))
             with doing("encoding"):
                 blocks = pool.hold(_encode, map(self.take, parts), self.encode)
-            tiles.append(Tile(own, blocks[0] if len(blocks) == 1 else pool.hold(np.concatenate, [blocks])[0]))
+            tiles.append(Tile(tile_rows, blocks[0] if len(blocks) == 1 else pool.hold(np.concatenate, [blocks])[0]))
         return tiles
 
 
 def runs_of(rows: np.ndarray, most: int) -> list[np.ndarray]:
-    """The fewest consecutive runs of at most `most` rows, of even lengths."""
+    """Split rows into the fewest consecutive runs of at most `most`, of even lengths."""
     return np.array_split(rows, -(-len(rows) // most))
 
 
 def gather(pool: Pool, tiles: Sequence[Tile], rows: np.ndarray) -> Held:
-    """The vectors of some of the tiles' clips, which are in order, as one held matrix."""
+    """Gather the vectors of the sorted `rows` from the tiles into one held matrix."""
     if len(tiles) == 1 and len(rows) == len(tiles[0].rows):
         return tiles[0].vectors
     pieces = pool.hold(_take, [(tile.vectors, np.isin(tile.rows, rows)) for tile in tiles])
@@ -90,9 +93,9 @@ def gather(pool: Pool, tiles: Sequence[Tile], rows: np.ndarray) -> Held:
 
 
 def gram_matrix(pool: Pool, kernels: Sequence[Kernel], weights: np.ndarray, tiles: Sequence[Sequence[Tile]]) -> Held:
-    """The weighted sum of the kernels' Gram matrices, each on its own tiles, with a task for each pair of tiles."""
+    """Compute the weighted sum of the kernels' Gram matrices, each on its own tiles, with a task a pair of tiles."""
     pairs = list(combinations_with_replacement(range(len(tiles[0])), 2))
-    items = [([own[i].vectors for own in tiles], [own[j].vectors for own in tiles]) for i, j in pairs]
+    items = [([channel[i].vectors for channel in tiles], [channel[j].vectors for channel in tiles]) for i, j in pairs]
     blocks = pool.hold(_mixed_block, items, kernels, weights)
     return blocks[0] if len(blocks) == 1 else pool.hold(_symmetric, [blocks], pairs)[0]
 
@@ -100,7 +103,7 @@ def gram_matrix(pool: Pool, kernels: Sequence[Kernel], weights: np.ndarray, tile
 def mixed(
     kernels: Sequence[Kernel], weights: np.ndarray, a: Sequence[np.ndarray], b: Sequence[np.ndarray]
 ) -> np.ndarray:
-    """The weighted sum of kernels between two sets of clips, each given as a matrix for each kernel."""
+    """Compute the weighted sum of kernels between two sets of clips, each given as a matrix for each kernel."""
     terms = zip(kernels, weights.tolist(), a, b, strict=True)
     return np.sum([weight * kernel(left, right) for kernel, weight, left, right in terms if weight], axis=0)
 
@@ -121,5 +124,6 @@ def _mixed_block(
 
 
 def _symmetric(blocks: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]]) -> np.ndarray:
-    upper, size = dict(zip(pairs, blocks, strict=True)), pairs[-1][0] + 1
+    upper = dict(zip(pairs, blocks, strict=True))
+    size = pairs[-1][0] + 1
     return np.block([[upper[i, j] if i <= j else upper[j, i].T for j in range(size)] for i in range(size)])

@@ -29,17 +29,17 @@ def convert(module: torch.nn.Module, example: torch.Tensor, *, any_shape: bool =
 
 
 def converted_tower(tower: VisionTower) -> Any:
-    """The tower for one window, or None if OpenVINO does not compute what PyTorch does."""
+    """Convert the tower for one window. Return None if OpenVINO does not compute what PyTorch does."""
     inputs = tower.inputs([list(_window(tower, 0))])
     expected = tower(*inputs)
     if not tower.preprocessing:
         return None
     try:
         model = convert(tower, torch.from_numpy(_window(tower, 1)))
-        found = runtime.CompiledNetwork(model, "float32")(inputs[0].numpy())
+        actual = runtime.CompiledNetwork(model, "float32")(inputs[0].numpy())
     except Exception:  # OpenVINO's own errors have no narrower base.
         return None
-    same = all(np.linalg.norm(a - b.numpy()) <= 0.01 * b.norm() for a, b in zip(found, expected, strict=True))
+    same = all(np.linalg.norm(a - b.numpy()) <= 0.01 * b.norm() for a, b in zip(actual, expected, strict=True))
     return model if same else None
 
 
@@ -72,7 +72,7 @@ class _LogitsAndBoxes(torch.nn.Module):
 
 
 def quantised_tower(model: Any, tower: VisionTower) -> Any:
-    """The converted tower in int8, or None where that gains nothing or moves its vectors too far on this processor."""
+    """Quantise the converted tower to int8. Return None if that gains nothing or moves its vectors too far here."""
     weights = sum(np.prod(list(layer.get_input_shape(1))) for group in linear_layers(model) for layer in group)
     if weights < _FEWEST_WEIGHTS or platform.machine().lower() not in ("x86_64", "amd64"):
         return None

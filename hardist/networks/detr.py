@@ -14,7 +14,7 @@ from hardist.networks import runtime
 
 _BACKBONE = "model.backbone.conv_encoder.model"
 _EPSILON = 1e-5
-"""Of batch and layer normalisation."""
+"""The epsilon of batch and layer normalisation."""
 
 
 def can_build(config: Mapping[str, Any]) -> bool:
@@ -56,15 +56,18 @@ def build_detr(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> 
 
     heads = config["encoder_attention_heads"]
     for number in range(config["encoder_layers"]):
-        name, placed = f"model.encoder.layers.{number}", op.add(tokens, positions)
+        name = f"model.encoder.layers.{number}"
+        placed = op.add(tokens, positions)
         tokens = layers.attention(tokens, placed, placed, tokens, f"{name}.self_attn", heads)
         tokens = layers.feed_forward(tokens, name)
 
-    heads, placed = config["decoder_attention_heads"], op.add(tokens, positions)
+    heads = config["decoder_attention_heads"]
+    placed = op.add(tokens, positions)
     queries = weights["model.query_position_embeddings.weight"][None]
     objects = op.constant(np.zeros_like(queries))
     for number in range(config["decoder_layers"]):
-        name, asking = f"model.decoder.layers.{number}", op.add(objects, queries)
+        name = f"model.decoder.layers.{number}"
+        asking = op.add(objects, queries)
         objects = layers.attention(objects, asking, asking, objects, f"{name}.self_attn", heads)
         objects = layers.attention(objects, op.add(objects, queries), placed, tokens, f"{name}.encoder_attn", heads)
         objects = layers.feed_forward(objects, name)
@@ -80,7 +83,8 @@ class _Layers:
     """Adds layers to a graph, each with the weights that are saved under its name."""
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        self.op, self._weights = runtime.openvino().opset13, weights
+        self.op = runtime.openvino().opset13
+        self._weights = weights
 
     def resnet(self, pixels: Any) -> Any:
         op = self.op
@@ -136,7 +140,8 @@ class _Layers:
 
     def attention(self, residual: Any, queries: Any, keys: Any, values: Any, name: str, heads: int) -> Any:
         """Apply multi-head attention, add it to `residual`, and normalise."""
-        op, size = self.op, len(self._weights[f"{name}.q_proj.bias"])
+        op = self.op
+        size = len(self._weights[f"{name}.q_proj.bias"])
 
         def by_head(tokens: Any, projection: str) -> Any:
             split = op.reshape(self.linear(tokens, f"{name}.{projection}"), [1, -1, heads, size // heads], False)

@@ -10,7 +10,7 @@ _LEAVES = 500
 
 
 def drawn_window(seed: int, *, frames: int, height: int, width: int) -> np.ndarray:
-    """(frames, height, width, 3) uint8: a panning view of a scene with one moving object, the same for one seed."""
+    """Draw a panning view of a scene with one moving object, as (frames, height, width, 3) uint8, from a seed."""
     random = np.random.default_rng(seed)
     side = 3 * max(height, width) // 2
     scene, figure = _scene(random, side), _scene(random, side)
@@ -28,14 +28,17 @@ def drawn_window(seed: int, *, frames: int, height: int, width: int) -> np.ndarr
 
 
 def _scene(random: np.random.Generator, side: int) -> np.ndarray:
-    """(side, side, 3) uint8, with its own palette, clutter, shading, focus and grain."""
-    tint, saturation = random.normal(0, 15, 3), random.uniform(5, 50)
-    brightness, contrast = random.uniform(50, 190), random.uniform(30, 90)
+    """Draw a (side, side, 3) uint8 scene with a random palette, clutter, shading, focus and grain."""
+    tint = random.normal(0, 15, 3)
+    saturation = random.uniform(5, 50)
+    brightness = random.uniform(50, 190)
+    contrast = random.uniform(30, 90)
     picture = np.full((side, side, 3), brightness, np.float32)
     count = int(_LEAVES ** random.uniform(0.4, 1.15))
     for radius in side / 2 / np.sqrt(np.arange(1, count + 1)):
         colour = (random.normal(brightness, contrast) + tint + random.normal(0, saturation, 3)).tolist()
-        centre, sides = random.uniform(0, side, 2), 2 * radius * np.exp(random.normal(0, 0.7, 2))
+        centre = random.uniform(0, side, 2)
+        sides = 2 * radius * np.exp(random.normal(0, 0.7, 2))
         box = centre.tolist(), sides.tolist(), random.choice([0, random.uniform(0, 180)])
         if random.random() < 0.5:
             cv2.ellipse(picture, box, colour, -1)

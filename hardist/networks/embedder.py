@@ -24,7 +24,7 @@ Window = Sequence[np.ndarray]
 LeastPrecision = Literal["int8", "bfloat16", "float32"]
 
 _VERSION = 1
-"""Of the conversion. Raise it when the files that it writes change."""
+"""The version of the conversion. Raise it when the files that it writes change."""
 
 
 class Embedding(NamedTuple):
@@ -95,7 +95,7 @@ class Embedder:
 
 @lru_cache(maxsize=4)
 def load_embedder(model: str, revision: str, device: str, precision: LeastPrecision) -> Embedder:
-    """The network, loaded once in a process.
+    """Load a network, once in each process.
 
     Parameters
     ----------
@@ -117,7 +117,8 @@ def load_embedder(model: str, revision: str, device: str, precision: LeastPrecis
     """
     with pulse.excused():
         revision = revision or find_weights(model, revision)[1]
-        gpu, float32 = device != "cpu" and has_gpu(), precision == "float32"
+        gpu = device != "cpu" and has_gpu()
+        float32 = precision == "float32"
         if device == "cuda" and not gpu:
             raise InputError("embed.device is 'cuda', but PyTorch finds no GPU on a worker. Set it to 'auto' or 'cpu'.")
         if not gpu:
@@ -131,7 +132,7 @@ def load_embedder(model: str, revision: str, device: str, precision: LeastPrecis
 
 
 def has_gpu() -> bool:
-    """Whether PyTorch can use a CUDA GPU. Without NVIDIA's driver, it is not even imported."""
+    """Tell whether PyTorch can use a CUDA GPU. Without NVIDIA's driver, PyTorch is not even imported."""
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

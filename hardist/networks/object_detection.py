@@ -28,7 +28,7 @@ DETR = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 _SETTING = "tracking.detector"
 _VERSION = 1
-"""Of what the cache holds."""
+"""The version of what the cache holds."""
 _PERSON_LABELS = ("person", "people", "pedestrian", "human")
 _LEAST_SCORE = {"softmax": 0.7, "sigmoid": 0.35}
 """The probability from which a box counts. Models that score each class by itself give much lower ones."""

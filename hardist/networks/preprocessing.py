@@ -44,9 +44,10 @@ class Preprocessing:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self | None:
-        """What the settings of a transformers processor describe, or None if they give pictures no fixed shape."""
+        """Read the settings of a transformers processor. Return None if they give pictures no fixed shape."""
         size = settings.get("size") or {}
-        edge, resized = size.get("shortest_edge"), _height_and_width(size)
+        edge = size.get("shortest_edge")
+        resized = _height_and_width(size)
         shape = _height_and_width(settings.get("crop_size")) if settings.get("do_center_crop") else resized
         if edge and (share := settings.get("crop_pct")):
             edge, shape = int(edge / share), (edge, edge)
@@ -55,10 +56,10 @@ class Preprocessing:
         return cls(edge, resized, shape, int(settings.get("resample", 2)), *colour_scaling(settings))
 
     def cropped(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
-        """(n, height, width, 3) uint8 from (H, W, 3) uint8 pictures of one size."""
-        height, width = own = pictures[0].shape[:2]
-        height, width = self.resized or [int((self.shortest_edge or 0) * side / min(own)) for side in own]
-        if (height, width) != own:
+        """Resize and crop (H, W, 3) uint8 pictures of one size, giving (n, height, width, 3) uint8."""
+        original = pictures[0].shape[:2]
+        height, width = self.resized or [int((self.shortest_edge or 0) * side / min(original)) for side in original]
+        if (height, width) != original:
             pictures = [np.asarray(Image.fromarray(p).resize((width, height), self.resample)) for p in pictures]
         top, left = (height - self.shape[0]) // 2, (width - self.shape[1]) // 2
         return np.stack([picture[top : top + self.shape[0], left : left + self.shape[1]] for picture in pictures])

@@ -1,4 +1,4 @@
-"""The linear layers of an OpenVINO network in int8.
+"""Post-training quantisation of an OpenVINO network's linear layers to int8.
 
 Weights get a scale for each output. What a layer takes in is treated in one of two ways:
 
@@ -27,7 +27,7 @@ _TINY = np.float32(1e-6)
 
 
 def quantise(model: Any, examples: Iterable[np.ndarray]) -> Any:
-    """A copy of a network whose linear layers multiply in int8.
+    """Copy a network, with linear layers that multiply in int8.
 
     Parameters
     ----------
@@ -58,7 +58,9 @@ def quantise(model: Any, examples: Iterable[np.ndarray]) -> Any:
 def quantise_convolutions(model: Any, examples: Iterable[np.ndarray]) -> Any:
     """Copy a network, with int8 for the convolutions that follow a ReLU. The parameters are those of `quantise`."""
     ov = runtime.openvino()
-    op, model, layers_of = ov.opset13, model.clone(), defaultdict(list)
+    op = ov.opset13
+    model = model.clone()
+    layers_of = defaultdict(list)
     for node in model.get_ordered_ops():
         if node.get_type_name() == "Convolution" and node.input_value(0).get_node().get_type_name() in _NEVER_NEGATIVE:
             layers_of[node.input_value(0)].append(node)
@@ -66,7 +68,9 @@ def quantise_convolutions(model: Any, examples: Iterable[np.ndarray]) -> Any:
     probe = runtime.CompiledNetwork(ov.Model(peaks, model.get_parameters()))
     for (source, layers), peak in zip(layers_of.items(), np.max(list(map(probe, examples)), axis=0), strict=True):
         # Skip connections take the rounded values too, so that they stay in int8 from block to block.
-        consumers = [own for own in source.get_target_inputs() if own.get_node().get_type_name() != "ReduceMax"]
+        consumers = [
+            target for target in source.get_target_inputs() if target.get_node().get_type_name() != "ReduceMax"
+        ]
         rounded = _rounded(source, 0, _HEADROOM * peak + _TINY)
         for consumer in consumers:
             consumer.replace_source_output(rounded.output(0))
@@ -77,7 +81,7 @@ def quantise_convolutions(model: Any, examples: Iterable[np.ndarray]) -> Any:
 
 
 def linear_layers(model: Any) -> list[list[Any]]:
-    """The products with an (outputs, inputs) matrix of weights, grouped by what they take in."""
+    """Find the products with an (outputs, inputs) matrix of weights, grouped by their input."""
     groups = defaultdict(list)
     for node in model.get_ordered_ops():
         if node.get_type_name() == "MatMul" and node.get_attributes() == {"transpose_a": False, "transpose_b": True}:
@@ -92,9 +96,10 @@ def _weights(layer: Any) -> np.ndarray:
 
 
 def _ranges(model: Any, groups: Sequence[Sequence[Any]], examples: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """For each group, (2, inputs): the least and the most that each channel took."""
+    """Measure the least and the greatest value of each input channel, as (2, inputs) for each group."""
     ov = runtime.openvino()
-    op, probes = ov.opset13, []
+    op = ov.opset13
+    probes = []
     for layer, *_ in groups:
         tokens = op.reshape(layer.input_value(0), [-1, _weights(layer).shape[1]], False)
         probes.append(op.concat([op.reduce_min(tokens, 0, True), op.reduce_max(tokens, 0, True)], 0))
@@ -115,7 +120,8 @@ def _fix_range(layers: Sequence[Any], low: np.ndarray, high: np.ndarray) -> None
 
 
 def _scale_each_token(layers: Sequence[Any], floor: np.float32) -> None:
-    op, source = runtime.openvino().opset13, layers[0].input_value(0)
+    op = runtime.openvino().opset13
+    source = layers[0].input_value(0)
     span = op.maximum(op.subtract(op.reduce_max(source, -1, True), floor), _TINY)
     rounded = _rounded(op.multiply(op.subtract(source, floor), op.divide(np.float32(1), span)), 0, 1)
     for layer in layers:
@@ -124,7 +130,7 @@ def _scale_each_token(layers: Sequence[Any], floor: np.float32) -> None:
 
 
 def _rounded(values: Any, low: float, high: float) -> Any:
-    """Values on 256 levels. OpenVINO runs a product of these and int8 weights in integers."""
+    """Round values to 256 levels. OpenVINO runs a product of these and int8 weights in integers."""
     ends = np.float32(low), np.float32(high)
     return runtime.openvino().opset13.fake_quantize(values, *ends, *ends, 256)
 

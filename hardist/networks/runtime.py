@@ -25,7 +25,7 @@ Precision = Literal["auto", "float32"]
 
 @cache
 def openvino() -> ModuleType:
-    """The `openvino` module, unable to send telemetry. Get it here, and never by an import.
+    """Import `openvino` so that it cannot send telemetry. Always get the module here, and never by an import.
 
     Importing `openvino` is itself reported, unless `openvino_telemetry` cannot be imported: then OpenVINO falls
     back on a stub. The variable also silences a copy that the calling program has imported already.
@@ -39,12 +39,12 @@ def openvino() -> ModuleType:
 
 @cache
 def core() -> Any:
-    """This process's `openvino.Core`. Its `read_model` reads OpenVINO's own files, TFLite and ONNX."""
+    """Return this process's `openvino.Core`. Its `read_model` reads OpenVINO's own files, TFLite and ONNX."""
     return openvino().Core()
 
 
 def has_bfloat16() -> bool:
-    """Whether this processor multiplies in bfloat16. Where that is emulated, it is slower than float32."""
+    """Tell whether this processor multiplies in bfloat16. Where that is emulated, it is slower than float32."""
     return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
@@ -82,7 +82,7 @@ class CompiledNetwork:
         self._lock = threading.Lock()
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The network's outputs, in its own order, as arrays that the next call leaves alone."""
+        """Run the network. Return its outputs in its own order, as arrays that the next call does not overwrite."""
         with self._lock:
             return tuple(self._request.infer(inputs, share_inputs=True).to_tuple())
 
@@ -92,20 +92,20 @@ class CompiledNetwork:
 
 
 def machine_key() -> list[Any]:
-    """What a compiled network depends on. Machines of different kinds may share a home folder, and so a cache."""
+    """List what a compiled network depends on. Machines of different kinds may share a home folder, and so a cache."""
     processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     return [openvino().__version__, *processor]
 
 
 def cache_folder() -> Path:
-    """Where this machine keeps networks: `HARDIST_CACHE`, or else `hardist` in the user's cache folder."""
+    """Return the folder of this machine's networks: `HARDIST_CACHE`, or else `hardist` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hardist"
     return Path(os.environ.get("HARDIST_CACHE") or default).expanduser()
 
 
 @contextmanager
 def reading_cache(folder: Path) -> Iterator[None]:
-    """Within the block, a file that cannot be read is put down to the cache, and to no clip."""
+    """Report any error within the block as a damaged cache, so that no clip is blamed for it."""
     try:
         yield
     except Exception:  # The tokenizer raises nothing narrower.
@@ -113,7 +113,7 @@ def reading_cache(folder: Path) -> Iterator[None]:
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:
-    """A folder of the machine's cache, which is built once however many processes ask for it.
+    """Return a folder of the machine's cache, which is built once however many processes ask for it.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ _EVERYDAY = """
 
 
 def embed_phrases(model: str, revision: str, phrases: Sequence[str]) -> np.ndarray:
-    """What sets each phrase apart from everyday ones, as a direction to compare `Embedding.joint` with.
+    """Embed phrases as directions to compare `Embedding.joint` with. The mean of everyday phrases is subtracted.
 
     Parameters
     ----------
@@ -65,7 +65,8 @@ def _prompted(folder: Path, phrases: Sequence[str]) -> np.ndarray:
     with runtime.reading_cache(folder):
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.encode_special_tokens = True
-    network, vectors = runtime.CompiledNetwork(folder / "text.blob", "float32"), []
+    network = runtime.CompiledNetwork(folder / "text.blob", "float32")
+    vectors = []
     for phrase in phrases:
         words = " ".join(phrase.replace("_", " ").lower().split())
         prompts = tokenizer.encode_batch([prompt.format(words) for prompt in _PROMPTS])
@@ -94,7 +95,8 @@ def _convert(model: str, revision: str, folder: Path) -> None:
     from hardist.networks.towers import TextTower, loading
 
     with loading(model):
-        tower, tokenizer = TextTower(weights), Tokenizer.from_file(str(weights / "tokenizer.json"))
+        tower = TextTower(weights)
+        tokenizer = Tokenizer.from_file(str(weights / "tokenizer.json"))
         length = tower.network.config.max_position_embeddings
         pad = json.loads((weights / "tokenizer_config.json").read_bytes())["pad_token"]
         pad = pad["content"] if isinstance(pad, dict) else pad

@@ -31,7 +31,9 @@ class TorchNetwork:
     """A `hardist.networks.embedder.Network`. Its batches shrink until they fit the GPU's memory."""
 
     def __init__(self, tower: VisionTower, *, gpu: bool, float32: bool) -> None:
-        self.frames, self.side, self.batch = tower.frames, tower.side, _GPU_BATCH if gpu else 1
+        self.frames = tower.frames
+        self.side = tower.side
+        self.batch = _GPU_BATCH if gpu else 1
         self._device = f"cuda:{_worker_number()[0] % torch.cuda.device_count()}" if gpu else "cpu"
         with self._explained():
             fast = torch.cuda.is_bf16_supported(including_emulation=False) if gpu else runtime.has_bfloat16()
@@ -40,20 +42,21 @@ class TorchNetwork:
 
     def __call__(self, windows: Sequence[Window]) -> list[Embedding]:
         done: list[Embedding] = []
-        while some := windows[len(done) : len(done) + self.batch]:
+        while len(done) < len(windows):
+            batch = windows[len(done) : len(done) + self.batch]
             try:
-                done += self._embed(some)
+                done += self._embed(batch)
             except OutOfGpuMemoryError:
-                if len(some) == 1:
+                if len(batch) == 1:
                     raise
-                self.batch = len(some) // 2
+                self.batch = len(batch) // 2
         return done
 
     def _embed(self, windows: Sequence[Window]) -> list[Embedding]:
         with self._explained(), torch.inference_mode():
             outputs = self._tower(*(tensor.to(self._device) for tensor in self._tower.inputs(windows)))
             arrays: list[np.ndarray] = [output.cpu().numpy() for output in outputs]
-        return [Embedding(*own) for own in zip(*arrays, strict=True)]
+        return [Embedding(*window_outputs) for window_outputs in zip(*arrays, strict=True)]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -75,7 +78,7 @@ class TorchNetwork:
 
 @cache
 def _worker_number() -> tuple[int, BaseFileLock]:
-    """The lowest number that no other process of this user on this machine holds, and the lock that holds it."""
+    """Claim the lowest number that no other process of this user on this machine holds. Return it with its lock."""
     # In a container a user may have no name. On Windows each has a temporary folder of their own.
     user = os.getuid() if os.name == "posix" else 0
     for number in count():

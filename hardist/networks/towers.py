@@ -1,4 +1,4 @@
-"""The towers of a transformers model as plain PyTorch modules: one that sees, and in some models one that reads."""
+"""The vision tower of a transformers model and, where it has one, its text tower, as plain PyTorch modules."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ def _first_line(error: Exception) -> str:
 
 
 def _load(folder: Path) -> tuple[Any, bool]:
-    """The model, and whether it was saved with its pooling layer. Classifiers are not."""
+    """Load a model, and tell whether it was saved with its pooling layer. Classifiers are not."""
     # Naming the attention keeps a model's configuration from asking for a kernel from the hub.
     model, report = transformers.AutoModel.from_pretrained(
         folder,
@@ -101,7 +101,7 @@ class VisionTower(torch.nn.Module):
             raise ImportError("torchvision, for its processor.")
 
     def inputs(self, windows: Sequence[Sequence[np.ndarray]]) -> list[torch.Tensor]:
-        """What `forward` takes, for windows of `frames` (H, W, 3) uint8 pictures. The first axis counts frames."""
+        """Prepare the input of `forward` from windows of `frames` (H, W, 3) uint8 pictures. Axis 0 counts frames."""
         if self.preprocessing:
             return [torch.from_numpy(np.concatenate([self.preprocessing.cropped(window) for window in windows]))]
         return [torch.cat(parts) for parts in zip(*map(self._processed, windows), strict=True)]
@@ -150,8 +150,8 @@ class VisionTower(torch.nn.Module):
         if not self.preprocessing:
             return False
         picture = list(drawn_window(0, frames=1, height=45, width=64))
-        own, theirs = self._normalised(self.inputs([picture])[0]), self._processed(picture)[0]
-        return own.shape == theirs.shape and bool(torch.allclose(own, theirs.float(), atol=1e-4))
+        ours, theirs = self._normalised(self.inputs([picture])[0]), self._processed(picture)[0]
+        return ours.shape == theirs.shape and bool(torch.allclose(ours, theirs.float(), atol=1e-4))
 
 
 def _cuts_patches(layer: Any) -> bool:
@@ -160,7 +160,7 @@ def _cuts_patches(layer: Any) -> bool:
 
 
 def _project_patches(layer: Any, pixels: torch.Tensor) -> torch.Tensor:
-    """The same as the convolution, as one product of matrices, which is several times quicker."""
+    """Compute the patch convolution as one matrix product, which is several times quicker."""
     height, width = layer.kernel_size
     rows, columns = pixels.shape[2] // height, pixels.shape[3] // width
     grid = pixels[:, :, : rows * height, : columns * width].unflatten(3, (columns, width)).unflatten(2, (rows, height))
@@ -169,7 +169,7 @@ def _project_patches(layer: Any, pixels: torch.Tensor) -> torch.Tensor:
 
 
 def _processor(folder: Path) -> Any:
-    """The model's processor, or None if transformers has none for it that runs without torchvision."""
+    """Load the model's processor, or return None if transformers has none for it that runs without torchvision."""
     try:
         return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False, backend="pil")
     except (ImportError, OSError, ValueError):
@@ -177,7 +177,7 @@ def _processor(folder: Path) -> Any:
 
 
 def _side(settings: dict[str, Any]) -> int:
-    """The short side at which pictures are best decoded, or 0 for their own."""
+    """Choose the short side at which pictures are best decoded, or 0 to keep their size."""
     if patches := settings.get("max_num_patches"):
         return int(settings["patch_size"] * math.sqrt(patches))
     size = settings.get("size") or {}
@@ -190,7 +190,8 @@ class TextTower(torch.nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         model, _ = _load(folder)
-        self.network, self.projection = model.text_model, getattr(model, "text_projection", torch.nn.Identity())
+        self.network = model.text_model
+        self.projection = getattr(model, "text_projection", torch.nn.Identity())
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         return normalize(self.projection(self.network(input_ids=tokens).pooler_output), dim=-1)

@@ -33,10 +33,10 @@ def find_weights(model: str, revision: str, setting: str = "embed.model") -> tup
     folder = Path(model).expanduser()
     if folder.is_dir():
         _check(folder, model, setting)
-        found = _folder_digest(folder, _FILES)
-        if revision not in ("", found) and revision != _folder_digest(folder, _VERSION_1_FILES):
+        actual = _folder_digest(folder, _FILES)
+        if revision not in ("", actual) and revision != _folder_digest(folder, _VERSION_1_FILES):
             raise InputError(f"The files in {model} are not those of revision {revision}. Restore them, or train anew.")
-        return folder, revision or found
+        return folder, revision or actual
     folder = _download(model, revision, setting)
     _check(folder, model, setting)
     return folder, folder.name
