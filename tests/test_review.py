@@ -134,11 +134,11 @@ def test_suggested_stretches_are_accepted_one_by_one(browser, video, tmp_path):
     with opened(browser, tmp_path / "report.html", 400) as tab:
         assert tab.text(".score") == "2 stretches" and tab.too_wide() == []
         tab.press("s")
-        tab.until_text(".stretch", "0:03 to 0:08")
+        tab.until_text(".stretch", "0:03.0 to 0:08.0")
         tab.press("ArrowRight", "x")
         tab.until_text(".chosen", "walk: 0:06.0")
         tab.press("w")
-        tab.until_text(".stretch", "0:00 to 0:02")
+        tab.until_text(".stretch", "0:00.0 to 0:02.0")
         assert [list(row.values())[1:] for row in rows_of(save(tab))] == [
             ["annotated", "3.000", "8.000", "2"],
             ["walk", "6.000", "7.500", "2"],

@@ -252,6 +252,6 @@ class Review {
   showStretchAtHand() {
     const label = this.panel.querySelector(".stretch");
     const stretch = this.stretchAtHand();
-    if (label) label.textContent = stretch ? `${moment(stretch.start)} to ${moment(stretch.end)}` : "a stretch";
+    if (label) label.textContent = stretch ? `${moment(stretch.start, 1)} to ${moment(stretch.end, 1)}` : "a stretch";
   }
 }

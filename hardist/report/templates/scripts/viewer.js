@@ -180,8 +180,9 @@ function routeKey(event, viewers) {
   if (viewer.pixelsInView <= 0 && command !== "save") {
     if (!viewer.review || key in Viewer.KEYS) return;
     if (command !== "undo") command = "check";
-    if (!viewer.dialog) viewer.root.scrollIntoView();
   }
+  // What is being judged must be seen.
+  if (!(key in Viewer.KEYS) && command !== "save" && !viewer.dialog) viewer.root.scrollIntoView();
   event.preventDefault();
   viewer.run(viewer.commands[command]);
 }
