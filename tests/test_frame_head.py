@@ -97,7 +97,8 @@ def test_the_semi_markov_search_finds_the_best_of_all_timelines(seed):
     gains = random.normal(seed % 2, 2, (steps, classes)).astype(np.float32)
     starts, ends = random.normal(-1, 1, (2, steps + 1))
     durations, transitions = random.normal(size=(classes, longest)), random.normal(size=(classes + 1, classes))
-    cycles = Cycles(random.uniform(0.2, 1, steps + 1).cumsum(), np.array([0, 1.2]), 2) if seed >= 4 else None
+    elapsed, closures = random.uniform(0.2, 1, steps + 1).cumsum(), random.normal(size=(steps, longest))
+    cycles = Cycles(elapsed, np.array([0, 1.2]), 2, closures) if seed >= 4 else None
 
     def length_score(start, end, label):
         if not cycles or not cycles.usual[label]:
@@ -105,7 +106,11 @@ def test_the_semi_markov_search_finds_the_best_of_all_timelines(seed):
         if end - start > longest:
             return -np.inf
         ratio = (cycles.elapsed[end] - cycles.elapsed[start]) / cycles.usual[label]
-        return durations[label, end - start - 1] - cycles.weight * (ratio - 1) ** 2 / ratio
+        return (
+            durations[label, end - start - 1]
+            + closures[start, end - start - 1]
+            - cycles.weight * (ratio - 1) ** 2 / ratio
+        )
 
     def best_from(since, last):
         options = [(0, [])]
@@ -168,7 +173,7 @@ def test_the_period_is_found_and_not_a_multiple_or_a_harmonic(period):
     angles = 2 * np.pi * np.arange(500) / period
     posture = np.column_stack([np.sin(angles), 0.5 * np.sin(2 * angles)])[:, None]
     noise = np.random.default_rng(0).normal(0, 0.05, posture.shape)
-    assert cycle_cues(posture + noise)[1][200:300] == pytest.approx(period, rel=0.08)
+    assert cycle_cues(posture + noise)[1].periods[200:300] == pytest.approx(period, rel=0.08)
 
 
 def test_actions_that_take_turns_or_lie_far_apart_are_not_repetitions():
@@ -180,7 +185,7 @@ def test_actions_that_take_turns_or_lie_far_apart_are_not_repetitions():
 def test_the_timing_network_says_when_repetitions_happen_and_the_other_says_of_what():
     # Two repeated actions, one other, background, a start and an end.
     logits = np.log([[0.03, 0.01, 0.001, 0.959, 1, 1], [0.03, 0.01, 0.95, 0.01, 1, 1]])
-    timing = np.log([[0.1, 0.7, 0.1, 0.1, 9, 9], [0.001, 0.001, 0.1, 0.898, 9, 9]])
+    timing = np.log([[0.8, 0.2, 9, 9], [0.002, 0.998, 9, 9]])
     merged = np.exp(with_timing(logits, timing, [np.array([True, True, False])]))
     classes = merged[:, :4] / merged[:, :4].sum(axis=1, keepdims=True)
     assert classes == pytest.approx(np.array([[0.6, 0.2, 0, 0.2], [0, 0, 0.988, 0.01]]), abs=0.002)

@@ -13,7 +13,7 @@ _NEVER = -1e30
 class Cycles(NamedTuple):
     """A second measure of a segment's length, which follows the pace of the movement.
 
-    A segment of `r` times its class's usual number of cycles loses `weight * (r - 1)**2 / r`.
+    A segment of `r` times its class's usual number of cycles loses `weight * (r - 1)**2 / r`, and gains its closure.
     """
 
     elapsed: np.ndarray
@@ -21,6 +21,8 @@ class Cycles(NamedTuple):
     usual: np.ndarray
     """(classes,) the cycles in a segment, or 0 for a class that is not measured so."""
     weight: float
+    closures: np.ndarray
+    """(steps, longest) what a segment is worth by its first step and its length from 1."""
 
 
 def best_segments(
@@ -54,18 +56,20 @@ def best_segments(
     >>> found.start.tolist(), found.end.tolist()
     ([1], [4])
     """
-    elapsed, usual, weight = cycles or Cycles(np.zeros(1), np.zeros(len(durations)), 0)
+    elapsed, usual, weight, closures = cycles or Cycles(np.zeros(1), np.zeros(len(durations)), 0, np.zeros((0, 0)))
     # Rows before the first let the search look back by the longest length from any step.
     elapsed = np.pad(elapsed, (np.shape(durations)[1], 0))
     arrays = (starts, ends, np.fliplr(durations), transitions, elapsed, usual)
     doubles = (np.ascontiguousarray(array, np.float64) for array in arrays)
-    start, end, label = _search(np.ascontiguousarray(gains, np.float32), float(weight), *doubles)[::-1].T
+    singles = (np.ascontiguousarray(array, np.float32) for array in (gains, closures))
+    start, end, label = _search(*singles, float(weight), *doubles)[::-1].T
     return Segments.of(start, end, label)
 
 
 @compiled
 def _search(
     gains: np.ndarray,
+    closures: np.ndarray,
     cycle_weight: float,
     starts: np.ndarray,
     ends: np.ndarray,
@@ -103,7 +107,8 @@ def _search(
                 then, now = elapsed[step + 1 : step + 1 + longest], elapsed[step + 1 + longest]
                 for age in range(longest):
                     ratio = (now - then[age]) / usual_cycles[c]
-                    scores[age] = longest_first[c, age] - cycle_weight * (ratio - 1) ** 2 / ratio
+                    closure = closures[max(step + 1 - longest + age, 0), longest - 1 - age]
+                    scores[age] = longest_first[c, age] + closure - cycle_weight * (ratio - 1) ** 2 / ratio
             if usual_cycles[c] or recent[0] > oldest[c]:
                 oldest[c], oldest_start[c] = recent[0], step + 1 - longest
             worth, start = oldest[c] + scores[0], oldest_start[c]

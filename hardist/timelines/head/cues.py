@@ -7,6 +7,7 @@ import numpy as np
 from hardist.core.features import Features
 from hardist.methods.base import Method
 from hardist.timelines.head.clip_classifier import ClipClassifier
+from hardist.timelines.head.cycles import CycleTrack
 
 _POSE_FEATURES = ("skeleton", "tracked")
 _LONGEST_GRAIN_SECONDS = 0.16
@@ -61,15 +62,15 @@ class Cues(NamedTuple):
     """(cues,) int. Cues of one kind have the same unit."""
     absent: np.ndarray
     """(steps,) bool: where nobody is to be seen."""
-    periods: np.ndarray | None = None
-    """(steps,) the length, in steps, of the cycle that the movement goes through. Only for a model of repetitions."""
+    cycles: CycleTrack | None = None
+    """Only for a model of repetitions."""
 
     @classmethod
-    def of(cls, blocks: list[np.ndarray], absent: np.ndarray, periods: np.ndarray | None = None) -> Self:
+    def of(cls, blocks: list[np.ndarray], absent: np.ndarray, cycles: CycleTrack | None = None) -> Self:
         """Join a (steps, ...) block for each kind of cue."""
         blocks = [block.reshape(len(absent), -1) for block in blocks]
         kinds = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-        return cls(np.concatenate(blocks, axis=1, dtype=np.float32), kinds, absent, periods)
+        return cls(np.concatenate(blocks, axis=1, dtype=np.float32), kinds, absent, cycles)
 
     def last_kinds(self, count: int) -> Self:
         """Keep only the cues of the last `count` kinds."""
@@ -77,8 +78,8 @@ class Cues(NamedTuple):
         return self._replace(rows=self.rows[:, first:], kinds=self.kinds[first:] - self.kinds[first])
 
     def take(self, steps: slice) -> Self:
-        periods = None if self.periods is None else self.periods[steps]
-        return self._replace(rows=self.rows[steps], absent=self.absent[steps], periods=periods)
+        cycles = self.cycles.take(steps) if self.cycles else None
+        return self._replace(rows=self.rows[steps], absent=self.absent[steps], cycles=cycles)
 
 
 def reads_poses(method: Method) -> bool:

@@ -4,6 +4,8 @@ Each pose is compared only with others of the same recording, and the distances 
 cues are much the same for a new person, view or pace. Time is in steps.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
@@ -23,14 +25,26 @@ _PHASES = np.array([0.1, 0.25, 0.5, 0.75, 1, 1.5, 2])
 """Each pose is compared with those that lie so many periods before and after it."""
 
 
-def cycle_cues(posture: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Describe the cycle that (steps, J, D) poses go through. Returns blocks of cues, and the period at each step.
+class CycleTrack(NamedTuple):
+    """What the search needs to know of the cycles at each step."""
+
+    periods: np.ndarray
+    """(steps,) the length of the cycle that the movement goes through, in steps."""
+    returns: np.ndarray
+    """(steps, LONGEST_PERIOD) how far the pose is from that 1, 2, ... steps later, relative to those in between."""
+
+    def take(self, steps: slice) -> Self:
+        return type(self)(self.periods[steps], self.returns[steps])
+
+
+def cycle_cues(posture: np.ndarray) -> tuple[list[np.ndarray], CycleTrack]:
+    """Describe the cycle that (steps, J, D) poses go through. Returns blocks of cues, and a track for the search.
 
     Examples
     --------
     >>> swing = np.sin(np.arange(200) * 2 * np.pi / 20)
-    >>> _, periods = cycle_cues(swing.reshape(-1, 1, 1))
-    >>> round(float(periods[100]))
+    >>> _, track = cycle_cues(swing.reshape(-1, 1, 1))
+    >>> round(float(track.periods[100]))
     20
     """
     steps = np.arange(len(posture))
@@ -40,7 +54,9 @@ def cycle_cues(posture: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     # These are (steps, lags), and column 0 is a lag of 1.
     ahead, behind = _lagged_distances(poses, LONGEST_PERIOD)
     distances = (ahead + behind) / 2
-    within_lag = distances.cumsum(axis=1) / np.arange(1, LONGEST_PERIOD + 1, dtype=np.float32)
+    lags = np.arange(1, LONGEST_PERIOD + 1, dtype=np.float32)
+    within_lag = distances.cumsum(axis=1) / lags
+    returns = np.minimum(ahead / (ahead.cumsum(axis=1) / lags + _JITTER), 2)
 
     # After a period the pose is back, and after half of one it is far away. A multiple of the period fails the second.
     reaches = _PERIODS // 2 + _EXTRA_REACH
@@ -61,8 +77,8 @@ def cycle_cues(posture: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     log_swings = np.log(swings[:, ::5])
 
     def at_phases(by_lag: np.ndarray, phases: np.ndarray) -> np.ndarray:
-        lags = np.rint(periods[:, None] * phases).astype(int).clip(1, LONGEST_PERIOD)
-        return np.asarray(np.minimum(by_lag[steps[:, None], lags - 1] / swing, 3))
+        columns = np.rint(periods[:, None] * phases).astype(int).clip(1, LONGEST_PERIOD) - 1
+        return np.asarray(np.minimum(by_lag[steps[:, None], columns] / swing, 3))
 
     mean_pose = _moving_means(poses, np.rint(periods[:, None] / 2).astype(int))
     blocks = [
@@ -74,7 +90,7 @@ def cycle_cues(posture: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         at_phases(within_lag, np.array([0.5, 1])),  # It is low at the end of the swing where the body rests.
         (poses - mean_pose) / swing,
     ]
-    return blocks, periods.astype(np.float32)
+    return blocks, CycleTrack(periods.astype(np.float32), returns.astype(np.float32))
 
 
 def _moving_means(values: np.ndarray, reaches: np.ndarray) -> np.ndarray:

@@ -11,9 +11,10 @@ from scipy.special import log_expit, log_softmax
 from hardist.core.segments import Segments
 from hardist.evaluation.segment_scores import overlapping
 from hardist.learning.semi_markov import Cycles, best_segments
+from hardist.timelines.head.cycles import LONGEST_PERIOD, CycleTrack
 from hardist.timelines.head.repetitions import repetition_error
 
-_LONGEST = 96
+_LONGEST = LONGEST_PERIOD
 """Steps up to which lengths are told apart."""
 _USUAL_SPREAD, _USUAL_SPREAD_BOUTS = 0.5, 3
 """Of the logarithm of an action's lengths. It counts as that many bouts, which matters for a rare action."""
@@ -28,8 +29,7 @@ class TierEvidence:
     logits: np.ndarray
     step: int
     frames: int
-    periods: np.ndarray | None = None
-    """`Cues.periods`"""
+    cycles: CycleTrack | None = None
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class TierEvidence:
     @cached_property
     def cycles_elapsed(self) -> np.ndarray:
         """(steps + 1,) how many cycles the movement has gone through before each step."""
-        rates = np.zeros(len(self.logits)) if self.periods is None else 1 / self.periods
+        rates = 1 / self.cycles.periods if self.cycles else np.zeros(len(self.logits))
         return np.append(0, rates.cumsum(dtype=float))
 
     def in_steps(self, segments: Segments) -> tuple[np.ndarray, np.ndarray]:
@@ -97,6 +97,9 @@ class SearchWeights(NamedTuple):
 
 _FOR_REPETITIONS = SearchWeights(order=1.0, pause=0.0, classes=0.2, cycles=6.0)
 _DURATION_BESIDE_CYCLES = 0.3
+_NOISE_OF_A_SET = 0.2
+_CLOSURE_WEIGHT, _USUAL_RETURN = 0.4, 0.5
+"""A repetition gains if it ends nearer to its first pose than this, and otherwise loses. That keeps it in phase."""
 _CHOICES = {
     "order": (0.0, 0.5, 1.0, 1.5),
     "pause": (-1.2, -0.7, -0.3, 0.0, 0.5),
@@ -129,9 +132,10 @@ def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Se
         # Doubt about which action is repeated should not favour background.
         among = evidence.classes[:, :-1][:, repeated]
         gains[:, repeated] += (np.logaddexp.reduce(among, axis=1) - among.max(axis=1))[:, None]
-    if weights.cycles:
+    if weights.cycles and evidence.cycles:
         durations = durations * np.where(repeated, _DURATION_BESIDE_CYCLES, 1)[:, None]
-        cycles = Cycles(evidence.cycles_elapsed, priors.cycles, weights.cycles)
+        closures = _CLOSURE_WEIGHT * weights.cycles * (_USUAL_RETURN - evidence.cycles.returns)
+        cycles = Cycles(evidence.cycles_elapsed, priors.cycles, weights.cycles, closures)
     found = best_segments(
         weights.classes * gains,
         starts=starts - weights.cost,
@@ -156,6 +160,9 @@ def choose_weights(held_out: Sequence[HeldOutExcerpt], *, pauses: bool, repeated
 
     tried = {best: _quality(held_out, best, repeated)}
     least_gain = max(1 / max(sum(len(excerpt.truth) for excerpt in held_out), 1), 0.002)
+    if repeated.any():
+        # The repetitions of a recording are found or missed together, so chance has a larger part.
+        least_gain = max(least_gain, _NOISE_OF_A_SET / len(held_out) ** 0.5)
     for _ in range(2):
         for name, values in choices.items():
             for value in values:

@@ -14,6 +14,7 @@ from hardist.learning.temporal_network import REACH
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.cues import Cues, Scales, window_cues, window_reach
+from hardist.timelines.head.cycles import CycleTrack
 from hardist.timelines.head.decoding import NO_PAUSES, Priors, SearchWeights, TierEvidence
 from hardist.timelines.head.evidence import EvidenceNetwork, tier_columns
 from hardist.timelines.head.novelty import Novelty
@@ -141,18 +142,17 @@ class FrameSegmenter(Segmenter):
             cues = self.learnt.pose_cues(features.window(*span), self.classifier.head.settings)
         steps = slice(scales.steps(piece.start - origin), scales.steps(piece.end - origin))
         evidence = {"logits": self.learnt.evidence(cues)[steps]}
-        if cues.periods is not None:
-            evidence["periods"] = cues.periods[steps]
+        if cues.cycles:
+            evidence |= cues.cycles.take(steps)._asdict()
         if self.learnt.novelty:
             evidence["novelty"] = self.learnt.novelty.measures(cues)[steps]
         return evidence
 
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
         tiers, found = self.learnt.tiers, []
+        cycles = CycleTrack(evidence["periods"], evidence["returns"]) if self.learnt.optional_cues.cycles else None
         for tier, columns in zip(tiers, tier_columns([tier.classes for tier in tiers]), strict=True):
-            tier_evidence = TierEvidence(
-                evidence["logits"][:, columns], self.scales.step, frames, evidence.get("periods")
-            )
+            tier_evidence = TierEvidence(evidence["logits"][:, columns], self.scales.step, frames, cycles)
             found.append(self._tier_segments(tier, tier_evidence, features))
         candidates, novelty, step = Segments.concatenate(found), self.learnt.novelty, self.scales.step
         if novelty is None:

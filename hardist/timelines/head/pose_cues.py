@@ -88,13 +88,13 @@ def pose_cues(poses: Poses, *, bones: body.Bones, scales: Scales, optional: Opti
         blocks += _pair_cues(joints[:, :2], centres[:, :2], _unit(sizes[:, :2].mean(axis=1), _PAIR_SIZE_REACH), bones)
     blocks = [_pooled(block, grains) for block in blocks]
 
-    periods = None
+    cycles = None
     if optional.cycles:
         posture = _pooled((joints[:, 0] - centres[:, 0]) / unit, grains)
-        cycle_blocks, periods = cycle_cues(posture)
+        cycle_blocks, cycles = cycle_cues(posture)
         blocks += [_pooled(seen[:, 0], grains), *cycle_blocks]
     absent = _pooled(maximum_filter1d(seen[:, 0], 2 * _ABSENCE_REACH + 1, mode="nearest"), grains) == 0
-    return Cues.of(blocks, absent, periods)
+    return Cues.of(blocks, absent, cycles)
 
 
 def _individual_cues(joints: np.ndarray, root: np.ndarray, unit: np.ndarray, bones: body.Bones) -> list[np.ndarray]:

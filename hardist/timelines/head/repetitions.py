@@ -5,15 +5,17 @@ person. So a second network, which reads only the cues of cycles, says when repe
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
 from hardist.core.segments import Segments
-from hardist.timelines.head.evidence import Augmentation, tier_columns
+from hardist.timelines.head.evidence import Augmentation, EvidenceNetwork, LabelledCues, tier_columns, train_network
+from hardist.timelines.head.pose_cues import TIMING_KINDS
 
-TIMING_CHANNELS = 32
-TIMING_AUGMENTATION = Augmentation(pace=1.2, noise=0.2, cue_dropout=0.1, channel_dropout=0.2)
+_TIMING_CHANNELS = 32
+_TIMING_AUGMENTATION = Augmentation(pace=1.2, noise=0.2, cue_dropout=0.1, channel_dropout=0.2)
 _MOSTLY_REPEATED = 2 / 3
 
 
@@ -49,30 +51,58 @@ def repetition_error(truths: Sequence[Segments], found: Sequence[Segments], repe
     return float(np.mean(np.abs(counted - labelled) / (labelled + 1)))
 
 
+def train_timing_network(
+    excerpts: Sequence[LabelledCues],
+    actions: Sequence[np.ndarray],
+    *,
+    step: int,
+    updates: int,
+    random: np.random.Generator,
+) -> EvidenceNetwork:
+    """Train a network that knows a single action in each tier: a repetition of any of that tier's `actions`."""
+    relabelled = []
+    for excerpt in excerpts:
+        by_tier = (excerpt.truth[np.isin(excerpt.truth.label, classes)] for classes in actions)
+        truth = Segments.concatenate(
+            replace(bouts, label=np.full(len(bouts), number)) for number, bouts in enumerate(by_tier)
+        )
+        relabelled.append(excerpt._replace(cues=excerpt.cues.last_kinds(TIMING_KINDS), truth=truth))
+    return train_network(
+        relabelled,
+        [np.array([number]) for number in range(len(actions))],
+        step=step,
+        updates=updates,
+        windows=False,
+        augmentation=_TIMING_AUGMENTATION,
+        random=random,
+        channels=_TIMING_CHANNELS,
+    )
+
+
 def with_timing(logits: np.ndarray, timing_logits: np.ndarray, repeated: Sequence[np.ndarray]) -> np.ndarray:
     """Take from the timing network whether a repetition goes on and, if so, whether one starts or ends.
 
     Parameters
     ----------
-    logits, timing_logits : (steps, outputs)
+    logits : (steps, outputs)
+    timing_logits : (steps, 4 * tiers)
     repeated
         For each tier, which of its actions are repeated.
     """
     logits = logits.copy()
-    for marks, columns in zip(repeated, tier_columns(repeated), strict=True):
+    timings = np.split(timing_logits, len(repeated), axis=1)
+    for marks, columns, timing in zip(repeated, tier_columns(repeated), timings, strict=True):
         if not marks.any():
             continue
         is_repeated = np.append(marks, False)  # Background is not.
         repetitions, others = (columns.start + np.flatnonzero(mask) for mask in (is_repeated, ~is_repeated))
-        odds, timing_odds = (
-            _log_total(each, repetitions) - _log_total(each, others) for each in (logits, timing_logits)
-        )
-        logits[:, repetitions] += timing_odds - odds
+        log_odds = _log_total(logits, repetitions) - _log_total(logits, others)
+        logits[:, repetitions] += timing[:, [0]] - timing[:, [1]] - log_odds
 
         # Where another action is likelier, its boundaries stay as they were.
         share = expit(_log_total(logits, repetitions) - _log_total(logits, others[:-1]))
         edges = slice(columns.stop - 2, columns.stop)
-        logits[:, edges] += share * (timing_logits[:, edges] - logits[:, edges])
+        logits[:, edges] += share * (timing[:, 2:] - logits[:, edges])
     return logits
 
 

@@ -6,7 +6,6 @@ are chosen and the probabilities are fitted. The networks all stay in the model,
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from hardist.core.segments import Segments
 from hardist.core.settings import Settings
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.cues import Scales, window_cues
+from hardist.timelines.head.cycles import CycleTrack
 from hardist.timelines.head.decoding import (
     HeldOutExcerpt,
     Priors,
@@ -41,7 +41,7 @@ from hardist.timelines.head.novelty import Novelty
 from hardist.timelines.head.operating_point import OperatingPoint
 from hardist.timelines.head.pose_cues import TIMING_KINDS, OptionalCues, Poses, pose_cues
 from hardist.timelines.head.probability import HeldOutTier, calibrate_tier
-from hardist.timelines.head.repetitions import TIMING_AUGMENTATION, TIMING_CHANNELS, repeated_actions, with_timing
+from hardist.timelines.head.repetitions import repeated_actions, train_timing_network, with_timing
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.vision.augmentation import augmented
@@ -121,7 +121,7 @@ class _HeldOutEvidence(NamedTuple):
     """Of one excerpt, from the network that did not see it."""
 
     logits: np.ndarray
-    periods: np.ndarray | None
+    cycles: CycleTrack | None
 
 
 class _FoldNetworks(NamedTuple):
@@ -233,18 +233,20 @@ def _train(fold: int | None, tasks: Sequence[CuesOfTask], design: _Design) -> _F
     """Train the networks without one fold, and take their evidence for that fold."""
     excerpts, scales = [versions for task in tasks for versions in task], design.scales
     training = [version for row, versions in enumerate(excerpts) if design.folds[row] != fold for version in versions]
-    train = partial(
-        train_network,
-        tiers=design.tiers,
+    random = np.random.default_rng((design.seed, 0 if fold is None else fold + 1))
+    network = train_network(
+        training,
+        design.tiers,
         step=scales.step,
         updates=design.updates,
         windows=scales.long_window > 0,
-        random=np.random.default_rng((design.seed, 0 if fold is None else fold + 1)),
+        augmentation=design.augmentation,
+        random=random,
     )
-    network, timing = train(training, augmentation=design.augmentation), None
+    timing = None
     if design.optional_cues.cycles:
-        training = [version._replace(cues=version.cues.last_kinds(TIMING_KINDS)) for version in training]
-        timing = train(training, augmentation=TIMING_AUGMENTATION, channels=TIMING_CHANNELS)
+        actions = [classes[marks] for classes, marks in zip(design.tiers, design.repeated, strict=True)]
+        timing = train_timing_network(training, actions, step=scales.step, updates=design.updates, random=random)
 
     held_out, held_out_with_timing, timing_gain = {}, {}, 0.0
     # A single excerpt has nothing else to be judged by.
@@ -252,7 +254,7 @@ def _train(fold: int | None, tasks: Sequence[CuesOfTask], design: _Design) -> _F
         original = excerpts[row][0]
         cues, steps = original.cues, original.annotated_steps(scales.step)
         logits = network.evidence(cues)
-        held_out[row] = _HeldOutEvidence(logits[steps], cues.take(steps).periods)
+        held_out[row] = _HeldOutEvidence(logits[steps], cues.take(steps).cycles)
         if timing:
             timed = with_timing(logits, timing.evidence(cues.last_kinds(TIMING_KINDS)), design.repeated)
             held_out_with_timing[row] = held_out[row]._replace(logits=timed[steps])
@@ -283,8 +285,8 @@ def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design
     classes, columns, repeated = design.tiers[number], tier_columns(design.tiers)[number], design.repeated[number]
     excerpts = [replace(excerpt, truth=in_tier(excerpt.truth, classes)) for excerpt in design.excerpts]
     labelled = [
-        (TierEvidence(logits[:, columns], design.scales.step, excerpt.frames, periods), excerpt.truth)
-        for (logits, periods), excerpt in zip(evidence, excerpts, strict=True)
+        (TierEvidence(logits[:, columns], design.scales.step, excerpt.frames, cycles), excerpt.truth)
+        for (logits, cycles), excerpt in zip(evidence, excerpts, strict=True)
     ]
     priors_without = {
         fold: Priors.learnt([labelled[row] for row in np.flatnonzero(design.folds != fold)] or labelled, repeated)
