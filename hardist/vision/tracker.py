@@ -16,13 +16,15 @@ _SHORT_GAP = 0.35
 """Seconds over which single detections are chained."""
 _CHAINING_COST = 0.5
 """The most that a link between single detections may cost. Between tracklets it is 1."""
-_VELOCITY_SECONDS, _COLOUR_SECONDS = 0.6, 2.0
+_VELOCITY_SECONDS, _COLOUR_SECONDS = 0.6, 6.0
 """How much of a tracklet's end gives its velocity and size, and how much its colours."""
 _REACH, _DRIFT = 0.6, 1.0
 """How far someone may be from where they were expected, in their own size: at once, and more for each second."""
-_GAP_WEIGHT, _TURN_WEIGHT, _GROWTH_WEIGHT, _COLOUR_WEIGHT, _HINT_WEIGHT = 0.08, 0.2, 0.4, 1.5, 0.05
+_GAP_WEIGHT, _TURN_WEIGHT, _GROWTH_WEIGHT, _COLOUR_WEIGHT, _HINT_WEIGHT = 0.08, 0.2, 0.4, 2.2, 0.05
 _MOST_TURN_COST = 0.15
 """People do turn round, so a change of velocity alone never rules a link out."""
+_MOST_HINTED_COLOUR_COST = 0.7
+"""Nor does a change of colours under one hint: someone may step into the sun."""
 _BATCH = 2000
 """About so many possible links are weighed at once."""
 
@@ -198,9 +200,11 @@ def _costs(detections: Detections, tails: _Ends, heads: _Ends) -> np.ndarray:
     cost = distance / size / (_REACH + _DRIFT * gap) + _GAP_WEIGHT * gap
     cost += np.minimum(_TURN_WEIGHT * np.linalg.norm(after - before, axis=1) / size, _MOST_TURN_COST)
     cost += _GROWTH_WEIGHT * np.abs(np.log(heads.size / tails.size))
-    cost += _COLOUR_WEIGHT * colour_distance(tails.colours, heads.colours)
+    colour_cost = _COLOUR_WEIGHT * colour_distance(tails.colours, heads.colours)
     if (hint := detections.hint) is not None:
-        cost -= _HINT_WEIGHT * ((hint[tails.row] == hint[heads.row]) & (hint[tails.row] >= 0))
+        is_hinted = (hint[tails.row] == hint[heads.row]) & (hint[tails.row] >= 0)
+        colour_cost[is_hinted] = np.minimum(colour_cost[is_hinted], _MOST_HINTED_COLOUR_COST) - _HINT_WEIGHT
+    cost += colour_cost
     if detections.shot is not None:
         cost[detections.shot[tails.row] != detections.shot[heads.row]] = np.inf
     return np.asarray(cost)

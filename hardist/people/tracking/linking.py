@@ -14,7 +14,7 @@ from hardist.people.tracking.paths import Crowd
 from hardist.people.tracking.poses import CLEAR, DOUBTFUL, LIKELY, SURE
 from hardist.people.tracking.tracklets import Tracklets
 from hardist.vision.boxes import coverage, iou
-from hardist.vision.tracker import Detections, groups_of, identify
+from hardist.vision.tracker import Detections, colour_distance, groups_of, identify
 
 _SHORTEST_SECONDS = 0.3
 _FEWEST_BOXES = 3
@@ -26,6 +26,8 @@ _FIT_SECONDS, _FIT_PRIOR = 0.3, 0.5
 """How far in time a box of the detector corrects those of the poses, and the weight of making no correction."""
 _CONTACT = 0.35
 """Within this share of their height of where another vanishes or appears, a person may have been mistaken for them."""
+_COLOUR_CHANGE = 0.18
+"""The `colour_distance` from which a tracklet may have come out on another person."""
 _HANDOVER_SECONDS, _HANDOVER_IOU = 0.4, 0.3
 """A tracklet that ends so soon after another begins in its place was the same person, found anew."""
 _ATTACH_SECONDS = 0.6
@@ -60,7 +62,7 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
     def only_people(tracks: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [rows for rows in tracks if len(rows) and _is_person(found, rows, support[rows], times)]
 
-    people = only_people(_link(found, time, _cut_at_contacts(found, _pose_tracklets(found, time)), lost_seconds))
+    people = only_people(_link(found, time, _cut_at_doubts(found, _pose_tracklets(found, time), time), lost_seconds))
     people, loose = _fill_with_boxes(found, people, Crowd(found, people, times))
     is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
     people = only_people([_trimmed(rows, is_firm) for rows in _link(found, time, people, _ATTACH_SECONDS, loose=loose)])
@@ -146,24 +148,47 @@ def _trimmed(rows: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
     return rows[firm[0] : firm[-1] + 1] if len(firm) else rows[:0]
 
 
-def _cut_at_contacts(found: Tracklets, tracklets: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Cut tracklets wherever another ends or begins close by.
+def _cut_at_doubts(found: Tracklets, tracklets: Sequence[np.ndarray], time: np.ndarray) -> list[np.ndarray]:
+    """Cut tracklets wherever they may have slipped from one person to another.
 
-    Where one person passes another, one tracklet breaks off and the other may come out on the wrong person. The
-    tracker can then decide who is who, with the hindsight that following frame by frame lacks.
+    The tracker can then decide who is who, with the hindsight that following frame by frame lacks.
     """
+    cut_before = _contacts(found, tracklets)
+    for rows in tracklets:
+        cut_before[rows[_colour_changes(found.colours[rows], time[rows])]] = True
+    return [part for rows in tracklets for part in np.split(rows, np.flatnonzero(cut_before[rows[1:]]) + 1)]
+
+
+def _contacts(found: Tracklets, tracklets: Sequence[np.ndarray]) -> np.ndarray:
+    """Mark the rows beside which another tracklet has just ended, or begins."""
     frame, centres = found.frame, found.boxes.mean(axis=1)
     heights = (found.boxes[:, 1] - found.boxes[:, 0]).max(axis=1)
     by_frame = np.argsort(frame, kind="stable")
-    in_order, cut_before = frame[by_frame], np.zeros(len(frame), bool)
+    in_order, is_contact = frame[by_frame], np.zeros(len(frame), bool)
     for rows in tracklets:
         for row, cut_frame in (rows[0], frame[rows[0]]), (rows[-1], frame[rows[-1]] + 1):
             # A fast video is followed on every few frames, so the cut is at the next frame that has any rows.
             start = min(np.searchsorted(in_order, cut_frame), len(frame) - 1)
             present = by_frame[start : np.searchsorted(in_order, in_order[start], "right")]
             is_close = np.linalg.norm(centres[present] - centres[row], axis=1) < _CONTACT * heights[present]
-            cut_before[present[is_close]] = True
-    return [part for rows in tracklets for part in np.split(rows, np.flatnonzero(cut_before[rows[1:]]) + 1)]
+            is_contact[present[is_close]] = True
+    return is_contact
+
+
+def _colour_changes(colours: np.ndarray, time: np.ndarray) -> list[int]:
+    """Find the change points in a tracklet's colours: where the second before differs most from the second after."""
+    row = np.arange(len(time))
+    before, after = np.searchsorted(time, time - 1), np.searchsorted(time, time + 1)
+    sums = np.insert(np.nan_to_num(colours).cumsum(axis=0), 0, 0, axis=0)
+    counts = np.insert(np.isfinite(colours).cumsum(axis=0), 0, 0, axis=0)
+
+    def mean(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        count = counts[end] - counts[start]
+        return np.asarray((sums[end] - sums[start]) / np.where(count, count, np.nan))
+
+    change = colour_distance(mean(before, row), mean(row, after))
+    change[np.minimum(time - time[0], time[-1] - time) < _HANDOVER_SECONDS] = 0
+    return [at for at in row[change > _COLOUR_CHANGE] if change[at] == change[before[at] : after[at]].max()]
 
 
 def _fill_with_boxes(found: Tracklets, people: list[np.ndarray], crowd: Crowd) -> tuple[list[np.ndarray], list[int]]:
