@@ -1,4 +1,4 @@
-"""From a video file to poses on every frame, against MediaPipe's own pipeline with the same two networks.
+"""From a video file to poses on every frame, with default settings, against MediaPipe's own pipeline.
 
 MediaPipe needs NumPy 1, so it runs in an environment of its own, whose interpreter `MEDIAPIPE_PYTHON` names:
 
@@ -21,10 +21,10 @@ from benchmarks.measure import Row, data_folder
 from hardist.core.tracks import Tracks
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.video import track_video
+from hardist.readers.poses.missing import confident
 
 SETS = {"Weizmann in colour": ("weizmann_colour/*/*.mp4", 4), "JHMDB": ("jhmdb/videos/*/*.mp4", 15)}
 """A pattern for each set's files, and the step at which they are taken."""
-MODES = {"one person": TrackingSettings(most_people=1), "everyone": TrackingSettings()}
 
 PEER = """
 import json, sys, time
@@ -54,10 +54,10 @@ def measure() -> Iterator[Row]:
 
 
 def compare(name: str, paths: Sequence[Path]) -> Iterator[Row]:
-    for settings in MODES.values():
-        track_video(str(paths[0]), settings)
-    seconds = dict.fromkeys(["MediaPipe", *MODES], 0.0)
-    frames = ours_found = theirs_found = 0
+    settings = TrackingSettings()
+    track_video(str(data_folder() / "weizmann_colour/bend/daria_bend.mp4"), settings)  # It loads all the networks.
+    timings = []  # For each clip: people, frames, hardist's seconds and MediaPipe's.
+    ours_found = theirs_found = 0
     close = []
     command = [os.environ["MEDIAPIPE_PYTHON"], "-I", "-c", PEER]
     with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=subprocess.DEVNULL, text=True) as peer:
@@ -65,28 +65,27 @@ def compare(name: str, paths: Sequence[Path]) -> Iterator[Row]:
         for path in paths:
             print(path, file=peer.stdin, flush=True)
             taken, poses = json.loads(peer.stdout.readline())
-            seconds["MediaPipe"] += taken
-            for mode, settings in MODES.items():
-                started = time.process_time()
-                tracks = track_video(str(path), settings)
-                seconds[mode] += time.process_time() - started
-            frames += tracks.frames
+            started = time.process_time()
+            tracks = track_video(str(path), settings)
+            timings.append((len(tracks.people), tracks.frames, time.process_time() - started, taken))
+            tracks = confident(tracks, 0)
             ours_found += len(np.unique(tracks.frame))
             theirs_found += sum(map(bool, poses))
             close += [agreement(tracks, frame, np.array(pose)) for frame, pose in enumerate(poses) if pose]
 
-    rate = {who: frames / taken for who, taken in seconds.items()}
-    for mode in MODES:
-        ours, theirs = (f"{rate[who]:.0f} frames a CPU second" for who in (mode, "MediaPipe"))
-        yield Row(f"poses of {mode}: {len(paths)} clips of {name}", ours, theirs, rate[mode] / rate["MediaPipe"])
+    lone = [timing for timing in timings if timing[0] == 1]
+    for what, chosen in ("a lone person", lone), ("everyone", timings):
+        _, frames, *seconds = np.sum(chosen, axis=0)
+        ours, theirs = (f"{frames / taken:.0f} frames a CPU second" for taken in seconds)
+        yield Row(f"poses of {what}: {len(chosen)} clips of {name}", ours, theirs, seconds[1] / seconds[0])
     within = f"{np.concatenate(close).mean():.1%}"
     yield Row(f"{name}: MediaPipe's visible joints that hardist puts within a tenth of the body's height", within)
     found = f"{ours_found / frames:.1%}", f"{theirs_found / frames:.1%}"
-    yield Row(f"{name}: frames in which someone is found", *found, ours_found / theirs_found)
+    yield Row(f"{name}: frames in which joints are found", *found, ours_found / theirs_found)
 
 
 def agreement(tracks: Tracks, frame: int, pose: np.ndarray) -> np.ndarray:
-    """For each visible joint of MediaPipe's (33, 3) pose, whether the nearest person of `tracks` has it close by.
+    """Tell for each visible joint of MediaPipe's (33, 3) pose whether the nearest person of `tracks` has it close by.
 
     The body's height is the longer side of the box around the 33 joints. If hardist finds nobody, all are misses.
     """

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from hardist.people.tracking.appearance import box_colours
-from hardist.people.tracking.poses import CLEAR, LIKELY, Detector, Pose, Region, upright
+from hardist.people.tracking.poses import LIKELY, Detector, Pose, Region, upright
 from hardist.people.tracking.search import moving_blobs
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.targets import Snapshot
@@ -39,7 +39,7 @@ class Detection(NamedTuple):
 class DetectorSchedule:
     """Runs a detector often while a scene is hard, and seldom while it is plain. Keeps what it finds.
 
-    A scene is hard while people touch, and for a moment after someone is lost or seen without joints. Whatever else
+    A scene is hard while people touch, and for a moment after someone is lost among others or seen without joints. Whatever else
     the light search cannot explain is a suspicion, which gets one early look. With `sweep`, so does the first picture.
     """
 
@@ -53,7 +53,8 @@ class DetectorSchedule:
     def begin_shot(self, time: float) -> None:
         self._shot_began = self._seen_in_full_at = time
         self._detected_at = self._hard_until = -np.inf
-        self._is_suspicious = False
+        self._is_suspicious = self._saw_motion = False
+        self._expects_someone = True
         self._confident = np.zeros((0, 2, 2))
         """The boxes of the last look that are worth following."""
 
@@ -67,9 +68,12 @@ class DetectorSchedule:
         self._is_suspicious = True
 
     def note_search(self, now: Snapshot, earlier: Snapshot) -> None:
-        """Take note of what a light search has left unexplained."""
-        begins_empty = self._detected_at < self._shot_began and not any(pose.score >= CLEAR for pose in now.poses)
-        self._is_suspicious = self._is_suspicious or begins_empty or len(moving_blobs(earlier, now)) > 0
+        """Take note if a light search finds nobody where someone was expected, or again leaves motion unexplained."""
+        has_someone = any(pose.score >= LIKELY for pose in now.poses)
+        sees_motion = len(moving_blobs(earlier, now)) > 0
+        if (self._expects_someone and not has_someone) or (sees_motion and self._saw_motion):
+            self._is_suspicious = True
+        self._expects_someone, self._saw_motion = has_someone, sees_motion
 
     def is_due(self, now: Snapshot) -> bool:
         interval, waited = self._settings.detector_seconds, now.time - self._detected_at + 1e-6
@@ -85,7 +89,8 @@ class DetectorSchedule:
         """Find (n, 2, 2) boxes, the likeliest first."""
         sizes = np.ptp(self._confident, axis=1).max(axis=1).tolist()
         sizes += [2 * pose.radius for pose in now.poses if pose.score >= LIKELY]
-        all_large = min(sizes, default=0) > _LARGE * min(now.picture.shape[:2])
+        is_first = self._detected_at < self._shot_began
+        all_large = min(sizes) > _LARGE * min(now.picture.shape[:2]) if sizes else is_first
         side = self._settings.detector_side
         if all_large and not self._sweep and now.time - self._seen_in_full_at < _FULL_SIZE_SECONDS:
             side = round(_SMALLER * side)

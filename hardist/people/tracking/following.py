@@ -176,7 +176,7 @@ class Follower:
         # The last poses before a loss are often astray.
         if last := next((row.pose for row in reversed(target.rows) if row.pose.score >= DOUBTFUL), None):
             self._holder.hold(last.box, now.time)
-            if self._schedule:
+            if self._schedule and self._live:
                 self._schedule.note_loss(now, last)
 
     def _next_pose(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
@@ -234,6 +234,10 @@ class Follower:
             pulse.beat()
             if self._is_full(now) or self._check(now, region, box):
                 return
+        if not now.poses:  # The one person there is worth a search for their head.
+            square = np.append(box.mean(axis=0), 1.4 * np.ptp(box, axis=0).max())
+            for proposal in self._estimator.propose(now.picture, square)[:1]:
+                self._check(now, proposal.region, box)
 
     def _is_full(self, now: Snapshot) -> bool:
         return sum(pose.score >= CLEAR for pose in now.poses) >= self._settings.most_people

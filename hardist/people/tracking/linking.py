@@ -128,7 +128,7 @@ def _merge_boxes_into_poses(found: Tracklets, times: np.ndarray) -> tuple[Trackl
 
 def _pose_tracklets(found: Tracklets, time: np.ndarray) -> list[np.ndarray]:
     """List the rows of each tracklet, less its doubtful ends and any end that another tracklet has taken over."""
-    poses, is_firm = np.flatnonzero(found.tracklet >= 0), found.score >= DOUBTFUL
+    poses, is_firm = np.flatnonzero(found.tracklet >= 0), (found.score >= DOUBTFUL) & ~_is_shadow(found)
     tracklets = [_trimmed(poses[group], is_firm) for group in groups_of(found.tracklet[poses])]
     tracklets = sorted(filter(len, tracklets), key=lambda rows: time[rows[0]])
     starts = np.array([time[rows[0]] for rows in tracklets])
@@ -141,6 +141,19 @@ def _pose_tracklets(found: Tracklets, time: np.ndarray) -> list[np.ndarray]:
                 tracklets[number] = rows[: shared[0]]
                 break
     return list(filter(len, tracklets))
+
+
+def _is_shadow(found: Tracklets) -> np.ndarray:
+    """Mark the unclear poses that lie in the place of a sure one. They are mostly of the same body."""
+    is_shadow, poses = np.zeros(len(found.frame), bool), np.flatnonzero(found.tracklet >= 0)
+    unclear, sure = poses[found.score[poses] < CLEAR], poses[found.score[poses] >= SURE]
+    sure = sure[np.argsort(found.frame[sure], kind="stable")]
+    firsts, ends = np.searchsorted(found.frame[sure], [found.frame[unclear], found.frame[unclear] + 1])
+    for offset in range((ends - firsts).max(initial=0)):
+        has_more = firsts + offset < ends
+        rows, others = unclear[has_more], sure[firsts[has_more] + offset]
+        is_shadow[rows] |= iou(found.boxes[rows], found.boxes[others]) > _DUPLICATE_IOU
+    return is_shadow
 
 
 def _trimmed(rows: np.ndarray, is_firm: np.ndarray) -> np.ndarray:

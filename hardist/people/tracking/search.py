@@ -38,7 +38,7 @@ class LightSearch:
     smallest : float
         The height, as a share of the picture's short side, down to which people who stand still are looked for.
     alone : bool
-        Whether there is no detector of whole people. With one, fine tiles are searched only while nobody is found.
+        Whether there is no detector of whole people. With one, fine tiles and motion are searched only while nobody is found.
     """
 
     def __init__(self, estimator: PoseEstimator, width: int, height: int, *, smallest: float, alone: bool) -> None:
@@ -51,7 +51,7 @@ class LightSearch:
         levels = 1 + round(math.log(largest / finest, _TILE_PER_HEIGHT)) if largest >= finest else 0
         fine = [tile for side in np.geomspace(largest, finest, levels) for tile in _tiles(width, height, side)]
         self._fine, self._fine_count = cycle(fine), len(fine)
-        self._routine_tiles = min(len(fine) / 6, _MOST_TILES) if alone else 0
+        self._alone = alone
         self._first_blob = 0
         self._turns = count()
 
@@ -65,10 +65,11 @@ class LightSearch:
         thorough = sweep or turn % 2 == 0 or not scene.clear
         if thorough:
             yield from self._whole_picture(scene)
-        yield from self._moving(scene, earlier)
+        if self._alone or not scene.clear:
+            yield from self._moving(scene, earlier)
         if turn % 2 == 0:
             yield from self._framed(scene)
-        if thorough:
+        if thorough and (self._alone or (turn and scene.needs_someone)):
             yield from self._fine_tiles(scene, turn, sweep=sweep)
 
     def _whole_picture(self, scene: "_Scene") -> Iterator[Region]:
@@ -96,7 +97,7 @@ class LightSearch:
                 yield upright(width / 2, hips * height, tall * height)
 
     def _fine_tiles(self, scene: "_Scene", turn: int, *, sweep: bool) -> Iterator[Region]:
-        routine = self._fine_count if sweep else self._routine_tiles
+        routine = self._fine_count if sweep else min(self._fine_count / 6, _MOST_TILES)
         for number in range(self._fine_count):
             if number < routine or (number < (3 if turn else 12) and scene.needs_someone):
                 yield from self._heads(scene, next(self._fine))
