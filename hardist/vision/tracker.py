@@ -111,17 +111,22 @@ def _link(
     detections: Detections, tracklet: np.ndarray, open_rows: np.ndarray, seconds: float, most_cost: float
 ) -> np.ndarray:
     """Run one round. It links ends among `open_rows` that are up to `seconds` apart, or in adjacent frames."""
-    heads, tails = _ends(detections, tracklet, 1), _ends(detections, tracklet, -1)
-    ending, beginning = np.flatnonzero(open_rows[tails.row]), np.flatnonzero(open_rows[heads.row])
-    starts, stops = detections.time[heads.row[beginning]], detections.time[tails.row[ending]]
+    order = np.lexsort((detections.time, tracklet))
+    lengths = np.bincount(tracklet)
+    first_rows, last_rows = order[lengths.cumsum() - lengths], order[lengths.cumsum() - 1]
+    ending, beginning = np.flatnonzero(open_rows[last_rows]), np.flatnonzero(open_rows[first_rows])
+    starts, stops = detections.time[first_rows[beginning]], detections.time[last_rows[ending]]
     frames = np.append(np.unique(detections.time), np.inf)
     next_frame = np.minimum(frames[np.searchsorted(frames, stops, "right")], stops + _SHORT_GAP)
-    hidden = 0 if detections.hidden_seconds is None else detections.hidden_seconds[tails.row[ending]]
+    hidden = 0 if detections.hidden_seconds is None else detections.hidden_seconds[last_rows[ending]]
     # Tracklets are numbered in the order in which they begin, so those within reach of an end are a range.
     first = np.searchsorted(starts, stops, "right")
     counts = np.searchsorted(starts, np.maximum(stops + hidden + seconds, next_frame) + 1e-6) - first
+    if not counts.any():
+        return tracklet
 
-    options = [np.zeros((3, 0))]
+    heads, tails = _ends(detections, tracklet, first_rows), _ends(detections, tracklet, last_rows)
+    options = []
     for batch in groups_of(np.cumsum(counts) // (10 * _BATCH)):
         within = np.arange(counts[batch].sum()) - np.repeat(np.cumsum(counts[batch]) - counts[batch], counts[batch])
         earlier = np.repeat(ending[batch], counts[batch])
@@ -156,19 +161,18 @@ def _best_links(earlier: np.ndarray, later: np.ndarray, gain: np.ndarray, count:
     return np.hstack(links)
 
 
-def _ends(detections: Detections, tracklet: np.ndarray, direction: int) -> _Ends:
-    """Describe the first rows of every tracklet or, with a `direction` of -1, the last."""
+def _ends(detections: Detections, tracklet: np.ndarray, row: np.ndarray) -> _Ends:
+    """Describe every tracklet near one `row` of it, which is its first or its last."""
     time, boxes = detections.time, detections.boxes
-    order = np.lexsort((direction * time, tracklet))
-    row = order[np.unique(tracklet[order], return_index=True)[1]]
     elapsed = time - time[row][tracklet]
 
     def mean(values: np.ndarray, seconds: float) -> np.ndarray:
         """Average each tracklet's finite (rows, n) values within so many seconds of its end."""
         near = np.flatnonzero(np.abs(elapsed) <= seconds)
-        members = csr_array((np.ones(len(near)), (tracklet[near], near)), (len(row), len(time)))
-        counts = members @ np.isfinite(values)
-        return np.asarray(members @ np.nan_to_num(values) / np.where(counts, counts, np.nan))
+        members, values = tracklet[near], values[near]
+        sums = np.transpose([np.bincount(members, column) for column in np.nan_to_num(values).T])
+        counts = np.transpose([np.bincount(members, column) for column in np.isfinite(values).T])
+        return np.asarray(sums / np.where(counts, counts, np.nan))
 
     # The velocity is the slope of a least-squares line through the centres.
     lag = elapsed[:, None] - mean(elapsed[:, None], _VELOCITY_SECONDS)[tracklet]

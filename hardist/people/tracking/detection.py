@@ -39,8 +39,9 @@ class Detection(NamedTuple):
 class DetectorSchedule:
     """Runs a detector often while a scene is hard, and seldom while it is plain. Keeps what it finds.
 
-    A scene is hard while people touch, and for a moment after someone is lost among others or seen without joints. Whatever else
-    the light search cannot explain is a suspicion, which gets one early look. With `sweep`, so does the first picture.
+    A scene is hard while people touch, and for a moment after someone is lost among others or seen without joints.
+    Whatever else the light search cannot explain is a suspicion, which gets one early look. With `sweep`, the first
+    picture gets a look too.
     """
 
     def __init__(self, detector: Detector, settings: TrackingSettings, *, sweep: bool) -> None:
@@ -143,5 +144,7 @@ def _without_duplicates(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarr
 
 
 def _in_contact(poses: Sequence[Pose]) -> bool:
-    boxes = np.reshape([pose.box for pose in poses], (-1, 2, 2)) if len(poses) > 1 else np.zeros((0, 2, 2))
+    if len(poses) < 2:
+        return False
+    boxes = np.array([pose.box for pose in poses])
     return bool(np.triu(iou(boxes[:, None], boxes), 1).any())

@@ -57,12 +57,13 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
         Each person's rows in these, in the order of time, with at most one in a frame.
     """
     found, support = _merge_boxes_into_poses(tracklets, times)
-    time = times[found.frame]
+    time, is_shadow = times[found.frame], _is_shadow(found)
 
     def only_people(tracks: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [rows for rows in tracks if len(rows) and _is_person(found, rows, support[rows], times)]
 
-    people = only_people(_link(found, time, _cut_at_doubts(found, _pose_tracklets(found, time), time), lost_seconds))
+    followed = _pose_tracklets(found, time, is_firm=(found.score >= DOUBTFUL) & ~is_shadow)
+    people = only_people(_link(found, time, _cut_at_doubts(found, followed, time), lost_seconds))
     people, loose = _fill_with_boxes(found, people, Crowd(found, people, times))
     is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
     people = only_people([_trimmed(rows, is_firm) for rows in _link(found, time, people, _ATTACH_SECONDS, loose=loose)])
@@ -70,7 +71,8 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
     crowd, hidden_seconds = Crowd(found, people, times), np.zeros(len(time))
     for person, rows in enumerate(people):
         hidden_seconds[rows[-1]] = times[crowd.occluded_until(person)] - time[rows[-1]]
-    return found, _link(found, time, people, lost_seconds, hidden_seconds=hidden_seconds)
+    people = _link(found, time, people, lost_seconds, hidden_seconds=hidden_seconds)
+    return found, _with_doubtful_ends(found, people, is_shadow)
 
 
 def _link(
@@ -126,9 +128,9 @@ def _merge_boxes_into_poses(found: Tracklets, times: np.ndarray) -> tuple[Trackl
     return replace(found, boxes=boxes).take(kept), support[kept]
 
 
-def _pose_tracklets(found: Tracklets, time: np.ndarray) -> list[np.ndarray]:
+def _pose_tracklets(found: Tracklets, time: np.ndarray, is_firm: np.ndarray) -> list[np.ndarray]:
     """List the rows of each tracklet, less its doubtful ends and any end that another tracklet has taken over."""
-    poses, is_firm = np.flatnonzero(found.tracklet >= 0), (found.score >= DOUBTFUL) & ~_is_shadow(found)
+    poses = np.flatnonzero(found.tracklet >= 0)
     tracklets = [_trimmed(poses[group], is_firm) for group in groups_of(found.tracklet[poses])]
     tracklets = sorted(filter(len, tracklets), key=lambda rows: time[rows[0]])
     starts = np.array([time[rows[0]] for rows in tracklets])
@@ -141,6 +143,22 @@ def _pose_tracklets(found: Tracklets, time: np.ndarray) -> list[np.ndarray]:
                 tracklets[number] = rows[: shared[0]]
                 break
     return list(filter(len, tracklets))
+
+
+def _with_doubtful_ends(found: Tracklets, people: list[np.ndarray], is_shadow: np.ndarray) -> list[np.ndarray]:
+    """Give people back the ends that were trimmed from their tracklets. Too poor to link by, they still beat none."""
+    owner = np.full(len(found.frame), -1)
+    for person, rows in enumerate(people):
+        owner[rows] = person
+    poses = np.flatnonzero((found.tracklet >= 0) & (~is_shadow | (owner >= 0)))
+    ends = [[rows[:0]] for rows in people]
+    for rows in (poses[group] for group in groups_of(found.tracklet[poses])):
+        if len(owned := np.flatnonzero(owner[rows] >= 0)):
+            ends[owner[rows[owned[0]]]].append(rows[: owned[0]])
+            ends[owner[rows[owned[-1]]]].append(rows[owned[-1] + 1 :])
+    # Where a frame has two rows, the first stands.
+    joined = (np.concatenate([rows, *more]) for rows, more in zip(people, ends, strict=True))
+    return [rows[np.unique(found.frame[rows], return_index=True)[1]] for rows in joined]
 
 
 def _is_shadow(found: Tracklets) -> np.ndarray:

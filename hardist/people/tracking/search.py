@@ -38,7 +38,7 @@ class LightSearch:
     smallest : float
         The height, as a share of the picture's short side, down to which people who stand still are looked for.
     alone : bool
-        Whether there is no detector of whole people. With one, fine tiles and motion are searched only while nobody is found.
+        Whether there is no detector. With one, fine tiles and motion are searched only while nobody is found.
     """
 
     def __init__(self, estimator: PoseEstimator, width: int, height: int, *, smallest: float, alone: bool) -> None:
