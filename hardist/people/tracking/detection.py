@@ -59,10 +59,9 @@ class DetectorSchedule:
         self._confident = np.zeros((0, 2, 2))
         """The boxes of the last look that are worth following."""
 
-    def note_loss(self, now: Snapshot, last: Pose) -> None:
-        """Take note that someone was lost, which matters unless they have left the picture."""
-        if ((last.region[0] > 0) & (last.region[0] < now.picture.shape[1::-1])).all():
-            self._hard_until = now.time + _HARD_SECONDS
+    def note_loss(self, now: Snapshot) -> None:
+        """Take note that someone was lost among others, and has not left the picture."""
+        self._hard_until = now.time + _HARD_SECONDS
 
     def note_company(self) -> None:
         """Take note that the light search has found a second person. There may be more, or it may be scenery."""

@@ -38,6 +38,8 @@ _MEMORY_SECONDS, _MEMORY_BYTES = 2.0, 192 * 2**20
 """How much of the past is kept to follow someone back through."""
 _EAGER_SECONDS = 1.5
 """For so long after a shot begins or the last clear person is lost, the search is thorough and twice as frequent."""
+_RETRY_SECONDS = 1.0
+"""Without a detector, someone is looked for where they were heading for so long after a loss."""
 _MOTION_SECONDS = 0.2
 _GREY_SIDE = 320
 _NEAR = 0.9
@@ -73,6 +75,7 @@ class Follower:
         self._schedule = DetectorSchedule(detector, settings, sweep=sweep) if detector else None
         self._past: deque[Snapshot] = deque()
         self._live: list[Target] = []
+        self._lost: list[Target] = []
         self._targets: list[Target] = []
         self._cuts: list[int] = []
         self._search: LightSearch | None = None
@@ -87,6 +90,7 @@ class Follower:
             self._begin_shot(now)
         self._remember(now)
         self._follow(now)
+        self._retry_lost(now)
         if any(pose.score >= CLEAR for pose in now.poses):
             self._clear_at = time
         eager = 0 <= time - self._clear_at < _EAGER_SECONDS
@@ -134,7 +138,7 @@ class Follower:
         if self._past:
             self._cuts.append(now.frame)
         self._past.clear()
-        self._live = []
+        self._live, self._lost = [], []
         self._searched_at, self._clear_at = -np.inf, now.time - 1e-6
         height, width = now.picture.shape[:2]
         self._search = LightSearch(
@@ -173,11 +177,13 @@ class Follower:
 
     def _note_loss(self, now: Snapshot, target: Target) -> None:
         assert self._holder is not None
+        if not self._schedule and max(row.pose.score for row in target.rows[-50:]) >= LIKELY:
+            self._lost.append(target)
         # The last poses before a loss are often astray.
         if last := next((row.pose for row in reversed(target.rows) if row.pose.score >= DOUBTFUL), None):
             self._holder.hold(last.box, now.time)
-            if self._schedule and self._live:
-                self._schedule.note_loss(now, last)
+            if self._schedule and self._live and now.contains(last.region[0]):
+                self._schedule.note_loss(now)
 
     def _next_pose(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
         pose = self._estimator.estimate(snapshot.picture, target.region + target.shift(snapshot.time))
@@ -197,6 +203,16 @@ class Follower:
         return pose if target.accepts(snapshot, pose) and not is_another else None
 
     # New people, and lost ones
+
+    def _retry_lost(self, now: Snapshot) -> None:
+        """Look for those who were lost just now, on every third frame."""
+        self._lost = [target for target in self._lost if now.time - target.time <= _RETRY_SECONDS]
+        for target in [target for target in self._lost if (now.frame - target.rows[-1].frame) % 3 == 1]:
+            shift, centre = target.shift(now.time), target.region[0]
+            wider = centre + 1.2 * (target.region - centre)
+            is_in_view = any(now.contains(point) for point in target.pose.trunk + shift)
+            if is_in_view and self._check(now, wider + shift, least=DOUBTFUL):
+                self._lost.remove(target)
 
     def _search_lightly(self, now: Snapshot, *, eager: bool) -> None:
         assert self._search is not None
@@ -242,15 +258,15 @@ class Follower:
     def _is_full(self, now: Snapshot) -> bool:
         return sum(pose.score >= CLEAR for pose in now.poses) >= self._settings.most_people
 
-    def _check(self, now: Snapshot, region: Region, box: np.ndarray | None = None) -> bool:
+    def _check(self, now: Snapshot, region: Region, box: np.ndarray | None = None, least: float = LIKELY) -> bool:
         """Begin to follow whoever is in the region, unless they are followed about as well already.
 
-        Less is asked of a pose that fills a `box` in which someone is known to be.
+        The pose must score `least`, or less if it fills a `box` in which someone is known to be.
         """
         others = _near(region, [other for other in now.poses if other.score >= CLEAR])
         pose = self._refined(appearance.painted_out(now.picture, others), region, now.poses)
-        fits_box = box is not None and not len(unexplained(box[None], [pose]))
-        least = DOUBTFUL if fits_box else LIKELY
+        if box is not None and not len(unexplained(box[None], [pose])):
+            least = DOUBTFUL
         if others:
             least += 0.14  # What is left of someone who is painted out can look like a person.
         rivals = [target for target in self._live if same_body(pose, target.pose)]

@@ -27,6 +27,9 @@ class Snapshot:
     poses: list[Pose] = field(default_factory=list)
     _colours: dict[Pose, np.ndarray] = field(default_factory=dict)
 
+    def contains(self, point: np.ndarray) -> bool:
+        return bool(((point > 0) & (point < self.picture.shape[1::-1])).all())
+
     def colours(self, pose: Pose) -> np.ndarray:
         if pose not in self._colours:
             self._colours[pose] = appearance.pose_colours(self.picture, pose)
