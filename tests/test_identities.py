@@ -53,6 +53,16 @@ def test_nobody_is_linked_across_shots_or_a_long_loss_unless_they_were_hidden():
     assert identify(Detections(time, boxes, hidden_seconds=np.array([0, 4, 0, 0])), lost_seconds=3).max() == 0
 
 
+def test_colours_outweigh_a_hint_only_where_someone_else_fits_better():
+    red, blue = np.eye(3)[[0, 2], None]
+    time, hint = np.array([0, 0.1, 0, 0.1]), np.array([0, 0, 1, 1])
+    both = Detections(time, boxes_at(np.array([0, 0, 0.1, 0.1])), hint, colours=np.array([red, blue, blue, red]))
+    alone = Detections(time[:2], both.boxes[:2], hint[:2], colours=both.colours[:2])
+
+    assert identify(both, lost_seconds=1).tolist() == [0, 1, 1, 0]
+    assert identify(alone, lost_seconds=1).tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_links_gain_as_much_as_a_dense_assignment(seed, monkeypatch):
     monkeypatch.setattr(tracker, "_BATCH", 5)

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import shutil
 from importlib.util import find_spec
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -19,6 +21,7 @@ from hardist.networks import runtime
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.video import track_video
 from hardist.people.tracking.weights import PUBLISHED
+from hardist.pipeline.predict import NO_JOINTS
 from hardist.readers.video import VideoSettings, read_own_frames
 from tests.scripted_people import write_colour_video
 from tests.support import absolute_rows, metrics, read_csv, write_csv
@@ -121,6 +124,7 @@ def test_poses_are_files_for_numpy_and_for_hardist(model, scenes, cast, shared, 
     assert [(row["people"], row["frames"]) for row in table] == [(3, 32), (0, 12)] and len(table.failures) == 1
     assert (file["joints"].shape, file["depth"].shape, file["picture"].tolist()) == ((96, 33, 2), (96, 33), [384, 96])
     assert file["times"] == pytest.approx(np.arange(32) / 25) and not len(np.load(void["poses"])["frame"])
+    assert file["boxes"].shape == (96, 4) and np.load(void["poses"])["people"].shape == (0,)
     (unanswered,) = hardist.predict(model, void["poses"], quiet=True)
     assert (unanswered["predicted"], unanswered["remark"]) == ("", "nobody was found")
     files = [three["poses"], void["poses"]]
@@ -128,6 +132,33 @@ def test_poses_are_files_for_numpy_and_for_hardist(model, scenes, cast, shared, 
     assert nobody["remark"] == "nobody was found" and len(pictures(tmp_path / "each/videos/void.mp4")) == 12
     assert [row["predicted"] for row in from_file] == [clip["label"] for clip in cast]
     assert columns_of(from_file) == [0, 1, 2] and len(pictures(tmp_path / "each/videos/three.mp4")) == 32
+
+
+def test_a_table_beside_the_video_swaps_numbers_without_new_tracking(model, scenes, cast, shared, tmp_path):
+    video = shutil.copy(scenes / "three.mkv", tmp_path)
+    before = hardist.predict(model, video, each_person=True, **shared)
+    (tmp_path / "three.people.csv").write_text("action,person,other,time\nswap,0,2,0\n")
+    after = hardist.predict(model, video, each_person=True, **shared)
+    (written,) = hardist.poses(video, out=tmp_path / "out", **shared)
+    file = np.load(written["poses"])
+
+    assert [row["predicted"] for row in after] == [row["predicted"] for row in before][::-1]
+    assert columns_of(after) == [2, 1, 0] and (file["boxes"][file["person"] == 0, 0] > 2 * WIDTH).all()
+    assert metrics(tmp_path / "out")["clips"]["reused"] == 1
+
+
+def test_pedestrians_without_joints_are_counted_drawn_and_judged_by_their_crops(model, videos, data, shared, tmp_path):
+    street = islice(read_own_frames(str(data / "mot15/PETS09-S2L1.mp4"), 295), 8)
+    video = write_colour_video(tmp_path / "street.mkv", [frame.rgb(0) for _, frame in street], rate=7)
+    options = shared | {"settings": shared["settings"] | {"tracking.most_people": 2, "tracking.detector_seconds": 0.1}}
+    (whole,) = hardist.predict(model, video, **options)
+    by_joints = list(hardist.predict(model, video, each_person=True, video=True, out=tmp_path / "each", **options))
+    hardist.run(videos, method="mhi", out=tmp_path / "mhi", **shared)
+    by_crops = list(hardist.predict(tmp_path / "mhi", video, each_person=True, **options))
+
+    assert "6 people" in whole["remark"] and len(by_joints) == len(by_crops) == 6
+    assert [row["remark"] for row in by_joints if not row["predicted"]] == [NO_JOINTS] * 4
+    assert all(row["predicted"] for row in by_crops) and len(pictures(tmp_path / "each/videos/street.mp4")) == 8
 
 
 def test_methods_and_commands_share_tracks(model, videos, scenes, cast, shared, tmp_path):

@@ -15,7 +15,9 @@ from hardist.methods.registry import create_method
 from hardist.people.tracking import blazepose, video
 from hardist.people.tracking.following import Follower
 from hardist.people.tracking.settings import TrackingSettings
+from hardist.readers.poses.formats.npz import tracks_bytes
 from hardist.readers.poses.lanes import in_lanes
+from hardist.readers.poses.reading import SkeletonSettings, read_tracks
 from hardist.readers.video import VideoSettings, frame_times, read_video
 from hardist.vision.boxes import body_boxes, steady_window
 from tests.scripted_people import (
@@ -59,6 +61,11 @@ def test_two_who_meet_and_turn_back_are_told_apart_by_their_clothes():
     assert [round(hips(person)[-1], -1) for _, person in tracks.each_person()] == [90, 230]
 
 
+def test_someone_who_takes_anothers_place_does_not_hide_them():
+    scenes = (picture([Block(RED if frame < 40 else GREEN, 100)]) for frame in range(80))
+    assert spans(tracked(scenes)) == [(0, 40), (40, 80)]
+
+
 def test_two_who_touch_are_both_followed():
     tracks = tracked(picture([Block(RED, 150, height=90), Block(BLUE, 166, height=76)]) for _ in range(30))
 
@@ -92,9 +99,10 @@ def test_someone_who_steps_out_of_the_picture_is_absent_meanwhile():
 
 
 @pytest.mark.parametrize("part", [True, False], ids=["and part", "to the end"])
-def test_both_partners_keep_a_box_through_a_hug_that_outlasts_any_loss(part):
+@pytest.mark.parametrize("y", [90, 150], ids=["whole", "cut off at the knees"])
+def test_both_partners_keep_a_box_through_a_hug_that_outlasts_any_loss(part, y):
     apart = np.concatenate([np.linspace(50, 0, 25), np.zeros(60), np.linspace(0, 50 * part, 25)])
-    scenes = (picture([Block(RED, 160 - away, height=76), Block(BLUE, 160 + away, height=90)]) for away in apart)
+    scenes = (picture([Block(RED, 160 - away, y, 76), Block(BLUE, 160 + away, y, 90)]) for away in apart)
     tracks = tracked(scenes, detector=ScriptedDetector(), lost_seconds=1)
     behind = dict(tracks.each_person())["0"]
 
@@ -113,13 +121,17 @@ def test_someone_who_lies_down_keeps_a_box_and_their_number():
     assert tracks.boxes[100] == pytest.approx([120, 114, 80, 12], abs=6)
 
 
-def test_someone_too_small_for_joints_is_a_box_with_a_number():
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_someone_too_small_for_joints_is_a_box_with_a_number(tmp_path):
     path = 200 + np.arange(75)
     tracks = tracked((picture([Block(RED, 60), Block(BLUE, x, 40, 30)]) for x in path), detector=ScriptedDetector())
     large, small = (person for _, person in tracks.each_person())
 
     assert has_joints(large).all() and not has_joints(small).any() and not small.confidence.any()
-    assert len(small.frame) > 55 and middles(small) == pytest.approx(path[small.frame], abs=2)
+    assert small.frame[0] < 30 and small.frame[-1] == 74
+    assert middles(small) == pytest.approx(path[small.frame], abs=2)
+    (tmp_path / "a.npz").write_bytes(tracks_bytes(tracks))
+    assert read_tracks(str(tmp_path / "a.npz"), SkeletonSettings()).boxes.tolist() == large.boxes.tolist()
 
 
 def test_the_detector_runs_seldom_on_a_plain_scene_and_often_on_a_hard_one():

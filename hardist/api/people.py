@@ -10,6 +10,7 @@ from hardist.datasets.files import locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.loading import find_clips
 from hardist.errors import InputError
+from hardist.networks.object_detection import DETR, ObjectDetector
 from hardist.people.jobs.poses import write_poses
 from hardist.people.tracking import weights
 from hardist.people.tracking.settings import TrackingSettings
@@ -17,7 +18,7 @@ from hardist.pipeline.job import check_settings
 from hardist.pipeline.session import open_session
 from hardist.results import Table
 
-_GLANCE = 64
+_FIRST_CLIPS = 64
 
 
 def poses(
@@ -45,7 +46,7 @@ def poses(
         check_settings(job.settings, [TrackingSettings])
         weights.require_extra()
         clips = find_clips(paths_of(inputs), "video")
-        first = list(locate(clips[:_GLANCE])[0].values())
+        first = list(locate(clips[:_FIRST_CLIPS])[0].values())
         if others := [file.clip.path for file in first if kind_of(file.url, file.folder) != "video"]:
             raise InputError(f"{others[0]} holds poses already. Give videos.")
         brief = len(clips) == 1 and sum(file.size for file in first) < 2**20
@@ -53,13 +54,14 @@ def poses(
             return write_poses(session, clips, video=video)
 
 
-def fetch_weights(source: Place | None = None) -> Path:
+def fetch_weights(source: Place | None = None, *, detector: bool = False) -> Path:
     """Put the pose networks in this machine's cache, where every later job finds them.
 
     Parameters
     ----------
     source : a path or URL of a `.task` file, of the wheel of mediapipe 0.10.21, or of a folder with the networks.
         By default their publisher's address.
+    detector : whether to fetch the default detector of whole people too, from huggingface.co.
 
     Returns
     -------
@@ -69,4 +71,7 @@ def fetch_weights(source: Place | None = None) -> Path:
     --------
     >>> hardist.fetch_weights("pose_landmarker_full.task")
     """
+    if detector:
+        weights.require_extra()
+        ObjectDetector(DETR).prepare()
     return weights.find_weights("" if source is None else os.fspath(source)).folder

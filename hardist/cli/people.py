@@ -22,7 +22,8 @@ def poses(**given: Any) -> None:
 
 @click.command("fetch-weights")
 @click.argument("source", required=False)
-def fetch_weights(source: str | None) -> None:
+@click.option("--detector", is_flag=True, help="Also fetch the detector of whole people, from huggingface.co.")
+def fetch_weights(source: str | None, detector: bool) -> None:
     """Put the pose networks in this machine's cache.
 
     SOURCE is a path or URL of pose_landmarker_full.task, of the wheel of mediapipe 0.10.21, or of a folder with the
@@ -30,7 +31,7 @@ def fetch_weights(source: str | None) -> None:
     """
     from hardist.people.tracking.weights import PUBLISHED
 
-    folder = hardist.fetch_weights(source)
+    folder = hardist.fetch_weights(source, detector=detector)
     click.echo(folder)
     if not folder.name.endswith(PUBLISHED):
         digest = folder.name.rpartition("-")[2]

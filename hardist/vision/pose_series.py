@@ -10,10 +10,11 @@ def changes(values: np.ndarray) -> np.ndarray:
     return np.gradient(values, axis=0) if len(values) > 1 else np.zeros_like(values)
 
 
-def interpolated(joints: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Interpolate (frames, people, J, D) joints at fractional positions among their frames."""
-    before, after = joints[np.floor(positions).astype(int)], joints[np.ceil(positions).astype(int)]
-    return np.asarray(before + (after - before) * (positions % 1).astype(np.float32)[:, None, None, None])
+def interpolated(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Interpolate (frames, ...) values at fractional positions among their frames."""
+    before, after = values[np.floor(positions).astype(int)], values[np.ceil(positions).astype(int)]
+    shares = (positions % 1).astype(np.float32).reshape(-1, *[1] * (values.ndim - 1))
+    return np.asarray(before + (after - before) * shares)
 
 
 def resampled(poses: Arrays, positions: np.ndarray) -> Arrays:

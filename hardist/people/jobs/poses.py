@@ -72,7 +72,7 @@ def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Tabl
 
 
 def pose_names(urls: Sequence[str]) -> list[str]:
-    """Where in OUT each video's poses go. The folders below the one that all share are kept, as they may be classes.
+    """Name each video's file in OUT. The folders below the one that all share are kept, as they may be classes.
 
     Examples
     --------
@@ -98,7 +98,7 @@ def _write(task: tuple[ClipFile, str], reader: TrackReader, folder: GuardedFolde
 
 
 def _file_content(tracks: Tracks, source: str) -> bytes:
-    """Depth is only the network's guess, so it stands beside the joints, and hardist reads the file as 2D."""
+    """Encode a file of poses. Depth is only a guess, so it stands beside the joints, and the file is read as 2D."""
     arrays = as_arrays(tracks) | {"joints": tracks.joints[..., :2], "depth": tracks.joints[..., 2]}
     arrays[SOURCE] = np.asarray(source)
     np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)

@@ -75,7 +75,7 @@ def _poses_on(frames: np.ndarray, person: Tracklets, times: np.ndarray) -> np.nd
     for rows in np.split(np.arange(len(values)), np.flatnonzero(gaps > longest) + 1):
         seen = person.frame[rows]
         span = slice(*np.searchsorted(frames, [seen[0], seen[-1] + 1]))
-        filled = interpolated(values[rows, None], np.interp(frames[span], seen, np.arange(len(seen))))[:, 0]
+        filled = interpolated(values[rows], np.interp(frames[span], seen, np.arange(len(seen))))
         rate = len(filled) / (times[seen[-1] + 1] - times[seen[0]])
         poses[span] = gaussian_filter1d(filled, _SMOOTHING_SECONDS * rate, axis=0, mode="nearest")
     return poses

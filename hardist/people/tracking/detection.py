@@ -54,7 +54,7 @@ class DetectorSchedule:
     def begin_shot(self, time: float) -> None:
         self._shot_began = self._seen_in_full_at = time
         self._detected_at = self._hard_until = -np.inf
-        self._is_suspicious = self._saw_motion = False
+        self._is_suspicious = self._saw_motion = self._lacks_joints = False
         self._expects_someone = True
         self._confident = np.zeros((0, 2, 2))
         """The boxes of the last look that are worth following."""
@@ -85,6 +85,10 @@ class DetectorSchedule:
             return waited >= _SUSPICIOUS * interval
         return min(waited, now.time - self._shot_began) >= _PLAIN * interval
 
+    def is_due_at_end(self, last: Snapshot) -> bool:
+        """Tell whether the last picture needs a look, so that people without joints last until it."""
+        return self._detected_at < last.time and self._lacks_joints
+
     def detect(self, now: Snapshot) -> np.ndarray:
         """Find (n, 2, 2) boxes, the likeliest first."""
         sizes = np.ptp(self._confident, axis=1).max(axis=1).tolist()
@@ -106,7 +110,8 @@ class DetectorSchedule:
 
     def note_poses(self, now: Snapshot) -> None:
         """Take note of whether joints have now been found in every box of the last look."""
-        if len(unexplained(self._confident, now.poses)):
+        self._lacks_joints = len(unexplained(self._confident, now.poses)) > 0
+        if self._lacks_joints:
             self._hard_until = now.time + _HARD_SECONDS
 
 

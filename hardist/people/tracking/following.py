@@ -107,28 +107,16 @@ class Follower:
         last = self._past[-1]
         if last.time - self._searched_at > self._settings.search_seconds / 2:
             self._search_lightly(last, eager=False)
+        if self._schedule and self._schedule.is_due_at_end(last):
+            self._detect(last)
         if last.time > self._held_at:
             self._hold(last)
-        rows = [row for target in self._targets for row in target.rows]
         detections = [*(self._schedule.detections if self._schedule else []), *self._held]
-        joints = np.full((len(rows) + len(detections), len(self._settings.joint_names), 3), np.nan, np.float32)
-        visibility = np.zeros(joints.shape[:2], np.float32)
-        for number, (_, pose, _) in enumerate(rows):
-            joints[number, :, :2] = pose.joints
-            joints[number, :, 2] = 0 if pose.depth is None else pose.depth
-            visibility[number] = pose.visibility
-        tracklet = np.repeat(np.arange(len(self._targets)), [len(target.rows) for target in self._targets])
-        found = [*((row.frame, row.pose.box, row.pose.score, row.colours) for row in rows), *detections]
-        frame, boxes, score, colours = zip(*found, strict=True) if found else [()] * 4
-        scale = displayed[0] / last.picture.shape[1]
-        return Tracklets(
-            frame=np.array(frame, np.int32),
-            tracklet=np.append(tracklet, np.full(len(detections), -1)).astype(np.int32),
-            boxes=scale * np.array(boxes, np.float32).reshape(-1, 2, 2),
-            joints=scale * joints,
-            visibility=visibility,
-            score=np.array(score, np.float32),
-            colours=np.array(colours, np.float32).reshape(-1, appearance.PARTS, 3),
+        return _as_tracklets(
+            self._targets,
+            detections,
+            len(self._settings.joint_names),
+            scale=displayed[0] / last.picture.shape[1],
             detected=np.array(self._schedule.frames if self._schedule else [], np.int32),
             cuts=np.array(self._cuts, np.int32),
             picture=np.array(displayed, np.int32),
@@ -311,6 +299,31 @@ class Follower:
                 break
             target.add(past, earlier)
         return target.rows[:0:-1]
+
+
+def _as_tracklets(
+    targets: Sequence[Target], detections: Sequence[Detection], joint_count: int, *, scale: float, **video: np.ndarray
+) -> Tracklets:
+    """Stack the poses of the targets, and then the boxes without joints."""
+    rows = [row for target in targets for row in target.rows]
+    found = [*(Detection(row.frame, row.pose.box, row.pose.score, row.colours) for row in rows), *detections]
+    joints = np.full((len(found), joint_count, 3), np.nan, np.float32)
+    visibility = np.zeros(joints.shape[:2], np.float32)
+    for number, (_, pose, _) in enumerate(rows):
+        joints[number, :, :2] = pose.joints
+        joints[number, :, 2] = 0 if pose.depth is None else pose.depth
+        visibility[number] = pose.visibility
+    lengths = [*(len(target.rows) for target in targets), len(detections)]
+    return Tracklets(
+        frame=np.array([detection.frame for detection in found], np.int32),
+        tracklet=np.repeat(np.array([*range(len(targets)), -1], np.int32), lengths),
+        boxes=scale * np.array([detection.box for detection in found], np.float32).reshape(-1, 2, 2),
+        joints=scale * joints,
+        visibility=visibility,
+        score=np.array([detection.score for detection in found], np.float32),
+        colours=np.array([detection.colours for detection in found], np.float32).reshape(-1, appearance.PARTS, 3),
+        **video,
+    )
 
 
 def _near(region: Region, poses: Sequence[Pose]) -> list[Pose]:

@@ -35,7 +35,7 @@ _ATTACH_SECONDS = 0.6
 _HELD_IOU = 0.2
 """From this IoU with a pose or a box of the detector, a box of the foreground is not needed."""
 _DUPLICATE_IOU, _DUPLICATE_COVERAGE = 0.5, 0.8
-"""From either, a box is a second sighting of someone, or of a part of them."""
+"""From either, a box is a duplicate of someone's, or shows a part of them."""
 
 
 def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) -> tuple[Tracklets, list[np.ndarray]]:

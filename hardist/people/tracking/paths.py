@@ -1,4 +1,4 @@
-"""Where people are in every frame, between their sightings and while they are occluded."""
+"""Where people are in every frame, between their detections and while they are occluded."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from hardist.vision.pose_series import interpolated
 
 _CENTRE_SECONDS, _SIZE_SECONDS = 0.12, 0.25
 """Over how long a box is smoothed. Its size swings with every step, and its centre must keep up with a fall."""
-_AWAY_SECONDS = 1.0
-"""Someone who is lost for longer at the edge of the picture has left it."""
+_AWAY_SECONDS, _EDGE = 1.0, 0.55
+"""Someone who is lost for longer, within this share of their size of the picture's edge, has left the picture."""
 _OCCLUDED = 0.25
 """The share of a box that another person's must cover to count as hiding it."""
 _LONGEST_OCCLUSION = 10
@@ -32,11 +32,13 @@ def path_through(found: Tracklets, rows: np.ndarray, times: np.ndarray) -> Path:
     seen, boxes = found.frame[rows], found.boxes[rows]
     frame = np.arange(seen[0], seen[-1] + 1)
     rate = len(frame) / (times[seen[-1] + 1] - times[seen[0]])
-    filled = interpolated(boxes[:, None], np.interp(frame, seen, np.arange(len(seen))))[:, 0]
+    filled = interpolated(boxes, np.interp(frame, seen, np.arange(len(seen))))
     centre = gaussian_filter1d(filled.mean(axis=1), _CENTRE_SECONDS * rate, axis=0, mode="nearest")
     size = gaussian_filter1d(filled[:, 1] - filled[:, 0], _SIZE_SECONDS * rate, axis=0, mode="nearest")
 
-    at_edge = ((boxes[:, 0] <= 1) | (boxes[:, 1] >= found.picture - 1)).any(axis=1)
+    # A close-up touches the edge too, but someone who leaves does not reach far into the picture.
+    reach = np.minimum(boxes[:, 1], found.picture - boxes[:, 0]).min(axis=1)
+    at_edge = reach < _EDGE * np.median(size.max(axis=1))
     leaves = np.append(at_edge[:-1] & at_edge[1:] & (np.diff(times[seen]) > _AWAY_SECONDS), False)
     last_seen = np.searchsorted(seen, frame, "right") - 1
     present = (seen[last_seen] == frame) | ~leaves[last_seen]
@@ -61,12 +63,17 @@ class Crowd:
         return self._person[rows], self._boxes[rows]
 
     def occluded_until(self, person: int, direction: int = 1) -> int:
-        """Find the last frame after a path, or with -1 the first before it, in which others hide where it ends."""
+        """Find the last frame after a path, or with -1 the first before it, in which others hide where it ends.
+
+        They must have been there with the person. Whoever only comes in their place may be the same person.
+        """
         end = -1 if direction > 0 else 0
         frame, box = int(self.paths[person].frame[end]), self.paths[person].boxes[end]
         limit, since = self._shot_limit(frame, direction), self._times[frame]
+        companions = self.at(frame)[0]
         while frame != limit and abs(self._times[frame] - since) < _LONGEST_OCCLUSION:
-            if not self._is_occluded(person, frame + direction, box):
+            present, boxes = self.at(frame + direction)
+            if not (coverage(box, boxes[np.isin(present, companions)]) >= _OCCLUDED).any():
                 break
             frame += direction
         return frame
@@ -74,7 +81,7 @@ class Crowd:
     def extended(self, person: int) -> Path:
         """Extend a path to the start or the end of its shot, if the person is occluded for all of that time.
 
-        Only someone who was once seen apart counts. Any other may be a second sighting of the one in front.
+        Only someone who was once seen apart counts. Any other may be a duplicate of the one in front.
         """
         frame, boxes = self.paths[person]
         first, last = self.occluded_until(person, -1), self.occluded_until(person, 1)

@@ -52,7 +52,9 @@ class TrackingSettings(Section):
     digest: str = Field(
         default="", pattern=r"^[0-9a-f]*$", description="What those networks must be. A saved model holds its own."
     )
-    precision: Precision = Field(default="auto", description="`auto` is bfloat16 on processors that have it.")
+    precision: Precision = Field(
+        default="auto", description="`auto` is bfloat16 on processors that have it, and int8 for DETR on x86."
+    )
     fps: float = Field(
         default=30,
         gt=0,
@@ -60,13 +62,13 @@ class TrackingSettings(Section):
         description="Of a faster video about so many frames a second are looked at, and the rest interpolated.",
     )
     short_side: int = Field(default=1080, ge=64, description="Frames are shrunk to it before people are looked for.")
-    search_seconds: float = Field(default=0.5, gt=0, le=60, description="The time between searches for new people.")
+    search_seconds: float = Field(default=0.5, gt=0, le=60, description="The time between light searches for people.")
     smallest: float = Field(
         default=0.12,
         gt=0,
         le=1,
-        description="The height, as a share of the picture's short side, down to which people who stand still are "
-        "looked for. Smaller ones are found when they move.",
+        description="The height, as a share of the picture's short side, down to which the light search looks for "
+        "people who stand still.",
     )
     most_people: int = Field(
         default=12, ge=1, le=100, description="For how many people at one time joints are found. The others keep a box."

@@ -59,7 +59,7 @@ def require_extra() -> None:
 
 
 def find_weights(source: str = "", digest: str = "") -> Weights:
-    """The networks, from the machine's cache if they are there, and otherwise put there.
+    """Find the networks in the machine's cache, and put them there if they are not.
 
     Parameters
     ----------
@@ -98,7 +98,7 @@ def find_weights(source: str = "", digest: str = "") -> Weights:
 
 
 def digest_of(source: str) -> str:
-    """That of the networks at a path or URL. A process reads them once, unless a local file changes."""
+    """Compute the digest of the networks at a path or URL. They are read once, unless a local file changes."""
     url = storage.absolute(source)
     return _digest_of(url, storage.file_info(url) if storage.is_local(url) else None)
 
@@ -114,7 +114,7 @@ def _write(networks: dict[str, bytes], folder: Path) -> None:
 
 
 def _read(source: str) -> tuple[dict[str, bytes], str]:
-    """Each network's bytes by name, and their digest."""
+    """Read each network's bytes by name, and compute their digest."""
     url, shown = storage.absolute(source), storage.public(source)
     try:
         with TemporaryDirectory() as scratch, storage.using(storage.current_access().impatient()):
@@ -134,7 +134,7 @@ def _read(source: str) -> tuple[dict[str, bytes], str]:
 
 
 def _local_files(url: str, scratch: Path) -> list[Path]:
-    """The file at `url`, or those in its folder that may hold a network. Remote ones are copied to `scratch`."""
+    """List the file at `url`, or those in its folder that may hold a network. Remote ones go to `scratch`."""
     if url.startswith(("http://", "https://")) or storage.file_info(url):
         urls = [url]
     else:
