@@ -37,9 +37,9 @@ from hardist.store.models import Model, load_model
 T = TypeVar("T")
 
 _CLIPS_AT_ONCE = 1024
-"""The client looks for the files and the features of so many clips at a time."""
+"""The client looks for the files and the features of this many clips at a time."""
 _FIRST_CLIPS = 256
-"""So many clips are looked at before a session is opened, for their kind and the size of the job."""
+"""This many clips are looked at before a session is opened, for their kind and the size of the job."""
 
 Task = Sequence[tuple[ClipFile, FeatureHandle]]
 
@@ -68,14 +68,14 @@ class _Done(NamedTuple):
 
 
 def load_job_model(job: Job, place: str) -> Model:
-    """A saved model under the job's settings."""
+    """Load a saved model under the job's settings."""
     model = load_model(storage.absolute(place), job.settings.sections)
     check_settings(job.settings, model.method.sections)
     return model
 
 
 def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
-    """The clips in files, folders and manifests. A folder gives those of the first of the kinds that it holds."""
+    """Find the clips in files, folders and manifests. A folder gives those of the first of the kinds that it holds."""
     refusals = []
     for kind in kinds:
         try:
@@ -86,14 +86,14 @@ def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
 
 
 def find_model_inputs(model: Model, places: Sequence[str]) -> Sequence[Clip]:
-    """Many clips wait on disk, so that the client's memory does not grow with them."""
+    """Find the clips for a model. A long list is spooled to disk, so that the client's memory does not grow with it."""
     clips = find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
     pieces: Sequence[Any] = batches(clips, _CLIPS_AT_ONCE)
     return clips if len(pieces) <= 1 else cast(Sequence[Clip], SpooledRows(pieces))
 
 
 def for_files(model: Model, files: Sequence[ClipFile]) -> Model:
-    """The model with the source that these files need."""
+    """Return the model with the source that these files need."""
     first_of_kind = {kind_of(file.url, file.folder): file.clip.path for file in reversed(files)}
     method = model.method
     for kind, path in first_of_kind.items():
@@ -112,11 +112,12 @@ def for_files(model: Model, files: Sequence[ClipFile]) -> Model:
 def open_model_session(
     job: Job, model: Model, clips: Sequence[Clip], out: str | None, cluster: Cluster, progress: Progress
 ) -> Iterator[tuple[Session, Model]]:
-    """A session in which to use a model on these clips, and the model as they need it."""
+    """Open a session in which to use a model on these clips. Yield it with the model, adapted to their kind."""
     first = list(locate(clips[:_FIRST_CLIPS])[0].values())
     model = for_files(model, first)
     are_all = len(clips) <= _FIRST_CLIPS
-    small, brief = are_all and is_small_job(first), are_all and are_few(first)
+    small = are_all and is_small_job(first)
+    brief = are_all and are_few(first)
     with open_session(job, out, cluster, progress, first, small=small, brief=brief) as session:
         yield session, model
 
@@ -130,7 +131,7 @@ def map_features(
     *shared: Any,
     stage: str,
 ) -> Iterator[tuple[list[ClipFile], T]]:
-    """`function(task, *shared)` on the workers, for the clips in order, each result with the files that it is about.
+    """Call `function(task, *shared)` on the workers for the clips in order. Yield each result with its files.
 
     The function gives the failures among its task's clips, and a result for the others. All failures are recorded in
     the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
@@ -158,7 +159,7 @@ def map_features(
             session.progress.failures += missing
             progress.advance(len(missing))
             for cut in cut_tasks(files, among=len(clips), later=max(len(clips) - start - _CLIPS_AT_ONCE, 0)):
-                under_way.extend(_turns(files[cut]))
+                under_way.extend(_memory_batches(files[cut]))
                 yield handles[cut]
 
     session.record_failures(failures)
@@ -176,23 +177,27 @@ def map_features(
     counts.update(failed=len(absent) + len(failures))
 
 
-def _turns(files: Sequence[ClipFile]) -> list[Sequence[ClipFile]]:
-    """A task's clips, as they are in memory together. Those that share a pass may be hours long, so take turns."""
+def _memory_batches(files: Sequence[ClipFile]) -> list[Sequence[ClipFile]]:
+    """Split a task's clips into batches that fit in memory. Those that share a pass may be hours long, so go singly."""
     return [[file] for file in files] if share_a_pass(files) else [files]
 
 
 def _with_features(
     handles: Sequence[Any], function: Callable[..., tuple[list[Failure], Any]], *shared: Any
 ) -> list[_Done]:
-    """One task of `map_features`: what is not stored is extracted, and stored, on the way."""
-    first, files = handles[0], [handle.file for handle in handles]
+    """Run one task of `map_features`. Features that are not stored are extracted, and stored, on the way."""
+    first = handles[0]
+    files = [handle.file for handle in handles]
     if isinstance(first, StoredFeatures):
         outcomes = load_or_extract_in_turn(handles) if share_a_pass(files) else iter(load_or_extract(handles))
     else:
         results = extract_files(files, first.method.inputs.values(), first.timeout)
-        fused = (r if isinstance(r, Failure) else first.method.fused(one.features for one in r) for r in results)
+        fused = (
+            result if isinstance(result, Failure) else first.method.fused(extracted.features for extracted in result)
+            for result in results
+        )
         outcomes = ((outcome, True) for outcome in fused)
-    return [_done(turn, list(islice(outcomes, len(turn))), function, *shared) for turn in _turns(files)]
+    return [_done(batch, list(islice(outcomes, len(batch))), function, *shared) for batch in _memory_batches(files)]
 
 
 def _done(
@@ -202,26 +207,33 @@ def _done(
     *shared: Any,
 ) -> _Done:
     unread = [outcome for outcome, _ in outcomes if isinstance(outcome, Failure)]
-    read = [(file, own, new) for file, (own, new) in zip(files, outcomes, strict=True) if not isinstance(own, Failure)]
-    failed, result = function([(file, LoadedFeatures(own)) for file, own, _ in read], *shared) if read else ([], None)
-    extracted = sum(new for *_, new in read)
+    read = [
+        (file, features, is_new)
+        for file, (features, is_new) in zip(files, outcomes, strict=True)
+        if not isinstance(features, Failure)
+    ]
+    failed, result = (
+        function([(file, LoadedFeatures(features)) for file, features, _ in read], *shared) if read else ([], None)
+    )
+    extracted = sum(is_new for *_, is_new in read)
     return _Done(unread + failed, result, extracted, len(read) - extracted)
 
 
 def apply_model(session: Session, model: Model, clips: Sequence[Clip], counts: Counter[str]) -> Iterator[Answers]:
-    """The model's answers for the clips that can be read, in order. See `map_features` for the others."""
+    """Yield the model's answers for the clips that can be read, in order. See `map_features` for the others."""
     shared = model.method.head, session.pool.share(model.state)
     for files, scored in map_features(session, model.method, clips, counts, score_task, *shared, stage="predict"):
         yield answers_of(model, files, scored)
 
 
 def score_task(task: Task, head: Head, state: Arrays) -> tuple[list[Failure], list[ScoredBatch]]:
-    """The clips that failed, and the scores of the others. They are scored together unless one of them fails."""
+    """Score a task's clips together or, if one fails, one by one. Return the failures and the others' scores."""
     together = caught(_score, [handle for _, handle in task], head, state)
     if not isinstance(together, ClipError):
         return [], [together]
     alone = [attempt(file, _score, [handle], head, state) for file, handle in task]
-    return [one for one in alone if isinstance(one, Failure)], [one for one in alone if not isinstance(one, Failure)]
+    failures = [outcome for outcome in alone if isinstance(outcome, Failure)]
+    return failures, [outcome for outcome in alone if not isinstance(outcome, Failure)]
 
 
 def answers_of(model: Model, files: list[ClipFile], scored: Sequence[ScoredBatch]) -> Answers:

@@ -42,7 +42,8 @@ class _Probed(NamedTuple):
 
 def check(session: Session, found: Survey) -> CheckResult:
     """Read every clip as each method would, and plan the folds."""
-    job, dataset = session.job, found.dataset
+    job = session.job
+    dataset = found.dataset
     result = _overview(found)
     try:
         are_recordings = job.task == "segment" and not joining(found)
@@ -75,11 +76,12 @@ def _overview(found: Survey) -> CheckResult:
     counts = Counter(label for clip in clips for label in clip.labels)
     groups = {clip.group for clip in clips} - {None}
     megabytes = sum({file.url: file.size for file in found.files}.values()) / 1e6
-    what, counted = f"{len(clips)} {found.kind} clips", "Clips"
+    what = f"{len(clips)} {found.kind} clips"
+    counted = "Clips"
     if found.dataset.task == "segment" and any(clip.stretch != WHOLE for clip in clips):
         what = f"{counts.total()} bouts in {len({clip.url for clip in clips})} {found.kind} recordings"
         counted = "Bouts"
-    classes = f"{len(counts)} class{'es' * (len(counts) != 1)}"
+    classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
     return CheckResult(
         f"{what} ({megabytes:.1f} MB) in {classes}{f' and {len(groups)} groups' if groups else ''}, "
         f"for {', '.join(entry.label for entry in found.entries)}.",
@@ -91,8 +93,10 @@ def _overview(found: Survey) -> CheckResult:
 
 def _read_all(session: Session, found: Survey, timed: bool) -> tuple[list[Failure], dict[str, str], dict[str, Clock]]:
     """Read every clip. Returns those that failed, what the files were taken to be and, if `timed`, their clocks."""
-    files, sources = found.files, _sources(found)
-    unreadable, probed = [], []
+    files = found.files
+    sources = _sources(found)
+    unreadable = []
+    probed = []
     with session.progress.stage("open", len(files), "clips") as stage:
         outcomes = map_clips(session.pool, _probe, files, sources, timed, session.timeout)
         for file, outcome in zip(files, outcomes, strict=True):
@@ -113,12 +117,13 @@ def _read_all(session: Session, found: Survey, timed: bool) -> tuple[list[Failur
 
 
 def _sources(found: Survey) -> list[Source]:
-    """Every method's reader, once. Finding people in a video is long work, so that video is only decoded."""
+    """List every method's source, once. Finding people in a video is long work, so that video is only decoded."""
     sources: list[Source] = []
-    for source in (own.source for entry in found.entries for own in entry.method.inputs.values()):
+    for source in (method_input.source for entry in found.entries for method_input in entry.method.inputs.values()):
         is_derived = found.kind == "video" and not isinstance(source, VideoSource)
         reader = VideoSource(VideoSettings.model_validate({"short_side": 0})) if is_derived else source
-        sources += [] if reader in sources else [reader]
+        if reader not in sources:
+            sources.append(reader)
     return sources
 
 

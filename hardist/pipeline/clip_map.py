@@ -1,4 +1,4 @@
-"""The one way to do something for every clip: on the workers, in tasks cut by the data, one clip's error its own."""
+"""The one way to do something for every clip: on the workers, in tasks cut by the data, with errors kept per clip."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -21,7 +21,7 @@ class _Cost(NamedTuple):
     seconds_a_file: float
     bytes_a_second: float
     fewest_tasks: int
-    """The guess can be far too low, so a job is cut into at least so many tasks, if it has the clips."""
+    """The guess can be far too low, so a job is cut into at least this many tasks, if it has the clips."""
 
 
 _VIDEO, _POSES = _Cost(0.005, 2e6, 128), _Cost(0.001, 20e6, 16)
@@ -33,7 +33,7 @@ _MOST_CLIPS = 256
 
 
 def map_clips(pool: Pool, function: Callable[..., T], files: Sequence[ClipFile], *shared: Any) -> Iterator[T | Failure]:
-    """For each file in order, `function(file, *shared)` or the reason why it failed."""
+    """Yield, for each file in order, `function(file, *shared)` or the reason why it failed."""
     for outcomes in pool.stream(_attempt_each, (files[task] for task in cut_tasks(files)), function, *shared):
         yield from outcomes
 
@@ -41,27 +41,38 @@ def map_clips(pool: Pool, function: Callable[..., T], files: Sequence[ClipFile],
 def map_files(
     pool: Pool, files: Sequence[ClipFile], timeout: float | None, function: Callable[..., T], *arguments: Any
 ) -> Iterator[T | Failure]:
-    """`map_clips` with `read_guarded`, at a fraction of its cost for each small file."""
+    """Do `map_clips` with `read_guarded`, at a fraction of its cost for each small file."""
     for outcomes in pool.stream(_read_task, (files[task] for task in cut_tasks(files)), timeout, function, *arguments):
         yield from outcomes
 
 
 def cut_tasks(files: Sequence[ClipFile], among: int = 0, later: int = 0) -> Iterator[slice]:
-    """Runs of files that are each worth about one task. They may be `among` more, of which some come `later`."""
+    """Cut files into slices that are each worth about one task.
+
+    They may be `among` more, of which some come `later`.
+    """
     costs = [_VIDEO if storage.basename(f.url).lower().endswith(tuple(VIDEO_SUFFIXES)) else _POSES for f in files]
     seconds = [cost.seconds_a_file + file.size / cost.bytes_a_second for file, cost in zip(files, costs, strict=True)]
-    left = sum(seconds) * (1 + later / max(len(files), 1))
-    start, load = 0, 0.0
-    for end, (cost, own) in enumerate(zip(costs, seconds, strict=True), 1):
-        load += own
+    seconds_left = sum(seconds) * (1 + later / max(len(files), 1))
+    start = 0
+    task_seconds = 0.0
+    for end, (cost, file_seconds) in enumerate(zip(costs, seconds, strict=True), 1):
+        task_seconds += file_seconds
         if share_a_pass(files[end - 1 : end + 1]):
             continue
-        most = min((among or len(files)) // cost.fewest_tasks, _MOST_CLIPS)
+        most_clips = min((among or len(files)) // cost.fewest_tasks, _MOST_CLIPS)
         # Stretches that share a pass have a task to themselves.
         apart = share_a_pass(files[max(end - 2, start) : end]) or share_a_pass(files[end : end + 2])
-        if apart or load >= min(max(left / _TAPER, _SHORTEST), _LONGEST) or end - start >= most or end == len(files):
+        if (
+            apart
+            or task_seconds >= min(max(seconds_left / _TAPER, _SHORTEST), _LONGEST)
+            or end - start >= most_clips
+            or end == len(files)
+        ):
             yield slice(start, end)
-            start, load, left = end, 0.0, left - load
+            start = end
+            seconds_left -= task_seconds
+            task_seconds = 0.0
 
 
 def attempt(file: ClipFile, function: Callable[..., T], *arguments: Any) -> T | Failure:
@@ -80,7 +91,7 @@ def caught(function: Callable[..., T], *arguments: Any) -> T | ClipError:
 
 
 def read_guarded(file: ClipFile, timeout: float | None, function: Callable[..., T], *arguments: Any) -> T:
-    """`function(local path, *arguments)`. With a `timeout`, a crash or a hang of its decoder is a `ClipError`."""
+    """Call `function(local path, *arguments)`. With a `timeout`, a crash or a hang of its decoder is a `ClipError`."""
     return isolated(timeout, function, local_path(file), *arguments)
 
 
@@ -91,11 +102,16 @@ def read_each_guarded(
     *arguments: Any,
     about: Callable[[ClipFile], Any] = lambda file: file.clip,
 ) -> Iterator[T | Failure]:
-    """`read_guarded` for one task's files. `generate(items, *arguments)` yields for each (local path, `about` it)."""
-    paths, items = list(local_paths(files)), []
+    """Do `read_guarded` for one task's files.
+
+    `generate(items, *arguments)` must yield once for each item, which is (local path, `about(file)`).
+    """
+    paths = list(local_paths(files))
+    items = []
     for position, (path, file) in enumerate(zip(paths, files, strict=True)):
         if isinstance(path, str):
-            if isinstance(known := caught(about, file), ClipError):
+            known = caught(about, file)
+            if isinstance(known, ClipError):
                 paths[position] = known
             else:
                 items.append((path, known))

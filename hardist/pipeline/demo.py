@@ -14,7 +14,7 @@ NEW_RECORDINGS = "new"
 
 
 def demo_data(out: str, kind: Kind, task: str, progress: Progress) -> Path:
-    """The manifest of a data set inside OUT, which is drawn unless it is there."""
+    """Draw a data set inside OUT, unless it is there already, and return its manifest."""
     if not storage.is_local(out):
         raise InputError("The demo draws its data on this machine. Give --out a local folder.")
     mark(out)

@@ -79,7 +79,7 @@ class ClassMatch:
 
 def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
     """Score a model on every clip of a data set, whatever its split, and write what a run writes but for models."""
-    known = [*model.card.classes, *[BACKGROUND_NAME] * model.card.background]
+    known = [*model.card.classes, BACKGROUND_NAME] if model.card.background else list(model.card.classes)
     match = ClassMatch.of(dataset.clips, known)
     in_both_units, _ = locate([clip for clip in dataset.clips if clip.stretch.seconds])
     check_units_agree(session, list(in_both_units.values()), model.method.settings)
@@ -92,19 +92,21 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
     predictions = Predictions.concatenated([some_answers.predictions for some_answers in answers])
 
     # A class that the model lacks has a column of its own, which is never chosen.
-    scores, wider = predictions.scores, [(0, 0), (0, len(match.unknown))]
+    scores = predictions.scores
+    padding = [(0, 0), (0, len(match.unknown))]
     groups, notes = _groups(session, dataset, files, model)
     truth = _truth(files, groups, match.classes, match.spelling, model)
-    predicted = np.pad(predictions.chosen, wider)
+    predicted = np.pad(predictions.chosen, padding)
     assessment = Assessment(
         truth,
-        np.pad(scores, wider, constant_values=-np.inf),
+        np.pad(scores, padding, constant_values=-np.inf),
         fold_names=[EVALUATED_FOLD],
         answered=predictions.answered,
         predicted=predicted,
-        probabilities=np.pad(predictions.probabilities, wider),
+        probabilities=np.pad(predictions.probabilities, padding),
     )
-    label, figures = model.method.name, assessment.figures()
+    label = model.method.name
+    figures = assessment.figures()
     write_predictions(session, clips, known, {label: (assessment, scores)})
     caveats = overlap_caveats(session, model.provenance, files)
     caveats += unchanged_label_caveats(dataset, files, (predicted == truth.targets).all(axis=1).tolist())
@@ -123,7 +125,7 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
         measures=assessment.measures,
         figures=figures,
         clips=counts,
-        classes={name: own["clips"] for name, own in figures["classes"].items()},
+        classes={name: class_figures["clips"] for name, class_figures in figures["classes"].items()},
         pictures=pictures,
         notes=[*dataset.notes, *notes],
         caveats=caveats,
@@ -133,7 +135,7 @@ def evaluate(session: Session, model: Model, dataset: Dataset, data: str) -> Run
 def _groups(
     session: Session, dataset: Dataset, files: Sequence[ClipFile], model: Model
 ) -> tuple[np.ndarray, list[str]]:
-    """Each clip's group, as a run would take it, and notes on what the interval rests on."""
+    """Find each clip's group as a run would. Also return notes on what the interval rests on."""
     found = Survey(replace(dataset, folds=[]), dict(enumerate(files)), [], model.method.kind, [])
     grouping = group_related(found, session.pool, session.checkpoints(), session.timeout)
     notes = ["Every clip is scored, whatever its split or fold."] if dataset.folds else []

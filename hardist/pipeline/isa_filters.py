@@ -9,7 +9,7 @@ from hardist.pipeline.tables import write_job_metrics
 
 
 def learn_filters(session: Session, found: Survey) -> str:
-    """Returns their URL."""
+    """Learn the filters, save them in OUT and return their URL."""
     method = found.entries[0].method
     assert isinstance(method.head, IsaHead)
     extraction = extract(session, found.files, [method], found.missing)

@@ -60,7 +60,7 @@ class Variant:
 class Job:
     dataset: str | None
     task: str | None
-    """None until the data settle it, unless the user chose one."""
+    """None until it is inferred from the data, unless the user chose one."""
     variants: list[Variant]
     swept: bool
     from_file: Mapping[str, Any] = field(repr=False)
@@ -84,12 +84,12 @@ class Job:
         return self.kinds[0] if len(self.kinds) == 1 else None
 
     def unused(self, entries: Iterable[Entry]) -> list[str]:
-        """The sections that the user set and that none of these entries reads."""
+        """List the sections that the user set and that none of these entries reads."""
         used = _by_name(kind for entry in entries for kind in entry.method.sections)
         return [name for name in self.settings.sections if name not in used]
 
     def entries(self, kind: Kind, facts: Mapping[str, Any]) -> list[Entry]:
-        """`facts` are the data set's own settings."""
+        """Create an entry for each variant. `facts` are the data set's own settings."""
         entries = []
         for variant in self.variants:
             settings = (
@@ -111,7 +111,7 @@ def read_job(
     dataset: str | None = None,
     task: str | None = None,
 ) -> Job:
-    """The job in a TOML file, if there is one, with the other arguments on top."""
+    """Read the job in a TOML file, if there is one, with the other arguments on top."""
     overrides = dict(settings or {})
     content = {}
     if file is not None:
@@ -119,15 +119,16 @@ def read_job(
             content = {key.lower(): value for key, value in _read_toml(storage.absolute(file)).items()}
     named = {key: _text(content, key, file) for key in ("method", "dataset", "task")}
     paper = read_paper(content.pop("paper", None), file)
-    variants = _variants(content.pop("variant", []), sweep := content.pop("sweep", {}), method or named["method"], file)
+    sweep = content.pop("sweep", {})
+    variants = _variants(content.pop("variant", []), sweep, method or named["method"], file)
     task = (task or named["task"] or "").lower() or None
     if task and task not in TASKS:
         raise InputError(f"Unknown task {task!r}. {suggest(task, TASKS)}")
     access = _access(flatten(content), flatten(overrides))
     from_file, overrides = ({k: v for k, v in flatten(s).items() if not _is_storage(k)} for s in (content, overrides))
     for variant in variants:
-        own = Settings().updated(variant.settings)
-        if own.updated(overrides).updated(variant.settings) != own.updated(overrides):
+        varied = Settings().updated(variant.settings)
+        if varied.updated(overrides).updated(variant.settings) != varied.updated(overrides):
             raise InputError(f"--set changes what {file} varies in {variant.label!r}. Change it in the file.")
     return Job(dataset or named["dataset"], task, variants, bool(sweep), from_file, overrides, access, paper)
 
@@ -150,7 +151,7 @@ def all_sections() -> dict[str, type[Section]]:
 
 
 def _by_name(sections: Iterable[type[Section]]) -> dict[str, type[Section]]:
-    """These sections, and those that every job has."""
+    """Key by name these sections, and those that every job has."""
     common: list[type[Section]] = [RunSettings, ClusterSettings, TimelineSettings]
     return {kind.section: kind for kind in [*common, *sections]}
 
@@ -202,7 +203,7 @@ def _is_storage(key: str) -> bool:
 
 
 def _access(*layers: Mapping[str, Any]) -> storage.Access:
-    """`storage.*` goes to fsspec as it is, and into no `Settings`, so that credentials cannot reach an output."""
+    """Collect `storage.*` for fsspec. It goes into no `Settings`, so that credentials cannot reach an output."""
     options: dict[str, Any] = {}
     settings = Settings()
     for key, value in (item for layer in layers for item in layer.items()):

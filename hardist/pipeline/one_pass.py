@@ -12,7 +12,7 @@ _SEEKABLE = {".3g2", ".3gp", ".m4v", ".mkv", ".mov", ".mp4", ".qt", ".webm"}
 
 
 def share_a_pass(files: Sequence[ClipFile]) -> bool:
-    """Whether these are several stretches of one video that cannot seek."""
+    """Tell whether these are several stretches of one video that cannot seek."""
     if len(files) < 2 or any(f.url != files[0].url or f.clip.stretch == WHOLE or f.clip.person for f in files):
         return False
     return storage.basename(files[0].url).lower().endswith(tuple(VIDEO_SUFFIXES - _SEEKABLE))

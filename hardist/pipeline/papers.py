@@ -17,12 +17,12 @@ class Paper(BaseModel):
     """By the name of the variant or method."""
 
     def figures(self, label: str) -> dict[str, float]:
-        """What an entry gains in metrics.json."""
-        own = [figure for name, figure in self.percent.items() if name.casefold() == label.casefold()]
-        return {"published": round(own[0] / 100, 8)} if own else {}
+        """Return what an entry gains in metrics.json."""
+        published = [figure for name, figure in self.percent.items() if name.casefold() == label.casefold()]
+        return {"published": round(published[0] / 100, 8)} if published else {}
 
     def notes(self, labels: Iterable[str]) -> list[str]:
-        """A sentence for each figure that belongs to none of a run's entries."""
+        """Write a sentence for each figure that belongs to none of a run's entries."""
         known = {label.casefold() for label in labels}
         strays = [name for name in self.percent if name.casefold() not in known]
         return [f"[paper] has a figure for {name!r}, and no method or variant has that name." for name in strays]

@@ -21,7 +21,8 @@ NO_JOINTS = "someone is seen, but no joints were found"
 
 
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
-    layout, counts = PredictionColumns(model.card.classes, clips, people_used(model)), Counter[str]()
+    layout = PredictionColumns(model.card.classes, clips, people_used(model))
+    counts = Counter[str]()
     page = predict_page(session)
 
     def pieces() -> Iterator[list[list[Any]]]:
@@ -47,19 +48,21 @@ def predict_page(session: Session) -> "PredictPage | None":
 
 
 def people_used(model: Model) -> int | None:
-    """How many people of a clip the model takes. None if it takes no poses."""
+    """Return how many people of a clip the model takes, or None if it takes no poses."""
     return (model.method.settings[SkeletonSettings].people or 1) if SkeletonSettings in model.method.sections else None
 
 
 class PredictionColumns:
-    """The columns of `predict` for these classes and clips. A model that takes so many `people` adds a remark."""
+    """The columns of `predict` for these classes and clips. A model that takes a number of `people` adds a remark."""
 
     def __init__(self, classes: Sequence[str], clips: Sequence[Clip], people: int | None = None) -> None:
         self._people = people
-        self._classes, self._clip_columns = len(classes), ClipColumns(clips)
+        self._classes = len(classes)
+        self._clip_columns = ClipColumns(clips)
         scores = [f"score:{name}" for name in classes]
         self.names = ["path", "predicted", *scores, "probability", *self._clip_columns.names, "familiar"]
-        self.names += ["remark"] * bool(people)
+        if people:
+            self.names.append("remark")
 
     def rows(
         self, clips: Sequence[Clip], predictions: Predictions, people: Sequence[int | None] = ()
@@ -75,7 +78,7 @@ class PredictionColumns:
         return rows
 
     def unanswered(self, clip: Clip) -> list[Any]:
-        """The row of a clip that the model was not shown, without the remark."""
+        """Make the row of a clip that the model was not shown, without the remark."""
         return [clip.path, "", *[None] * self._classes, None, *self._clip_columns.cells(clip), None]
 
     def _remark(self, shown: int | None, answered: bool) -> str:

@@ -90,8 +90,9 @@ class Progress:
 
     @contextmanager
     def _lines(self, stage: Stage) -> Iterator[None]:
-        """Lines come from a thread of their own, so that a stage of long tasks is not silent."""
-        ended, details = threading.Event(), [""]
+        """Log the stage's progress from a thread of its own, so that a stage of long tasks is not silent."""
+        ended = threading.Event()
+        details = [""]
 
         def line(detail: str) -> None:
             count = f"{stage.done} of {stage.total} {stage.unit}, " if stage.unit != "steps" else ""

@@ -80,7 +80,8 @@ def is_new_to(session: Session, trained_on: Arrays, files: Sequence[ClipFile]) -
     """Mark the files of which a model surely met neither the footage nor the group."""
     if not trained_on:
         return np.zeros(len(files), bool)
-    met, groups = {url for url, _, _ in _met_files(session, trained_on, files)}, _met_groups(trained_on, files)
+    met = {url for url, _, _ in _met_files(session, trained_on, files)}
+    groups = _met_groups(trained_on, files)
     return np.array([file.url not in met and file.clip.group not in groups for file in files], bool)
 
 
@@ -129,7 +130,8 @@ def unchanged_bout_caveats(dataset: Dataset, pairs: Iterable[tuple[Timeline, Tim
 
 def _annotated_seconds(timeline: Timeline) -> list[list[float]]:
     """Give the start and end of each annotated part. A whole recording goes from 0 to infinity."""
-    parts, clock = timeline.seen, timeline.clock
+    parts = timeline.seen
+    clock = timeline.clock
     if parts is None or parts.lengths.sum() == clock.frames:
         return [[0, math.inf]]
     return list(clock.seconds(np.column_stack([parts.start, parts.end])).tolist())

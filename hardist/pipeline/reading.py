@@ -37,8 +37,9 @@ class _Pass:
     that of the clips that were read in between. Any other is finished at once, and lets go of its frames.
     """
 
-    def __init__(self, own: Input) -> None:
-        self.extractor, self.seconds = own.extractor(), 0.0
+    def __init__(self, method_input: Input) -> None:
+        self.extractor = method_input.extractor()
+        self.seconds = 0.0
         self._arrays: dict[str, np.ndarray] = {}
         self.queued = hasattr(self.extractor, "end")
 
@@ -59,14 +60,14 @@ class _Pass:
 
 
 def extract_features(path: str, stretch: Stretch, inputs: Iterable[Input]) -> list[Extracted]:
-    """Each input's features of a local file. Inputs with equal sources share one decoding."""
+    """Extract each input's features from a local file. Inputs with equal sources share one decoding."""
     return _results(_read(path, Subject(stretch), list(inputs)))
 
 
 def extract_files(
     files: Sequence[ClipFile], inputs: Iterable[Input], timeout: float | None, store: str | None = None
 ) -> Iterator[list[Extracted] | Failure]:
-    """`extract_features` for one task's clips, wherever they lie, each as soon as it is done.
+    """Do `extract_features` for one task's clips, wherever they lie, and yield each as soon as it is done.
 
     `store` is the URL of the feature store, which keeps the tracks of videos for the inputs that need them.
     """
@@ -93,7 +94,7 @@ class FreshFeatures:
         (outcome,) = extract_files([self.file], self.method.inputs.values(), self.timeout)
         if isinstance(outcome, Failure):
             raise ClipError(outcome.reason)
-        return self.method.fused(one.features for one in outcome)
+        return self.method.fused(extracted.features for extracted in outcome)
 
 
 def _extract_each(
@@ -101,8 +102,9 @@ def _extract_each(
 ) -> Iterator[list[Extracted] | ClipError]:
     waiting = deque[list[_Pass] | ClipError]()
     for number, (path, subject) in enumerate(items, 1):
-        waiting.append(passes := caught(_read, path, subject, inputs))
-        queued = not isinstance(passes, ClipError) and any(one.queued for one in passes)
+        passes = caught(_read, path, subject, inputs)
+        waiting.append(passes)
+        queued = not isinstance(passes, ClipError) and any(extraction.queued for extraction in passes)
         if not queued or len(waiting) == _CLIPS_QUEUED or number == len(items):
             while waiting:
                 passes = waiting.popleft()
@@ -112,24 +114,26 @@ def _extract_each(
 def _extract_together(
     items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
 ) -> Iterator[list[Extracted] | ClipError]:
-    """`_extract_each` for stretches of one video, which is decoded once."""
+    """Do `_extract_each` for stretches of one video, which is decoded once."""
     done = 0
     try:
         for outcome in _in_one_pass(items, inputs):
             done += 1
             yield outcome
-    except (ClipError, MemoryError):  # Only alone can each show whether the fault lies within it.
+    except (ClipError, MemoryError):  # Read each by itself, to find which stretch has the fault.
         yield from _extract_each(items[done:], inputs)
 
 
 def _in_one_pass(
     items: Sequence[tuple[str, Subject]], inputs: Sequence[Input]
 ) -> Iterator[list[Extracted] | ClipError]:
-    """A frame goes to each stretch that holds it."""
-    (source,), path = _video_sources(inputs), items[0][0]
+    """Decode the video once, and give each frame to every stretch that holds it."""
+    (source,) = _video_sources(inputs)
+    path = items[0][0]
     under_way: dict[int, _OpenStretch] = {}
     done: dict[int, list[Extracted] | ClipError] = {}
-    due, since = 0, time.process_time()
+    due = 0
+    since = time.process_time()
     for position, event in read_stretches(path, source.video, [subject.stretch for _, subject in items]):
         if position not in under_way:
             under_way[position] = _OpenStretch(source, inputs)
@@ -145,7 +149,9 @@ def _in_one_pass(
 
 
 def _video_sources(inputs: Sequence[Input]) -> list[VideoSource]:
-    return list(dict.fromkeys(own.source for own in inputs if isinstance(own.source, VideoSource)))
+    return list(
+        dict.fromkeys(method_input.source for method_input in inputs if isinstance(method_input.source, VideoSource))
+    )
 
 
 class _OpenStretch:
@@ -153,8 +159,9 @@ class _OpenStretch:
 
     def __init__(self, source: VideoSource, inputs: Sequence[Input]) -> None:
         self._source, self._inputs = source, inputs
-        self._passes = {own: _Pass(own) for own in inputs if own.source == source}
-        self._frames, self._blank = 0, True
+        self._passes = {method_input: _Pass(method_input) for method_input in inputs if method_input.source == source}
+        self._frames = 0
+        self._blank = True
         self._before: Frame | None = None
         self._fault: ClipError | None = None
 
@@ -164,44 +171,50 @@ class _OpenStretch:
     def results(self, path: str, subject: Subject) -> list[Extracted]:
         if self._fault:
             raise self._fault
-        for one in self._passes.values():
-            one.end(self._frames, self._blank)
-        others = [own for own in self._inputs if own not in self._passes]
+        for extraction in self._passes.values():
+            extraction.end(self._frames, self._blank)
+        others = [method_input for method_input in self._inputs if method_input not in self._passes]
         passes = self._passes | dict(zip(others, _read(path, subject, others), strict=True))
-        return _results([passes[own] for own in self._inputs])
+        return _results([passes[method_input] for method_input in self._inputs])
 
     def _push(self, frame: Frame, decoding: float) -> None:
         self._blank = self._blank and not self._source.shows_something(frame, self._before)
-        self._frames, self._before = self._frames + 1, frame
-        for one in self._passes.values():
-            one.seconds += decoding - time.process_time()
-            one.extractor.push(frame)
-            one.seconds += time.process_time()
+        self._frames = self._frames + 1
+        self._before = frame
+        for extraction in self._passes.values():
+            extraction.seconds += decoding - time.process_time()
+            extraction.extractor.push(frame)
+            extraction.seconds += time.process_time()
 
 
 def _read(path: str, subject: Subject, inputs: Sequence[Input]) -> list[_Pass]:
-    passes, sources = [_Pass(own) for own in inputs], [own.source for own in inputs]
+    passes = [_Pass(method_input) for method_input in inputs]
+    sources = [method_input.source for method_input in inputs]
     for source in dict.fromkeys(sources):
-        _feed(source, path, subject, [one for one, own in zip(passes, sources, strict=True) if own == source])
+        readers = [extraction for extraction, wanted in zip(passes, sources, strict=True) if wanted == source]
+        _feed(source, path, subject, readers)
     return passes
 
 
 def _feed(source: Source, path: str, subject: Subject, passes: Sequence[_Pass]) -> None:
     started = time.process_time()
-    frames, before, blank = 0, None, True
+    frames = 0
+    before = None
+    blank = True
     for item in source.read_subject(path, subject):
         blank = blank and not source.shows_something(item, before)
-        frames, before = frames + 1, item
-        for one in passes:
-            one.seconds -= time.process_time()
-            one.extractor.push(item)
-            one.seconds += time.process_time()
-    decoding = time.process_time() - started - sum(one.seconds for one in passes)
+        frames = frames + 1
+        before = item
+        for extraction in passes:
+            extraction.seconds -= time.process_time()
+            extraction.extractor.push(item)
+            extraction.seconds += time.process_time()
+    decoding = time.process_time() - started - sum(extraction.seconds for extraction in passes)
     decoding += subject.seconds if subject.tracks and source.tracking(subject.person) else 0
-    for one in passes:
-        one.seconds += decoding  # Each would have had to decode.
-        one.end(frames, blank)
+    for extraction in passes:
+        extraction.seconds += decoding  # Each would have had to decode.
+        extraction.end(frames, blank)
 
 
 def _results(passes: Sequence[_Pass]) -> list[Extracted]:
-    return [one.result() for one in passes]
+    return [extraction.result() for extraction in passes]

@@ -139,7 +139,8 @@ def map_recordings(
     )
     pieces = (piece for _, results in tasks for piece in results)
     for position, group in groupby(pieces, lambda piece: owners[piece.file.clip]):
-        file, done = files[position], list(group)
+        file = files[position]
+        done = list(group)
         if len(done) == len(cuts[position]):  # Otherwise a piece has failed.
             results = [result for piece in done for result in piece.results]
             yield Mapped(file, clocks.get(file.url, done[0].clock), done[0].frames, results)

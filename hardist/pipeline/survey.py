@@ -47,7 +47,7 @@ class Survey:
         return replace(self, entries=[replace(e, method=settled(e.method, inspect)) for e in self.entries])
 
     def with_twins(self) -> "Survey":
-        """With an entry for each paper's protocol that the settings ask for."""
+        """Add an entry for each paper's protocol that the settings ask for."""
         twins = [
             Entry(f"{entry.label} (the paper's optimistic protocol)", replace(entry.method, head=twin), optimistic=True)
             for entry in self.entries
@@ -57,7 +57,10 @@ class Survey:
 
 
 def survey(job: Job, dataset: Dataset, entries: Callable[[Kind], list[Entry]] | None = None) -> Survey:
-    """The methods are the job's, unless `entries` gives others. They are not settled yet."""
+    """Locate the clips, and create the job's methods or those that `entries` gives.
+
+    Their settings are not pinned yet.
+    """
     found, missing = locate(dataset.clips)
     if not found:
         raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
@@ -89,7 +92,7 @@ def open_survey(
 
 
 def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, checkpoints: Checkpoints) -> Inspect:
-    """See `Inspect`. A file with several stretches is looked at once."""
+    """Make an `Inspect` for these files. A file with several stretches is looked at once."""
     distinct = list({file.url: file for file in files}.values())
     answers: dict[Any, list[Any]] = {}
 

@@ -24,17 +24,20 @@ class ClipColumns:
         used = {clip.stretch.unit for clip in clips if clip.stretch != WHOLE}
         self._units = [unit for unit in _STRETCH_COLUMNS if unit in used]
         self._people = any(clip.person for clip in clips)
-        self.names = [name for unit in self._units for name in _STRETCH_COLUMNS[unit]] + ["person"] * self._people
+        self.names = [name for unit in self._units for name in _STRETCH_COLUMNS[unit]]
+        if self._people:
+            self.names.append("person")
 
     def cells(self, clip: Clip) -> list[Any]:
         stretch = clip.stretch
         ends = [at if stretch.unit == unit else None for unit in self._units for at in (stretch.start, stretch.end)]
-        return ends + [clip.person] * self._people
+        return [*ends, clip.person] if self._people else ends
 
 
 def write_table(session: Session, name: str, columns: Sequence[str], pieces: Iterable[Sequence[Row]]) -> Table:
     """Write NAME.csv or NAME.parquet, a piece at a time. The table also has the failures that the session recorded."""
-    rows, form = SpooledRows(pieces), session.settings.format
+    rows = SpooledRows(pieces)
+    form = session.settings.format
     table = Table(columns, rows, [failure.row for failure in session.progress.failures])
     if session.keeps:
         session.claim.confirm()
@@ -56,7 +59,7 @@ def write_export(session: Session, timelines: Sequence[Timeline], tool: str, *, 
 
 
 def write_job_metrics(session: Session, command: str, clips: Mapping[str, int], **more: Any) -> None:
-    """`clips` counts the `total`, and those `extracted`, `reused` and `failed`."""
+    """Write the metrics.json of a job. `clips` counts the `total`, and those `extracted`, `reused` and `failed`."""
     if session.keeps:
         metrics = {"command": command, "clips": dict(clips), **more}
         metrics |= {"seconds": session.progress.seconds(), "versions": versions()}

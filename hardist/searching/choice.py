@@ -6,8 +6,9 @@ import numpy as np
 
 from hardist.learning.cosine import unit_rows
 
-_POOL_FACTOR, _LARGEST_POOL = 16, 10_000
-"""The choice is made among so many times the number wanted, the least certain, up to that many."""
+_POOL_FACTOR = 16
+_LARGEST_POOL = 10_000
+"""The choice is made among the least certain: `_POOL_FACTOR` times the number wanted, up to `_LARGEST_POOL`."""
 
 
 def margins(scores: np.ndarray, *, multilabel: bool) -> np.ndarray:

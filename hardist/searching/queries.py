@@ -15,10 +15,11 @@ _STRETCH = re.compile(f"{_END}:{_END}", re.IGNORECASE)
 
 
 def find_examples(places: Sequence[str], kinds: Sequence[Kind]) -> list[ClipFile]:
-    """Each place is a file, a folder or a manifest, or a stretch as `Clip.name` spells it: `a.mp4[2s:4.5s]`."""
+    """Find the examples in files, folders, manifests, or stretches as `Clip.name` spells them: `a.mp4[2s:4.5s]`."""
     clips = []
     for place in places:
-        match, url = _BRACKETS.fullmatch(place), storage.absolute(place)
+        match = _BRACKETS.fullmatch(place)
+        url = storage.absolute(place)
         if match and not (storage.file_info(url) or storage.list_folder(url)):
             path, text = match.groups()
             clips.append(Clip(storage.public(path), storage.absolute(path), stretch=_stretch(text, place)))
@@ -38,8 +39,10 @@ def refuse_failed(failures: Sequence[Failure]) -> None:
 
 def _stretch(text: str, place: str) -> Stretch:
     if match := _STRETCH.fullmatch(text):
-        start, end = float(match[1] or 0), float(match[3]) if match[3] else None
-        in_seconds, in_order = bool(match[2] or match[4]), end is None or start < end
+        start = float(match[1] or 0)
+        end = float(match[3]) if match[3] else None
+        in_seconds = bool(match[2] or match[4])
+        in_order = end is None or start < end
         if in_seconds and in_order:
             return Stretch(start, end, "seconds")
         if in_order and "." not in text:

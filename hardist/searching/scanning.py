@@ -63,8 +63,10 @@ def scan_files(
     session: Session, files: Sequence[ClipFile], reader: Reader, tally: Tally, *, stage: str
 ) -> Iterator[tuple[int, Windows]]:
     """Yield the position of each of these distinct files that can be read, in order, with its windows in seconds."""
-    method, positions = reader.method, {file.clip: position for position, file in enumerate(files)}
-    clocks, grid = clocks_for_cutting(session, method, files), extraction_grid([method])
+    method = reader.method
+    positions = {file.clip: position for position, file in enumerate(files)}
+    clocks = clocks_for_cutting(session, method, files)
+    grid = extraction_grid([method])
     shared = session.pool.share(reader)
     for mapped in map_recordings(session, method, files, clocks, grid, tally.counts, _read, shared, stage=stage):
         windows = mapped.results[0] if len(mapped.results) == 1 else Windows.joined(mapped.results)
@@ -76,7 +78,8 @@ def scan_files(
 
 
 def _features_clock(session: Session, method: Method, mapped: Mapped[Windows], *, required: bool) -> Clock | None:
-    file, source = mapped.file, method.source
+    file = mapped.file
+    source = method.source
     if mapped.clock:
         # The clock that comes with a pose file's features is that of the stretch alone.
         return source.features_clock(mapped.clock, WHOLE if source.gives_clock else file.clip.stretch)
@@ -93,7 +96,9 @@ def _read(features: Features, part: Part, reader: Reader) -> Windows:
         for start, end in reader.windowing.cut(part.frames)
         if piece.start <= start < piece.end
     ]
-    windows, kept, values = described_windows(features, spans, reader.method.head, reader.state), [], []
+    windows = described_windows(features, spans, reader.method.head, reader.state)
+    kept = []
+    values = []
     while batch := list(islice(windows, _WINDOWS_AT_ONCE)):
         kept += [span for span, _ in batch]
         values.append(reader.values([window for _, window in batch]))

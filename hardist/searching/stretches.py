@@ -8,7 +8,9 @@ import numpy as np
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.timelines.head.excerpts import cut_in_pauses
 
-_SHORTEST_SECONDS, _LONGEST_SECONDS, _BOUTS_A_STRETCH = 8, 120, 4
+_SHORTEST_SECONDS = 8
+_LONGEST_SECONDS = 120
+_BOUTS_A_STRETCH = 4
 _LEAST_SHARE = 0.25
 """Of a stretch. Less than this, left between annotated parts, is not worth opening."""
 _IDLE_DOUBT = 1e-4
@@ -26,12 +28,13 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, timeline: Timeline, annotated: Segments, seconds: float) -> Self:
-        """Cut what is seen and not yet `annotated` into stretches of about so many `seconds`, between the bouts."""
+        """Cut what is seen and not yet `annotated` into stretches of about `seconds`, between the bouts."""
         clock = timeline.clock
         is_open = ~annotated.covered(clock.frames)
         if timeline.seen is not None:
             is_open &= timeline.seen.covered(clock.frames)
-        parts, length = Segments.runs(np.where(is_open, 0, BACKGROUND)), max(seconds * clock.fps, 1)
+        parts = Segments.runs(np.where(is_open, 0, BACKGROUND))
+        length = max(seconds * clock.fps, 1)
         parts = parts[parts.lengths >= _LEAST_SHARE * min(length, clock.frames)]
         bouts = Segments.concatenate([timeline.segments, timeline.rejected])
         stretches = cut_in_pauses(parts, bouts, length)
@@ -82,9 +85,11 @@ def best_first(recordings: Sequence[Candidates], seconds: float) -> Iterator[Pic
     stretches = Segments.concatenate(candidates.stretches for candidates in recordings)
     lengths = np.concatenate([candidates.seconds for candidates in recordings])
     sizes = [len(candidates.stretches) for candidates in recordings]
-    owners, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum([0, *sizes])
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    firsts = np.cumsum([0, *sizes])
     doubt = np.concatenate([candidates.doubt for candidates in recordings]) + _IDLE_DOUBT
-    weights, costs = 1 / np.sqrt(doubt.sum(axis=0) + 1), np.maximum(lengths, seconds)
+    weights = 1 / np.sqrt(doubt.sum(axis=0) + 1)
+    costs = np.maximum(lengths, seconds)
 
     covered = np.zeros((len(recordings), doubt.shape[1]))
     gains = np.sqrt(doubt) @ weights / costs
@@ -100,7 +105,7 @@ def best_first(recordings: Sequence[Candidates], seconds: float) -> Iterator[Pic
 
 
 def within_minutes(picks: Iterator[Pick], minutes: float) -> list[Pick]:
-    """Take the first picks, as many as come nearest to so many minutes, and at least one."""
+    """Take the first picks, as many as come nearest to `minutes`, and at least one."""
     taken: list[Pick] = []
     seconds_left = 60 * minutes
     for pick in picks:

@@ -32,9 +32,10 @@ _SKETCH = 512
 
 
 def suggest_clips(session: Session, model: Model, clips: Sequence[Clip], count: int, tool: str | None) -> Table:
-    """Choose so many clips. `tool` is an annotation tool to export them to, if any."""
+    """Choose `count` clips. `tool` is an annotation tool to export them to, if any."""
     found, missing = locate(clips)
-    files, tally = list(distinct(list(found.values())).values()), Tally(dict(missing))
+    files = list(distinct(list(found.values())).values())
+    tally = Tally(dict(missing))
     reader = Reader(
         model.method,
         model.state,
@@ -46,7 +47,9 @@ def suggest_clips(session: Session, model: Model, clips: Sequence[Clip], count: 
     windows = Windows.joined([replace(cut, clip=cut.clip + position) for position, cut in scanned])
     counts = tally.close(session, len(files) + len(dict(missing)))
 
-    chosen, rows, shown = list[ClipFile](), [], []
+    chosen = list[ClipFile]()
+    rows = []
+    shown = []
     if len(windows):
         scores, vectors = np.hsplit(windows.values, [-_SKETCH])
         slope, offset = model.card.calibration
@@ -71,7 +74,8 @@ def suggest_clips(session: Session, model: Model, clips: Sequence[Clip], count: 
 
 def _windowing(model: Model) -> Windowing:
     """Choose windows as long as a typical training clip, which do not overlap. Clips like those stay whole."""
-    fps, lengths = model.method.source.fps or 0, model.card.clip_frames or [0]
+    fps = model.method.source.fps or 0
+    lengths = model.card.clip_frames or [0]
     length = whole_periods(max(float(np.median(lengths)), _SHORTEST_SECONDS * fps), model.method)
     longest = max(3 * max(lengths), _LONGEST_CLIP_SECONDS * fps)
     return Windowing(length, length, int(longest))

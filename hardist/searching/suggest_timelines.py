@@ -29,7 +29,7 @@ _COLUMNS = ("path", "label", "probability", "start", "end")
 
 
 class Request(NamedTuple):
-    """So many stretches or so many minutes, and an annotation tool to export them to, if any."""
+    """A number of stretches or of minutes, and an annotation tool to export them to, if any."""
 
     count: int | None
     minutes: float | None
@@ -49,7 +49,9 @@ def suggest_stretches(
     annotated = _annotated(session, model, whole_files(located.values()), marked)
     files = [file for file, stretches in annotated.items() if not any(stretch.is_whole for stretch in stretches)]
     seconds = min(_stretch_seconds(model), 60 * (request.minutes or np.inf))
-    readable, candidates, counts = list[ClipFile](), list[Candidates](), Counter[str]()
+    readable = list[ClipFile]()
+    candidates = list[Candidates]()
+    counts = Counter[str]()
 
     def with_candidates(found: tuple[ClipFile, Timeline]) -> Timeline:
         file, timeline = found
@@ -121,7 +123,8 @@ def _write_suggestions(
         names = [name for name in names if name != "group"]
 
     def rows(pick: Pick) -> Iterator[list[Any]]:
-        timeline, path = timelines[pick.recording], manifest_path(files[pick.recording])
+        timeline = timelines[pick.recording]
+        path = manifest_path(files[pick.recording])
         cells = [described[pick.recording].get(name) or None for name in names]
         yield [path, ANNOTATED, None, *timeline.clock.seconds([pick.start, pick.end]).round(3).tolist(), *cells]
         for bout in timeline.segments.within(pick.start, pick.end):

@@ -23,7 +23,7 @@ _MOST_CLASSES = 2000
 
 
 def named_phrases(classes: Sequence[str]) -> dict[str, str]:
-    """Each class's name, and the words that stand for it. They differ where it is given as NAME=WORDS."""
+    """Map each class's name to the words that stand for it. They differ where it is given as NAME=WORDS."""
     pairs = [[" ".join(side.split()) for side in given.split("=", 1)] for given in classes]
     names, phrases = [pair[0] for pair in pairs], [pair[-1] for pair in pairs]
     if not 2 <= len(names) <= _MOST_CLASSES:
@@ -42,7 +42,7 @@ def named_phrases(classes: Sequence[str]) -> dict[str, str]:
 
 
 def zero_shot_model(method: Method, phrases: dict[str, str]) -> Model:
-    """`method` is "zero-shot", settled. `phrases` are by the name of their class."""
+    """Build the model. `method` is "zero-shot" with its settings pinned, and `phrases` are keyed by class name."""
     assert isinstance(method.head, ZeroShotHead)
     settings = json.loads(storage.public(json.dumps(saved_settings(method))))
     card = Card(
