@@ -45,7 +45,7 @@ class StorageError(HardistError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known name nearest to `name`, or else lists them all."""
+    """Write a sentence that offers the known name nearest to `name`, or else lists them all."""
     known = sorted(known)
     nearest = get_close_matches(name.lower(), known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."

@@ -90,7 +90,8 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("ActionClassifier requires y to be passed, but the target y is None.")
         with self._working(X) as (session, found):
             check_consistent_length(found.files, y, groups)
-            check_classification_targets(y := column_or_1d(y, warn=True))
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
             classes, labels = np.unique(y, return_inverse=True)
             if len(classes) < 2:
                 raise InputError("y holds only one class. Add clips of another.")
@@ -98,24 +99,24 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError(f"An estimator is one method, not {self.method!r}. Compare them with GridSearchCV.")
             inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
             method = found.settled(inspect).entries[0].method
-            ties = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
-            train = Training(_features(session, found, method), np.eye(len(classes), dtype=bool)[labels], ties)
+            group_numbers = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+            train = Training(_features(session, found, method), np.eye(len(classes), dtype=bool)[labels], group_numbers)
             self.state_, _ = fit_present(session.pool, method.head, train)
         self.classes_, self.method_ = classes, method
         self._calibration = _Calibration(session.job, Cluster(self.workers, self.scheduler), method, train)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """(clips, classes) scores or, for two classes, (clips,) with the second one positive."""
+        """Compute (clips, classes) scores or, for two classes, (clips,) with the second one positive."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(clips, classes), calibrated on folds within the training clips. The first call fits those."""
+        """Estimate (clips, classes) probabilities, calibrated on folds of the training clips at the first call."""
         return probabilities(self._scores(X), self._calibration.value, multilabel=False)
 
     def predict(self, X: Any) -> np.ndarray:
-        """(clips,) the likeliest of `classes_`."""
+        """Predict the likeliest of `classes_` for each clip."""
         best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
@@ -143,7 +144,10 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class _Calibration:
-    """It costs several more fits, which a search over settings never needs, so it waits to be asked or pickled."""
+    """A calibration that is fitted when it is first used or pickled.
+
+    It costs several more fits, which a search over settings never needs.
+    """
 
     job: Job
     cluster: Cluster
@@ -155,9 +159,9 @@ class _Calibration:
         progress = Progress(quiet=True)
         with (
             storage.using(self.job.access),
-            open_session(self.job, None, self.cluster, progress, [], brief=True) as own,
+            open_session(self.job, None, self.cluster, progress, [], brief=True) as session,
         ):
-            held_out = inner_scores(own.pool, self.method.head, self.train, _CALIBRATION_FOLDS)
+            held_out = inner_scores(session.pool, self.method.head, self.train, _CALIBRATION_FOLDS)
         return calibrate(held_out, self.train.targets, multilabel=False)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Predictor:
             return predict_clips(session, model, given)
 
     def predict_proba(self, clips: ClipLike | Iterable[ClipLike]) -> np.ndarray:
-        """The probability of each class, given that a clip shows something that the model knows.
+        """Estimate the probability of each class, given that a clip shows something that the model knows.
 
         Parameters
         ----------
@@ -119,7 +119,7 @@ class Predictor:
     ) -> Iterator[tuple[Session, Model, Sequence[Clip]]]:
         """Open a session in this process, as the commands do. A clip that cannot be read raises when it ends."""
         with storage.using(self._job.access), tempfile.TemporaryDirectory(prefix="hardist-") as folder:
-            clips = as_clips([given] if _is_one(given) else given, folder, self._model.method.settings, fps)
+            clips = as_clips([given] if _is_single_clip(given) else given, folder, self._model.method.settings, fps)
             opened = open_model_session(self._job, self._model, clips, None, IN_PROCESS, Progress(quiet=True))
             with opened as (session, model):
                 yield session, model, clips
@@ -147,8 +147,8 @@ def load(model: str | os.PathLike[str], *, settings: Mapping[str, Any] | None = 
         return Predictor(load_job_model(job, os.fspath(model)), job)
 
 
-def _is_one(given: Any) -> bool:
-    """An array is a list of clips only if it holds paths, or has more dimensions than a clip can."""
+def _is_single_clip(given: Any) -> bool:
+    """Tell one clip from a list. An array is a list only if it holds paths, or has more dimensions than a clip."""
     if isinstance(given, np.ndarray):
         return given.dtype.kind not in "OU" and given.ndim < 5
     return isinstance(given, str | os.PathLike)

@@ -13,8 +13,8 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_das
 
 @pytest.fixture
 def empty(monkeypatch):
-    monkeypatch.setattr("hardist.engine.stalls._UNTOLD", 0)
-    monkeypatch.setattr("hardist.engine.stalls._LOOK_EVERY", 0.1)
+    monkeypatch.setattr("hardist.engine.stalls._GRACE_SECONDS", 0)
+    monkeypatch.setattr("hardist.engine.stalls._CHECK_SECONDS", 0.1)
     with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 

@@ -60,7 +60,7 @@ def predict(
 def applying(
     model: Place, inputs: Places, out: Place | None, options: Options, format: Format | None = None
 ) -> Iterator[tuple[Session, Model, Sequence[Clip]]]:
-    """A session, the model and the clips, for any verb that takes MODEL and INPUT."""
+    """Open a session, and load the model and the clips, for any verb that takes MODEL and INPUT."""
     if format == "parquet" and out is None:
         raise InputError("--format is that of the tables in OUT, and what is printed is always CSV. Add --out.")
     with requested(options, format=format) as (job, cluster, progress):

@@ -49,7 +49,7 @@ def requested(
     task: str | None = None,
     format: str | None = None,
 ) -> Iterator[Request]:
-    """What the user asked for. Within the block, storage is opened as the job says."""
+    """Read what the user asked for. Within the block, storage is opened as the job says."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     settings = {**(options.get("settings") or {}), **({"run.format": format} if format else {})}

@@ -87,7 +87,8 @@ def evaluate_labels(request: Request, labels: str, data: Sequence[str], out: Pla
     from hardist.pipeline.raters import evaluate_clip_labels
     from hardist.timelines.jobs.raters import evaluate_timeline_labels
 
-    task, names = request.job.task, (storage.public(labels), storage.public(", ".join(data)))
+    task = request.job.task
+    names = (storage.public(labels), storage.public(", ".join(data)))
     load = partial(_load, request, media, task or "segment")
     try:
         truth = load(data)

@@ -26,14 +26,15 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 def print_table(table: "Table") -> None:
-    """As CSV. Inputs that could not be read then end the command as bad input."""
+    """Print a table as CSV. Inputs that could not be read then end the command as bad input."""
     sys.stdout.flush()
     table.write_csv(sys.stdout.buffer)
     sys.stdout.buffer.flush()
     if table.failures:
         lines = [f"{path}: {why}" for path, why in table.failures[:_FAILURES_SHOWN]]
-        more = [f"and {len(table.failures) - len(lines)} more."] * (len(table.failures) > len(lines))
-        raise InputError("\n  ".join(["These could not be read:", *lines, *more]))
+        if len(table.failures) > len(lines):
+            lines.append(f"and {len(table.failures) - len(lines)} more.")
+        raise InputError("\n  ".join(["These could not be read:", *lines]))
 
 
 def _parse_settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:

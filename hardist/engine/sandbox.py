@@ -29,7 +29,7 @@ _TIMED_OUT = 1
 """The status with which `faulthandler` ends a process."""
 _BROKEN = 70
 _IDLE_SECONDS = 60
-_FEEDING = 0.25
+_FEED_SECONDS = 0.25
 _local = threading.local()
 
 
@@ -38,10 +38,10 @@ class _DiedError(Exception):
 
 
 def isolated(patience: float | None, function: Callable[..., T], *arguments: Any) -> T:
-    """`function(*arguments)` in the child, which is ended after `patience` seconds without a `pulse.beat()`.
+    """Call `function(*arguments)` in the child, which is ended after `patience` seconds without a `pulse.beat()`.
 
-    A crash or a stall may come from outside, as when memory is short or the job is suspended, so only a second counts.
-    With no `patience` the call is made here, unguarded.
+    A crash or a stall may come from outside, as when memory is short or the job is suspended, so the call is retried
+    once. With no `patience` the call is made here, unguarded.
     """
     (result,) = isolated_each(patience, _call_each, [arguments], function)
     if isinstance(result, ClipError):
@@ -52,14 +52,15 @@ def isolated(patience: float | None, function: Callable[..., T], *arguments: Any
 def isolated_each(
     patience: float | None, generate: Callable[..., Iterator[T]], items: Sequence[Any], *arguments: Any
 ) -> Iterator[T | ClipError]:
-    """`isolated` for `generate(items, *arguments)`, which yields a result for each item, at the cost of one call.
+    """Do `isolated` for `generate(items, *arguments)`, which yields a result for each item, at the cost of one call.
 
     When the child dies, the item that was due is tried alone. If that kills the child too, its result is the error.
     """
     if patience is None:
         yield from generate(items, *arguments)
         return
-    done, alone = 0, False
+    done = 0
+    alone = False
     while done < len(items):
         try:
             for result in _ask_child(patience, generate, items[done : done + 1 if alone else None], arguments):
@@ -90,7 +91,8 @@ def _ask_child(
     patience: float, generate: Callable[..., Iterator[T]], items: Sequence[Any], arguments: tuple[Any, ...]
 ) -> Iterator[T]:
     request = cloudpickle.dumps((patience, generate, items, arguments))
-    child, owed = _take_child(), len(items)
+    child = _take_child()
+    owed = len(items)
     assert child.stdin and child.stdout
     try:
         pickle.dump(request, child.stdin)
@@ -117,7 +119,7 @@ def _ask_child(
 
 
 def _take_child() -> "subprocess.Popen[bytes]":
-    """This thread's idle child, or a new one."""
+    """Take this thread's idle child, or start a new one."""
     child: subprocess.Popen[bytes] | None = vars(_local).pop("child", None)
     if child and child.poll() is None:
         return child
@@ -135,14 +137,16 @@ class _Watchdog:
 
     def __init__(self) -> None:
         self._silence = open(os.devnull, "w")  # noqa: SIM115
-        self._patience, self._fed = 3600.0, 0.0  # Imports from a network disk can be slow, through no fault of a clip.
-        self._watching, self._lock = False, threading.Lock()
+        self._patience = 3600.0  # Imports from a network disk can be slow, through no fault of a clip.
+        self._fed = 0.0
+        self._watching = False
+        self._lock = threading.Lock()
         self.idle_since = math.inf
         threading.Thread(target=self._watch, args=[os.getppid()], daemon=True).start()
 
     @contextmanager
     def call(self, patience: float) -> Iterator[None]:
-        """Within the block only the call's own pulse keeps the process alive."""
+        """Watch a call: within the block, only the call's own heartbeat keeps the process alive."""
         if patience != self._patience:
             self._patience = patience
             self._feed()
@@ -157,18 +161,18 @@ class _Watchdog:
         # This timer runs in C, so it fires even if the stalled code holds the GIL.
         with self._lock:
             self._fed = time.monotonic()
-            faulthandler.dump_traceback_later(self._patience + _FEEDING, exit=True, file=self._silence)
+            faulthandler.dump_traceback_later(self._patience + _FEED_SECONDS, exit=True, file=self._silence)
 
     def _watch(self, worker: int) -> None:
         while os.getppid() == worker and time.monotonic() - self.idle_since < _IDLE_SECONDS:
             if not self._watching or pulse.beaten_since(self._fed):
                 self._feed()
-            time.sleep(_FEEDING)
+            time.sleep(_FEED_SECONDS)
         os._exit(0)
 
 
 def serve() -> None:
-    """The child's life: answer calls until there are no more."""
+    """Run the child's main loop: answer calls until there are no more."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What an extractor prints must not get among the answers.
@@ -183,8 +187,9 @@ def serve() -> None:
 
 
 def _answers(request: bytes, watchdog: _Watchdog) -> Iterator[tuple[Any, Exception | None, float]]:
-    """(result, error, processor time) for each item. An error is the last answer."""
-    watchdog.idle_since, started = math.inf, time.process_time()
+    """Yield (result, error, processor time) for each item. An error is the last answer."""
+    watchdog.idle_since = math.inf
+    started = time.process_time()
     try:
         patience, generate, items, arguments = pickle.loads(request)
         results = generate(items, *arguments)

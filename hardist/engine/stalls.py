@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from hardist.errors import HardistError
 
-_LOOK_EVERY = 1.0
-_UNTOLD = 3.0
-"""Seconds for which a worker may be away unremarked, as while it restarts."""
-_REPEAT = 60.0
+_CHECK_SECONDS = 1.0
+_GRACE_SECONDS = 3.0
+"""Seconds for which a worker may be away without a message, as while it restarts."""
+_REPEAT_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,34 @@ class StallWatch:
         self._lock = threading.Lock()
         self._had_workers = False
         self._cause: str | None = None
-        self._looked = self._began = self._next_word = -math.inf
+        self._looked = self._began = self._next_message = -math.inf
 
     def moved(self) -> None:
-        """A task has ended."""
-        self._had_workers, self._cause, self._looked = True, None, time.monotonic()
+        """Record that a task has ended."""
+        self._had_workers = True
+        self._cause = None
+        self._looked = time.monotonic()
 
     def check(self, workers: Callable[[], Mapping[str, Any]]) -> None:
         """Raise if the job has stalled for too long. `workers` gives what the scheduler knows of each, by address."""
         with self._lock:
             now = time.monotonic()
-            if now - self._looked < _LOOK_EVERY:
+            if now - self._looked < _CHECK_SECONDS:
                 return
             self._looked = now
             stall = self._diagnose(workers())
             cause = stall.cause if stall else None
             if cause != self._cause:
-                self._cause, self._began, self._next_word = cause, now, now + _UNTOLD * self._had_workers
+                self._cause = cause
+                self._began = now
+                self._next_message = now + _GRACE_SECONDS if self._had_workers else now
             if not stall:
                 return
             left = stall.seconds - (now - self._began)
             if left <= 0:
                 raise HardistError(f"{stall.cause}, and {stall.seconds:g} s have passed. {stall.remedy}")
-            if now >= self._next_word:
-                self._next_word = now + _REPEAT
+            if now >= self._next_message:
+                self._next_message = now + _REPEAT_SECONDS
                 self._tell(f"{stall.cause}. Waiting {stall.awaited}, for up to {left:.0f} s more.")
 
     def _diagnose(self, workers: Mapping[str, Any]) -> Stall | None:

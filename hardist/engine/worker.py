@@ -56,7 +56,8 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
     unpickler = _Unpickler(io.BytesIO(call.content))
     unpickler.held = held
     seconds_used = stopwatch()
-    item, (activity, function, shared) = unpickler.load(), unpickler.load()
+    item = unpickler.load()
+    (activity, function, shared) = unpickler.load()
     with storage.using(requirements.access):
         result = function(item, *shared)
     _return_memory()
@@ -67,7 +68,8 @@ def run_task(requirements: Requirements, call: PickledCall, report: bool, *held:
 
 def stopwatch() -> Callable[[], float]:
     """Start to count a task's processor time: this thread's, and what it `book`s. Call the result to read it."""
-    started, _elsewhere.seconds = time.thread_time(), 0.0
+    started = time.thread_time()
+    _elsewhere.seconds = 0.0
     return lambda: time.thread_time() - started + _elsewhere.seconds
 
 
@@ -77,7 +79,7 @@ def book(seconds: float) -> None:
 
 
 def check_worker(requirements: Requirements) -> None:
-    """Once a job, make sure that this worker gives the same results as any other and sees the same files."""
+    """Make sure, once a job, that this worker gives the same results as any other and sees the same files."""
     if requirements.job in _checked:
         return
     tune_process()
@@ -103,7 +105,7 @@ def check_worker(requirements: Requirements) -> None:
 
 @cache
 def tune_process() -> None:
-    """One thread for each task, and an allocator that keeps frame-sized blocks, whoever started this process."""
+    """Limit libraries to one thread, and make the allocator keep frame-sized blocks, whoever started this process."""
     from threadpoolctl import threadpool_limits
 
     # The variables reach libraries that are not loaded yet, and the calls reach those that are.
@@ -121,7 +123,7 @@ def tune_process() -> None:
 
 
 def _return_memory() -> None:
-    """Now and then, give back what the allocator has kept: Dask pauses a worker by the memory that it seems to use."""
+    """Release now and then what the allocator has kept: Dask pauses a worker by the memory that it seems to use."""
     global _trimmed
     if _IS_GLIBC and time.monotonic() - _trimmed > _TRIM_EVERY:
         _trimmed = time.monotonic()
@@ -129,7 +131,7 @@ def _return_memory() -> None:
 
 
 def dask_setup(worker: Any) -> None:
-    """Dask calls this in the workers that hardist starts. Ctrl-C is the client's to handle."""
+    """Ignore Ctrl-C, which is the client's to handle. Dask calls this in the workers that hardist starts."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 

@@ -20,7 +20,8 @@ class Catalog:
     """The folder as one listing and the packs' lists of clips showed it. Of two copies of a clip, the newer counts."""
 
     def __init__(self, store: str, folder: str) -> None:
-        self._folder, url = folder, storage.join(store, folder)
+        self._folder = folder
+        url = storage.join(store, folder)
         listed = storage.list_files(url)
         self._packs = [name for name in listed if packs.NAME.fullmatch(name)]
         singles = [name for name in listed if _SINGLE.fullmatch(name)]

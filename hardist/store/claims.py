@@ -26,7 +26,7 @@ MARKER = "hardist.json"
 FORMAT_VERSION = 1
 _BEAT = 2.0
 _SILENCE = 12.0
-"""Seconds without a beat after which a run counts as dead."""
+"""Seconds without a heartbeat after which a run counts as dead."""
 _MISSED_IN_SILENCE = 2
 _held: set[str] = set()
 
@@ -64,9 +64,9 @@ def claim(out: str, progress: Callable[[], dict[str, Any]]) -> Iterator[Claim]:
     taken = InputError(f"Another run is using {out}. Wait for it (see `hardist status`), or choose another --out.")
     if last and _is_live(out, last):
         raise taken
-    mine = Claim(out, last + 1, progress)
+    new_claim = Claim(out, last + 1, progress)
     try:
-        mine.publish("running", only_new=True)
+        new_claim.publish("running", only_new=True)
     except FileExistsError:
         raise taken from None
 
@@ -77,32 +77,34 @@ def claim(out: str, progress: Callable[[], dict[str, Any]]) -> Iterator[Claim]:
         while not stop.wait(_BEAT):
             try:
                 with storage.using(impatient):
-                    mine.publish("running")
+                    new_claim.publish("running")
                 missed = 0
             except HardistError as error:
                 # Workers wait out an outage where nobody sees them, so this is how the user learns of one.
-                if (missed := missed + 1) == _MISSED_IN_SILENCE:
+                missed += 1
+                if missed == _MISSED_IN_SILENCE:
                     log.warning("%s The job waits for its storage (run.outage_timeout).", error)
 
-    stop, ending = threading.Event(), ("done", "")
-    heart = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
-    heart.start()
-    _held.add(_url(out, mine.number))
+    stop = threading.Event()
+    ending = ("done", "")
+    heartbeat = threading.Thread(target=copy_context().run, args=[beat], daemon=True)
+    heartbeat.start()
+    _held.add(_url(out, new_claim.number))
     try:
-        yield mine
+        yield new_claim
     except BaseException as error:
         ending = ("failed", storage.public(str(error))) if isinstance(error, Exception) else ("interrupted", "")
         raise
     finally:
-        _held.discard(_url(out, mine.number))
+        _held.discard(_url(out, new_claim.number))
         stop.set()
-        heart.join(_BEAT)
+        heartbeat.join(_BEAT)
         with suppress(HardistError), storage.using(impatient):
-            mine.publish(*ending)
+            new_claim.publish(*ending)
 
 
 def read_status(out: str) -> dict[str, Any]:
-    """The newest run's last word. One that died without saying so has the state "killed"."""
+    """Read the newest run's last status. A run that died without saying so has the state "killed"."""
     number = _newest(out)
     if not number:
         raise InputError(f"No hardist job has run in {out}. Give the folder that was passed to --out.")
@@ -135,7 +137,7 @@ def _is_live(out: str, number: int, wait: bool = True) -> bool:
         return False
     age = time.time() - status["updated"]
     if status.get("host") == _host():
-        if status["pid"] == os.getpid():  # A run that could not write its last word may have ended in this process.
+        if status["pid"] == os.getpid():  # A run that could not write its last status may have ended in this process.
             return _url(out, number) in _held
         if not _is_running(status["pid"], status["born"]):
             return False
@@ -176,5 +178,5 @@ def _url(out: str, number: int) -> str:
 
 
 def _host() -> str:
-    """Where a process number means something. Containers may share a host name but not their processes."""
+    """Name the scope in which a process id is valid. Containers may share a host name but not their processes."""
     return f"{socket.gethostname()} {os.path.basename(os.path.realpath('/proc/self/ns/pid'))}"

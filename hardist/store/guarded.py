@@ -35,7 +35,7 @@ class GuardedFolder:
     url: str
     receipts: str
     aside: str
-    """The name of a file whose own is taken, as a template with `stem` and `suffix`."""
+    """The name for a file whose real name is taken, as a template with `stem` and `suffix`."""
     backups: str | None = None
     """The folder to which a file is copied before it is replaced."""
 

@@ -83,7 +83,8 @@ class Model:
         from hardist.timelines.head.clip_classifier import ClassifierFacts
         from hardist.timelines.head.head import TimelineHead
 
-        card, head = self.card, self.method.head
+        card = self.card
+        head = self.method.head
         facts = ClassifierFacts(
             known=np.array([True] * len(card.classes) + [card.background]),
             clip_frames=card.clip_frames,
@@ -97,23 +98,27 @@ class Model:
         return (head if isinstance(head, TimelineHead) else TimelineHead(self.method)).segmenter(self.state, facts)
 
     def predictions(self, scored: ClipScores) -> Predictions:
-        """The answers that follow from the head's scores."""
-        card, scores = self.card, scored.scores.astype(float)
+        """Turn the head's scores into answers."""
+        card = self.card
+        scores = scored.scores.astype(float)
         answered = ~scored.empty | card.answers_empty
         chosen = decide(scores, card.multilabel) & answered[:, None]
-        each = probabilities(scores, card.calibration, card.multilabel)
+        class_probabilities = probabilities(scores, card.calibration, card.multilabel)
         # With several labels, the answer is right only if every class is.
-        probability = np.where(chosen, each, 1 - each if card.multilabel else 1).prod(axis=1) * answered
+        probability = (
+            np.where(chosen, class_probabilities, 1 - class_probabilities if card.multilabel else 1).prod(axis=1)
+            * answered
+        )
         familiar = None
         if card.familiarity:
             familiar = card.familiarity.is_familiar(scores) & answered
             probability *= np.where(chosen.any(axis=1), card.familiarity.probability(scores), 1)
         classes = [*card.classes, BACKGROUND_NAME] if card.background else card.classes
-        return Predictions(classes, scores, each, chosen, answered, probability, familiar)
+        return Predictions(classes, scores, class_probabilities, chosen, answered, probability, familiar)
 
 
 def model_url(out: str, label: str) -> str:
-    """Where a run keeps the model of the entry with this label."""
+    """Return the URL at which a run keeps the model of the entry with this label."""
     return storage.join(out, MODELS, re.sub(r"[^\w+=-]+", "_", label).strip("_") + ".zarr")
 
 
@@ -123,7 +128,7 @@ def save_model(url: str, model: Model) -> None:
 
 
 def saved_card(url: str) -> Card | None:
-    """That of the model at a URL, if a whole one is there."""
+    """Read the card of the model at a URL, or return None unless a whole model is there."""
     try:
         return Card.model_validate(load_group(url, _FORMAT)[0])
     except (InputError, ValidationError):
@@ -131,11 +136,12 @@ def saved_card(url: str) -> Card | None:
 
 
 def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = None) -> Model:
-    """A saved model, or the best one of the run whose OUT is `place`.
+    """Load a saved model, or the best one of the run whose OUT is `place`.
 
     `changes` are settings by section. They may differ from the model's own only where its sections say so.
     """
-    url = model_url(place, label) if (label := best_label(place)) else place
+    label = best_label(place)
+    url = model_url(place, label) if label else place
     attributes, arrays = load_group(url, _FORMAT)
     try:
         card = Card.model_validate(attributes)
@@ -154,7 +160,7 @@ def load_model(place: str, changes: Mapping[str, Mapping[str, Any]] | None = Non
 
 
 def best_label(out: str) -> str | None:
-    """The entry whose model an OUT stands for. Runs of format version 1 name it only in their metrics."""
+    """Find the entry whose model an OUT stands for. Runs of format version 1 name it only in their metrics."""
     for url in (storage.join(out, _BEST), storage.join(out, "metrics.json")):
         if storage.file_info(url):
             try:
@@ -165,7 +171,7 @@ def best_label(out: str) -> str | None:
 
 
 def name_best(out: str, label: str) -> None:
-    """From now on OUT stands for this entry's model, whichever command writes there next."""
+    """Make OUT stand for this entry's model from now on, whichever command writes there next."""
     storage.write_bytes(storage.join(out, _BEST), json.dumps({"best": label}).encode())
 
 

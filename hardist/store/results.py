@@ -130,7 +130,8 @@ class Results:
     def settle_models(self, best: str, labels: Collection[str], data: str) -> None:
         """Make OUT stand for the model of `best`, and retire earlier models unless they learnt the same `data`."""
         name_best(self.out, best)
-        folder, current = storage.join(self.out, MODELS), {model_url(self.out, label) for label in labels}
+        folder = storage.join(self.out, MODELS)
+        current = {model_url(self.out, label) for label in labels}
         for url in {storage.join(folder, name) for name in storage.list_folder(folder)} - current:
             if (card := saved_card(url)) and card.data != data:
                 self._keep_group(url)
@@ -194,7 +195,8 @@ def edited_result(out: str, name: str) -> str | None:
     info = storage.file_info(url)
     if not (info and info.size) or _guarded(out).is_unedited(name):
         return None
-    if storage.file_info(newer := storage.join(out, _ASIDE, name)):
+    newer = storage.join(out, _ASIDE, name)
+    if storage.file_info(newer):
         raise InputError(storage.public(f"{url} has been edited, and {newer} is from a later job. Keep one of them."))
     return url
 

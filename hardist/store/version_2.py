@@ -18,7 +18,8 @@ def decode_record(record: bytes) -> Arrays:
     try:
         content = bytearray(Zstd().decode(record))
         header = content[: content.index(b"\n") + 1]
-        arrays, offset = {}, _aligned(len(header))
+        arrays = {}
+        offset = _aligned(len(header))
         for name, dtype, shape in json.loads(header):
             arrays[name] = np.frombuffer(content, dtype, prod(shape), offset).reshape(shape)
             offset += _aligned(arrays[name].nbytes)

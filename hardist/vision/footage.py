@@ -83,7 +83,7 @@ def lift_shadows(frames: Sequence[np.ndarray], *, level: int = 100, most: float 
 def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
     """Detect a shot boundary between two (H, W) uint8 pictures that are a few frames apart.
 
-    They do if the tones of their quarters differ, which motion within a shot seldom causes, and if no pan of the
+    There is one if the tones of their quarters differ, which motion within a shot seldom causes, and if no pan of the
     camera or change of exposure turns one into the other.
     """
     if np.abs(_tones(before) - _tones(after)).sum() / 2 < 0.17:
