@@ -97,8 +97,10 @@ class Player {
   }
 
   pause() {
-    this.playing = false;
     this.medium?.pause();
+    // On a busy machine the picture runs ahead of the playhead or behind it, and edges are set by the picture.
+    if (this.playing) this.medium?.seek(this.time);
+    this.playing = false;
     this.refresh();
   }
 
@@ -120,13 +122,8 @@ class Player {
     this.time = Math.min(this.medium.time, this.stop);
     // A hidden tab plays on without ticks, and nobody watched that.
     this.refresh(this.time - before < 2 ? before : this.time);
-    if (this.time < this.stop && !this.medium.paused) {
-      this.frame = requestAnimationFrame(() => this.tick());
-      return;
-    }
-    this.pause();
-    // A slow frame overshoots, and the picture must be the one at the playhead.
-    if (this.medium.time - this.time > 0.05) this.seek(this.time);
+    if (this.time >= this.stop || this.medium.paused) this.pause();
+    else this.frame = requestAnimationFrame(() => this.tick());
   }
 
   refresh(playedFrom = this.time) {
