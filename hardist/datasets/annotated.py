@@ -46,7 +46,8 @@ def read_annotated(
     modifiers : bool
         Whether BORIS's modifiers tell actions apart.
     """
-    dataset, observed = Dataset([]), []
+    dataset = Dataset([])
+    observed = []
     for url, known in sources.items():
         annotations = read_annotations(url, known)
         observed += [(url, observation) for observation in annotations.observations]

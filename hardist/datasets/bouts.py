@@ -19,7 +19,8 @@ def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[Record
     annotated_parts : dict
         As in `Dataset`. A mark without a person holds for everyone. A bout outside the marks was watched too.
     """
-    bouts, marks = [], dict[RecordingKey, list[Stretch]]()
+    bouts = []
+    marks = dict[RecordingKey, list[Stretch]]()
     for position, clip in enumerate(clips):
         for label in clip.labels:
             if label.casefold() == ANNOTATED:

@@ -54,13 +54,15 @@ def _with_one_name_each(datasets: Sequence[Dataset], notes: list[str]) -> list[D
     uses = Counter(paths.values())
     paths = {url: path if uses[path] == 1 else storage.public(url) for url, path in paths.items()}
 
-    renamed, people_so_far = [], dict[str, set[str | None]]()
+    renamed = []
+    people_so_far = dict[str, set[str | None]]()
     for dataset in datasets:
         keys = _matched_people(dataset, urls, people_so_far)
         same_clips = []
         for clip in dataset.clips:
             url, person = keys[clip.recording]
-            names, group = tuple(labels[label] for label in clip.labels), clip.group and groups[clip.group]
+            names = tuple(labels[label] for label in clip.labels)
+            group = clip.group and groups[clip.group]
             same_clips.append(replace(clip, path=paths[url], url=url, labels=names, group=group, person=person))
         renamed.append(
             replace(

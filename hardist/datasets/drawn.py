@@ -50,7 +50,7 @@ def draw_skeletons(
     seed: int = 0,
     untrimmed: bool = False,
 ) -> Path:
-    """Like `draw_videos`, but .npy files of (frames, 15, `dimensions`) joints, with a tracker's jitter."""
+    """Do as `draw_videos` does, but write .npy files of (frames, 15, `dimensions`) joints, with a tracker's jitter."""
 
     def save(path: Path, joints: np.ndarray, outfit: Outfit, random: np.random.Generator) -> None:
         tracked = joints + random.uniform([-1, -1, -4], [1, -0.8, -2]) + random.normal(0, 0.01, joints.shape)
@@ -75,7 +75,9 @@ def _draw(
     rows: list[tuple[object, ...]] = [("path", "label", "group", "start_frame", "end_frame", "fps")]
     for number in range(people):
         random = np.random.default_rng((seed, number))
-        group, person, outfit = f"person{number + 1}", Person.random(random), Outfit.random(random)
+        group = f"person{number + 1}"
+        person = Person.random(random)
+        outfit = Outfit.random(random)
         for take in range(1, takes + 1):
             name = f"{group}_take{take}{suffix}"
             if untrimmed:
@@ -92,7 +94,7 @@ def _draw(
 
 
 def _script(labels: list[str], frames: int, random: np.random.Generator) -> tuple[list[tuple[str, int, int]], int]:
-    """Each (action, start, end) in a random order with pauses around them, and the length of the whole."""
+    """Lay out each (action, start, end) in a random order with pauses around them. Also return the total length."""
     lengths = random.uniform([0.5, 0.8], [1, 1.25], (len(labels) + 1, 2)).ravel()  # pause, action, pause...
     cuts = np.ceil(frames * lengths).astype(int).cumsum().tolist()
     order = random.permutation(labels).tolist()

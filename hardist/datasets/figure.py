@@ -21,7 +21,7 @@ def _both(**angles: np.ndarray | float) -> Angles:
 
 
 def _pulse(phase: np.ndarray) -> np.ndarray:
-    """From 0 up to 1 and back, once in 2 pi."""
+    """Rise from 0 to 1 and fall back, once in 2 pi."""
     return (1 - np.cos(phase)) / 2
 
 
@@ -94,7 +94,7 @@ class Person:
 def perform(
     person: Person, script: Sequence[tuple[str, int, int]], frames: int, fps: float, random: np.random.Generator
 ) -> np.ndarray:
-    """(frames, 15, 3) joints of someone who does each (action, start frame, end frame), and stands idle between."""
+    """Animate (frames, 15, 3) joints that do each (action, start frame, end frame), and stand idle in between."""
     time = np.arange(frames) / fps
     names = [*_both(**{f"{b}_{w}": 0 for b in ("arm", "forearm", "thigh", "shin") for w in ("forward", "out")}), "lean"]
     sway = 0.04 * np.sin(random.uniform(1, 3, (len(names), 1)) * time + random.uniform(0, 7, (len(names), 1)))

@@ -54,7 +54,8 @@ def group_clips(
     -------
     Grouping
     """
-    clips, contents = [file.clip for file in files], _contents(files, digests)
+    clips = [file.clip for file in files]
+    contents = _contents(files, digests)
     result, sets = Grouping(np.empty(0), _overlapping(clips, contents)), DisjointSet(range(len(clips)))
     for pair in result.twins:
         sets.merge(*pair)
@@ -136,7 +137,8 @@ def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[i
     furthest: dict[tuple[str, str | None], tuple[float, int]] = {}
     units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
     for row in sorted(range(len(clips)), key=lambda row: clips[row].stretch.start):
-        stretch, content = clips[row].stretch, contents[row]
+        stretch = clips[row].stretch
+        content = contents[row]
         comparable = (content, "frames") not in units or (content, "seconds") not in units
         end = stretch.end if stretch.end is not None and comparable else np.inf
         reached, other = furthest.get((content, clips[row].person), (-np.inf, row))
@@ -203,7 +205,9 @@ class _Merger:
     """Merges files, unless one group would then hold more than half of them, or of a class."""
 
     def __init__(self, sets: DisjointSet, rows: Sequence[int], classes: Sequence[str]) -> None:
-        self._sets, self._rows, self._sizes = sets, rows, Counter(classes)
+        self._sets = sets
+        self._rows = rows
+        self._sizes = Counter(classes)
         self._held: dict[int, Counter[str]] = {}
         for row, name in zip(rows, classes, strict=True):
             self._held.setdefault(sets[row], Counter())[name] += 1

@@ -32,10 +32,10 @@ def as_clips(given: Any, folder: str, settings: Settings, fps: float | None = No
             raise InputError(f"Expected one column of paths, and got a table of {shape[1]} columns. Select that one.")
         given = np.asarray(given)[:, 0]
     clips = [
-        Clip(storage.public(os.fspath(one)), storage.absolute(one), fps=fps)
-        if isinstance(one, str | os.PathLike)
-        else Clip(f"X[{position}]", _as_file(np.asarray(one), folder, fps or settings[VideoSettings].fps), fps=fps)
-        for position, one in enumerate(given)
+        Clip(storage.public(os.fspath(item)), storage.absolute(item), fps=fps)
+        if isinstance(item, str | os.PathLike)
+        else Clip(f"X[{position}]", _as_file(np.asarray(item), folder, fps or settings[VideoSettings].fps), fps=fps)
+        for position, item in enumerate(given)
     ]
     if not clips:
         raise InputError("The list of clips is empty. Give at least one path or array.")

@@ -20,7 +20,8 @@ _LEAF, _TREES, _NEIGHBOURS = 512, 6, 4
 def near_duplicates(signatures: np.ndarray) -> list[np.ndarray]:
     """Find sets of rows that begin with the same frames, whatever their size, codec or quality."""
     pairs, _ = _neighbours(signatures[MOTION], _SAME_FRAMES)
-    scenes, kept = signatures[SCENE], []
+    scenes = signatures[SCENE]
+    kept = []
     for part in np.array_split(np.unique(np.sort(pairs), axis=0), len(pairs) // _LEAF + 1):
         kept.append(part[np.einsum("ij,ij->i", _unit(scenes[part[:, 0]]), _unit(scenes[part[:, 1]])) > _SAME_SCENE[1]])
     return _components(len(signatures), np.concatenate(kept))
@@ -28,9 +29,12 @@ def near_duplicates(signatures: np.ndarray) -> list[np.ndarray]:
 
 def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
     """Find sets of rows that show one scene. There are none if a fixed camera filmed much of the data."""
-    scenes, count = signatures[SCENE], len(signatures)
+    scenes = signatures[SCENE]
+    count = len(signatures)
     pairs, cosines = _neighbours(scenes, _SAME_SCENE[0])
-    found, fixed, largest = [], 0, min(max(_LARGEST_SHARE * count, 2), 200)
+    found = []
+    fixed = 0
+    largest = min(max(_LARGEST_SHARE * count, 2), 200)
     for least in _SAME_SCENE:
         chained = np.zeros(count, bool)
         for rows in _components(count, pairs[cosines > least]):
@@ -46,7 +50,9 @@ def same_scenes(signatures: np.ndarray) -> list[np.ndarray]:
 
 def _neighbours(vectors: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
     """Pair each row with its nearest few above the cosine `least`, by random projection trees. Gives cosines too."""
-    random, pairs, cosines = np.random.default_rng(0), [np.empty((0, 2), int)], [np.empty(0, np.float32)]
+    random = np.random.default_rng(0)
+    pairs = [np.empty((0, 2), int)]
+    cosines = [np.empty(0, np.float32)]
     rows = np.flatnonzero(vectors.any(axis=1))
     for _ in range(_TREES if len(rows) > 4 * _LEAF else 1):
         for leaf in _leaves(vectors, rows, random) if len(rows) > 4 * _LEAF else [rows]:

@@ -121,7 +121,8 @@ def _explains_overlaps(cells: Sequence[str], overlaps: int) -> bool:
 
 def _overlapping(bouts: Sequence[tuple[Hashable, Stretch]]) -> list[tuple[int, int]]:
     """Pair each row with an earlier one of the same key that is still going on as it starts."""
-    pairs, furthest = [], dict[Hashable, tuple[float, int]]()
+    pairs = []
+    furthest = dict[Hashable, tuple[float, int]]()
     for row in sorted(range(len(bouts)), key=lambda row: bouts[row][1].start):
         key, stretch = bouts[row]
         reached, other = furthest.get((key, stretch.unit), (0, row))

@@ -114,7 +114,8 @@ def join_time_fields(table: TextTable, reading: list[str]) -> TextTable:
                 f"{table.name}, line {table.lines[times.index(None)]}: {names} are neither the parts of one time nor "
                 f"the same time twice. Write it in one column {role!r}, in seconds or as mm:ss."
             )
-        header, rows = list(table.header), [list(cells) for cells in table.rows]
+        header = list(table.header)
+        rows = [list(cells) for cells in table.rows]
         for field in fields[:-1]:
             header[field.position] = ""
         header[fields[-1].position] = role if fields[-1].unit == "seconds" else fields[-1].name
@@ -182,7 +183,8 @@ def time_columns(table: TextTable) -> TimeColumns:
 def _time_column(name: str, position: int, header: list[str]) -> _Column | None:
     if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", name)))):
         return None
-    word, units = match[2], {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
+    word = match[2]
+    units = {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
     is_paired = any(name in pair and pair <= {*header} for pair in ({"from", "to"}, {"in", "out"}))
     has_unit = bool(units) and (len(match[0]) > len(word) + 3 or "_" in name)
     if word in _WEAK and not is_paired and not has_unit:

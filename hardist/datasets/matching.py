@@ -162,7 +162,8 @@ def _lengths(found: Matched) -> list[float]:
 
 def _may_follow_others(found: Matched) -> bool:
     """Tell whether files without events, which an old export leaves out, may have played before this one."""
-    total, url = found.observation.total, found.urls[0]
+    total = found.observation.total
+    url = found.urls[0]
     first = min((event.start for event in found.observation.events), default=0)
     if not total or first <= _slack(total) or not storage.is_local(url):
         return False

@@ -33,7 +33,7 @@ class Outfit:
 def film(
     joints: np.ndarray, outfit: Outfit, size: tuple[int, int], random: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """The frames that a fixed camera, at a random place and distance, takes of (frames, 15, 3) joints."""
+    """Render (frames, 15, 3) joints as seen by a fixed camera at a random place and distance."""
     width, height = size
     scenery = _scenery(width, height, random)
     scale = min(width, height) * random.uniform(0.31, 0.39)  # pixels a metre
@@ -80,7 +80,8 @@ def _figure(image: np.ndarray, pose: np.ndarray, points: np.ndarray, outfit: Out
 
 
 def _scenery(width: int, height: int, random: np.random.Generator) -> np.ndarray:
-    outdoors, size = random.random() < 0.5, np.array([width, height])
+    outdoors = random.random() < 0.5
+    size = np.array([width, height])
     hue = random.uniform(0.54, 0.6) if outdoors else random.random()
     top, bottom = _colour(hue, 0.38 if outdoors else 0.16, 0.92), _colour(hue, 0.08, 0.98)
     image = np.linspace(top, bottom, height).astype(np.uint8)[:, None].repeat(width, axis=1)

@@ -18,7 +18,8 @@ def settle_people(cells: dict[str, list[str]], table: TextTable, reading: list[s
     people = cells.get("person")
     if not people:
         return
-    paths, names = cells["path"], set(people) - {""}
+    paths = cells["path"]
+    names = set(people) - {""}
     is_video = kind_of(paths[0]) == "video"
     are_numbers = all(map(str.isdecimal, names))
     is_shared = not _one_each(paths, people)

@@ -125,7 +125,9 @@ def make_plan(
 
 
 def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
-    clips, groups, count = plan.clips, plan.groups, plan.groups.max() + 1
+    clips = plan.clips
+    groups = plan.groups
+    count = plan.groups.max() + 1
     grouped = any(clip.group is not None for clip in clips)
     if count < 2:
         what = "belong to one group, or to groups that were filmed together" if grouped else "are of one recording"
@@ -135,7 +137,8 @@ def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
             "+".join(sorted({clips[r].group or clips[r].path for r in np.flatnonzero(groups == g)}))
             for g in range(count)
         ]
-        sides, protocol = [names[group] for group in groups], f"leave one group out, over {count} groups"
+        sides = [names[group] for group in groups]
+        protocol = f"leave one group out, over {count} groups"
     else:
         sides = [str(fold + 1) for fold in assign_folds(plan.targets, groups, _FOLDS, seed)]
         protocol = f"{len(set(sides))} {'grouped, ' * grouped}stratified folds"
@@ -145,7 +148,9 @@ def _draw(plan: Plan, inferred: bool, seed: int) -> tuple[list[Fold], str]:
 
 def _check_given_folds(plan: Plan, folds: Iterable[Fold], twins: list[tuple[int, int]]) -> list[str]:
     """Refuse the user's folds if they part a group or people filmed together. Gives caveats for what else they part."""
-    clips, parted, shared = plan.clips, set[tuple[int, int]](), set[int]()
+    clips = plan.clips
+    parted = set[tuple[int, int]]()
+    shared = set[int]()
     for fold in folds:
         trained, tested = ({clips[row].group for row in rows} for rows in (fold.train, fold.test))
         if both := sorted(group for group in trained & tested if group is not None):

@@ -83,7 +83,8 @@ def florence3d(url: str) -> Dataset:
     """Florence 3D Actions (Seidenari et al. 2013): every clip is a run of rows in one file."""
     name = "Florence_dataset_WorldCoordinates.txt"
     if storage.file_info(url):
-        path, place = url.rpartition("/")[2], url
+        path = url.rpartition("/")[2]
+        place = url
     else:
         path = _named(url, storage.list_files(url), re.escape(name), name)[0][0]
         place = storage.join(url, path)
@@ -108,7 +109,9 @@ def msr_action3d(url: str) -> Dataset:
         if match[1].lower() not in _MSR_UNUSED
     ]
     unused = len(files) - len(clips)
-    notes = [f"{unused} clips with missing or wrong skeletons are left out, as for published results."] * bool(unused)
+    notes = []
+    if unused:
+        notes.append(f"{unused} clips with missing or wrong skeletons are left out, as for published results.")
     # People face the camera throughout, and published results do not turn them.
     settings = _facts("msr20") | {"skeleton.fps": 15, "skeleton.turn_hips": False}
     return Dataset(clips, _folds(url, clips, _MSR_TRAINERS), _TEN_SPLITS, settings, notes=notes)
@@ -132,7 +135,7 @@ def _person(number: str | int) -> str:
 
 
 def _named(url: str, paths: Iterable[str], pattern: str, example: str) -> list[tuple[str, re.Match[str]]]:
-    """The files, at any depth, whose names match. Of two copies with one name the first is taken."""
+    """Find the files, at any depth, whose names match. Of two copies with one name the first is taken."""
     found: dict[str, tuple[str, re.Match[str]]] = {}
     for path in paths:
         if match := re.fullmatch(pattern, path.rpartition("/")[2], re.IGNORECASE):
@@ -150,7 +153,7 @@ def _rows(url: str, columns: int) -> np.ndarray:
 
 
 def _utkinect_labels(url: str) -> dict[str, dict[str, tuple[int, int]]]:
-    """For each recording, the first and last frame number of each action that was performed."""
+    """Read, for each recording, the first and last frame number of each action that was performed."""
     recordings: dict[str, dict[str, tuple[int, int]]] = {}
     for number, line in enumerate(read_text(storage.read_bytes(url), url).splitlines(), 1):
         match line.replace(":", " ").split():
@@ -166,7 +169,7 @@ def _utkinect_labels(url: str) -> dict[str, dict[str, tuple[int, int]]]:
 
 
 def _folds(url: str, clips: Sequence[Clip], trainers: Sequence[Collection[int]]) -> list[Fold]:
-    """A fold for each set of people who train, in which all the others are held out."""
+    """Make a fold for each set of people who train, in which all the others are held out."""
     folds = []
     for number, people in enumerate(trainers, 1):
         trains = np.isin([str(clip.group) for clip in clips], [_person(person) for person in people])

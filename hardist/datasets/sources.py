@@ -80,7 +80,8 @@ def sources_by_name(paths: Sequence[str], classes: Sequence[str]) -> Sources | N
     ['1', '1', '2', '1', '1', '2']
     """
     shared = posixpath.commonprefix([min(paths), max(paths)]).rfind("/") + 1
-    paths, in_two = [path[shared:] for path in paths], None
+    paths = [path[shared:] for path in paths]
+    in_two = None
     for sources in _candidates(paths, classes):
         count = len(set(sources.keys))
         if count == len(paths) or not _is_usable(sources.keys, classes):
@@ -149,7 +150,8 @@ def _words(path: str, label: str) -> list[str]:
     text = f"{folder}/{recording_name(name)}".casefold()
     words, versions = [], []
     for word in re.findall(r"[^\W_]+", _without_label(text, label)):
-        word = numbered[1] if (numbered := _NUMBERED.fullmatch(word)) else word
+        if numbered := _NUMBERED.fullmatch(word):
+            word = numbered[1]
         if _VERSION.fullmatch(word) or _CONDITION.fullmatch(word):
             versions.append(word)
         elif not _FILLER.fullmatch(word):

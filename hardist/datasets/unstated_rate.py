@@ -39,7 +39,8 @@ def convert_unstated_rates(found: Sequence[Matched], dataset: Dataset) -> None:
 
 
 def _possible_rates(project: Sequence[Matched]) -> list[float]:
-    video_rates, least = [], 0.0
+    video_rates = []
+    least = 0.0
     for matched in project[:: math.ceil(len(project) / _MOST_MEASURED)]:
         length, rate = measure_video(matched.urls[0])
         if not length:

@@ -18,7 +18,9 @@ _WEIZMANN_ACTIONS = "bend|jack|jump|pjump|run|side|skip|walk|wave1|wave2"
 
 def kth(url: str) -> Dataset:
     """Schuldt, Laptev and Caputo 2004: the sub-sequences of `00sequences.txt`, 16 people against 9."""
-    files, clips, notes = visible_files(url), [], []
+    files = visible_files(url)
+    clips = []
+    notes = []
     listed = _named(files, "00sequences.txt")
     rows = re.findall(r"^(person\w+)\s+frames\s+(.*)", _text(url, listed[0]), re.MULTILINE) if listed else []
     ranges = {name: re.findall(r"(\d+)-(\d+)", text) for name, text in rows}
@@ -81,7 +83,7 @@ def ucf(url: str) -> Dataset:
 
 
 def _videos(url: str, files: list[str], pattern: str, example: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """The videos whose names, less the suffix, match."""
+    """Find the videos whose names match without their suffix."""
     stems = {name: posixpath.splitext(posixpath.basename(name))[0] for name in files if suffix(name) in VIDEO_SUFFIXES}
     found = [(name, match) for name, stem in stems.items() if (match := re.fullmatch(pattern, stem))]
     if not found:

@@ -19,7 +19,7 @@ _STAND_IN = "replacing.zarr"
 
 
 def save_group(url: str, kind: str, attributes: Mapping[str, Any], arrays: Arrays) -> None:
-    """At every moment the URL holds the old group or the new one, whole, even where nothing may be deleted."""
+    """Save a group. The URL always holds the old group or the new one, whole, even where nothing may be deleted."""
     arrays = {name: np.asarray(array) for name, array in arrays.items()}
     header = {"format": kind, "format_version": FORMAT_VERSION, **attributes}
     objects = to_objects(arrays, header | {"checksum": _checksum(header, arrays)})
@@ -28,12 +28,15 @@ def save_group(url: str, kind: str, attributes: Mapping[str, Any], arrays: Array
         _write_objects(storage.join(url, _STAND_IN), objects)
         _write_objects(url, to_objects({}, {"format": kind, "replacing": True}))
     _write_objects(url, objects)
-    for key in [*(before.keys() - objects.keys()), *[_STAND_IN] * bool(before)]:
+    stale = list(before.keys() - objects.keys())
+    if before:
+        stale.append(_STAND_IN)
+    for key in stale:
         storage.discard(storage.join(url, key))
 
 
 def load_group(url: str, kind: str) -> tuple[dict[str, Any], Arrays]:
-    """The attributes and the arrays. `kind` is what the user was to give, such as "hardist model"."""
+    """Load a group's attributes and arrays. `kind` is what the user was to give, such as "hardist model"."""
     read = partial(_read_inside, url)
     try:
         attributes = read_attributes(read) if storage.file_info(storage.join(url, ROOT)) else {}
@@ -41,7 +44,8 @@ def load_group(url: str, kind: str) -> tuple[dict[str, Any], Arrays]:
             raise InputError(f"{url} holds no {kind}. Give the OUT of a finished run, or a .zarr folder in it.")
         if attributes.get("replacing"):
             return load_group(storage.join(url, _STAND_IN), kind)
-        if (version := attributes.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+        version = attributes.get("format_version")
+        if version not in range(1, FORMAT_VERSION + 1):
             raise InputError(f"{url} has format version {version}, which this hardist does not know. Upgrade hardist.")
         arrays = read_arrays(read, attributes)
         if attributes.get("checksum") != _checksum(attributes, arrays):
@@ -52,7 +56,7 @@ def load_group(url: str, kind: str) -> tuple[dict[str, Any], Arrays]:
 
 
 def _write_objects(url: str, objects: Mapping[str, bytes]) -> None:
-    """The root goes last, so a half-written group never opens."""
+    """Write a group's objects. The root goes last, so a half-written group never opens."""
     for key in sorted(objects, key=lambda key: key == ROOT):
         storage.write_bytes(storage.join(url, key), objects[key])
 

@@ -28,7 +28,7 @@ class SpooledRows(Sequence[Row]):
     def __getitem__(self, index: Any) -> Any:
         row = range(len(self))[index]
         if isinstance(row, range):
-            return [self[one] for one in row]
+            return [self[position] for position in row]
         number = bisect_right(self._first_rows, row) - 1
         return self._piece(number)[row - self._first_rows[number]]
 
@@ -52,7 +52,7 @@ class SpooledRows(Sequence[Row]):
 
 
 def write_parquet(file: IO[bytes], columns: Sequence[str], rows: SpooledRows) -> None:
-    """A row group for each piece."""
+    """Write rows as Parquet, with a row group for each piece."""
     import pyarrow
     import pyarrow.parquet
 

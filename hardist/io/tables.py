@@ -54,7 +54,8 @@ def seconds(text: str) -> float:
     try:
         first, *rest = map(number, (re.sub(r"\s*(s|sec)$", "", text) if text.endswith(("s", "c")) else text).split(":"))
     except ValueError:
-        first, rest = math.nan, []
+        first = math.nan
+        rest = []
     if len(rest) > 2 or not abs(first) < 1e12 or not all(0 <= field < 60 for field in rest):
         raise ValueError(f"{text!r} is not a time")
     total = abs(first)

@@ -47,7 +47,8 @@ class Decoder:
         codec = self.stream.codec_context
         codec.thread_count = 1
         codec.options = {"max_pixels": str(MOST_PIXELS)}
-        self.codec_name, self.stream_count = codec.name, len(container.streams.video)
+        self.codec_name = codec.name
+        self.stream_count = len(container.streams.video)
         self.format = container.format.name.partition(",")[0]
         self.tick = float(self.stream.time_base or 0)
         average = None if self.format in _BARE else stream.average_rate

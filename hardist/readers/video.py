@@ -111,7 +111,8 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
         stretch.frames(cached_frame_times(path))
     with open_decoder(path) as decoder:
         if stretch.unit == "frames" and stretch != WHOLE:
-            timed, count = _timed_from_first(_pictures_by_frame(decoder, path, stretch)), math.inf
+            timed = _timed_from_first(_pictures_by_frame(decoder, path, stretch))
+            count = math.inf
         else:
             timed = _pictures_by_time(decoder, stretch)
             count = math.inf if stretch.end is None else (stretch.end - stretch.start) * settings.fps - SLACK
@@ -178,7 +179,8 @@ def _pictures_from(decoder: Decoder | PictureFolder, path: str, start: int) -> _
 
 def _pictures_by_frame(decoder: Decoder | PictureFolder, path: str, stretch: Stretch) -> _Timed:
     """Yield the pictures of a stretch in frames."""
-    start, yielded = int(stretch.start), 0
+    start = int(stretch.start)
+    yielded = 0
     for timed in islice(
         _pictures_from(decoder, path, start), None if stretch.end is None else int(stretch.end) - start
     ):

@@ -9,7 +9,7 @@ _GOLDEN_TURN = 0.381966
 
 
 def colour(number: int) -> str:
-    """`#rrggbb` for the action or person with that number. Neighbouring numbers get very different hues."""
+    """Pick `#rrggbb` for the action or person with that number. Neighbouring numbers get very different hues."""
     if number < len(PALETTE):
         return PALETTE[number]
     shares = colorsys.hls_to_rgb(number * _GOLDEN_TURN % 1, (0.3, 0.55)[number % 2], 0.6)

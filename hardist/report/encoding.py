@@ -43,7 +43,8 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
         stream = container.add_stream("libx264", rate=max(round(_TICKS / first[1]), 1), options=options)
         coder = stream.codec_context
         coder.width, coder.height, coder.pix_fmt, coder.colorspace = width, height, "yuv420p", _SMPTE_170M
-        coder.time_base, coder.thread_count = Fraction(1, _TICKS), 1
+        coder.time_base = Fraction(1, _TICKS)
+        coder.thread_count = 1
         sound = _Sound(container, sound_of)
         durations: dict[int | None, int] = {}
 
@@ -54,7 +55,9 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
 
         for start, duration, image in chain([first], timed):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:height, :width]), "rgb24")
-            frame.pts, frame.time_base, durations[start] = start, coder.time_base, duration
+            frame.pts = start
+            frame.time_base = coder.time_base
+            durations[start] = duration
             write(frame)
             sound.write_until((start + duration) / _TICKS)
             pulse.beat()
@@ -64,7 +67,7 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
 
 @contextmanager
 def draft_of(url: str) -> Iterator[str]:
-    """A local path to write. If the block succeeds, the file goes to the URL, whole."""
+    """Yield a local path to write. If the block succeeds, the file goes to the URL, whole."""
     with storage.scratch_file() as draft:
         yield draft
         storage.upload(draft, url)
@@ -107,7 +110,8 @@ def _sound_frames(path: str) -> Iterator[av.AudioFrame]:
         source = decoder.container
         if not source.streams.audio or source.streams.audio[0].codec_context is None:
             return
-        origin, reached = (source.start_time or 0) / av.time_base, 0
+        origin = (source.start_time or 0) / av.time_base
+        reached = 0
         resampler = av.AudioResampler("fltp", "stereo", _SOUND_RATE)
         for frame in chain.from_iterable(map(resampler.resample, source.decode(audio=0))):
             stated = reached if frame.time is None else round((frame.time - origin) * _SOUND_RATE)

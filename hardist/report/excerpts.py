@@ -51,7 +51,8 @@ class Framing(NamedTuple):
 def video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool) -> Excerpt:
     """Cut an excerpt of a local video. `can_link` says whether the page could reach the file itself."""
     with open_decoder(path) as decoder:
-        length, fps = decoder.promised, 1 / decoder.interval
+        length = decoder.promised
+        fps = 1 / decoder.interval
     if stretch.unit == "seconds" and stretch.end is not None:
         # The header's length serves here, since an exact one costs a pass over a recording that may last hours.
         start, end, length = stretch.start, stretch.end, max(length, stretch.end)

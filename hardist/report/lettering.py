@@ -11,10 +11,11 @@ _LONGEST = 40
 
 @lru_cache(maxsize=512)
 def tag(text: str, height: int, background: Sequence[int], ink: Sequence[int] = (255, 255, 255)) -> np.ndarray:
-    """(height, width, 3) uint8 RGB: one line of text on a plain ground."""
+    """Draw one line of text on a plain ground, as (height, width, 3) uint8 RGB."""
     text = " ".join(text.split())
     text = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
-    font, margin = _font(_font_file(frozenset(c for c in text if not c.isascii())), height * 2 // 3), height // 3
+    font = _font(_font_file(frozenset(c for c in text if not c.isascii())), height * 2 // 3)
+    margin = height // 3
     image = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, height), tuple(background))
     ImageDraw.Draw(image).text((margin, height / 2), text, tuple(ink), font, anchor="lm")
     return np.asarray(image)
@@ -35,7 +36,7 @@ def _font(file: str, size: int) -> ImageFont.FreeTypeFont:
 
 @lru_cache(maxsize=512)
 def _font_file(characters: frozenset[str]) -> str:
-    """The font that comes with matplotlib, unless it lacks some of the characters and another has them all."""
+    """Choose matplotlib's own font, unless it lacks some of the characters and another font has them all."""
     from matplotlib import font_manager
 
     usual = str(font_manager.findfont("DejaVu Sans"))

@@ -86,7 +86,8 @@ def _draw_people(
             cv2.rectangle(image, *box.round().astype(int).tolist(), ink, thickness)
         if present.person is None:
             continue
-        name, height = present.people[number], line * 3 // 4
+        name = present.people[number]
+        height = line * 3 // 4
         timelines = (timeline for timeline in overlay.timelines if timeline.person == name)
         actions = (text for timeline in timelines for text, _ in _actions(timeline, time))
         patch = tag(" · ".join(filter(None, [name, overlay.labels.get(name, ""), *actions])), height, ink)
@@ -103,7 +104,8 @@ def _action_tags(timeline: Timeline, time: float, line: int) -> list[np.ndarray]
 
 def _actions(timeline: Timeline, time: float) -> list[tuple[str, int]]:
     """List the words and the label of each action that is going on."""
-    frame, segments = int(timeline.clock.positions(time + 1e-4)), timeline.segments
+    frame = int(timeline.clock.positions(time + 1e-4))
+    segments = timeline.segments
     if time + 1e-4 < timeline.clock.start:
         return []
     return [

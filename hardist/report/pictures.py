@@ -14,7 +14,7 @@ _MOST_ILLUSTRATED = 4
 
 
 def illustrated(methods: Mapping[str, dict[str, Any]]) -> list[str]:
-    """The entries that get loops and panels: the best honest one of each method. `methods` is as in metrics.json."""
+    """Pick the entries that get loops and panels: each method's best honest one. `methods` is as in metrics.json."""
     leading: dict[str, str] = {}
     for label, figures in methods.items():
         if not figures["optimistic"]:
@@ -23,13 +23,13 @@ def illustrated(methods: Mapping[str, dict[str, Any]]) -> list[str]:
 
 
 def embedded(panels: Iterable[Panel]) -> list[dict[str, str]]:
-    """Panels as JSON. Give a generator, so that its figures are made in the report's style."""
+    """Turn panels into JSON. Give a generator, so that its figures are made in the report's style."""
     with styled():
         return [{"title": title, "caption": caption, "image": data_uri(drawn)} for title, caption, drawn in panels]
 
 
 def method_panels(view: View) -> Iterable[Panel]:
-    """What the method's own components draw."""
+    """Yield the panels that the method's own components draw."""
     method = view.method
     if isinstance(method.head, FusionHead):
         for name, head in method.head.heads.items():

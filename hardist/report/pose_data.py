@@ -80,7 +80,8 @@ def likely_bones(poses: np.ndarray) -> Bones:
     if not len(sample):
         return []
     distances = np.median(np.linalg.norm(sample[:, :, None] - sample[:, None], axis=-1), axis=0)
-    joined, bones = np.arange(len(distances)) == 0, []
+    joined = np.arange(len(distances)) == 0
+    bones = []
     while not joined.all():
         candidates = np.where(joined[:, None] & ~joined, distances, np.inf)
         parent, child = divmod(int(candidates.argmin()), len(distances))

@@ -24,7 +24,7 @@ _TILT = math.radians(20)
 _FILL = 0.78
 _CAMERA_SECONDS = 1.0
 _SHIFT = 4
-"""OpenCV draws between pixels if coordinates carry so many binary places."""
+"""OpenCV draws between pixels if coordinates carry this many binary places."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,8 @@ class StickFigures:
     def read(cls, path: str, settings: SkeletonSettings, stretch: Stretch = WHOLE, person: str | None = None) -> Self:
         """Read a local pose file as a model sees it, on the file's clock."""
         tracks = read_tracks(path, settings)
-        poses, times = skeleton_features(tracks, settings, stretch, person), playing_clock(tracks).times
+        poses = skeleton_features(tracks, settings, stretch, person)
+        times = playing_clock(tracks).times
         bones = settings.layout.bones if settings.layout else ()
         return cls.of(poses["joints"], poses["seen"], bones, times[slice(*frames_of(tracks, stretch))])
 
@@ -73,7 +74,8 @@ class StickFigures:
         """Draw a frame as (height, width, 3) uint8 RGB, with the square in its middle."""
         image = np.empty((height, width, 3), np.uint8)
         cv2.rectangle(image, (0, 0), (width, height), rgb(PAPER), cv2.FILLED)
-        corner, spacing = np.array([(width - height) / 2, 0]), GRID * height
+        corner = np.array([(width - height) / 2, 0])
+        spacing = GRID * height
         left, top = (corner + height * self.grid[frame]) % spacing
         image[:, np.arange(left, width - 1, spacing).astype(int)] = _GRID_COLOUR
         image[np.arange(top, height - 1, spacing).astype(int)] = _GRID_COLOUR

@@ -33,14 +33,14 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Figures made and saved within the block have the report's look."""
+    """Give the report's look to the figures that are made and saved within the block."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
 def figure(width: float = 9, height: float = 3) -> Figure:
-    """An empty figure, in inches. The page is about 9 wide."""
+    """Create an empty figure. Its size is in inches, and the page is about 9 wide."""
     return Figure(figsize=(width, height), layout="constrained")
 
 

@@ -49,8 +49,11 @@ class TimelineStrip:
         most_present = max(len(self._present(time)) for time in self._arrivals)
         self._rows: list[int | None] = [None] * min(max(most_present, 1), _MOST_ROWS)
         """The lane that each row shows."""
-        self._classes, self._end = timelines[0].classes, max(timeline.clock.end for timeline in timelines)
-        self._width, self._line, self._gap = width, line * 4 // 5, max(line // 8, 2)
+        self._classes = timelines[0].classes
+        self._end = max(timeline.clock.end for timeline in timelines)
+        self._width = width
+        self._line = line * 4 // 5
+        self._gap = max(line // 8, 2)
         self._colours = np.array([*(rgb(colour(label)) for label in range(len(self._classes))), _EMPTY], np.uint8)
         self._offsets = ((np.arange(width) + 0.5) / width - 0.5) * _SECONDS
         everything = (np.arange(width) + 0.5) / width * self._end
@@ -58,7 +61,9 @@ class TimelineStrip:
 
     def picture(self, time: float) -> np.ndarray:
         """Draw the strip at a moment, as (height, width, 3) uint8 RGB."""
-        width, gap, pitch = self._width, self._gap, self._line + self._gap
+        width = self._width
+        gap = self._gap
+        pitch = self._line + self._gap
         bottom = gap + len(self._rows) * pitch
         image = np.empty((bottom + pitch, width, 3), np.uint8)
         cv2.rectangle(image, (0, 0), image.shape[1::-1], _GROUND, cv2.FILLED)
@@ -96,7 +101,8 @@ class TimelineStrip:
         image[:, ~lane.is_seen_at(moments)] = _GROUND
         for bout in np.flatnonzero((lane.ends > moments[0]) & (lane.starts < moments[-1])):
             left, right = np.searchsorted(moments, [lane.starts[bout], lane.ends[bout]])
-            action, ground = self._classes[lane.labels[bout]], rgb(colour(lane.labels[bout]))
+            action = self._classes[lane.labels[bout]]
+            ground = rgb(colour(lane.labels[bout]))
             names = (tag(action, height, ground) for height in (self._line, self._line * 3 // 4))
             if (name := next((name for name in names if name.shape[1] <= right - left), None)) is not None:
                 paste(image, name, left, (self._line - len(name)) / 2)
@@ -120,7 +126,8 @@ def _lanes(timeline: Timeline) -> list[_Lane]:
     for bout in np.argsort(starts, kind="stable").tolist():
         free = next((lane for lane in lanes if not lane or ends[lane[-1]] <= starts[bout]), None)
         if free is None:
-            lanes.append(free := [])
+            free = []
+            lanes.append(free)
         free.append(bout)
     seen = np.array([0, timeline.clock.end])
     if timeline.seen is not None:

@@ -194,7 +194,8 @@ def _plot(comparison: Comparison, label: int, rows: Sequence[Difference]) -> dic
         for condition, units in comparison.conditions.items()
     }
     everything = [value for lane in lanes.values() for value in lane.values()]
-    most, named = max(everything, default=0) or 1, len(everything) <= _MOST_NAMED_DOTS
+    most = max(everything, default=0) or 1
+    named = len(everything) <= _MOST_NAMED_DOTS
 
     def lane_content(condition: str, lane: dict[str, float]) -> dict[str, Any]:
         dots = {

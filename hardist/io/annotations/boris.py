@@ -64,7 +64,8 @@ def modifiers_in(text: str) -> tuple[str, ...]:
 
 def _check_alternation(presses: Sequence[Press]) -> None:
     """Check that starts and stops take turns. Those at one instant may come in any order."""
-    running, name = 0, presses[0].behaviour
+    running = 0
+    name = presses[0].behaviour
     for press, following in zip_longest(presses, presses[1:]):
         running += 1 if press.status == "START" else -1
         if following and following.time == press.time:
@@ -81,7 +82,8 @@ def read(content: bytes, url: str) -> Annotations:
         content = zlib.decompressobj(wbits=31).decompress(content, _MOST_UNPACKED)
     project = json.loads(read_text(content, name))
     is_state = {entry["code"]: "state" in entry["type"].lower() for entry in project["behaviors_conf"].values()}
-    result, is_exported = Annotations([]), project.get("project_description") == _EXPORTED
+    result = Annotations([])
+    is_exported = project.get("project_description") == _EXPORTED
     for title, stored in project["observations"].items():
         views = _views(stored)
         if views and stored.get("media_creation_date_as_offset"):
@@ -124,7 +126,8 @@ def _views(stored: dict[str, Any]) -> list[View]:
     """Make a view for each player. BORIS adds the time offset to every event, and a player may have its own delay."""
     if stored["type"] in ("LIVE", "IMAGES"):
         return []
-    players, info = stored["file"], stored.get("media_info") or {}
+    players = stored["file"]
+    info = stored.get("media_info") or {}
     if isinstance(players, list):  # The first projects had a file for each player.
         players = {str(number): [file] for number, file in enumerate(players, 1)}
     delays = {"2": stored.get("time offset second player", 0), **info.get("offset", {})}
@@ -173,7 +176,8 @@ def write(recordings: Sequence[Recording], folder: str) -> dict[str, bytes]:
 
 
 def _observation(recording: Recording, now: str) -> dict[str, Any]:
-    place, timeline = recording.place, recording.timelines[0]
+    place = recording.place
+    timeline = recording.timelines[0]
     presses = [
         [milliseconds(time) / 1000, event.subject, event.action, "", ""]
         for event in recording.events()

@@ -65,7 +65,8 @@ def _with_variables_marked(header: list[str]) -> list[str]:
 
 def _facts_above(titles: Sequence[list[str]]) -> Row:
     """Read the rows above version 7's header, which end with the independent variables."""
-    facts, prefix = {}, ""
+    facts = {}
+    prefix = ""
     for name, value, *_ in ([*cells, ""] for cells in titles):
         if [fold_name(name), fold_name(value)] == ["variable", "value"]:
             prefix = _VARIABLE

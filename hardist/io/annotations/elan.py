@@ -55,7 +55,8 @@ def read(content: bytes, url: str) -> Annotations:
         if value := _value(reference):
             described.setdefault(reference.attrib["ANNOTATION_REF"], value)
     for tier in document.iter("TIER"):
-        title, annotations = tier.attrib["TIER_ID"], list(tier.iter("ALIGNABLE_ANNOTATION"))
+        title = tier.attrib["TIER_ID"]
+        annotations = list(tier.iter("ALIGNABLE_ANNOTATION"))
         spans = [(entry.attrib["TIME_SLOT_REF1"], entry.attrib["TIME_SLOT_REF2"]) for entry in annotations]
         _share_out(spans, times)
         for annotation, (start, end) in zip(annotations, spans, strict=True):
@@ -89,7 +90,8 @@ def local_path(url: str) -> str:
     match = re.fullmatch(r"file:(?://localhost(?=/))?(/*)(.*)", url, re.DOTALL)
     if not match:
         return url
-    slashes, path = len(match[1]), match[2]
+    slashes = len(match[1])
+    path = match[2]
     if not slashes or re.match(r"[A-Za-z]:|\.\.?/", path):
         return path
     return f"/{path}" if slashes in (1, 3) else f"//{path}"
@@ -178,7 +180,8 @@ def _tiers(events: Sequence[Event]) -> dict[tuple[str, int], list[int]]:
     """Give the positions of the events on each tier, which is named by a subject and a level from 0."""
     tiers: dict[tuple[str, int], list[int]] = {}
     for position in sorted(range(len(events)), key=lambda position: events[position].start):
-        event, level = events[position], 0
+        event = events[position]
+        level = 0
         while (members := tiers.setdefault((event.subject, level), [])) and events[members[-1]].end > event.start:
             level += 1
         members.append(position)

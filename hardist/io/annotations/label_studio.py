@@ -175,7 +175,8 @@ def _as_timeline(
     data, values = annotation.data, annotation.values
     name = _media(data, url)
     observation = Observation(name, one_file(name, aliases=[data.get(POSES) if OWN_FRAMES in data else None]))
-    observation.model_labelled, rate = OWN_FRAMES in data, None
+    observation.model_labelled = OWN_FRAMES in data
+    rate = None
     if any("ranges" in value for _, value in values):
         rate = _rate(data, config) or box_rate
         is_also_in_seconds = any({"start", "sequence"} & value.keys() for _, value in values)

@@ -33,7 +33,8 @@ def _control(subject: str) -> str:
 
 def _task(recording: Recording) -> dict[str, Any]:
     """Make a task. Frame n is taken to begin at (n - 1) / fps; where the file's frames do not, the rate is finer."""
-    timeline, place = recording.timelines[0], recording.place
+    timeline = recording.timelines[0]
+    place = recording.place
     times, rate = timeline.clock.times, timeline.clock.fps
     is_steady = all(abs(time * rate - frame) < 0.5 for frame, time in enumerate(times.tolist()))
     if not is_steady:

@@ -17,16 +17,16 @@ class Access:
     """Origins that have answered this job. Until one has, silence means a wrong address and not an outage."""
 
     def impatient(self) -> "Access":
-        """The same, but giving up within seconds."""
+        """Return the same access, but giving up within seconds."""
         return Access(self.options, patience=0)
 
     def options_for(self, bucket: str) -> dict[str, Any]:
-        """The common options, with those under `[storage.buckets.NAME]` on top."""
+        """Merge the common options with those under `[storage.buckets.NAME]`, which win."""
         common = dict(self.options)
-        own = common.pop("buckets", {})
-        for part in [bucket] if bucket in own else bucket.split("."):  # Without quotes, a dot opens a table.
-            own = own.get(part, {})
-        return common | own
+        specific = common.pop("buckets", {})
+        for part in [bucket] if bucket in specific else bucket.split("."):  # Without quotes, a dot opens a table.
+            specific = specific.get(part, {})
+        return common | specific
 
 
 _DEFAULT = Access()

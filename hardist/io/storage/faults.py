@@ -47,10 +47,12 @@ class Reply(NamedTuple):
     def of(cls, error: BaseException | None) -> "Reply":
         if error is None:
             return cls()
-        if isinstance(response := getattr(error, "response", None), dict):  # botocore
+        response = getattr(error, "response", None)
+        if isinstance(response, dict):  # botocore
             status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             return cls(status, response.get("Error", {}).get("Code") or str(status))
-        if isinstance(status := getattr(error, "status", None), int):  # aiohttp
+        status = getattr(error, "status", None)
+        if isinstance(status, int):  # aiohttp
             return cls(status, f"HTTP {status}")
         return cls.of(error.__cause__)
 
@@ -66,7 +68,8 @@ def patient(right: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable
     def decorate(action: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
         @wraps(action)
         def attempt(url: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            outage, lock_pauses = None, iter(_LOCK_PAUSES)
+            outage = None
+            lock_pauses = iter(_LOCK_PAUSES)
             while True:
                 try:
                     result = action(url, *args, **kwargs)
@@ -91,11 +94,16 @@ def patient(right: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable
 
 class _Outage:
     def __init__(self, url: str) -> None:
-        self._url, self._began, self._pause, self._told = url, time.monotonic(), 0.25, False
+        self._url = url
+        self._began = time.monotonic()
+        self._pause = 0.25
+        self._told = False
 
     def wait(self, error: Exception) -> None:
         """Pause before the next attempt, or raise if patience has run out."""
-        access, reply, lasted = current_access(), Reply.of(error), time.monotonic() - self._began
+        access = current_access()
+        reply = Reply.of(error)
+        lasted = time.monotonic() - self._began
         if reply.status:
             access.answered.add(origin(self._url))
         patience = access.patience if origin(self._url) in access.answered else _FIRST_ANSWER
@@ -112,8 +120,9 @@ class _Outage:
 
 
 def _lasting(error: Exception, url: str, right: str) -> Exception | None:
-    """What to raise for a fault that waiting will not mend."""
-    reply, name = Reply.of(error), public(url)
+    """Choose the error to raise for a fault that waiting will not mend, or return None."""
+    reply = Reply.of(error)
+    name = public(url)
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or reply.status == 507:
         return StorageError(f"There is no space left for {name}. Free some.")
     if isinstance(error, HardistError):

@@ -34,7 +34,7 @@ _QUERY = re.compile(
 
 
 def public(text: str) -> str:
-    """A URL, or text with URLs in it, without the passwords and signatures that they may carry.
+    """Remove passwords and signatures from a URL, or from text with URLs in it.
 
     Examples
     --------
@@ -51,7 +51,7 @@ def public(text: str) -> str:
 
 
 def unsigned(url: str) -> str:
-    """What stays of a web address when it is signed again. It identifies the file, and is not fit to be shown."""
+    """Strip what changes when a web address is signed again. The rest identifies the file, but must not be shown."""
     if not is_web(url):
         return url
     address, _, query = _USER.sub("", url).partition("?")
@@ -68,7 +68,7 @@ def _shown(match: re.Match[str]) -> str:
 
 
 def _lasting(address: str, query: str) -> list[str]:
-    """The parameters that are no part of a signature or a credential."""
+    """List the parameters that are no part of a signature or a credential."""
     parameters = [(parameter.partition("=")[0], parameter) for parameter in query.split("&") if parameter]
     passing = [_SIGNATURE, _SIGNING] if any(_SIGNATURE.fullmatch(name) for name, _ in parameters) else []
     # In `download?token=...`, nothing but the token says which file is meant.

@@ -76,7 +76,8 @@ class S3(Remote):
 
     def _listing(self, url: str, delimiter: str) -> Iterator[tuple[str, FileInfo | None]]:
         bucket, key, _ = self.system.split_path(url)
-        prefix, following = key and f"{key.rstrip('/')}/", dict[str, str]()
+        prefix = key and f"{key.rstrip('/')}/"
+        following = dict[str, str]()
         while True:
             page = self._page(bucket, prefix, Delimiter=delimiter, **following)
             for entry in page.get("Contents", ()):

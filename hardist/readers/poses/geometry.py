@@ -19,11 +19,11 @@ CLEARLY = 0.06
 _SPREAD = 0.45
 """The mean distance of an adult's joints from their centre, in metres."""
 _CROUCHED = 1.3
-"""A body's bones may be so many times longer than that suggests, as in a crouch or with many joints unseen."""
+"""A body's bones may be this many times longer than that suggests, as in a crouch or with many joints unseen."""
 _WAVERING = 2.5
-"""A third number is a score if it makes the distances between joints vary so many times more."""
+"""A third number is a score if it makes the distances between joints vary this many times more."""
 _SAMPLE = 12
-"""So many poses of a file tell what its bodies are like."""
+"""This many poses of a file tell what its bodies are like."""
 
 # fmt: off
 _ADULT = {
@@ -54,7 +54,7 @@ def with_midpoints(joints: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def layouts_of_size(count: int) -> list[Layout]:
-    """List the built-in layouts whose files have so many joints."""
+    """List the built-in layouts whose files have this many joints."""
     return [layout for layout in built_in_layouts().values() if layout.stored == count]
 
 
@@ -78,7 +78,7 @@ def misfit(joints: np.ndarray, layout: Layout) -> float:
 
 
 def least_misfit(joints: np.ndarray) -> float:
-    """Give the `misfit` of the best built-in layout, or infinity if none has so many joints."""
+    """Give the `misfit` of the best built-in layout, or infinity if none has this many joints."""
     return float(np.fmin.reduce([np.inf, *(misfit(joints, layout) for layout in layouts_of_size(joints.shape[1]))]))
 
 

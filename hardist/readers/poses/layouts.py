@@ -182,7 +182,8 @@ def _twin(joint: str, joints: list[str]) -> int:
 
 def _tree(links: list[Pair], root: int, joints: list[str]) -> tuple[Pair, ...]:
     """Turn links into bones that point away from the root, keeping their order and dropping any that close a loop."""
-    reached, bones = {root}, []
+    reached = {root}
+    bones = []
     while len(reached) < len(joints):
         link = next(((a, b) for a, b in links if (a in reached) != (b in reached)), None)
         if link is None:

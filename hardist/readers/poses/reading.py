@@ -135,7 +135,8 @@ def skeleton_features(
     >>> skeleton_features(tracks, SkeletonSettings(layout="coco17"), Stretch(1, 2, "seconds"))["joints"].shape
     (25, 1, 19, 2)
     """
-    layout, wanted = settings.layout, settings.people or 1
+    layout = settings.layout
+    wanted = settings.people or 1
     if layout is None:
         raise ClipError("The layout of the joints is not known. Give it with --set skeleton.layout=NAME.")
     if (settings.dimensions or 2) > tracks.joints.shape[-1]:
@@ -191,7 +192,8 @@ def frames_of(tracks: Tracks, stretch: Stretch) -> tuple[int, int]:
     if not tracks.frames:
         raise ClipError("It has no frames.")
     if stretch == WHOLE:
-        start, end = 0, tracks.frames
+        start = 0
+        end = tracks.frames
     elif not stretch.has_seconds:
         start, end = stretch.frames(np.arange(tracks.frames + 1))
     elif clock := tracks.clock:

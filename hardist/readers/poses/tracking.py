@@ -15,7 +15,7 @@ _LOST_SECONDS = 10
 _LEAP = 0.125
 """A step of more than this share of a body's size, from one frame to the next, is a leap."""
 _NEARER = 4
-"""A leap is a swap if someone else was so many times nearer to where it lands."""
+"""A leap is a swap if someone else was this many times nearer to where it lands."""
 _SWAPS_AMONG_LEAPS, _SWAPS_AMONG_STEPS = 0.2, 0.01
 """Ids are places in a list if swaps make up this share of the leaps, or of all steps from one frame to the next."""
 _LEAPS_SAMPLED = 300

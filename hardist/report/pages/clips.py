@@ -152,7 +152,8 @@ def _clip_viewer(
     tracks: ReadTracks | None = None,
 ) -> dict[str, Any]:
     """Make a viewer in which each clip is a timeline of one bout, and has the card with the same number."""
-    maker, files = Playback.of(session, settings), [guess.file for guess in guesses]
+    maker = Playback.of(session, settings)
+    files = [guess.file for guess in guesses]
     excerpts = playback.excerpts(session, maker, files, framing)
 
     # Poses are cheap to draw whole. A video that browsers cannot play would have to be decoded from end to end.

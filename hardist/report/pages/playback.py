@@ -51,8 +51,9 @@ class Playback:
 
     @classmethod
     def of(cls, session: Session, settings: Settings, stored: StoredPoses | None = None) -> Self:
-        """`settings` say how pose files are read."""
-        skeleton, checkpoints = settings[SkeletonSettings], session.checkpoints("excerpts")
+        """Set up playback for a session. `settings` say how pose files are read."""
+        skeleton = settings[SkeletonSettings]
+        checkpoints = session.checkpoints("excerpts")
         return cls(session.out, skeleton, session.timeout, session.settings.previews, checkpoints, stored)
 
     def preview_link(self, file: ClipFile) -> str:
@@ -104,7 +105,8 @@ class Playback:
         return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
 
     def _whole_figures(self, file: ClipFile) -> dict[str, Any]:
-        clip, poses = file.clip, self.stored and self.stored.read(file)
+        clip = file.clip
+        poses = self.stored and self.stored.read(file)
         if not poses:
             return read_guarded(file, self.timeout, read_figures, self.skeleton, clip)
         times = Clock.from_arrays(poses).times

@@ -29,7 +29,8 @@ class TimelineViewer:
     """Call `add` for each timeline, `add_card` for each loop, and then `finish`. `settings` say how to read poses."""
 
     def __init__(self, session: Session, settings: Settings, stored: StoredPoses | None = None) -> None:
-        self._session, self._playback = session, Playback.of(session, settings, stored)
+        self._session = session
+        self._playback = Playback.of(session, settings, stored)
         self.side_files = SideFiles(session.out)
         self.actions: list[str] = []
         self.entries: list[Entry] = []

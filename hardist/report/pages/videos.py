@@ -46,14 +46,18 @@ def write_videos(session: Session, timelines: Sequence[Timeline], settings: Sett
         if file:
             by_file.setdefault(file, []).append(timeline)
     names = video_names([file.clip.path for file in by_file])
-    copies = [Copy(file, Overlay(own), name) for (file, own), name in zip(by_file.items(), names, strict=True)]
+    copies = [
+        Copy(file, Overlay(file_timelines), name)
+        for (file, file_timelines), name in zip(by_file.items(), names, strict=True)
+    ]
     return write_copies(session, copies, settings)
 
 
 def write_copies(session: Session, copies: Sequence[Copy], settings: Settings) -> list[tuple[str, str]]:
     """Write the copies on the workers. Returns (path, reason) for those that failed, of which the user is told."""
     folder = session.results.folder_for("videos")
-    shared, failures = (folder, settings[SkeletonSettings], session.timeout, session.checkpoints("videos")), []
+    shared = (folder, settings[SkeletonSettings], session.timeout, session.checkpoints("videos"))
+    failures = []
     with session.progress.stage("videos", len(copies), "recordings") as stage:
         for _, outcome in session.pool.completed(_write_copy, copies, *shared):
             if isinstance(outcome, Failure):
@@ -109,13 +113,16 @@ def _write_copy(
 
 
 def _content(overlay: Overlay) -> list[object]:
-    """For `digest`."""
-    timelines = [(own.classes, own.person, own.clock.times, own.segments.to_arrays()) for own in overlay.timelines]
+    """List what an overlay shows, for `digest`."""
+    timelines = [
+        (timeline.classes, timeline.person, timeline.clock.times, timeline.segments.to_arrays())
+        for timeline in overlay.timelines
+    ]
     return [timelines, overlay.tracks and vars(overlay.tracks), overlay.bones, dict(overlay.labels)]
 
 
 def _draw_poses(path: str, target: str, copy: Copy, skeleton: SkeletonSettings) -> None:
-    """Tracks in the overlay take the place of the file's own figure. They are in pixels of a 640 by 400 picture."""
+    """Draw a pose file. The overlay's tracks, in pixels of a 640 by 400 picture, replace the file's own figure."""
     if tracks := copy.overlay.tracks:
         figures = StickFigures.nobody(playing_clock(tracks).times[:-1])
     else:

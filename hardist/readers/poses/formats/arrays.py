@@ -19,7 +19,7 @@ _SHAPES = "Give numbers of shape (frames, joints, 2 or 3) or (frames, people, jo
 _MEDIAPIPE_BODY_WIDTHS = {33 * 4 + 3 * (face + hands) for face in (0, 468, 478) for hands in (0, 42)}
 _CLEARLY_STEADIER = 1.2
 _SMOOTHER = 3
-"""An axis is time, against the usual order, if poses change so many times less along it."""
+"""An axis is time, against the usual order, if poses change this many times less along it."""
 
 
 def load(file: PoseFile) -> Tracks:
@@ -78,9 +78,12 @@ def _misfit(numbers: np.ndarray) -> float:
 def _unflattened(rows: np.ndarray, file: PoseFile) -> np.ndarray:
     """Reshape flat rows of each joint's x, y... into (frames, J, 2 to 4)."""
     width = rows.shape[1]
-    if (landmarks := _mediapipe_landmarks(rows)) is not None and file.joints in (None, landmarks.shape[1]):
+    landmarks = _mediapipe_landmarks(rows)
+    if landmarks is not None and file.joints in (None, landmarks.shape[1]):
         return landmarks
-    readings = [rows.reshape(len(rows), -1, each) for each in (2, 3, 4) if width % each == 0 and width > 4]
+    readings = [
+        rows.reshape(len(rows), -1, per_joint) for per_joint in (2, 3, 4) if width % per_joint == 0 and width > 4
+    ]
     if file.joints:
         readings = [reading for reading in readings if reading.shape[1] == file.joints]
     else:

@@ -76,7 +76,8 @@ class Cells:
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        first_line, separator = head.lines[0], head.separator.encode()
+        first_line = head.lines[0]
+        separator = head.separator.encode()
         start = line_offset(content, first_line - 1)
         first_row = content[start : line_offset(content, first_line)]
         width = len(next(csv.reader([first_row.decode()], delimiter=head.separator)))
@@ -153,7 +154,8 @@ class Cells:
 
     def times(self, column: int) -> tuple[np.ndarray, bool]:
         """Parse (rows,) times, with NaN for other text, and tell whether they are clock times, now in seconds."""
-        if (plain := self.plain_numbers(column)) is not None:
+        plain = self.plain_numbers(column)
+        if plain is not None:
             return plain, False
         written, index = self.distinct(column)
         return np.array([_time(cell) for cell in written])[index], any(":" in cell for cell in written)

@@ -32,7 +32,8 @@ def from_frames_and_times(frame: np.ndarray, times: np.ndarray, unit: float | No
     moments = times[known][first]
     if len(numbers) < 2 or moments[0] == moments[-1]:
         return FileClock(frame)
-    if len(back := np.flatnonzero(np.diff(moments) < 0)):
+    back = np.flatnonzero(np.diff(moments) < 0)
+    if len(back):
         raise ClipError(f"Its time goes back at frame {numbers[back[0] + 1]}. Give each recording a file of its own.")
     # Times that are rounded more coarsely than the frames come repeat themselves.
     moments, first = np.unique(moments, return_index=True)
@@ -52,7 +53,8 @@ def from_times(times: np.ndarray, unit: float | None, person: np.ndarray | None)
     who = np.zeros(len(times), dtype=int) if person is None else person
     order = np.lexsort([times, who])
     steps = np.diff(times[order])[np.diff(who[order]) == 0]
-    if not len(steps := steps[steps > 0]):
+    steps = steps[steps > 0]
+    if not len(steps):
         return FileClock(np.unique(times, return_inverse=True)[1])
     usual = np.quantile(steps, 0.5, method="lower")
     step = steps[np.abs(steps - usual) <= usual / 2].mean()

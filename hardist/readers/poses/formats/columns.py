@@ -83,7 +83,8 @@ def find_columns(header: tuple[str, ...]) -> Columns | None:
     elif joint is not None and len(wide) == 1:
         joints = {"": plain | wide.popitem()[1]}
     elif len(wide) > 1:
-        joints, joint = wide, None
+        joints = wide
+        joint = None
     else:
         return None
     time, bare_id = find(_TIME), find("id")

@@ -17,7 +17,8 @@ MOST_NUMBERS = 2**27
 """In one array. Compressed files and long tables unfold to many times their size."""
 MOST_BODIES = 100
 """In one frame."""
-_EXCERPT_RUNS, _RUN_BYTES = 16, 1 << 16
+_EXCERPT_RUNS = 16
+_RUN_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,6 @@ class PoseFile:
 
 
 def check_size(numbers: int) -> None:
-    """Refuse an array of so many numbers before it is made."""
+    """Refuse an array of this many numbers before it is made."""
     if numbers > MOST_NUMBERS:
         raise ClipError(f"It unfolds to {numbers:,} numbers and the limit is {MOST_NUMBERS:,}. Cut it into parts.")

@@ -11,7 +11,9 @@ from hardist.readers.poses.formats.files import PoseFile
 from hardist.readers.poses.layouts import built_in_layouts
 from hardist.readers.poses.missing import without_placeholders
 
-_UTKINECT_COLUMNS, _FLORENCE_COLUMNS, _MSR_COLUMNS = 1 + 20 * 3, 3 + 15 * 3, 4
+_UTKINECT_COLUMNS = 1 + 20 * 3
+_FLORENCE_COLUMNS = 3 + 15 * 3
+_MSR_COLUMNS = 4
 
 
 def number_rows(content: bytes) -> np.ndarray | None:
@@ -58,7 +60,10 @@ def load_ntu(file: PoseFile) -> Tracks:
     """Read a `.skeleton` file of NTU RGB+D."""
     text = file.read().decode("utf-8-sig", errors="replace").splitlines()
     lines = ((number, fields) for number, line in enumerate(text, 1) if (fields := line.split(maxsplit=3)))
-    joints, frame, person, number = [], [], [], 0
+    joints = []
+    frame = []
+    person = []
+    number = 0
     people: dict[str, int] = {}  # As text: 17 digits do not survive a float.
     try:
         number, (frames,) = next(lines)

@@ -67,7 +67,8 @@ def load(file: PoseFile) -> Tracks:
     if not {"joints", "frame", "frames"} <= set(arrays):
         raise ClipError(f"It holds the arrays {', '.join(list(arrays)[:8])}. Save the poses by themselves, as .npy.")
     try:
-        if _is_whole(tracks := from_arrays(arrays)):
+        tracks = from_arrays(arrays)
+        if _is_whole(tracks):
             return tracks
     except (TypeError, ValueError, AttributeError):
         pass

@@ -120,7 +120,8 @@ def _frame_numbers(cells: Cells, column: int) -> np.ndarray:
     if _PICTURE.search(cells.cell(0, column)):
         return clocks.own_frames(picture_numbers(cells.text(column)))
     numbers = cells.numbers(column)
-    if len(wrong := np.flatnonzero(~np.isfinite(numbers) | (numbers != np.round(numbers)))):
+    wrong = np.flatnonzero(~np.isfinite(numbers) | (numbers != np.round(numbers)))
+    if len(wrong):
         raise ClipError(f"{cells.where(wrong[0])}: the frame is {cells.cell(wrong[0], column)!r}. Give a whole number.")
     return clocks.own_frames(numbers)
 

@@ -48,9 +48,11 @@ def load_project(file: PoseFile) -> Tracks | None:
             raise ClipError("It holds no poses.")
         by_id = np.argsort(frames["frame_id"])
         where = by_id[np.searchsorted(frames["frame_id"], instances["frame_id"], sorter=by_id)]
-        if len(videos := np.unique(frames["video"][where])) > 1:
+        videos = np.unique(frames["video"][where])
+        if len(videos) > 1:
             raise ClipError(f"It holds the poses of {len(videos)} videos. Export an analysis file for each in SLEAP.")
-        if len(skeletons := np.unique(instances["skeleton"])) > 1:
+        skeletons = np.unique(instances["skeleton"])
+        if len(skeletons) > 1:
             raise ClipError("Its instances have different skeletons. Export a file for each in SLEAP.")
         names = _node_names(json.loads(metadata.attrs["json"]), int(skeletons[0]))
         frame, track = frames["frame_idx"][where].astype(np.int64), instances["track"].astype(np.int64)
@@ -72,7 +74,8 @@ def load_project(file: PoseFile) -> Tracks | None:
             raise ValueError("an instance is on a track that it does not list")
         video = json.loads(hdf5.array(root, "videos_json")[int(videos[0])]).get("backend", {})
         length = max(int(frame.max()) + 1, int((video.get("shape") or [0])[0]))
-        joints, confidence = points[rows, :, :2], as_confidence(points[rows, :, 2])
+        joints = points[rows, :, :2]
+        confidence = as_confidence(points[rows, :, 2])
         fps = float(video.get("fps") or 0) or None
         return Tracks(joints, frame[rows], length, track[rows], people, confidence, names, fps, up="-y")
 

@@ -74,7 +74,8 @@ def read_head(content: bytes, name: str) -> TextTable | None:
     """Read a table of poses up to its first rows, or give None if the text does not begin like one."""
     for count in _HEAD_LINES:
         with suppress(InputError):
-            if (head := read_table(content[: line_offset(content, count)], name, _is_pose_header)).rows:
+            head = read_table(content[: line_offset(content, count)], name, _is_pose_header)
+            if head.rows:
                 return head
     return None
 
@@ -121,7 +122,8 @@ def _wide(cells: Cells, columns: Columns, frame: np.ndarray, person: np.ndarray 
 def _long(cells: Cells, columns: Columns, frame: np.ndarray, person: np.ndarray | None) -> _Bodies:
     points = _points(cells, columns)[:, 0]
     names, joint = _joints_of_rows(cells, columns)
-    if len(nameless := np.flatnonzero((joint < 0) & np.isfinite(points[:, 0]))):
+    nameless = np.flatnonzero((joint < 0) & np.isfinite(points[:, 0]))
+    if len(nameless):
         raise ClipError(f"{cells.where(nameless[0])}: it does not say which joint it is.")
     remedy = OWN_FILE if person is not None else f"If there are several people, add a column called person. {OWN_FILE}"
     body_keys = frame if person is None else frame * (person.max() + 2) + person
@@ -184,5 +186,6 @@ def _refuse_repeats(cells: Cells, keys: np.ndarray, points: np.ndarray, problem:
     repeats = np.flatnonzero(np.diff(keys[order]) == 0)
     earlier, later = order[repeats], order[repeats + 1]
     differs = np.nan_to_num(points[earlier]) != np.nan_to_num(points[later])
-    if len(differing := later[differs.any(axis=tuple(range(1, points.ndim)))]):
+    differing = later[differs.any(axis=tuple(range(1, points.ndim)))]
+    if len(differing):
         raise ClipError(f"{cells.where(differing.min())}: {problem}")
