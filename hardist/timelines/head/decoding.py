@@ -95,11 +95,13 @@ class SearchWeights(NamedTuple):
     """Of a repetition's length in cycles of the movement. With a weight, that replaces most of its length in time."""
 
 
+_FOR_POSES = SearchWeights(order=1.0, cost=0.5, classes=0.3)
 _FOR_REPETITIONS = SearchWeights(order=1.0, pause=0.0, classes=0.2, cycles=6.0)
 _DURATION_BESIDE_CYCLES = 0.3
-_NOISE_OF_A_SET = 0.2
 _CLOSURE_WEIGHT, _USUAL_RETURN = 0.4, 0.5
 """A repetition gains if it ends nearer to its first pose than this, and otherwise loses. That keeps it in phase."""
+_QUALITY_NOISE = 0.2
+"""How far chance moves a difference in quality that is measured on a single bout, or on a single set."""
 _CHOICES = {
     "order": (0.0, 0.5, 1.0, 1.5),
     "pause": (-1.2, -0.7, -0.3, 0.0, 0.5),
@@ -147,22 +149,25 @@ def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Se
     return replace(found, start=found.start * evidence.step, end=(found.end * evidence.step).clip(max=evidence.frames))
 
 
-def choose_weights(held_out: Sequence[HeldOutExcerpt], *, pauses: bool, repeated: np.ndarray) -> SearchWeights:
-    """Tune the weights by coordinate ascent. A change must gain about as much as one more bout found would."""
-    best, choices = SearchWeights(), dict(_CHOICES)
+def choose_weights(
+    held_out: Sequence[HeldOutExcerpt], *, on_poses: bool, pauses: bool, repeated: np.ndarray
+) -> SearchWeights:
+    """Tune the weights by coordinate ascent, from those that suit the kind of data. A change must beat chance."""
+    bouts, choices = max(sum(len(excerpt.truth) for excerpt in held_out), 1), dict(_CHOICES)
     if repeated.any():
-        best = _FOR_REPETITIONS
+        # The repetitions in an excerpt are found or missed together.
+        best, least_gain = _FOR_REPETITIONS, _QUALITY_NOISE / len(held_out) ** 0.5
+    elif on_poses:
+        best, least_gain = _FOR_POSES, _QUALITY_NOISE / bouts**0.5
     else:
+        best, least_gain = SearchWeights(), max(1 / bouts, 0.002)
+    if not repeated.any():
         del choices["cycles"]
     if not pauses:
         best = best._replace(pause=NO_PAUSES)
         del choices["pause"]
 
     tried = {best: _quality(held_out, best, repeated)}
-    least_gain = max(1 / max(sum(len(excerpt.truth) for excerpt in held_out), 1), 0.002)
-    if repeated.any():
-        # The repetitions of a recording are found or missed together, so chance has a larger part.
-        least_gain = max(least_gain, _NOISE_OF_A_SET / len(held_out) ** 0.5)
     for _ in range(2):
         for name, values in choices.items():
             for value in values:

@@ -296,7 +296,8 @@ def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design
         HeldOutExcerpt(tier_evidence, priors_without[fold], truth)
         for (tier_evidence, truth), fold in zip(labelled, design.folds.tolist(), strict=True)
     ]
-    weights = choose_weights(held_out, pauses=any(len(pauses(excerpt)) for excerpt in excerpts), repeated=repeated)
+    has_pauses = any(len(pauses(excerpt)) for excerpt in excerpts)
+    weights = choose_weights(held_out, on_poses=not design.scales.long_window, pauses=has_pauses, repeated=repeated)
     calibrated = calibrate_tier(held_out, weights)
     return Tier(
         classes, Priors.learnt(labelled, repeated), weights, calibrated.coefficients, calibrated.ceiling
