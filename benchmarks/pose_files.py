@@ -17,7 +17,7 @@ from pyarrow import csv
 
 from benchmarks.measure import Row, processor_seconds
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
-from hardist.readers.poses.settling import settle, summarise
+from hardist.readers.poses.settling import infer_settings, summarise
 
 FRAMES, ANIMALS, PARTS = 45_000, ("left", "right"), [f"part_{letter}" for letter in "abcdefghijkl"]
 COLUMNS = [("network", *column) for column in product(ANIMALS, PARTS, ("x", "y", "likelihood"))]
@@ -38,7 +38,7 @@ def measure() -> Iterator[Row]:
 
 
 def compare(what: str, path: Path, parser: str, parse: partial[object]) -> Row:
-    settings = SkeletonSettings(**settle([summarise(str(path), SkeletonSettings())], SkeletonSettings()))
+    settings = SkeletonSettings(**infer_settings([summarise(str(path), SkeletonSettings())], SkeletonSettings()))
 
     def extract() -> None:
         path.touch()  # The latest file is otherwise kept in memory.

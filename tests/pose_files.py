@@ -6,7 +6,7 @@ from hardist.core.clips import WHOLE
 from hardist.datasets.figure import Person, perform
 from hardist.readers.poses.layouts import load_layout
 from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
-from hardist.readers.poses.settling import settle, summarise
+from hardist.readers.poses.settling import infer_settings, summarise
 
 NAMES = load_layout("openni15").joints
 
@@ -43,7 +43,7 @@ def scored(joints, score=0.9):
 
 def settled(*paths, **given):
     settings = SkeletonSettings(**given)
-    return SkeletonSettings(**given | settle([summarise(str(path), settings) for path in paths], settings))
+    return SkeletonSettings(**given | infer_settings([summarise(str(path), settings) for path in paths], settings))
 
 
 def read(path, stretch=WHOLE, person=None, **given):

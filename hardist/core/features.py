@@ -1,7 +1,7 @@
 """A clip's features, in the one convention that lets any method score any stretch of a recording."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -100,12 +100,18 @@ class Features(Arrays):
 
 
 class FeatureHandle(Protocol):
-    """A light stand-in for one clip's features. Load it on a worker.
-
-    A class of handles may also have a static `load_many(handles)`, which `load_each` then uses.
-    """
+    """A light stand-in for one clip's features. Load it on a worker."""
 
     def load(self) -> Features: ...
+
+
+@runtime_checkable
+class BulkHandle(FeatureHandle, Protocol):
+    """A handle whose class loads several at once more quickly than one by one."""
+
+    @staticmethod
+    def load_many(handles: Sequence[Any]) -> Iterator[Features]:
+        """Load handles of this class, in order."""
 
 
 class LoadedFeatures(NamedTuple):
@@ -119,6 +125,6 @@ class LoadedFeatures(NamedTuple):
 
 def load_each(handles: Sequence[FeatureHandle]) -> Iterator[Features]:
     """Load the clips' features in order, a few at a time. From S3 this is far quicker than one `load` after another."""
-    kinds = set(map(type, handles))
-    load_many = getattr(kinds.pop(), "load_many", None) if len(kinds) == 1 else None
-    return iter(load_many(handles) if load_many else (handle.load() for handle in handles))
+    if len(set(map(type, handles))) == 1 and isinstance(handles[0], BulkHandle):
+        return iter(handles[0].load_many(handles))
+    return (handle.load() for handle in handles)

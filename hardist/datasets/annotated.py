@@ -11,7 +11,7 @@ import numpy as np
 from hardist.core.clips import WHOLE, Clip, Dataset, Kind, Stretch
 from hardist.datasets.bouts import as_bouts, is_mark
 from hardist.datasets.columns import recording_columns
-from hardist.datasets.events import POINT_SECONDS, name_actions, settle_modifiers, settle_subjects, spans_by_action
+from hardist.datasets.events import POINT_SECONDS, name_actions, resolve_modifiers, resolve_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
 from hardist.datasets.names import natural, some, unify
@@ -57,7 +57,7 @@ def read_annotated(
         dataset.notes.append(f"Observations without a recording are left out: {some(live)}.")
     observed = [(url, observation) for url, observation in observed if observation.views]
     observations = [observation for _, observation in observed]
-    settle_modifiers(observations, modifiers, dataset.reading)
+    resolve_modifiers(observations, modifiers, dataset.reading)
     name_actions(observations, dataset.reading)
     if not any(observation.events for observation in observations):
         raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
@@ -107,7 +107,7 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, dataset: D
             events[url] += added
     _tell(found, events, dataset)
     _unify_spellings(events, dataset.notes)
-    groups = settle_subjects(events, kind, dataset.reading)
+    groups = resolve_subjects(events, kind, dataset.reading)
     clips = []
     for url, whole in _whole_clips(found, kind, folder, groups).items():
         for start, end, action, subject in spans_by_action(events[url]):

@@ -76,7 +76,7 @@ def _tiers_sharing_values(observations: Sequence[Observation], values: dict[str,
     return sharing
 
 
-def settle_modifiers(observations: Sequence[Observation], keep: bool, reading: list[str]) -> None:
+def resolve_modifiers(observations: Sequence[Observation], keep: bool, reading: list[str]) -> None:
     """Make an action of each set of modifiers, if they are kept, such as `groom (head)`."""
 
     def modified(event: Event) -> str:
@@ -97,7 +97,7 @@ def _is_prose(values: Sequence[str]) -> bool:
     return len(set(values)) > max(0.8 * len(values), 4) and sum(value.count(" ") for value in values) > 2 * len(values)
 
 
-def settle_subjects(events: dict[str, list[Event]], kind: Kind, reading: list[str]) -> dict[str, str]:
+def resolve_subjects(events: dict[str, list[Event]], kind: Kind, reading: list[str]) -> dict[str, str]:
     """Leave a subject on each recording's events only where it can name a track.
 
     Returns

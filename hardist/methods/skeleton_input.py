@@ -26,7 +26,7 @@ from hardist.readers.poses.reading import (
     read_tracks,
     skeleton_features,
 )
-from hardist.readers.poses.settling import FileSummary, is_settled, settle, summarise
+from hardist.readers.poses.settling import FileSummary, infer_settings, is_complete, summarise
 from hardist.vision import body
 from hardist.vision.pose_series import resampled
 
@@ -101,10 +101,10 @@ class SkeletonInput(Input):
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         given = self.source.skeleton
-        if is_settled(given):
+        if is_complete(given):
             layout = given.model_dump(mode="json")["layout"]
             return {"skeleton.layout": layout, "skeleton.model_fps": given.model_fps or given.fps}
-        return {"skeleton": settle(summaries(inspect, given), given)}
+        return {"skeleton": infer_settings(summaries(inspect, given), given)}
 
 
 def summaries(inspect: Inspect, settings: SkeletonSettings) -> list[FileSummary]:

@@ -56,7 +56,7 @@ def save_models(
     for label, card in cards.items():
         if (final := results[label].final) and saved_card(model_url(session.out, label)) != card:
             session.results.save_model(label, Model(card, final.entry.method, final.state()[0], trained_on()))
-    session.results.settle_models(best, cards, cards[best].data)
+    session.results.finalise_models(best, cards, cards[best].data)
 
 
 def saved_settings(method: Method) -> dict[str, Any]:

@@ -66,6 +66,6 @@ def save_zero_shot(session: Session, model: Model, phrases: dict[str, str]) -> N
     label = model.method.name
     if saved_card(model_url(session.out, label)) != model.card:
         session.results.save_model(label, model)
-    session.results.settle_models(label, [label], model.card.data)
+    session.results.finalise_models(label, [label], model.card.data)
     clips = dict.fromkeys(("total", "extracted", "reused", "failed"), 0)
     write_job_metrics(session, "zero-shot", clips, method=label, classes=phrases, calibrated=False)

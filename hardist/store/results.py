@@ -127,7 +127,7 @@ class Results:
             self._keep_group(url)
         save_model(url, model)
 
-    def settle_models(self, best: str, labels: Collection[str], data: str) -> None:
+    def finalise_models(self, best: str, labels: Collection[str], data: str) -> None:
         """Make OUT stand for the model of `best`, and retire earlier models unless they learnt the same `data`."""
         name_best(self.out, best)
         folder = storage.join(self.out, MODELS)

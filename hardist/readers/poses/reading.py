@@ -114,7 +114,7 @@ def skeleton_features(
     tracks
         A whole recording, with everyone identified. Named joints are matched to the layout by name.
     settings
-        With a layout, as `settle` gives it.
+        With a layout, as `infer_settings` gives it.
     stretch
         The part of the recording, on its own clock.
     person

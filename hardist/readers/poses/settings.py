@@ -11,7 +11,7 @@ from hardist.readers.poses.layouts import Layout, load_layout
 
 
 class SkeletonSettings(Section):
-    """How pose files are read. What is left open is settled from all the clips, and saved with the model."""
+    """How pose files are read. What is left open is inferred from all the clips, and saved with the model."""
 
     section: ClassVar[str] = "skeleton"
     adjustable: ClassVar[frozenset[str]] = frozenset({"fps", "up", "min_confidence"})

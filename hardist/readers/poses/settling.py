@@ -53,7 +53,7 @@ class FileSummary(NamedTuple):
 
 
 def summarise(path: str, settings: SkeletonSettings) -> FileSummary:
-    """Summarise a local file for `settle`, from an excerpt if that shows enough. A fault raises `ClipError`."""
+    """Summarise a local file for `infer_settings`, from an excerpt if that shows enough. A fault raises `ClipError`."""
     with suppress(ClipError):  # The whole file will show whether the fault is real, and on which line.
         if excerpt := read_excerpt(path, settings):
             summary = _summarise_tracks(excerpt, settings)
@@ -109,7 +109,7 @@ def _summarise_tracks(tracks: Tracks, settings: SkeletonSettings) -> FileSummary
     )
 
 
-def is_settled(settings: SkeletonSettings) -> bool:
+def is_complete(settings: SkeletonSettings) -> bool:
     """Tell whether the settings leave nothing to infer from the files."""
     return bool(
         settings.layout
@@ -120,7 +120,7 @@ def is_settled(settings: SkeletonSettings) -> bool:
     )
 
 
-def settle(summaries: Sequence[FileSummary], settings: SkeletonSettings) -> dict[str, Any]:
+def infer_settings(summaries: Sequence[FileSummary], settings: SkeletonSettings) -> dict[str, Any]:
     """Infer the layout, dimensions, people, up and model_fps, as JSON, where `settings` leave them open.
 
     Parameters
@@ -138,7 +138,7 @@ def settle(summaries: Sequence[FileSummary], settings: SkeletonSettings) -> dict
     Examples
     --------
     >>> settings = SkeletonSettings()
-    >>> settle([summarise(path, settings) for path in ("a.npy", "b.npy")], settings)["people"]  # doctest: +SKIP
+    >>> infer_settings([summarise(path, settings) for path in ("a.npy", "b.npy")], settings)["people"]  # doctest: +SKIP
     1
     """
     layout = settings.layout or _layout(summaries)
@@ -161,7 +161,7 @@ def settle(summaries: Sequence[FileSummary], settings: SkeletonSettings) -> dict
 
 
 def describe(summaries: Sequence[FileSummary], settings: SkeletonSettings) -> dict[str, str]:
-    """Say in words what the files were taken to be, under the settled `settings`."""
+    """Say in words what the files were taken to be, under the inferred `settings`."""
     layout = settings.layout
     assert layout is not None
     lengths = [file.frames for file in summaries]

@@ -179,7 +179,10 @@ def _usual_step(numbers: np.ndarray, axis: int) -> float:
 
 
 def _ends_in_score(joints: np.ndarray, dimensions: int | None) -> bool:
-    """Tell whether each joint's last number is a score. A fourth always is; `settle` decides on a doubtful third."""
+    """Tell whether each joint's last number is a score. A fourth always is.
+
+    `infer_settings` decides on a doubtful third.
+    """
     if joints.shape[-1] != 3:
         return joints.shape[-1] == 4
     last = joints[..., 2]
