@@ -91,7 +91,8 @@ def _sweep(
         if counts[current] < 2:
             continue
         # What the inertia loses when the row leaves its word, and gains when it joins another.
-        best, least = current, _distance(row, centres, current) * counts[current] / (counts[current] - 1)
+        best = current
+        least = _distance(row, centres, current) * counts[current] / (counts[current] - 1)
         for word in neighbours[current]:
             cost = _distance(row, centres, word) * counts[word] / (counts[word] + 1)
             if cost < least and word != current:

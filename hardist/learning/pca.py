@@ -31,7 +31,9 @@ def _moments(block: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
 def _decompose(moments: tuple[int, np.ndarray, np.ndarray], count: int) -> Components:
     from scipy.linalg import eigh
 
-    rows, total, products = max(moments[0], 1), moments[1], moments[2]
+    rows = max(moments[0], 1)
+    total = moments[1]
+    products = moments[2]
     mean = total / rows
     size = len(total)
     values, vectors = eigh(products / rows - np.outer(mean, mean), subset_by_index=(max(size - count, 0), size - 1))

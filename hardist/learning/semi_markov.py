@@ -79,7 +79,8 @@ def _search(
     usual_cycles: np.ndarray,
 ) -> np.ndarray:
     """Run the Viterbi search. Returns rows of start, end and class, the last segment first."""
-    steps, (classes, longest) = len(gains), longest_first.shape
+    steps = len(gains)
+    (classes, longest) = longest_first.shape
     best = np.full(classes + 1, _NEVER)  # By the class of the last segment so far, or none.
     best[classes] = 0
     summed, length_scores = np.zeros(classes), longest_first.copy()
@@ -119,12 +120,16 @@ def _search(
             if worth > best[c]:
                 best[c], began[step + 1, c] = worth, start
 
-    found, count = np.empty((steps, 3), np.int32), 0
-    end, label = steps, int(best.argmax())
+    found = np.empty((steps, 3), np.int32)
+    count = 0
+    end = steps
+    label = int(best.argmax())
     while label < classes:
         while began[end, label] < 0:
             end -= 1
         start = began[end, label]
         found[count, 0], found[count, 1], found[count, 2] = start, end, label
-        end, label, count = start, preceded[start, label], count + 1
+        end = start
+        label = preceded[start, label]
+        count = count + 1
     return found[:count]

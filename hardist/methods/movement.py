@@ -7,7 +7,7 @@ from hardist.core.features import Features
 REACH = 32
 """The movement of a frame depends on no row that is further from it than this."""
 _LAG = 2
-"""Joints are compared so many frames before and after, so that a slow movement stands out from jitter."""
+"""Joints are compared this many frames before and after, so that a slow movement stands out from jitter."""
 _COLUMNS = 256
 
 

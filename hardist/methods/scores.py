@@ -50,7 +50,8 @@ def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = T
     narrowed = replace(
         train, targets=train.targets[:, present], held_out=held_out, background=train.background and bool(present[-1])
     )
-    if (state := train.checkpoints.get("state")) is None:
+    state = train.checkpoints.get("state")
+    if state is None:
         state = head.fit(pool, narrowed)
         if keep_bulky or sum(array.nbytes for name, array in state.items() if name.endswith("svm/vectors")) < _BULKY:
             train.checkpoints.put("state", state)

@@ -53,7 +53,8 @@ class TrackedSource(Source):
         return self.read_subject(path, Subject(stretch, None, {self.people: track_video(path, self.people, stretch)}))
 
     def read_subject(self, path: str, subject: Subject) -> Iterable[Arrays]:
-        tracks, stretch = subject.tracks[self.people], subject.stretch
+        tracks = subject.tracks[self.people]
+        stretch = subject.stretch
         clock = tracks.clock
         assert clock, "The tracks of a video have its clock."
         start, end = stretch.frames(clock.times)
@@ -115,7 +116,8 @@ class TrackedInput(Input):
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
         source = self.source
         self.check()
-        given, tracking = source.skeleton, source.people.pinned()
+        given = source.skeleton
+        tracking = source.people.pinned()
         return {
             **({} if given.layout else {"skeleton.layout": tracking.layout.name}),
             **({"tracking.weights": storage.absolute(tracking.weights)} if tracking.weights else {}),
@@ -166,7 +168,8 @@ def person_crops(frames: Iterable[Frame], subject: Subject, tracks: Tracks, fps:
     for number, frame in enumerate(frames):
         if crop is None or frame is not before:
             left, top = corners[min(rows[min(number, len(rows) - 1)], len(corners) - 1)].tolist()
-            crop, before = frame.cropped(left, top, *size), frame
+            crop = frame.cropped(left, top, *size)
+            before = frame
         yield crop
 
 

@@ -13,7 +13,7 @@ from hardist.report.view import Panel, View
 
 _COLUMNS = 4
 _MOST_CLIPS = 1000
-"""Of a larger set, so many evenly spread clips are counted."""
+"""Of a larger set, this many evenly spread clips are counted."""
 _WORST = 4
 _MOST_FRAMES_READ = 250
 

@@ -54,7 +54,8 @@ def save_models(
     """
     trained_on = cache(partial(provenance, session, plan.files, labelled))
     for label, card in cards.items():
-        if (final := results[label].final) and saved_card(model_url(session.out, label)) != card:
+        final = results[label].final
+        if final and saved_card(model_url(session.out, label)) != card:
             session.results.save_model(label, Model(card, final.entry.method, final.state()[0], trained_on()))
     session.results.finalise_models(best, cards, cards[best].data)
 

@@ -34,8 +34,10 @@ class Catalog:
         read = map(contents, self._packs) if storage.is_local(url) else map_ahead(contents, self._packs, _PACKS_AT_ONCE)
         for number, (packed, seconds) in enumerate(read):
             pack_rows = np.empty(len(packed), _ROW)
-            pack_rows["pack"], pack_rows["position"] = number, np.arange(len(packed))
-            pack_rows["seconds"], pack_rows["modified"] = seconds, listed[self._packs[number]].modified
+            pack_rows["pack"] = number
+            pack_rows["position"] = np.arange(len(packed))
+            pack_rows["seconds"] = seconds
+            pack_rows["modified"] = listed[self._packs[number]].modified
             identities.append(packed)
             rows.append(pack_rows)
         all_identities, all_rows = np.concatenate(identities), np.concatenate(rows)

@@ -148,7 +148,8 @@ def _is_live(out: str, number: int, wait: bool = True) -> bool:
     deadline = time.monotonic() + _SILENCE  # Clocks differ between machines, so watch for a change.
     while time.monotonic() < deadline:
         time.sleep(0.5)
-        if (now := _read(out, number)) != status:
+        now = _read(out, number)
+        if now != status:
             return bool(now["state"] == "running")
     return False
 

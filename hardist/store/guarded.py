@@ -67,8 +67,10 @@ class GuardedFolder:
 
     def back_up(self, name: str) -> bool:
         """Copy a file to the backups, unless an earlier version is there. Return whether backups are made."""
-        if self.backups and not storage.file_info(backup := storage.join(self.backups, name)):
-            storage.copy(storage.join(self.url, name), backup)
+        if self.backups:
+            backup = storage.join(self.backups, name)
+            if not storage.file_info(backup):
+                storage.copy(storage.join(self.url, name), backup)
         return self.backups is not None
 
     def _try_put(self, name: str, path: str, checksum: str) -> Placed:
@@ -76,7 +78,8 @@ class GuardedFolder:
         backed_up = False
         try:
             # Where nothing may be deleted, an empty file stands for a removed one.
-            if (existing := storage.file_info(url)) and existing.size:
+            existing = storage.file_info(url)
+            if existing and existing.size:
                 old_checksum = file_checksum(url)
                 if old_checksum == checksum:
                     self._write_receipt(name, checksum)

@@ -38,7 +38,8 @@ class Member(NamedTuple):
 def clip_of(pack: Group, position: int) -> Arrays:
     """Return views of one clip's arrays."""
     try:
-        arrays, offsets = pack.arrays, pack.attributes["offsets"]
+        arrays = pack.arrays
+        offsets = pack.attributes["offsets"]
         rows = {name: slice(*arrays[offsets[name]][position : position + 2]) for name in offsets}
         return {
             name: array[rows.get(name, position), ...] for name, array in arrays.items() if not name.endswith(_OFFSETS)

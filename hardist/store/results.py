@@ -133,7 +133,8 @@ class Results:
         folder = storage.join(self.out, MODELS)
         current = {model_url(self.out, label) for label in labels}
         for url in {storage.join(folder, name) for name in storage.list_folder(folder)} - current:
-            if (card := saved_card(url)) and card.data != data:
+            card = saved_card(url)
+            if card and card.data != data:
                 self._keep_group(url)
                 if not storage.discard(url):
                     storage.write_bytes(storage.join(url, ROOT), b'{"attributes": {}}')

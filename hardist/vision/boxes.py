@@ -91,7 +91,8 @@ def steady_window(person: Tracks) -> tuple[np.ndarray, tuple[int, int]]:
     low, high = np.quantile(boxes[:, 0], 0.02, axis=0), np.quantile(boxes[:, 1], 0.98, axis=0)
     width = np.clip(high[0] - low[0] + 0.2 * size, _WINDOW_WIDTH * size, _WIDEST_WINDOW * size)
     window = np.minimum([width, _WINDOW_HEIGHT * size], person.picture or np.inf).round()
-    corner, corners = (low + high - window) / 2, np.empty((len(boxes), 2))
+    corner = (low + high - window) / 2
+    corners = np.empty((len(boxes), 2))
     for row, (least, greatest) in enumerate(boxes):
         corners[row] = corner = np.clip(
             corner, np.minimum(greatest - window, least), np.maximum(greatest - window, least)

@@ -124,7 +124,9 @@ class _Flock:
         self.mothers = random.choice(random.choice(self.hens, len(self.hens) // 2, replace=False), chicks)
 
     def rooster_moves(self, random: np.random.Generator) -> np.ndarray:
-        x, f, count = self.x[self.roosters], self.f[self.roosters], len(self.roosters)
+        x = self.x[self.roosters]
+        f = self.f[self.roosters]
+        count = len(self.roosters)
         rivals = (self.roosters + random.integers(1, count, count)) % count
         spread = np.minimum(_exp(self.f[rivals] - f, relative_to=f), 1)
         return x * (1 + spread * random.standard_normal(x.shape))

@@ -45,7 +45,8 @@ def bones_between(joints: Sequence[int], bones: Bones) -> np.ndarray:
 
     def ancestor(joint: int) -> int | None:
         while joint in parent_of:
-            if (joint := parent_of[joint]) in position:
+            joint = parent_of[joint]
+            if joint in position:
                 return position[joint]
         return None
 

@@ -52,7 +52,8 @@ def make_problem(
     for feature, values in enumerate(features):
         centred = values - values[:rows].mean(axis=0)
         gram = centred[:rows] @ centred.T
-        blocks[feature], variances[feature] = gram.take(upper), gram.trace() / rows
+        blocks[feature] = gram.take(upper)
+        variances[feature] = gram.trace() / rows
     signs = np.where(positive, 1, -1).astype(np.float32)
     whole = blocks.sum(axis=0) / (variances.sum() + _TINY)
     bounds = [_balanced(trains, positive, c) for trains in plans]

@@ -119,7 +119,8 @@ class SwarmChoice(CurveHead):
     def stand_in(self, clips: Sequence[FeatureHandle], targets: np.ndarray) -> StandIn:
         poses = np.zeros((len(clips), _FRAMES_FOR_JOINTS, len(self.layout.joints), self.skeleton.dimensions or 3), "f")
         for row, features in enumerate(clip.load() for clip in clips):
-            if len(frames := seen_frames(features)):
+            frames = seen_frames(features)
+            if len(frames):
                 poses[row] = resample(features["joints"][frames, 0], _FRAMES_FOR_JOINTS)
         return StandIn(poses, targets)
 

@@ -82,7 +82,8 @@ def pretrain(
     errors = []
     for depth, layer in enumerate(network[:-1]):
         # Taylor's A and a: how the past sets the biases of the visible units.
-        order, inputs = len(layer.weights) - 1, layer.weights.shape[1]
+        order = len(layer.weights) - 1
+        inputs = layer.weights.shape[1]
         autoregressive = Layer(np.zeros((order, inputs, inputs), np.float32), np.zeros(inputs, np.float32))
         optimiser = Adam([*layer, *autoregressive], _PRETRAINING_RATE, steps)
         errors.append(np.empty(steps))

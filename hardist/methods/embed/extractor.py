@@ -75,7 +75,8 @@ def _summary(embedding: "Embedding") -> Arrays:
     drift = spread = np.zeros(0)
     if len(steps) > 1:
         moments = np.arange(len(steps)) - (len(steps) - 1) / 2
-        drift, spread = moments / moments.std() @ steps / len(steps), steps.std(axis=0)
+        drift = moments / moments.std() @ steps / len(steps)
+        spread = steps.std(axis=0)
     half_precision = {"drift": drift, "spread": spread, "joint": embedding.joint}
     return {"embeddings": steps.mean(axis=0)} | {
         name: array.astype(np.float16) for name, array in half_precision.items()
