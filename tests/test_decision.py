@@ -36,13 +36,13 @@ def excerpt(name, group, bouts, frames=1000):
     return Excerpt(recording, 0, frames, Segments.of(starts, starts + 20), group)
 
 
-def held_out(probabilities, hits, misses=0):
+def held_out(probabilities, hits, misses=0, is_rare=True):
     """A tier whose candidates lie 100 frames apart, with a bout under each hit."""
     starts = 100 * np.arange(len(hits) + misses)
     bouts = starts[np.append(hits, np.ones(misses, bool))]
     candidates = Segments.of(starts[: len(hits)], starts[: len(hits)] + 20, probability=probabilities)
     truths, is_weak = [Segments.of(bouts, bouts + 20)], np.zeros(len(hits), bool)
-    return HeldOutTier(np.empty(0), 1, truths, [candidates], is_weak, repeated=np.array([False]))
+    return HeldOutTier(np.empty(0), 1, is_rare, truths, [candidates], is_weak, repeated=np.array([False]))
 
 
 def test_with_many_segments_the_probability_is_that_of_a_logistic_regression():
@@ -78,7 +78,8 @@ def test_hits_by_probability_are_what_each_threshold_would_give(seed):
     assert len(thinned.hits) <= 4 and thinned.thresholds[[0, -1]].tolist() == curve.thresholds[[0, -1]].tolist()
 
 
-def test_the_default_threshold_is_as_high_as_costs_nothing():
+def test_the_default_threshold_costs_nothing_and_is_high_for_rare_events():
+    assert OperatingPoint.choose([held_out([0.9] * 20, np.ones(20, bool), is_rare=False)], 1).default == 0.3
     assert OperatingPoint.choose([held_out([0.9] * 20 + [0.1] * 5, np.arange(25) < 20)], 1).default == 0.5
     assert OperatingPoint.choose([held_out([0.31] * 20 + [0.1] * 5, np.arange(25) < 20)], 1).default == 0.3
     assert OperatingPoint.choose([held_out([], np.zeros(0, bool), misses=3)], 1).default == 0.5

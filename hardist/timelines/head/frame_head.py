@@ -38,13 +38,15 @@ class Tier(NamedTuple):
     weights: SearchWeights
     coefficients: np.ndarray
     ceiling: float
-    """With `coefficients`, what gives a segment its probability."""
+    is_rare: bool
+    """With `coefficients` and `ceiling`, what gives a segment its probability."""
     check: float = 0.0
     """The weight of a clip classifier's scores when a segment's action is chosen. Only models of format 2 have one."""
 
     def to_arrays(self) -> Arrays:
         plain = {
-            name: np.array(getattr(self, name)) for name in ("classes", "weights", "coefficients", "ceiling", "check")
+            name: np.array(getattr(self, name))
+            for name in ("classes", "weights", "coefficients", "ceiling", "is_rare", "check")
         }
         return plain | self.priors._asdict()
 
@@ -53,8 +55,8 @@ class Tier(NamedTuple):
         cycles = arrays.get("cycles", np.zeros(len(arrays["classes"])))
         priors = Priors(arrays["durations"], arrays["transitions"], cycles)
         weights = SearchWeights(*arrays["weights"].tolist())
-        ceiling, check = float(arrays.get("ceiling", 1)), float(arrays["check"])
-        return cls(arrays["classes"], priors, weights, arrays["coefficients"], ceiling, check)
+        ceiling, is_rare = float(arrays.get("ceiling", 1)), bool(arrays.get("is_rare", False))
+        return cls(arrays["classes"], priors, weights, arrays["coefficients"], ceiling, is_rare, float(arrays["check"]))
 
 
 class FrameHead(NamedTuple):
@@ -164,7 +166,7 @@ class FrameSegmenter(Segmenter):
         """Find one tier's candidates. A model of format 2 has no threshold that would keep out weak ones."""
         weights = tier.weights._replace(cost=tier.weights.cost + _PENALTY_COST * (self.settings.penalty - 1))
         candidates = Candidates.search(evidence, tier.priors, weights, weak=self.operating_point.hours > 0)
-        found = candidates.with_probability(tier.coefficients, tier.ceiling)
+        found = candidates.with_probability(tier.coefficients, tier.ceiling, tier.is_rare)
         if tier.check and features is not None:
             scores = self.classifier.scores(self.classifier.describe(features), found.start, found.end)
             means = evidence.means(found)

@@ -15,6 +15,8 @@ from hardist.timelines.head.settings import TimelineSettings
 
 _DEFAULTS = np.linspace(0, 0.5, 21)
 """The thresholds that are tried. Leaving out a segment that is likelier right than wrong cannot be expected to pay."""
+_PREFERRED, _PREFERRED_FOR_RARE = 0.3, 0.5
+"""Among thresholds that are equally good. For rare events it is high, since new footage brings new false alarms."""
 _NOISE_BOUTS, _LEAST_NOISE = 0.6, 0.001
 """Differences in F1 are noise if they are less than so many bouts' worth, or less than this."""
 _CURVE_POINTS = 200
@@ -46,7 +48,9 @@ class OperatingPoint(NamedTuple):
         rows = np.unique(np.searchsorted(counts, np.geomspace(_FEWEST_ALARMS, len(counts) + 1, _CURVE_POINTS)))
         rows = np.union1d(rows - 1, rows)  # Both ends of each step of the count.
         rows = rows[(rows >= 0) & (rows < len(counts))]
-        default = _best_threshold(truths, candidates, is_weak, hits, _repetition_errors(tiers))
+        best = _best_thresholds(truths, candidates, is_weak, hits, _repetition_errors(tiers))
+        preferred = _PREFERRED_FOR_RARE if all(tier.is_rare for tier in tiers) else _PREFERRED
+        default = round(float(best[np.abs(best - preferred).argmin()]), 3)
         return cls(default, np.append(1, probabilities[order][rows]), np.append(0, counts[rows]), hours)
 
     @classmethod
@@ -95,14 +99,14 @@ def _repetition_errors(tiers: Sequence[HeldOutTier]) -> np.ndarray:
     return errors
 
 
-def _best_threshold(
+def _best_thresholds(
     truths: Sequence[Segments],
     candidates: Sequence[Segments],
     is_weak: np.ndarray,
     hits: np.ndarray,
     repetition_errors: np.ndarray,
-) -> float:
-    """Choose the highest threshold that is as good as any, within noise: new footage brings new false alarms.
+) -> np.ndarray:
+    """List the thresholds that are as good as any, within noise.
 
     Quality is the mean of F1@0.5 and F1@0.1, less whatever the threshold adds to the error in counts, and less the
     `repetition_errors` at each of the `_DEFAULTS`.
@@ -127,4 +131,4 @@ def _best_threshold(
 
     qualities = np.array([quality(found.probability >= threshold) for threshold in _DEFAULTS]) - repetition_errors
     noise = max(_NOISE_BOUTS / bout_count, _LEAST_NOISE)
-    return round(float(_DEFAULTS[qualities >= qualities.max() - noise].max()), 3)
+    return np.asarray(_DEFAULTS[qualities >= qualities.max() - noise])

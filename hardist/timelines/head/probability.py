@@ -14,6 +14,10 @@ from hardist.timelines.head.decoding import HeldOutExcerpt, Priors, SearchWeight
 
 _LENIENCE = 2
 """The second search lowers the cost of a segment, and the log probability of background, by this much."""
+_RARE_SHARE = 0.2
+"""A tier is of rare events if its bouts cover less than this share of the frames."""
+_WEAK_CEILING = 0.25
+"""Where bouts are plentiful, held-out F1 has already tuned the search, so what it left out stays under the default."""
 _FREE = -np.inf
 
 _TERMS = {
@@ -67,10 +71,13 @@ class Candidates(NamedTuple):
         damped_lead = 2 * np.arcsinh(found.score / 2)
         return cls(found, is_weak, np.column_stack([_shapes(evidence, found), damped_lead, is_weak, actions]))
 
-    def with_probability(self, coefficients: np.ndarray, ceiling: float) -> Segments:
+    def with_probability(self, coefficients: np.ndarray, ceiling: float, is_rare: bool) -> Segments:
         """Give the segments their probability. A model of format 2 has only the first six coefficients."""
         logits = self.covariates[:, : len(coefficients)] @ coefficients
-        return replace(self.segments, probability=ceiling * expit(logits))
+        probability = ceiling * expit(logits)
+        if not is_rare:
+            probability[self.is_weak] = _WEAK_CEILING * np.tanh(probability[self.is_weak] / _WEAK_CEILING)
+        return replace(self.segments, probability=probability)
 
 
 class HeldOutTier(NamedTuple):
@@ -79,6 +86,7 @@ class HeldOutTier(NamedTuple):
     coefficients: np.ndarray
     ceiling: float
     """The highest probability, by Laplace's rule of succession: a few hits in a row promise no certainty."""
+    is_rare: bool
     truths: list[Segments]
     candidates: list[Segments]
     is_weak: np.ndarray
@@ -95,10 +103,12 @@ def calibrate_tier(held_out: Sequence[HeldOutExcerpt], weights: SearchWeights) -
     hits = pooled_hits(truths, [replace(each.segments, probability=each.segments.score) for each in found])
     coefficients = fit_probability(np.concatenate([each.covariates for each in found]), hits)
     ceiling = float((hits.sum() + 1) / (hits.sum() + 2))
-    candidates = [each.with_probability(coefficients, ceiling) for each in found]
+    frames = sum(excerpt.evidence.frames for excerpt in held_out)
+    is_rare = bool(Segments.concatenate(truths).lengths.sum() < _RARE_SHARE * frames)
+    candidates = [each.with_probability(coefficients, ceiling, is_rare) for each in found]
     is_weak = np.concatenate([each.is_weak for each in found])
     repeated = np.any([excerpt.priors.cycles for excerpt in held_out], axis=0)
-    return HeldOutTier(coefficients, ceiling, truths, candidates, is_weak, repeated)
+    return HeldOutTier(coefficients, ceiling, is_rare, truths, candidates, is_weak, repeated)
 
 
 def fit_probability(covariates: np.ndarray, hits: np.ndarray) -> np.ndarray:

@@ -300,5 +300,10 @@ def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design
     weights = choose_weights(held_out, on_poses=not design.scales.long_window, pauses=has_pauses, repeated=repeated)
     calibrated = calibrate_tier(held_out, weights)
     return Tier(
-        classes, Priors.learnt(labelled, repeated), weights, calibrated.coefficients, calibrated.ceiling
+        classes,
+        Priors.learnt(labelled, repeated),
+        weights,
+        calibrated.coefficients,
+        calibrated.ceiling,
+        calibrated.is_rare,
     ), calibrated
