@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from itertools import chain
@@ -161,6 +161,11 @@ def shown(measure: str, value: float | None) -> str:
     return f"{value:.2f} s" if measure.endswith("seconds") else f"{100 * value:.1f}%"
 
 
+def round_findings(metrics: Mapping[str, Any]) -> list[str]:
+    """Give a run's sentences on whether its model beats the earlier one, and whether more labels would help."""
+    return [metrics[name]["finding"] for name in ("against_earlier", "learning_curve") if name in metrics]
+
+
 def _counts(clips: dict[str, int], out: str) -> str:
     text = f"{clips['total']} clips: {clips['extracted']} extracted, {clips['reused']} reused"
     return text + (f", {clips['failed']} left out (see {out}/failures.csv)." if clips["failed"] else ".")
@@ -204,6 +209,7 @@ class RunResult(_Summary):
             protocol if metrics.get("raters") else f"{_counts(metrics['clips'], self.out)} {protocol}",
             Table(["Method", title, "95% interval", *(title for _, title in others)], rows),
             *metrics.get("caveats", []),
+            *round_findings(metrics),
             *([f"In the paper: {metrics['paper']}"] if "paper" in metrics else []),
             *(f"Note: {note}" for note in metrics["notes"][:5]),
             f"Report: {self.report}",

@@ -37,6 +37,7 @@ def run(
     dataset: str | None = None,
     task: Task | None = None,
     media: Place | None = None,
+    learning_curve: bool = False,
     **options: Unpack[Options],
 ) -> RunResult:
     """Extract features, cross-validate, train a final model and write a report. A repeated call resumes.
@@ -45,11 +46,12 @@ def run(
     ----------
     data : a manifest, a folder of class folders, or an annotation tool's file or a folder of them. A list of
         them is one data set, in which the later wins where two cover the same stretch.
-    out : a new folder, or that of an earlier job.
+    out : a new folder, or that of an earlier job. The result then says whether the new model is the better one.
     method : one name, "a,b" to compare methods, or "a+b" to fuse them. By default the one for the kind of clip.
     dataset : the name of the public data set that `data` is, as its authors ship it.
     task : whether clips or timelines are scored. By default timelines for annotation files, and otherwise clips.
     media : the folder in which an annotation file's recordings lie, if they are not beside it.
+    learning_curve : whether to train on parts of the labels too, to see whether more would help.
     **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
     Returns
@@ -67,10 +69,10 @@ def run(
             if job.task == "segment":
                 from hardist.timelines.jobs.run import run_timelines
 
-                return run_timelines(session, found, ", ".join(places))
+                return run_timelines(session, found, ", ".join(places), with_curve=learning_curve)
             from hardist.pipeline.classify import classify
 
-            return classify(session, found, ", ".join(places))
+            return classify(session, found, ", ".join(places), with_curve=learning_curve)
 
 
 def extract(

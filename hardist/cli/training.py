@@ -36,11 +36,14 @@ def check(**given: Any) -> None:
 
 
 @click.command()
-@options.together(_data, options.out, options.task, options.work)
+@options.together(_data, options.out, options.task)
+@click.option("--learning-curve", is_flag=True, help="Also train on parts of the labels, to see if more would help.")
+@options.work
 def run(**given: Any) -> None:
     """Extract, cross-validate, train a final model and report.
 
-    Several DATA are one data set. Where two cover the same stretch, the later wins.
+    Several DATA are one data set. Where two cover the same stretch, the later wins. If OUT has an earlier model, the
+    run says whether the new one is better.
     """
     click.echo(repr(hardist.run(**given)))
 

@@ -38,5 +38,12 @@ class Checkpoints:
 
     def cached_json(self, name: str, compute: Callable[[], Any]) -> Any:
         """Like `cached`, for a value that JSON can hold."""
-        kept = self.cached(name, lambda: {"json": np.frombuffer(json.dumps(compute()).encode(), np.uint8)})
-        return json.loads(kept["json"].tobytes())
+        return json.loads(self.cached(name, lambda: _as_arrays(compute()))["json"].tobytes())
+
+    def put_json(self, name: str, value: Any) -> None:
+        """Replace what `cached_json` keeps."""
+        self.put(name, _as_arrays(value))
+
+
+def _as_arrays(value: Any) -> Arrays:
+    return {"json": np.frombuffer(json.dumps(value).encode(), np.uint8)}

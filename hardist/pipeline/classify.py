@@ -10,13 +10,16 @@ from hardist.core.arrays import Arrays
 from hardist.core.digest import digest
 from hardist.datasets.files import local_path
 from hardist.datasets.plan import Plan
-from hardist.evaluation.assessment import Assessment, Truth
+from hardist.evaluation.assessment import Assessment
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import clip_statistics, score_clips
+from hardist.pipeline.clip_scorer import ClipScorer
+from hardist.pipeline.earlier_model import against_earlier
 from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.final_models import HeldOut, model_cards, save_models
 from hardist.pipeline.fitting import Examples, Fit, Validated, cross_validate
 from hardist.pipeline.held_out import write_predictions
+from hardist.pipeline.learning_curve import learning_curve
 from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.planning import prepare
 from hardist.pipeline.session import Session
@@ -51,16 +54,15 @@ class LabelledClips(Examples):
         return {name: np.array(value) for name, value in statistics._asdict().items()} | {"background": np.array(False)}
 
 
-def classify(session: Session, found: Survey, data: str) -> RunResult:
+def classify(session: Session, found: Survey, data: str, *, with_curve: bool = False) -> RunResult:
     plan, extraction = prepare(session, found)
     examples = LabelledClips(plan, extraction.store)
+    scorer = ClipScorer(plan, plan.folds, examples)
     results = cross_validate(session, found.entries, examples, plan.folds, range(len(plan.files)))
 
-    with session.progress.stage("save"):
-        session.claim.confirm()
+    with session.progress.stage("score"):
         scored = {label: _scored(result, plan) for label, result in results.items()}
-        truth = Truth(plan.classes, plan.targets, plan.groups, [clip.name for clip in plan.clips], plan.multilabel)
-        names = [fold.name for fold in plan.folds]
+        truth, names = scorer.truth, [fold.name for fold in plan.folds]
         assessed = {
             label: Assessment(truth, s.scores, clips=s.clips, folds=s.folds, fold_names=names, answered=s.answered)
             for label, s in scored.items()
@@ -69,12 +71,20 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
             label: assessed[label].figures() | {"cpu_seconds": costs(extraction, results[label])} for label in results
         }
         methods = ranked(found.entries, figures, {label: own.estimate for label, own in assessed.items()})
-        best = next(iter(methods))
+        held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
+        cards = model_cards(session, plan, results, held_out)
+
+    best = next(iter(methods))
+    rounds = {"against_earlier": against_earlier(session, scorer, results[best], cards[best], len(cards))}
+    if with_curve:
+        rounds["learning_curve"] = learning_curve(session, scorer, results[best])
+
+    with session.progress.stage("save"):
+        session.claim.confirm()
         write_predictions(
             session, plan.clips, plan.classes, {label: (assessed[label], scored[label].scores) for label in results}
         )
-        held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
-        save_models(session, plan, results, model_cards(session, plan, results, held_out), best)
+        save_models(session, plan, results, cards, best)
 
     def pictures() -> dict[str, Any]:
         from hardist.report.pages.clips import mistake_loops
@@ -90,7 +100,7 @@ def classify(session: Session, found: Survey, data: str) -> RunResult:
     fits = [(fit.entry.label, fit.name, fit.test) for result in results.values() for fit in result.fits]
     listed = [(own["mistakes"], own["doubtful_labels"]) for own in methods.values()]
     depends_on = [fits, plan.classes, listed]
-    return publish(session, data, plan, extraction, assessed[best].measures, methods, pictures, depends_on)
+    return publish(session, data, plan, extraction, assessed[best].measures, methods, pictures, depends_on, rounds)
 
 
 def _scored(result: Validated, plan: Plan) -> Scored:

@@ -15,6 +15,7 @@ from hardist.pipeline.final_models import saved_settings
 from hardist.pipeline.fitting import Validated
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
+from hardist.report.rounds import curve_panels
 from hardist.results import RunResult
 from hardist.store.models import Model
 
@@ -55,7 +56,7 @@ def publish(
     methods: dict[str, dict[str, Any]],
     pictures: Pictures,
     depends_on: Any,
-    caveats: Sequence[str] = (),
+    rounds: Mapping[str, dict[str, Any]],
 ) -> RunResult:
     """Write a run's metrics.json and report.html.
 
@@ -67,8 +68,8 @@ def publish(
         From `ranked`.
     pictures, depends_on
         The pictures are drawn again only if `depends_on`, which is anything that `digest` takes, has changed.
-    caveats
-        Sentences for the headline, besides those of the plan and of the score itself.
+    rounds
+        `against_earlier` and `learning_curve`. One that is empty is left out.
     """
     if paper := session.job.paper:
         methods = {label: figures | paper.figures(label) for label, figures in methods.items()}
@@ -83,6 +84,7 @@ def publish(
         "folds": {fold.name: {"train": len(fold.train), "test": len(fold.test)} for fold in plan.folds},
         "notes": [*plan.notes, *(paper.notes(methods) if paper else [])],
         **({"paper": paper.source} if paper else {}),
+        **{name: figures for name, figures in rounds.items() if figures},
     }
     if {figures["method"] for figures in methods.values()} == {"motion"}:
         metrics["advice"] = _MOTION_ADVICE
@@ -94,9 +96,14 @@ def publish(
         drawn = session.checkpoints("pictures", *key).cached_json("pictures", pictures)
         linked = [storage.join(session.out, name) for name in drawn.get("previews", [])]
         lost = linked and set(map(storage.basename, linked)) - storage.list_folder(storage.parent(linked[0])).keys()
-        return pictures() if lost else dict(drawn)
+        drawn = pictures() if lost else dict(drawn)
+        if curve := rounds.get("learning_curve"):
+            from hardist.report.pictures import embedded
 
-    return _write(session, metrics, methods, [*plan.caveats, *caveats], kept_pictures)
+            drawn["overview"] = [*drawn.get("overview", []), *embedded(curve_panels(curve))]
+        return dict(drawn)
+
+    return _write(session, metrics, methods, plan.caveats, kept_pictures)
 
 
 def publish_evaluation(

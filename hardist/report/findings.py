@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hardist.report.wording import counted, listed
+from hardist.results import round_findings
 
 _GOOD = 0.9
 """From this score on, the advice is to use the model."""
@@ -43,7 +44,7 @@ def score_findings(metrics: Figures) -> list[str]:
         chance, quality = _clip_quality(metrics, best)
         mistakes = list(_confused_clips(best) if "balanced_accuracy" in metrics["measures"] else _weakest_class(best))
     quality = f"{quality} {_against_guessing(best, chance)}".strip()
-    return [quality, *_rivals(metrics), *mistakes, _next_step(metrics, best, chance)]
+    return [quality, *round_findings(metrics), *_rivals(metrics), *mistakes, _next_step(metrics, best, chance)]
 
 
 def _setting(metrics: Figures, noun: str) -> str:

@@ -80,13 +80,7 @@ def assess(
 ) -> tuple[dict[str, Any], Estimate]:
     """Give an entry's figures and the estimate of its headline. `cut` has the `cut_tally` of each fold."""
     tallies = [(recording.fold, _tally(recording)) for recording in scored]
-    hits, segments = np.transpose([tally["f1_50"] for _, tally in tallies])
-    if not segments.any():  # Nothing happened and nothing was found, which is right.
-        hits = segments = np.ones(len(scored))
-    bouts = {(recording.truth.path, recording.truth.person): len(recording.truth.segments) for recording in scored}
-    groups = np.unique([str(recording.group) for recording in scored], return_inverse=True)[1]
-    estimate = Estimate.of_ratio(hits, segments, groups, trials=max(sum(bouts.values()), 1))
-
+    estimate = f1_estimate(scored)
     tallies += [(fold, {"cut_accuracy": tally}) for fold, tally in cut.items()]
     figures = _pooled([tally for _, tally in tallies]) | {"f1_50": estimate.score, "kappa": _kappa(scored)}
     folds = {fold: _pooled([tally for name, tally in tallies if name == fold]) for fold in cut}
@@ -94,12 +88,24 @@ def assess(
         fold_figures["kappa"] = _kappa([recording for recording in scored if recording.fold == fold])
     hours = sum(recording.annotated_seconds for recording in scored) / 3600
     details = {
-        "recordings": len({path for path, _ in bouts}),
+        "recordings": len({recording.truth.path for recording in scored}),
         "hours": hours,
         "folds": folds,
         "classes": _by_class(scored, hours),
     }
     return estimate.figures() | figures | details, estimate
+
+
+def f1_estimate(scored: Sequence[ScoredRecording]) -> Estimate:
+    """Compute the headline figure, F1@0.5."""
+    pairs = [(recording.truth.segments, recording.found.segments) for recording in scored]
+    hits = np.array([2 * len(matches(truth, found, overlap=_OVERLAPS["f1_50"])) for truth, found in pairs])
+    segments = np.array([len(truth) + len(found) for truth, found in pairs])
+    if not segments.any():  # Nothing happened and nothing was found, which is right.
+        hits = segments = np.ones(len(scored))
+    bouts = {(recording.truth.path, recording.truth.person): len(recording.truth.segments) for recording in scored}
+    groups = np.unique([str(recording.group) for recording in scored], return_inverse=True)[1]
+    return Estimate.of_ratio(hits, segments, groups, trials=max(sum(bouts.values()), 1))
 
 
 def shown_measures(scored: Sequence[ScoredRecording], figures: Iterable[Mapping[str, Any]]) -> dict[str, str]:

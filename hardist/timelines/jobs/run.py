@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from hardist.pipeline.earlier_model import against_earlier
 from hardist.pipeline.final_models import HeldOut, model_cards, save_models
 from hardist.pipeline.fitting import Validated, cross_validate
 from hardist.pipeline.job import Entry
+from hardist.pipeline.learning_curve import learning_curve
 from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
@@ -18,17 +20,17 @@ from hardist.results import RunResult
 from hardist.timelines.head.head import for_timelines
 from hardist.timelines.jobs.data import RunData, run_data
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
+from hardist.timelines.jobs.scorer import TimelineScorer
 from hardist.timelines.jobs.tables import SEGMENT_COLUMNS, segment_cells
 from hardist.timelines.jobs.total_errors import held_out_errors
 
 
-def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
+def run_timelines(session: Session, found: Survey, data_name: str, *, with_curve: bool = False) -> RunResult:
     entries = [replace(entry, method=for_timelines(entry.method)) for entry in found.entries if not entry.optimistic]
     data = run_data(session, replace(found, entries=entries))
     results = cross_validate(session, entries, data.examples, data.folds, data.everything)
 
-    with session.progress.stage("save"):
-        session.claim.confirm()
+    with session.progress.stage("score"):
         scored, figures, estimates = {}, {}, {}
         for label, result in results.items():
             scored[label] = _scored(data, result)
@@ -37,11 +39,20 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
             figures[label], estimates[label] = assess(scored[label], cut_by_fold)
             figures[label]["cpu_seconds"] = costs(data.extraction, result)
         methods = ranked(entries, figures, estimates)
-        write_scored_segments(session, scored)
         held_out = {label: _held_out(result, scored[label]) for label, result in results.items()}
         cards = model_cards(session, data.plan, results, held_out)
+
+    best, scorer, rounds = next(iter(methods)), TimelineScorer(data.plan, data.folds, data.examples), {}
+    if not data.examples.recordings[0].joined:  # Joined clips are no files that another model could be given.
+        rounds["against_earlier"] = against_earlier(session, scorer, results[best], cards[best], len(cards))
+    if with_curve:
+        rounds["learning_curve"] = learning_curve(session, scorer, results[best])
+
+    with session.progress.stage("save"):
+        session.claim.confirm()
+        write_scored_segments(session, scored)
         labelled = [recording.labels.truth for recording in data.examples.recordings]
-        save_models(session, data.plan, results, cards, next(iter(methods)), labelled)
+        save_models(session, data.plan, results, cards, best, labelled)
 
     depends_on = [
         [fit.outcome_name for result in results.values() for fit in result.fits],
@@ -49,7 +60,7 @@ def run_timelines(session: Session, found: Survey, data_name: str) -> RunResult:
     ]
     draw = partial(report_pictures, session, methods, scored, entries[0])
     measures = shown_measures(scored[entries[0].label], figures.values())
-    return publish(session, data_name, data.plan, data.extraction, measures, methods, draw, depends_on)
+    return publish(session, data_name, data.plan, data.extraction, measures, methods, draw, depends_on, rounds)
 
 
 def write_scored_segments(session: Session, scored: Mapping[str, Sequence[ScoredRecording]]) -> None:
