@@ -15,6 +15,7 @@ LONG = {
     "many_predictions",
     "many_workers",
     "ntu",
+    "suggestions",
     "people",
     "rats",
     "repetitions",

@@ -2,7 +2,7 @@
 
 A model starts from a few random stretches. It then gets more minutes of the same recordings, and is scored on others.
 The data sets' own labels stand in for the rater. Both sides of a draw share their start, and their stretches are
-equally long. Each draw holds out another fold.
+equally long. The draws take the folds in turn.
 """
 
 import tempfile
@@ -30,7 +30,7 @@ from hardist.timelines.jobs.data import run_data
 from hardist.timelines.jobs.examples import LabelledRecording, LabelledRecordings
 from hardist.timelines.jobs.metrics import ScoredRecording, assess
 
-DRAWS = 3
+_DRAWS = 4
 _START_SECONDS = 30
 
 
@@ -137,7 +137,8 @@ def measure() -> Iterator[Row]:
     means = []
     for name, trial in trials().items():
         with tempfile.TemporaryDirectory() as out, rounds(trial, out) as folds:
-            start, suggested, random = np.transpose([draw(trial, folds[seed], seed) for seed in range(DRAWS)])
+            scores = [draw(trial, folds[seed % len(folds)], seed) for seed in range(_DRAWS)]
+        start, suggested, random = np.transpose(scores)
         means.append([suggested.mean(), random.mean()])
         leads = ", ".join(f"{lead:+.1f}" for lead in suggested - random)
         yield Row(

@@ -76,13 +76,47 @@ def test_examples(page, desk):
 
 
 def test_the_guide_from_start_to_end(desk):
-    lines = re.findall(r"^hardist (.*)", GUIDE.read_text(), re.MULTILINE)
-    said = {words[0]: CliRunner().invoke(cli, words, catch_exceptions=False) for words in map(shlex.split, lines)}
-    assert [result.exit_code for result in said.values()] == [0] * 6
-    assert "Ready to run" in said["check"].stdout and len(read_csv("next/suggestions.csv")) == 5
-    assert sum(int(row["bouts"]) for row in read_csv("measured/summary.csv")) == len(read_csv("measured/segments.csv"))
-    tour, scored, second = (metrics(Path(out))["methods"]["motion"]["score"] for out in ("tour", "scored", "second"))
-    assert min(tour, second) > 0.8 and scored == 1
+    """The drawn labels stand in for the reader. test_review.py presses the keys of the page."""
+    new, said = Path("tour/drawn-video-recordings/new").absolute(), {}
+    for language, text in blocks(GUIDE):
+        if language == "csv":
+            Path("conditions.csv").write_text(text)
+        for words in map(shlex.split, re.findall(r"^hardist (.*)", text, re.MULTILINE)):
+            said[words[0]] = result = CliRunner().invoke(cli, words, catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+            if words[0] == "segment" and "run" not in said:
+                checked = [min(read_csv("measured/segments.csv"), key=lambda row: float(row["probability"]))]
+                _save_corrections("checked.csv", checked, new / "clips.csv")
+            elif words[0] == "suggest":
+                asked = [row for row in read_csv("next/suggestions.csv") if row["label"] == "annotated"]
+                _save_corrections("watched.csv", asked, new / "clips.csv")
+
+    assert "Ready to run" in said["check"].stdout
+    assert asked and not any(_overlap(row, checked[0]) for row in asked)
+    comparison = metrics(Path("tour"))["against_earlier"]
+    assert comparison["finding"] in said["run"].stdout and comparison["compared"] >= 9 and comparison["score"] > 0.8
+    assert {(row["first"], row["second"]) for row in read_csv("answer/comparison.csv")} == {("fat", "lean")}
+    assert sum(int(row["bouts"]) for row in read_csv("answer/summary.csv")) == len(read_csv(new / "clips.csv"))
+
+
+def _overlap(first, second):
+    """The start and end of what two rows share, if anything."""
+    start, end = max(float(first["start"]), float(second["start"])), min(float(first["end"]), float(second["end"]))
+    return {"start": start, "end": end} if Path(first["path"]).samefile(second["path"]) and start < end else None
+
+
+def _save_corrections(name, stretches, manifest):
+    """Write what the page saves when these stretches have been put right."""
+    truth = [
+        {"path": row["path"], "label": row["label"]}
+        | {edge: int(row[f"{edge}_frame"]) / float(row["fps"]) for edge in ("start", "end")}
+        for row in absolute_rows(manifest)
+    ]
+    marks = [
+        {"path": Path(row["path"]).absolute(), "label": "annotated", "start": row["start"], "end": row["end"]}
+        for row in stretches
+    ]
+    write_csv(name, marks + [bout | shared for mark in marks for bout in truth if (shared := _overlap(mark, bout))])
 
 
 def _run(words):

@@ -9,8 +9,8 @@ from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.timelines.head.excerpts import cut_in_pauses
 
 _SHORTEST_SECONDS = 8
-_LONGEST_SECONDS = 120
-_BOUTS_A_STRETCH = 4
+_LONGEST_SECONDS = 60
+_BOUTS_A_STRETCH = 5
 _LEAST_SHARE = 0.25
 """Of a stretch. Less than this, left between annotated parts, is not worth opening."""
 _IDLE_DOUBT = 1e-4
@@ -58,14 +58,17 @@ class Pick(NamedTuple):
 
 
 def stretch_seconds(bout_seconds: Sequence[float]) -> float:
-    """Choose a length that holds a whole bout of the longest action with its edges, from each action's typical bout.
+    """Choose a length that holds whole bouts with their edges, from the typical bout of each action.
+
+    It goes by the median action, because a rare one's length may rest on a single bout.
 
     Examples
     --------
-    >>> stretch_seconds([0.5, 1]), stretch_seconds([0.5, 6])
-    (8.0, 24.0)
+    >>> stretch_seconds([0.5, 1]), stretch_seconds([0.5, 4, 30])
+    (8.0, 20.0)
     """
-    return float(np.clip(_BOUTS_A_STRETCH * max(bout_seconds, default=0), _SHORTEST_SECONDS, _LONGEST_SECONDS))
+    typical = np.median(bout_seconds) if bout_seconds else 0
+    return float(np.clip(_BOUTS_A_STRETCH * typical, _SHORTEST_SECONDS, _LONGEST_SECONDS))
 
 
 def uncertainty(probability: np.ndarray) -> np.ndarray:
