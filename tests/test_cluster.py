@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import threading
 import time
@@ -12,7 +13,9 @@ import hardist
 from hardist.core.versions import versions
 from hardist.engine.cluster import connect
 from hardist.engine.worker import Requirements, check_worker
+from hardist.io import storage
 from hardist.io.storage import Access
+from hardist.pipeline.feature_store import Filler
 from tests import toy
 from tests.servers import S3, SECRET, background, dask_scheduler, dask_worker, free_port
 from tests.support import read_csv, wait_until
@@ -142,6 +145,20 @@ def test_a_run_on_another_machine_holds_out_while_it_beats(s3, client, monkeypat
 def test_a_worker_that_cannot_see_the_data_is_named(client, tmp_path):
     with connect(client=client) as pool, pytest.raises(hardist.InputError, match=r"127\.0\.0\.1:\d+.*cannot see DATA"):
         pool.require(DATA=str(tmp_path / "only on the client"))
+
+
+def test_an_example_that_only_the_client_has_is_read_there(client, skeletons, tmp_path, monkeypatch):
+    first, *_ = sorted(skeletons.parent.glob("*/*.npy"))
+    example, read_here, fill = shutil.copy(first, tmp_path / "example.npy"), [], Filler.fill
+
+    def fill_and_record(filler, files, *arguments, **options):
+        read_here.extend(storage.basename(file.url) for file in files)
+        return fill(filler, files, *arguments, **options)
+
+    monkeypatch.setattr(Filler, "fill", fill_and_record)
+    settings = {"skeleton.fps": 30}
+    hits = hardist.search(skeletons, like=example, out=tmp_path / "out", settings=settings, client=client, quiet=True)
+    assert set(read_here) == {"example.npy"} and first.as_posix().endswith(next(iter(hits))["path"])
 
 
 def test_a_worker_with_other_versions_is_refused():

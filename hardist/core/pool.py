@@ -12,6 +12,7 @@ Held: TypeAlias = Any
 
 activity: ContextVar[tuple[str, ...]] = ContextVar("activity", default=())
 """What the calling thread is doing, outermost first. The workers' time is booked to it."""
+priority: ContextVar[int] = ContextVar("priority", default=0)
 
 
 @contextmanager
@@ -24,6 +25,16 @@ def doing(*names: str) -> Iterator[None]:
         activity.reset(token)
 
 
+@contextmanager
+def urgently() -> Iterator[None]:
+    """Let the tasks started within the block pass others that wait for a worker."""
+    token = priority.set(1)
+    try:
+        yield
+    finally:
+        priority.reset(token)
+
+
 class Pool:
     """Runs `function(item, *shared)` for each item. This class does so in the calling process.
 
@@ -33,6 +44,8 @@ class Pool:
     """
 
     finished_tasks = 0
+    is_local = True
+    """Whether the workers are known to run on this machine, and so to see all its files."""
 
     @property
     def workers(self) -> int:

@@ -57,17 +57,17 @@ def connect(
         raise InputError("Give only one of workers, scheduler and client.")
     if workers is not None and workers < 1:
         raise InputError(f"There cannot be {workers} workers. Give 1 or more.")
-    from dask import config
-    from dask.system import CPU_COUNT
-
     settings = settings or ClusterSettings()
     paused = min(settings.worker_timeout, _PAUSED_SECONDS)
     watch = StallWatch(Patience(settings.start_timeout, settings.worker_timeout, paused), tell)
     with ExitStack() as stack:
         if client is None and scheduler is None:
-            count = workers or CPU_COUNT
-            pool = ClusterPool(lambda: stack.enter_context(_local_client(count)), watch, count)
+            pool = ClusterPool(
+                lambda: stack.enter_context(_local_client(pool.workers)), watch, lambda: workers or _cores()
+            )
         else:
+            from dask import config
+
             remote = client or stack.enter_context(_remote_client(str(scheduler), settings))
             stack.enter_context(config.set(_CONFIG))
             pool = ClusterPool(lambda: remote, watch)
@@ -75,6 +75,13 @@ def connect(
             yield pool
         finally:
             pool.stop()
+
+
+def _cores() -> int:
+    """Count the cores as Dask does, within a container's limit. A job that needs no workers never imports it."""
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import cloudpickle
 
-from hardist.core.pool import Held, Pool, activity
+from hardist.core.pool import Held, Pool, activity, priority
 from hardist.core.versions import versions
 from hardist.engine.stalls import StallWatch
 from hardist.engine.worker import Ledger, PickledCall, Requirements, check_worker, run_task, stopwatch
@@ -66,9 +66,13 @@ class InProcessPool(_BookedPool):
 class ClusterPool(_BookedPool):
     """Connects at the first task, so that a job with nothing left to do starts no cluster."""
 
-    def __init__(self, open_client: Callable[[], "Client"], watch: StallWatch, expected_workers: int = 0) -> None:
+    def __init__(
+        self, open_client: Callable[[], "Client"], watch: StallWatch, local_workers: Callable[[], int] | None = None
+    ) -> None:
+        """`local_workers` counts the workers, if hardist starts them itself."""
         super().__init__()
-        self._open_client, self._watch, self._expected = open_client, watch, expected_workers
+        self._open_client, self._watch, self._local_workers = open_client, watch, local_workers
+        self.is_local = local_workers is not None
         self._client: Client | None = None
         self._requirements = Requirements(uuid.uuid4().hex, versions(), storage.current_access())
         self._busy: Counter[str] = Counter()
@@ -86,13 +90,13 @@ class ClusterPool(_BookedPool):
 
     @property
     def workers(self) -> int:
-        return self._expected or max(len(self._threads()), 1)
+        return self._local_workers() if self._local_workers else max(len(self._threads()), 1)
 
     def require(self, **places: str) -> None:
         """From now on every worker must see these files. On a cluster that is already there, check at once."""
         before = self._requirements
         self._requirements = replace(before, job=f"{before.job}+", places=(*before.places, *places.items()))
-        if self._expected:
+        if self.is_local:
             return
         call = cloudpickle.dumps(
             (check_worker, replace(self._requirements, access=self._requirements.access.impatient()))
@@ -169,6 +173,7 @@ class ClusterPool(_BookedPool):
             report,
             *held,
             key=f"{getattr(function, '__name__', 'task').strip('_')}-{uuid.uuid4().hex}",
+            priority=priority.get(),
             **({"workers": [worker], "allow_other_workers": True} if worker else {}),
         )
         if worker:

@@ -81,6 +81,12 @@ class Session:
         """Give the session in which to work on these files: this process if that is quicker than starting workers."""
         return self.in_process(guarded=not are_few(files)) if are_few(files) or is_small_job(files) else self
 
+    def able_to_read(self, files: Sequence[ClipFile]) -> "Session":
+        """Give a session for a few files that are not the job's data, and that only this machine may have."""
+        if self.pool.is_local or not any(storage.is_local(file.url) for file in files):
+            return self.sized_for(files)
+        return replace(self, pool=InProcessPool())
+
     def in_process(self, *, guarded: bool = False) -> "Session":
         """Give a session that starts no workers, unless the user chose a cluster. See `timeout` for `guarded`."""
         if not self.may_work_here:
@@ -159,8 +165,7 @@ def open_session(
             mark(url)
             mine = Claim(url, 0, progress.snapshot)
         pool = stack.enter_context(nullcontext(InProcessPool()) if in_process else cluster.connect(job, progress))
-        places = {"DATA": files[0].url} if files else {}
-        pool.require(**places, **({"OUT": storage.join(url, MARKER)} if out else {}))
+        pool.require(**_data_places(files), **({"OUT": storage.join(url, MARKER)} if out else {}))
         timeout = None if unguarded else job.settings[RunSettings].clip_timeout
         results = Results(url, mine.number, progress.tell)
         try:
@@ -173,6 +178,15 @@ def open_session(
             if out is None or isinstance(error, InputError):
                 raise
             raise type(error)(f"{error} {RESUME}") from None
+
+
+def _data_places(files: Sequence[ClipFile]) -> dict[str, str]:
+    """Choose the files by which workers prove that they see the data: the first, and the first that is on a disk."""
+    places = {"DATA": files[0].url} if files else {}
+    on_disk = next((file.url for file in files if storage.is_local(file.url)), None)
+    if on_disk and on_disk != places["DATA"]:
+        places["a file of DATA"] = on_disk
+    return places
 
 
 def is_small_job(files: Sequence[ClipFile]) -> bool:

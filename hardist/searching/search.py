@@ -123,7 +123,7 @@ class _Finder:
         return inspector(working.pool, self._files, working.timeout, working.checkpoints())(function, settings, most)
 
     def _example_features(self, method: Method, examples: Sequence[ClipFile]) -> Sequence[FeatureHandle]:
-        extraction = fill_store(self._session.sized_for(examples), examples, [method], lambda _: None)
+        extraction = fill_store(self._session.able_to_read(examples), examples, [method], lambda _: None)
         refuse_failed(extraction.failures)
         return extraction.store.handles(examples, method)
 
