@@ -197,6 +197,16 @@ class Head(Component, ABC):
     def fit(self, pool: Pool, train: Training) -> Arrays:
         """Learn the state from training clips."""
 
+    def sampled_clips(self, clips: int) -> Sequence[int]:
+        """Give the positions, among so many training clips, of the few that `fit_ahead` is likely to read."""
+        return ()
+
+    def fit_ahead(self, pool: Pool, train: Training) -> None:
+        """Do the part of `fit` that needs only a sample, and leave it in `train.checkpoints` for `fit` to find.
+
+        It runs while other clips are still being extracted. If it reads one of those, it is given up.
+        """
+
     def describe(self, state: Arrays, features: Features) -> Arrays:
         """The row-by-row part of scoring, such as finding each descriptor's word. It is done once a recording."""
         return features

@@ -84,6 +84,9 @@ class KernelHead(Head):
         """Fewer vectors that give the same scores, if there are any: a linear kernel needs one for each class."""
         return support
 
+    def fit_ahead(self, pool: Pool, train: Training) -> None:
+        _kept_encoder(pool, self, train)
+
     def fit(self, pool: Pool, train: Training) -> Arrays:
         encoder, channel = fit_channel(pool, self, train)
         return encoder | fit_on_channels(pool, self.settings, [channel], train)[0]
@@ -103,13 +106,21 @@ def fit_on_channels(pool: Pool, settings: Settings, channels: Sequence[Channel],
 
 def fit_channel(pool: Pool, head: KernelHead, train: Training) -> tuple[Arrays, Channel]:
     """Fit a head's encoder, and give it with the training clips as it encodes them."""
-    features = train.cache_keys.get(head.name)
-    checkpoints = train.checkpoints.within(head.name, features, head.settings.seed, head.encoder_key())
+    encoder = _kept_encoder(pool, head, train)
     with doing("encoder"):
-        own = replace(train, checkpoints=checkpoints)
-        encoder = checkpoints.cached("encoder", lambda: head.fit_encoder(pool, own))
-        encode = partial(_encode_block, head, pool.share(encoder), checkpoints)
+        encode = partial(_encode_block, head, pool.share(encoder), _encoder_checkpoints(head, train))
     return encoder, Channel(head, list(enumerate(train.clips)), encode)
+
+
+def _kept_encoder(pool: Pool, head: KernelHead, train: Training) -> Arrays:
+    """Fit a head's encoder, or find its checkpoint."""
+    checkpoints = _encoder_checkpoints(head, train)
+    with doing("encoder"):
+        return checkpoints.cached("encoder", lambda: head.fit_encoder(pool, replace(train, checkpoints=checkpoints)))
+
+
+def _encoder_checkpoints(head: KernelHead, train: Training) -> Checkpoints:
+    return train.checkpoints.within(head.name, train.cache_keys.get(head.name), head.settings.seed, head.encoder_key())
 
 
 def _encode_block(

@@ -1,7 +1,9 @@
 """A seeded sample of the training clips' descriptors, drawn by the workers and kept there."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,34 +19,63 @@ MOST_CLIPS = 4096
 _FEWEST_ROWS = 128
 """A clip that has so many rows gives so many, since reading a whole clip for fewer is a waste."""
 _CLIPS_A_TASK = 32
+_BLOCK_ROWS = 12_500
+_SPARE_CLIPS = 1.5
+"""How many times more clips a sample may well read than it would if all were rich in rows."""
+
+
+class _Part(NamedTuple):
+    """One task of a sample. It reads its clips in order, until it has its rows."""
+
+    positions: np.ndarray
+    rows: int
+    seed: tuple[int, ...]
 
 
 def sample_rows(
-    pool: Pool, clips: Sequence[FeatureHandle], draw: Draw, count: int, seed: int, block_rows: int = 12_500
+    pool: Pool, clips: Sequence[FeatureHandle], draw: Draw, count: int, seed: int, block_rows: int = _BLOCK_ROWS
 ) -> list[Held]:
-    """About `count` rows, or all that there are, as blocks of about `block_rows` held on the workers.
+    """Draw about `count` rows, or all that there are, as blocks of about `block_rows` held on the workers.
 
     Each block mixes clips from the whole list, and clips give equal shares where they can. A block may be empty.
     """
-    order = np.random.default_rng(seed).permutation(len(clips))[:MOST_CLIPS]
-    blocks, held = np.array_split(order, min(len(order), -(-count // block_rows))), []
-    for number, block in enumerate(blocks):
-        parts = np.array_split(block, -(-len(block) // _CLIPS_A_TASK))
-        rows = -(-count // (len(blocks) * len(parts)))
-        items = [([clips[i] for i in part], rows, (seed, number, place)) for place, part in enumerate(parts)]
+    held = []
+    for parts in _plan_blocks(len(clips), count, seed, block_rows):
+        items = [([clips[position] for position in part.positions], part.rows, part.seed) for part in parts]
         pieces = pool.hold(_draw_rows, items, draw)
         held += pieces if len(pieces) == 1 else pool.hold(np.concatenate, [pieces])
     return held
 
 
+def sampled_clips(clips: int, count: int, seed: int, block_rows: int = _BLOCK_ROWS) -> list[int]:
+    """Give the positions of the clips that `sample_rows` reads, unless many of them are poor in rows."""
+    parts = chain.from_iterable(_plan_blocks(clips, count, seed, block_rows))
+    read = [part.positions[: math.ceil(_SPARE_CLIPS * _fewest_clips(part.rows))] for part in parts]
+    return np.concatenate(read).tolist()
+
+
 def random_rows(rows: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """At most `count` of the rows, without replacement."""
+    """Take at most `count` of the rows, without replacement."""
     return rows if len(rows) <= count else rows[np.sort(random.choice(len(rows), count, replace=False))]
+
+
+def _plan_blocks(clips: int, count: int, seed: int, block_rows: int) -> Iterator[list[_Part]]:
+    """Deal the clips out to blocks at random, and split each block into tasks."""
+    order = np.random.default_rng(seed).permutation(clips)[:MOST_CLIPS]
+    blocks = np.array_split(order, min(len(order), math.ceil(count / block_rows)))
+    for number, block in enumerate(blocks):
+        parts = np.array_split(block, math.ceil(len(block) / _CLIPS_A_TASK))
+        rows = math.ceil(count / (len(blocks) * len(parts)))
+        yield [_Part(positions, rows, (seed, number, place)) for place, positions in enumerate(parts)]
+
+
+def _fewest_clips(rows: int) -> int:
+    return math.ceil(rows / _FEWEST_ROWS)
 
 
 def _draw_rows(item: tuple[Sequence[FeatureHandle], int, tuple[int, ...]], draw: Draw) -> np.ndarray:
     clips, count, seed = item
-    random, enough = np.random.default_rng(seed), -(-count // _FEWEST_ROWS)
+    random, enough = np.random.default_rng(seed), _fewest_clips(count)
     drawn: list[np.ndarray] = []
     for features in chain(load_each(clips[:enough]), (clip.load() for clip in clips[enough:])):
         # What a poor clip cannot give falls to those after it.

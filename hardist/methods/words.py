@@ -1,6 +1,7 @@
 """What the bag-of-words methods share: a K-means codebook, histograms of chosen words and a chi-squared kernel."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from typing import Annotated, Any, ClassVar
@@ -18,7 +19,7 @@ from hardist.learning.kmeans import count_rows, kmeans
 from hardist.learning.word_choice import Criterion, best_words
 from hardist.methods.base import Training
 from hardist.methods.kernel import KernelHead
-from hardist.methods.sampling import random_rows, sample_rows
+from hardist.methods.sampling import random_rows, sample_rows, sampled_clips
 
 Shares = Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1), ONE_OR_SEVERAL]
 
@@ -63,6 +64,9 @@ class BagOfWords(KernelHead):
     def draw(self, state: Arrays, arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
         """At most `count` of a clip's descriptors, for K-means."""
         return random_rows(self.descriptors(state, arrays)["descriptors"], count, random)
+
+    def sampled_clips(self, clips: int) -> Sequence[int]:
+        return sampled_clips(clips, self.settings[self.word_settings].sample, self.settings.seed)
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         return self.fit_codebook(pool, train, {})

@@ -14,6 +14,7 @@ from hardist.methods.base import Method
 from hardist.people.jobs.stage import track_for
 from hardist.pipeline.clip_map import cut_tasks
 from hardist.pipeline.feature_store import FeatureStore, Filler
+from hardist.pipeline.head_starts import HeadStart, HeadStarts
 from hardist.pipeline.session import Session
 from hardist.store.features import INDEXES, FeatureIndex, Location, folder_name, read_each, read_index, write_index
 
@@ -44,12 +45,18 @@ class Extraction:
 
 
 def extract(
-    session: Session, files: Sequence[ClipFile], methods: Sequence[Method], missing: Sequence[Failure]
+    session: Session,
+    files: Sequence[ClipFile],
+    methods: Sequence[Method],
+    missing: Sequence[Failure],
+    head_starts: Sequence[HeadStart] = (),
 ) -> Extraction:
     """The stage of a job on a data set. It names the features for `open_features`, and stops if too many clips fail."""
     track_for(session, files, [own for method in methods for own in method.inputs.values()])
     with session.progress.stage("extract", len(files), "clips") as stage:
-        extraction = fill_store(session, files, methods, stage.advance, indexed=True, resume=stage.resume)
+        extraction = fill_store(
+            session, files, methods, stage.advance, indexed=True, resume=stage.resume, head_starts=head_starts
+        )
     total = len(files) + len(missing)
     session.leave_out([*missing, *extraction.failures], total)
     counts = extraction.counts | {"total": total, "failed": len(missing) + len(extraction.failures)}
@@ -64,6 +71,7 @@ def fill_store(
     *,
     indexed: bool = False,
     resume: Callable[[int], None] | None = None,
+    head_starts: Sequence[HeadStart] = (),
 ) -> Extraction:
     """Bring the store up to date. A clip that fails for one method is left out for all, until the next run.
 
@@ -80,20 +88,25 @@ def fill_store(
     # files keep their order, in which their packs will be read.
     sizes = [file.size if file.size > _SMALL_FILE else 0 for file in files]
     first_row = {file.url: position for position, file in reversed(list(enumerate(files)))}
-    due = sorted((p for p in range(len(files)) if wanted[p]), key=lambda p: (-sizes[p], first_row[files[p].url]))
+    due = [position for position in range(len(files)) if wanted[position]]
+    are_mostly_small = 2 * sum(not sizes[position] for position in due) > len(due)
+    ahead = HeadStarts(() if are_mostly_small else head_starts, session.pool, store, files, due)
+    due.sort(key=lambda position: (ahead.turn(position), -sizes[position], first_row[files[position].url]))
     cuts = [due[cut] for cut in cut_tasks([files[position] for position in due])]
     tasks = (([files[p] for p in cut], [wanted[p] for p in cut]) for cut in cuts)
     (resume or advance)(len(files) - len(due))
 
     failed = {}
-    with doing("extract"):
+    with ahead, doing("extract"):
         for number, outcomes in session.pool.completed(_extract, tasks, filler) if cuts else ():
             for position, outcome in zip(cuts[number], outcomes, strict=True):
                 if isinstance(outcome, Failure):
                     failed[position] = outcome
                     session.progress.failures.append(outcome)
+                    ahead.give_up()
                 else:
                     store.note(identities[position], outcome)
+            ahead.extracted(cuts[number])
             advance(len(outcomes))
 
     good = [(files[position], identities[position]) for position in range(len(files)) if position not in failed]

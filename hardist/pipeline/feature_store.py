@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hardist.core.features import Features
+from hardist.core.features import FeatureHandle, Features
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError
 from hardist.io import storage
@@ -153,6 +153,20 @@ class StoredFeatures(NamedTuple):
         if isinstance(outcome, Failure):
             raise ClipError(f"The features of {self.file.clip.name} must be made again, and {outcome.reason}")
         return outcome
+
+
+class _Unextracted(NamedTuple):
+    name: str
+
+    def load(self) -> Features:
+        raise ClipError(f"{self.name} is not extracted yet")
+
+
+def without_extraction(handle: FeatureHandle) -> FeatureHandle:
+    """Give a handle that raises `ClipError` for absent features, since another task is going to make them."""
+    if isinstance(handle, StoredFeatures) and None in handle.locations:
+        return _Unextracted(handle.file.clip.name)
+    return handle
 
 
 def load_or_extract(handles: Sequence[StoredFeatures]) -> list[tuple[Features | Failure, bool]]:

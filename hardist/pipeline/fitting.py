@@ -15,6 +15,7 @@ from hardist.core.digest import digest
 from hardist.core.pool import doing
 from hardist.methods.base import Method, Training
 from hardist.methods.scores import fit_present
+from hardist.pipeline.feature_store import without_extraction
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 
@@ -84,16 +85,26 @@ class Fit:
         needed_again = not len(self.test) or head.score_key() is not None
         return fit_present(self.session.pool, head, train, keep_bulky=needed_again)
 
+    def get_ahead(self) -> None:
+        """Do what the head can do from a sample, while other clips are still being extracted."""
+        train = self.training(self.train)
+        train = replace(train, clips=list(map(without_extraction, train.clips)), checkpoints=self.checkpoints)
+        with doing(*self._activity):
+            self.entry.method.head.fit_ahead(self.session.pool, train)
+
     def outcome(self) -> Arrays:
         """Give a fold's predictions or a final fit's card facts, with the workers' `seconds`. They are kept in OUT."""
-        activity = "fit", self.entry.label, self.name
 
         def compute() -> Arrays:
-            with doing(*activity):
+            with doing(*self._activity):
                 arrays = self.examples.predict(self) if len(self.test) else self.examples.card_facts(self)
-            return arrays | {"seconds": np.array(sum(self.session.pool.seconds(*activity).values()))}
+            return arrays | {"seconds": np.array(sum(self.session.pool.seconds(*self._activity).values()))}
 
         return self.checkpoints.cached(f"outcome-{self.outcome_name}", compute)
+
+    @property
+    def _activity(self) -> tuple[str, ...]:
+        return "fit", self.entry.label, self.name
 
     @cached_property
     def _examples_key(self) -> str:

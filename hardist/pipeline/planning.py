@@ -1,6 +1,6 @@
 """From a survey to a checked plan, and then to the features of its clips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,6 +17,9 @@ from hardist.io import storage
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.clocks import check_units_agree
 from hardist.pipeline.extraction import Extraction, extract
+from hardist.pipeline.feature_store import FeatureStore
+from hardist.pipeline.fitting import Examples, Fit
+from hardist.pipeline.head_starts import HeadStart
 from hardist.pipeline.job import Entry
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
@@ -26,14 +29,40 @@ _LITTLE = 200 << 20
 """Bytes that are read here sooner than a cluster starts."""
 
 
-def prepare(session: Session, found: Survey) -> tuple[Plan, Extraction]:
-    """Draw and check the folds, then extract. The plan is left with the clips that could be read."""
+def prepare(
+    session: Session, found: Survey, examples_in: Callable[[Plan, FeatureStore], Examples] | None = None
+) -> tuple[Plan, Extraction]:
+    """Draw and check the folds, then extract. The plan is left with the clips that could be read.
+
+    `examples_in` gives the examples that the caller will cross-validate. With it, the fits may begin during extraction.
+    """
     with session.progress.stage("plan"):
         check_units_agree(session, found.files, found.entries[0].method.settings)
         plan = plan_folds(session, found)
         check_methods(found.entries, plan)
-    extraction = extract(session, plan.files, [entry.method for entry in found.entries], plan.failures)
+    methods = [entry.method for entry in found.entries]
+    head_starts = _head_starts(session, found.entries, plan, partial(examples_in, plan)) if examples_in else []
+    extraction = extract(session, plan.files, methods, plan.failures, head_starts)
     return checked(session, plan.without(extraction.failures)), extraction
+
+
+def _head_starts(
+    session: Session, entries: Sequence[Entry], plan: Plan, examples_in: Callable[[FeatureStore], Examples]
+) -> list[HeadStart]:
+    """Give one for the final fit and one for each fold. Within each, entries take turns and so may share an encoder."""
+    entries = [entry for entry in entries if not entry.optimistic]
+
+    def needs(train: Sequence[int]) -> list[int]:
+        return [train[row] for entry in entries for row in entry.method.head.sampled_clips(len(train))]
+
+    def run(train: Sequence[int], store: FeatureStore) -> None:
+        examples = examples_in(store)
+        for entry in entries:
+            if entry.method.head.sampled_clips(len(train)):
+                Fit(session, entry, examples, train).get_ahead()
+
+    trains = [range(len(plan.files)), *(fold.train for fold in plan.folds)]
+    return [HeadStart(partial(needs, train), partial(run, train)) for train in trains]
 
 
 def plan_folds(session: Session, found: Survey) -> Plan:

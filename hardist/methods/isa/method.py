@@ -135,6 +135,10 @@ class IsaHead(BagOfWords):
                 layers[name] = checkpoints.cached(name, partial(self._fit_layer, pool, clips, [*layers.values()]))
         return nest(**layers)
 
+    def sampled_clips(self, clips: int) -> Sequence[int]:
+        """Name none: each layer draws a sample of its own, and together they read most clips."""
+        return ()
+
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         saved = self.saved_filters
         filters = self._checked(saved) if saved else self.learn_filters(pool, train.clips, train.checkpoints)

@@ -22,7 +22,7 @@ from hardist.methods.motion.fisher import even_and_odd, fisher_vector, power_nor
 from hardist.methods.motion.histograms import CHANNELS
 from hardist.methods.motion.trajectories import HOP, Trajectories
 from hardist.methods.motion.tubes import Design, channel, mirrored_columns
-from hardist.methods.sampling import random_rows, sample_rows
+from hardist.methods.sampling import random_rows, sample_rows, sampled_clips
 from hardist.methods.video_input import VideoInput
 from hardist.readers.video import Frame, VideoSettings
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _CONTEXT_SIGNS = np.array([-1, 1, -1, 1, 1], np.float32)
 """What a mirror does to each column of `_context`."""
 _CONTEXT = len(_CONTEXT_SIGNS)
+_BLOCK_ROWS = 25_000
 
 
 class MotionSettings(Section):
@@ -111,9 +112,12 @@ class MotionHead(KernelHead):
     def encoder_key(self) -> Any:
         return self.motion.model_dump(include={"dimensions", "components", "sample"})
 
+    def sampled_clips(self, clips: int) -> Sequence[int]:
+        return sampled_clips(clips, self.motion.sample, self.settings.seed, _BLOCK_ROWS)
+
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
         motion, seed = self.motion, self.settings.seed
-        sample = sample_rows(pool, train.clips, _draw, motion.sample, seed, block_rows=25_000)
+        sample = sample_rows(pool, train.clips, _draw, motion.sample, seed, _BLOCK_ROWS)
         if not count_rows(pool, sample):
             raise NoMotionError(self.name, "motion.least_speed")
         fitted = pool.map(_fit_channel, CHANNELS, sample, motion, seed)
