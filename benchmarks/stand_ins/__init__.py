@@ -1,1 +1,1 @@
-"""What lets one small machine play a cluster: a method that sleeps, an object store in memory, and cheap workers."""
+"""What lets one small machine play a cluster: a method that sleeps, a folder that answers late, and cheap workers."""

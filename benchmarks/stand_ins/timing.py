@@ -1,6 +1,5 @@
-"""How long each piece of `stip`'s numerical work takes on this machine, on clips like Hollywood2's."""
+"""How long each piece of the default method's numerical work takes on this machine, on clips like Hollywood2's."""
 
-import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,25 +11,16 @@ from hardist.core.features import LoadedFeatures
 from hardist.core.pool import Pool
 from hardist.core.settings import Settings
 from hardist.io.groups import pack, unpack
-from hardist.learning.kmeans import kmeans
+from hardist.learning import nystroem
 from hardist.learning.svm import fit_one_against_rest
-from hardist.methods.sampling import random_rows, sample_rows
-from hardist.methods.stip.method import StipHead, StipInput, StipSettings
+from hardist.learning.vectors import Support
+from hardist.methods.base import Training
+from hardist.methods.motion.histograms import CHANNELS
+from hardist.methods.motion.method import MotionHead, MotionInput
 from hardist.pipeline.reading import extract_features
 
-CLASSES, WORDS = 12, 4000
-_GRAM_CLIPS = 400
-
-
-class Step(NamedTuple):
-    """Tasks that are handed out together, and must all end before the next step."""
-
-    seconds: list[float]
-    """Of each task."""
-    sent: int
-    """Bytes that all the tasks share."""
-    returned: int
-    """Bytes that each sends back."""
+CLASSES = 12
+_GRAM_CLIPS, _LANDMARKS = 600, 1500
 
 
 class Timing(NamedTuple):
@@ -39,66 +29,63 @@ class Timing(NamedTuple):
     extract: float
     load: float
     encode: float
-    """These three are for a clip."""
-    kmeans: list[Step]
-    fit_kernel: float
-    """For each clip that it is fitted on."""
-    kernel: float
-    """For each pair of clips, as the mean over the kernel's options."""
+    condense: float
+    kernel_row: float
+    feature_sums: float
+    """These six are for a clip."""
+    kernel_pair: float
+    """For a pair of clips. The kernel's two times are for whole vectors, of which it may use half."""
     svm: float
-    """For each pair of clips and each class."""
+    """For a pair of clips and a class, with all values of C."""
+    mixtures: dict[str, float]
+    """For each channel's axes and mixture."""
+    ridge: float
 
 
-def time_stip(paths: Sequence[str]) -> Timing:
-    settings = Settings().updated({"stip.words": WORDS})
-    own, head = StipInput(settings), StipHead(settings)
-    extract_features(paths[0], WHOLE, [own])  # Loads the compiled code.
-    extracted = [extract_features(path, WHOLE, [own])[0] for path in paths]
-    clips = [one.features for one in extracted]
+def time_motion(paths: Sequence[str]) -> Timing:
+    motion_input, head = MotionInput(Settings()), MotionHead(Settings())
+    extract_features(paths[0], WHOLE, [motion_input])  # Loads the compiled code.
+    extracted = [extract_features(path, WHOLE, [motion_input])[0] for path in paths]
+    clips = [outcome.features for outcome in extracted]
+    train = Training([LoadedFeatures(clip) for clip in clips], np.zeros((len(clips), 2), bool), np.arange(len(clips)))
+    MotionHead(Settings().updated({"motion.sample": 500})).fit_encoder(Pool(), train)  # As above.
+    recorder = _Recorder()
+    state = head.fit_encoder(recorder, train)
+    encoding, vectors = _timed(lambda: np.stack([head.encode(state, head.describe(state, clip)) for clip in clips]))
+    stored = [pack(clip) for clip in clips]
+    loading, _ = _timed(lambda: [unpack(content) for content in stored])
 
-    def draw(arrays: Any, count: int, random: np.random.Generator) -> np.ndarray:
-        return random_rows(arrays["descriptors"], count, random)
-
-    # So few clips have too few descriptors, so each is used several times, with noise.
-    random, recorder = np.random.default_rng(0), _Recorder()
-    blocks = sample_rows(Pool(), [*map(LoadedFeatures, clips)] * 50, draw, settings[StipSettings].sample, 0)
-    blocks = [block ^ random.integers(0, 4, block.shape, np.uint8) for block in blocks]
-    kmeans(Pool(), [blocks[0][:2000]], 50, seed=0)
-    state = {f"codebook/{name}": array for name, array in kmeans(recorder, blocks, WORDS, seed=0).items()}
-
-    encode, vectors = _timed(lambda: np.stack([head.encode(state, head.describe(state, clip)) for clip in clips]))
-    load, _ = _timed(unpack, pack(clips[0]))
-    vectors = random.dirichlet(np.full(len(clips), 0.3), _GRAM_CLIPS).astype(np.float32) @ vectors
-    targets, options = random.random((_GRAM_CLIPS, CLASSES)) < 0.1, head.kernel_options()
-    head.kernel(head.fit_kernel(vectors[:20], targets[:20], options[0]), vectors[:5], vectors[:5])
-    fitting, kernels = _timed(lambda: [head.fit_kernel(vectors, targets, option) for option in options])
-    comparing, grams = _timed(lambda: [head.kernel(kernel, vectors.copy(), vectors) for kernel in kernels])
-    fit_one_against_rest(grams[0][:20, :20], targets[:20], [1])
-    solving, _ = _timed(fit_one_against_rest, grams[0], targets, [100])
+    # So few clips give too few vectors, so more are made by shuffling theirs.
+    random, whole = np.random.default_rng(0), {"mirror": np.array(False)}
+    vectors = np.stack([np.roll(vectors[row % len(clips)], row // len(clips)) for row in range(_GRAM_CLIPS)])
+    targets = random.random((_GRAM_CLIPS, CLASSES)) < 0.1
+    converting, _ = _timed(head.kernel, whole, vectors, vectors[:1])
+    comparing, gram = _timed(head.kernel, whole, vectors, vectors.copy())
+    condensing, _ = _timed(head.condensed, whole, Support(vectors, targets.astype(float)))
+    fit_one_against_rest(gram[:20, :20], targets[:20], [1])
+    solving, _ = _timed(fit_one_against_rest, gram, targets, [100, 10, 1])
+    mapped = random.random((_GRAM_CLIPS, _LANDMARKS), np.float32)
+    summing, sums = _timed(nystroem.block_sums, mapped, targets, targets[:, 0])
     return Timing(
-        extract=float(np.mean([one.seconds for one in extracted])),
-        load=load,
-        encode=encode / len(clips),
-        kmeans=recorder.steps,
-        fit_kernel=fitting / len(options) / _GRAM_CLIPS,
-        kernel=comparing / len(options) / _GRAM_CLIPS**2,
+        extract=float(np.mean([outcome.seconds for outcome in extracted])),
+        load=loading / len(clips),
+        encode=encoding / len(clips),
+        condense=condensing / _GRAM_CLIPS,
+        kernel_row=converting / _GRAM_CLIPS,
+        feature_sums=summing / _GRAM_CLIPS,
+        kernel_pair=(comparing - 2 * converting) / _GRAM_CLIPS**2,
         svm=solving / CLASSES / _GRAM_CLIPS**2,
+        mixtures=dict(zip(CHANNELS, recorder.last_seconds, strict=True)),
+        ridge=_timed(nystroem.solve, sums, np.eye(_LANDMARKS))[0],
     )
 
 
 class _Recorder(Pool):
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
+    """Keeps the time of each task of the last step."""
 
     def completed(self, function: Callable[..., Any], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, Any]]:
-        seconds, results = zip(*(_timed(function, item, *shared) for item in items), strict=True)
-        self.steps.append(Step(list(seconds), len(pickle.dumps(shared)), len(pickle.dumps(results[0]))))
+        self.last_seconds, results = zip(*(_timed(function, item, *shared) for item in items), strict=True)
         return enumerate(results)
-
-    def hold(self, function: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Any]:
-        results = self.map(function, items, *shared)
-        self.steps[-1] = self.steps[-1]._replace(returned=0)
-        return results
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

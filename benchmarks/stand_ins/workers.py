@@ -4,12 +4,14 @@ import asyncio
 import multiprocessing
 import sys
 
-import s3fs  # noqa: F401
+import zarr  # noqa: F401
 from distributed import Worker
 
 import benchmarks.stand_ins.sleeper
-import hardist.pipeline.extraction  # noqa: F401
+import hardist.pipeline.classify
+import hardist.report.pages.clips  # noqa: F401
 from hardist.core.versions import versions
+from hardist.engine.worker import tune_process
 
 
 def work(address: str) -> None:
@@ -23,6 +25,7 @@ def work(address: str) -> None:
 
 if __name__ == "__main__":
     versions()
-    benchmarks.stand_ins.sleeper.replace_svms()
+    tune_process()
+    benchmarks.stand_ins.sleeper.replace_computations()
     for _ in range(int(sys.argv[2])):
         multiprocessing.get_context("fork").Process(target=work, args=[sys.argv[1]]).start()
