@@ -5,6 +5,7 @@ import os
 import posixpath
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,8 +13,10 @@ from typing import NamedTuple
 
 from hardist.core.clips import Clip, Kind
 from hardist.core.digest import digest
+from hardist.core.garbage import collection_paused
 from hardist.core.pool import batches
 from hardist.core.threads import map_ahead
+from hardist.datasets.folders import suffix
 from hardist.datasets.pose_names import SourceVideos
 from hardist.errors import ClipError, StorageError
 from hardist.io import storage
@@ -24,6 +27,7 @@ from hardist.readers.poses.timing import TimedPath
 from hardist.readers.suffixes import CORRECTIONS_ENDING, SEQUENCE_INFO, VIDEO_SUFFIXES, frame_files, is_picture
 
 _AT_ONCE = 16
+_WORTH_LISTING = 256
 _NUMBERING = 2
 """Raise it when the tracker numbers people differently, so that no features of another person are reused."""
 
@@ -86,15 +90,19 @@ class Finder:
         self._closed: set[str] = set()
         """Folders that may not be listed. Their files may still be readable."""
         self._videos: dict[str, SourceVideos] = {}
+        self._uncorrected: dict[str, bool] = {}
+        """For some local folders, whether they are known to hold no table of corrections."""
         self._answers: dict[str, FileInfo | None] = {}
         self._refusals: dict[str, str] = {}
         """Why a file, or all of a web server, cannot be had."""
 
+    @collection_paused()
     def locate(self, clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
         remote = {clip.url for clip in clips if not storage.is_local(clip.url)}
         list(map_ahead(self._listing, {storage.parent(url) for url in remote if not storage.is_web(url)}, _AT_ONCE))
         self._answers.clear()
         list(map_ahead(self._ask, [url for url in remote if not self._listable(url)], _AT_ONCE))
+        self._search_for_corrections(clips)
         found, failures = {}, []
         for position, clip in enumerate(clips):
             try:
@@ -102,6 +110,14 @@ class Finder:
             except (ClipError, storage.RefusedError) as error:
                 failures.append(Failure(clip, str(error).rstrip(".")))
         return found, failures
+
+    def _search_for_corrections(self, clips: Sequence[Clip]) -> None:
+        """List each local folder that has many of the clips, in place of looking for a table beside each video."""
+        for folder, count in Counter(clip.url.rpartition("/")[0] for clip in clips).items():
+            if folder and count >= _WORTH_LISTING and storage.is_local(folder) and folder not in self._uncorrected:
+                with suppress(OSError):
+                    names = map(str.lower, os.listdir(f"{folder}/"))
+                    self._uncorrected[folder] = not any(name.endswith(CORRECTIONS_ENDING) for name in names)
 
     def _listing(self, folder: str) -> dict[str, FileInfo | None]:
         if folder not in self._listings:
@@ -151,8 +167,8 @@ class Finder:
     def _with_companions(self, file: ClipFile) -> ClipFile:
         """Give a video its corrections, and a pose file its video: that of its annotation, or the one beside it."""
         folder, _, name = file.url.rpartition("/")
-        if file.folder == "video" or posixpath.splitext(name)[1].lower() in VIDEO_SUFFIXES:
-            return self._with_corrections(file)
+        if file.folder == "video" or suffix(name) in VIDEO_SUFFIXES:
+            return file if self._uncorrected.get(folder) else self._with_corrections(file)
         url = file.clip.video
         if not url and not storage.is_web(file.url):
             if folder not in self._videos:

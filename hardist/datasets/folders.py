@@ -23,14 +23,19 @@ from hardist.readers.suffixes import (
 )
 
 _LITTER = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "icon\r", "$recycle.bin"}
+_IS_HIDDEN = re.compile(rf"/(\.|~\$|({'|'.join(map(re.escape, _LITTER))})/)").search
+"""Of a path in lower case, between two slashes."""
 _BONE_LENGTHS = re.compile(r"(DLC|DeepCut)_[^/]*_skeleton\.(h5|csv)$")
 """What DeepLabCut's `analyzeskeleton` writes beside the poses."""
+_MARKED = re.compile(r"DLC_.*_(labeled|full)\.\w+$")
 _MOT_TABLES = ("gt/gt.txt", "det/det.txt")
 _PREFERRED = (".h5", ".hdf5", ".slp")
 
 
 def suffix(path: str) -> str:
-    return posixpath.splitext(storage.basename(path))[1].lower()
+    """Give a file's ending in lower case, as `splitext` would, at half its cost."""
+    stem, dot, ending = storage.basename(path).lstrip(".").rpartition(".")
+    return (dot + ending).lower() if stem else ""
 
 
 def kind_of(path: str, folder: Kind | None = None) -> Kind:
@@ -40,7 +45,7 @@ def kind_of(path: str, folder: Kind | None = None) -> Kind:
 
 def visible_files(url: str) -> list[str]:
     """List the files under a folder, less corrections of people and what systems and earlier runs left there."""
-    names = list(storage.list_files(url))
+    names = storage.list_names(url)
     runs = tuple(name.removesuffix("hardist.json") for name in names if name.endswith("/hardist.json"))
     projects = [name for name in names if name.lower().endswith(PROJECT_SUFFIXES)]
     beside_results = {name for name in projects if f"{posixpath.dirname(name)}/" in runs}
@@ -53,7 +58,7 @@ def visible_files(url: str) -> list[str]:
         for name in names
         if (name in beside_results or not name.startswith(runs))
         and not name.lower().endswith(CORRECTIONS_ENDING)
-        and not any(part.startswith((".", "~$")) or part.lower() in _LITTER for part in name.split("/"))
+        and not _IS_HIDDEN(f"/{name.lower()}/")
     ]
 
 
@@ -63,7 +68,7 @@ def clip_paths(url: str, files: Sequence[str], kind: Kind | None) -> list[str]:
     sequences = picture_folders(files)
     sequence_parents = {posixpath.dirname(folder) for folder in sequences}
     for name in files:
-        if posixpath.dirname(name) in sequences and name.endswith(".txt") and split_frame_name(name):
+        if name.endswith(".txt") and posixpath.dirname(name) in sequences and split_frame_name(name):
             continue  # One picture's boxes.
         if name.endswith(_MOT_TABLES) and posixpath.dirname(posixpath.dirname(name)) in sequence_parents:
             continue
@@ -118,7 +123,7 @@ def _one_of_each(paths: list[str]) -> list[str]:
 
 def _unmarked(videos: list[str]) -> list[str]:
     """Leave out the copies on which DeepLabCut has drawn its joints."""
-    return [path for path in videos if not re.search(r"DLC_.*_(labeled|full)\.\w+$", path)] or videos
+    return list(filterfalse(_MARKED.search, videos)) or videos
 
 
 def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dataset:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from hardist.core.clips import Clip, Dataset, Kind, RecordingKey, Stretch
 from hardist.core.clock import Clock
+from hardist.core.garbage import collection_paused
 from hardist.core.threads import map_ahead
 from hardist.datasets.annotated import read_annotated
 from hardist.datasets.combining import combine
@@ -82,6 +83,7 @@ def _kind(dataset: Dataset) -> Kind:
     return kind_of(found[0].url, found[0].folder) if found else kind_of(dataset.clips[0].url)
 
 
+@collection_paused()
 def load_dataset(
     place: str,
     name: str | None = None,
@@ -199,15 +201,17 @@ def _likeliest_first(name: str) -> tuple[bool, bool, int]:
     return candidates(name)[0].recognises is not None, "DLC_" in name, name.count("/")
 
 
+@collection_paused()
 def find_clips(places: Iterable[str], kind: Kind) -> list[Clip]:
     """Find unlabelled clips in files, folders and manifests, in the order given."""
     clips = []
     for place in places:
         url, path = storage.absolute(place), storage.public(place)
-        if not storage.file_info(url) and storage.list_folder(url):
+        if not storage.file_info(url) and storage.has_entries(url):
             if not (names := clip_paths(url, visible_files(url), kind)):
                 raise InputError(f"{path} holds no {kind} clips. Give files, or a folder or manifest of them.")
-            clips += [Clip(posixpath.join(path, n) if n else path, storage.join(url, n).rstrip("/")) for n in names]
+            path_prefix, url_prefix = posixpath.join(path, ""), posixpath.join(url, "")
+            clips += [Clip(path_prefix + name, url_prefix + name) if name else Clip(path, url) for name in names]
         elif _is_manifest(url, kind):
             clips += read_manifest(url, labelled=False).clips
         else:
@@ -233,7 +237,7 @@ def _is_manifest(url: str, kind: Kind) -> bool:
 def _is_file(url: str) -> bool:
     if storage.file_info(url):
         return True
-    if not storage.list_folder(url):
+    if not storage.has_entries(url):
         raise InputError(f"{storage.public(url)} does not exist, or is empty. Check the path.")
     return False
 

@@ -152,4 +152,4 @@ def _is_outside(path: str) -> bool:
 
 
 def _exists(url: str) -> bool:
-    return bool(storage.file_info(url) or storage.list_folder(url))
+    return bool(storage.file_info(url)) or storage.has_entries(url)

@@ -18,8 +18,8 @@ def cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     products = np.zeros((len(a), len(b)), np.float32)
     left_squares, right_squares = np.zeros(len(a), np.float32), np.zeros(len(b), np.float32)
     for start in range(0, a.shape[1], _COLUMNS):
-        left = a[:, start : start + _COLUMNS].astype(np.float32)
-        right = left if b is a else b[:, start : start + _COLUMNS].astype(np.float32)
+        left = a[:, start : start + _COLUMNS].astype(np.float32, copy=False)
+        right = left if b is a else b[:, start : start + _COLUMNS].astype(np.float32, copy=False)
         products += left @ right.T
         left_squares += np.einsum("nd,nd->n", left, left)
         right_squares += np.einsum("nd,nd->n", right, right)

@@ -14,7 +14,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.special import expit, softmax
 
 from hardist.core.digest import digest
 from hardist.errors import InputError
@@ -117,6 +116,8 @@ class ObjectDetector:
         Returns (n, 2, 2) corners in its pixels, and (n,) scores that run from 0 at the least probability that counts
         to 1. A model that was trained on one size of picture sees that size, whatever `short_side` is.
         """
+        from scipy.special import expit, softmax
+
         height, width = picture.shape[:2]
         shape = self._shape(width / height, short_side)
         network = self._network(None if self._description["is_detr"] else shape)

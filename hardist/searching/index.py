@@ -4,16 +4,19 @@ The vectors lie in blocks of about a thousand clips, each named after its clips.
 clip alone, so footage that is added later changes only the blocks that it falls into.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hardist.core.checkpoints import Checkpoints
 from hardist.core.digest import digest
 from hardist.core.features import Features
+from hardist.core.threads import map_ahead
 from hardist.datasets.files import ClipFile
 from hardist.pipeline.session import Session
 from hardist.searching.scanning import Reader, Tally, scan_files
@@ -24,7 +27,9 @@ _BLOCK_CLIPS, _BLOCK_BYTES = 1024, 2 << 30
 """On average a block ends after so many clips, or after so many bytes of footage."""
 _WIDEST_KEPT = 4096
 """Longer vectors, such as `motion`'s, would take more room than the features. They are made again for each search."""
-_ROWS_AT_ONCE = 4096
+_VALUES_AT_ONCE = 1 << 18
+"""So many are compared at a time, which keeps them in the processor's cache."""
+_BLOCKS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Scan:
         """Windows with vectors as windows with a score for each query."""
         if not len(windows):
             return windows
-        pieces = np.array_split(windows.values, -(-len(windows) // _ROWS_AT_ONCE))
+        pieces = np.array_split(windows.values, math.ceil(windows.values.size / _VALUES_AT_ONCE))
         return replace(windows, values=np.concatenate([self.similarity.compare(p, self.queries) for p in pieces]))
 
 
@@ -68,13 +73,16 @@ def score_windows(session: Session, files: Mapping[str, ClipFile], scan: Scan, t
     kept = session.checkpoints("windows").within(
         scan.similarity.key(), scan.similarity.method.source.fps, scan.windowing
     )
-    listed, scored, unfinished = list(files.values()), [], []
-    for name, first, size in _blocks(files):
-        block = _read_block(kept, name, first, size)
-        if block.done.all():
-            scored.append(_scored(block, scan))
-        else:
-            unfinished.append(block._replace(windows=[]))
+
+    def score_if_finished(place: tuple[str, int, int]) -> Windows | _Block:
+        block = _read_block(kept, *place)
+        return _scored(block, scan) if block.done.all() else block._replace(windows=[])
+
+    with threadpool_limits(1):
+        read = list(map_ahead(score_if_finished, _blocks(files), _BLOCKS_AT_ONCE))
+    scored = [outcome for outcome in read if isinstance(outcome, Windows)]
+    unfinished = [outcome for outcome in read if isinstance(outcome, _Block)]
+    listed = list(files.values())
     due = [(number, within) for number, block in enumerate(unfinished) for within in np.flatnonzero(~block.done)]
     due_files = [listed[unfinished[number].first + within] for number, within in due]
     reader = Reader(scan.similarity.method, scan.similarity.encoder, scan.windowing, scan.values)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
+import scipy  # Its subpackages load at their first use.
 
 _SHORT_GAP = 0.35
 """Seconds over which single detections are chained."""
@@ -134,13 +133,14 @@ def _link(
         cost = _costs(detections, _Ends(*(part[earlier] for part in tails)), _Ends(*(part[later] for part in heads)))
         options.append(np.stack([earlier, later, most_cost - cost])[:, cost < most_cost])
     earlier, later, gain = np.hstack(options)
-    links = _best_links(earlier.astype(int), later.astype(int), gain, len(heads.row))
-    return _in_order_of_appearance(_components(*links, len(heads.row))[tracklet], detections.time)
+    earlier, later = _best_links(earlier.astype(int), later.astype(int), gain, len(heads.row))
+    return _in_order_of_appearance(_components(earlier, later, len(heads.row))[tracklet], detections.time)
 
 
 def _components(a: np.ndarray, b: np.ndarray, count: int) -> np.ndarray:
     """Label the connected components of a graph of `count` nodes, whose edges run from `a` to `b`."""
-    return np.asarray(connected_components(coo_array((np.ones(len(a)), (a, b)), (count, count)), directed=False)[1])
+    links = scipy.sparse.coo_array((np.ones(len(a)), (a, b)), (count, count))
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1])
 
 
 def _best_links(earlier: np.ndarray, later: np.ndarray, gain: np.ndarray, count: int) -> np.ndarray:
@@ -154,8 +154,9 @@ def _best_links(earlier: np.ndarray, later: np.ndarray, gain: np.ndarray, count:
         # Each end also has a column of its own, which stands for no link. Weights must not be zero.
         unlinked = np.arange(len(ending))
         places = np.append(row, unlinked), np.append(column, len(beginning) + unlinked)
-        weights = csr_array((np.append(2 - gain[batch], np.full(len(ending), 2)), np.array(places, np.int32)))
-        row, column = min_weight_full_bipartite_matching(weights)
+        costs = np.append(2 - gain[batch], np.full(len(ending), 2))
+        weights = scipy.sparse.csr_array((costs, np.array(places, np.int32)))
+        row, column = scipy.sparse.csgraph.min_weight_full_bipartite_matching(weights)
         linked = column < len(beginning)
         links.append(np.stack([ending[row[linked]], beginning[column[linked]]]))
     return np.hstack(links)

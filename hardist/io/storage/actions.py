@@ -133,6 +133,18 @@ def list_files(url: str) -> dict[str, FileInfo]:
     return _on(url, lambda place: dict(sorted(place.files(url))), reading=True)
 
 
+@patient("ListBucket")
+def list_names(url: str) -> list[str]:
+    """Give the paths of `list_files` alone, for which no file on a disk need be looked at."""
+    return _on(url, lambda place: sorted(place.names(url)), reading=True)
+
+
+@patient("ListBucket")
+def has_entries(url: str) -> bool:
+    """Tell whether there is a folder at the URL with anything in it."""
+    return _on(url, lambda place: place.has_entries(url), reading=True)
+
+
 def check_writable(folder: str) -> None:
     """Before long work, raise an `InputError` that names the right if a folder cannot be listed, written and read.
 

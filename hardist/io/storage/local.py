@@ -61,15 +61,25 @@ class Local:
     def folder(self, path: str) -> dict[str, FileInfo | None]:
         return {name: self.info(f"{path}/{name}") for name in (os.listdir(path) if os.path.isdir(path) else [])}
 
-    def files(self, path: str, above: tuple[str, ...] = ()) -> Iterator[tuple[str, FileInfo]]:
+    def has_entries(self, path: str) -> bool:
+        if not os.path.isdir(path):
+            return False
+        with os.scandir(path) as entries:
+            return any(entries)
+
+    def files(self, path: str) -> Iterator[tuple[str, FileInfo]]:
+        return ((name, info) for name in self.names(path) if (info := self.info(f"{path}/{name}")))
+
+    def names(self, path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
         """This follows links, of which data sets are often made."""
-        if (real := os.path.realpath(path)) in above:
+        if not os.path.isdir(path) or (real := os.path.realpath(path)) in above:
             return
-        for name, info in self.folder(path).items():
-            if info:
-                yield name, info
-            elif not name.startswith(".") and name not in _SYSTEM_FOLDERS:
-                yield from ((f"{name}/{inner}", own) for inner, own in self.files(f"{path}/{name}", (*above, real)))
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.is_file():
+                    yield entry.name
+                elif not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS:
+                    yield from (f"{entry.name}/{inner}" for inner in self.names(entry.path, (*above, real)))
 
 
 @contextmanager

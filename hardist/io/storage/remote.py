@@ -57,6 +57,12 @@ class Remote:
             if name.startswith(prefix) and not name.endswith("/"):
                 yield name.removeprefix(prefix), described(details)
 
+    def has_entries(self, url: str) -> bool:
+        return bool(self.folder(url))
+
+    def names(self, url: str) -> Iterator[str]:
+        return (name for name, _ in self.files(url))
+
     def _path(self, url: str) -> str:
         return str(self.system._strip_protocol(url))
 

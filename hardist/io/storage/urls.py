@@ -12,7 +12,7 @@ _KEY_IN_S3_URL = re.compile(r"(?is)(s3a?://)(?!arn:)[^/]*[:@](?:.*@)?(?<=@)")
 
 
 def is_local(url: str) -> bool:
-    return not _PROTOCOL.match(url)
+    return "://" not in url or not _PROTOCOL.match(url)
 
 
 def is_web(url: str) -> bool:

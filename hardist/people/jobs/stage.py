@@ -14,7 +14,6 @@ from hardist.io import storage
 from hardist.methods.base import Input
 from hardist.methods.tracked_input import TrackedInput
 from hardist.people.jobs.tracks import TrackedVideo, folder_name, trackings
-from hardist.people.tracking.pieces import fetch_networks
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.weights import require_extra
 from hardist.pipeline.clip_map import attempt
@@ -87,6 +86,8 @@ def track(
     stage: str = "track",
 ) -> Tracking:
     """Bring the store up to date for these clips, or for their `whole` videos. Long videos take several tasks."""
+    from hardist.people.tracking.pieces import fetch_networks
+
     require_extra()
     files = [replace(file, clip=Clip(file.clip.path, file.clip.url)) for file in files] if whole else files
     settings = settings.pinned()

@@ -2,6 +2,8 @@
 
 STORE/tracks-SETTINGS/VIDEO/times.zarr.zip    the video's clock
 STORE/tracks-SETTINGS/VIDEO/0.zarr.zip, ...   the `Tracklets` of each piece
+
+Every job imports this module, so the tracker, with numba and SciPy, is imported only where it is used.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,10 +24,8 @@ from hardist.io import storage
 from hardist.io.groups import DamagedError, pack, unpack
 from hardist.methods.base import Input
 from hardist.people.tracking.corrections import corrected
-from hardist.people.tracking.pieces import fetch_networks
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.people.tracking.tracklets import Tracklets
-from hardist.people.tracking.video import PIECE_FRAMES, linked, pieces_of, tracklets_of
 from hardist.pipeline.clip_map import read_guarded
 from hardist.readers.video import frame_times
 
@@ -58,10 +58,15 @@ class TrackedVideo:
 
     def pieces_for(self, clip: Clip) -> range:
         """List the pieces that a clip needs. People are numbered over the whole video, so any number needs them all."""
+        from hardist.people.tracking.video import pieces_of
+
         needs_numbers = clip.person is not None or self.file.corrections
         return pieces_of(self.times(), WHOLE if needs_numbers else clip.stretch)
 
     def tracklets(self, piece: int) -> Tracklets:
+        from hardist.people.tracking.pieces import fetch_networks
+        from hardist.people.tracking.video import tracklets_of
+
         def follow() -> Arrays:
             settings = self.settings
             fetch_networks(settings)  # Here, where storage is opened as the job says.
@@ -70,7 +75,7 @@ class TrackedVideo:
         return Tracklets(**self.kept(piece, follow))
 
     def tracks(self) -> Tracks:
-        return _tracks(self, pieces_of(self.times()))[0]
+        return _tracks(self, self.pieces_for(Clip(self.file.url, self.file.url)))[0]
 
     def kept(self, part: str | int, make: Callable[[], Arrays]) -> Arrays:
         if self.store is None:
@@ -115,6 +120,8 @@ def _times(video: TrackedVideo) -> np.ndarray:
 @lru_cache(maxsize=1)
 def _tracks(video: TrackedVideo, pieces: range) -> tuple[Tracks, float]:
     """Link the tracks in some pieces. Also returns the processor time that a frame took."""
+    from hardist.people.tracking.video import PIECE_FRAMES, linked
+
     found, times = [video.tracklets(piece) for piece in pieces], video.times()
     frames = min(pieces.stop * PIECE_FRAMES, len(times) - 1) - pieces.start * PIECE_FRAMES
     tracks = corrected(linked(found, times, video.settings), video.file.corrections)
