@@ -11,6 +11,7 @@ from hardist.core.features import Features
 from hardist.core.segments import Findings, Segments
 from hardist.core.settings import Settings
 from hardist.learning.temporal_network import REACH
+from hardist.methods.base import Method
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.cues import Cues, Scales, window_cues, window_reach
@@ -19,13 +20,14 @@ from hardist.timelines.head.decoding import NO_PAUSES, Priors, SearchWeights, Ti
 from hardist.timelines.head.evidence import EvidenceNetwork, tier_columns
 from hardist.timelines.head.novelty import Novelty
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pieces import Piece, rounded_up
+from hardist.timelines.head.pieces import Grid, Piece, rounded_up
 from hardist.timelines.head.pose_cues import TIMING_KINDS, OptionalCues, Poses, pose_cues, pose_reach
 from hardist.timelines.head.probability import Candidates, leads
 from hardist.timelines.head.repetitions import with_timing
 from hardist.timelines.head.segmenter import Segmenter
 from hardist.vision.body import Bones
 
+_MARGINS_PER_PIECE_OF_POSES = 12
 _PENALTY_COST = 2
 """What each unit of `timeline.penalty` above 1 adds to the cost of a segment."""
 
@@ -132,6 +134,13 @@ class FrameSegmenter(Segmenter):
     @property
     def reach(self) -> int:
         return self.learnt.reach
+
+    def grid(self, method: Method) -> Grid:
+        """Make pieces of poses longer, since they take little memory, so that less is computed twice."""
+        grid = super().grid(method)
+        if self.scales.long_window:
+            return grid
+        return grid._replace(size=max(grid.size, _MARGINS_PER_PIECE_OF_POSES * grid.margin))
 
     def evidence(self, piece: Piece, features: Features) -> Arrays:
         # Steps and windows are counted from the start of the recording, wherever the piece starts.

@@ -71,7 +71,8 @@ def pose_cues(poses: Poses, *, bones: body.Bones, scales: Scales, optional: Opti
     joints, seen, found = (_pooled(array.astype(np.float32, copy=False), scales.grain) for array in poses)
     people, grains = joints.shape[1], scales.step // scales.grain
     weights = _joint_weights(found if optional.occlusion else np.ones_like(found))
-    centres = joints[:, :, :1] + weights @ (joints - joints[:, :, :1])  # It is exact if all joints coincide.
+    # Offsets from one joint keep the centre exact where all joints coincide, so that the size is 0 there.
+    centres = joints[:, :, :1] + weights @ (joints - joints[:, :, :1])
     roots = joints[:, :, bones[0][0], None] if bones else centres
     sizes = _sizes(joints, centres, weights, bones)
     unit = _unit(sizes[:, 0], _SIZE_REACH)
