@@ -37,7 +37,7 @@ class Table:
         return csv_text(self.columns, self.rows)
 
     def write_csv(self, file: IO[bytes]) -> None:
-        """As UTF-8, a few rows at a time."""
+        """Write the table as UTF-8, a few rows at a time."""
         for rows in chain([[self.columns]], (self.rows[at : at + 1024] for at in range(0, len(self), 1024))):
             file.write(_csv_lines(rows).encode(errors="surrogateescape"))
 
@@ -80,7 +80,7 @@ def _csv_lines(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _csv_cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that makes it text."""
+    """Format a cell. Text that a spreadsheet would run as a formula gets the apostrophe that makes it text."""
     if isinstance(value, float):
         return f"{value:.8g}"
     if isinstance(value, bool):
@@ -119,7 +119,7 @@ class TimelinesResult(Table):
         return self.out and f"{self.out}/report.html"
 
     def __fspath__(self) -> str:
-        """A result can be given to `totals` as DATA."""
+        """Return the folder, so that a result can be given to `totals` as DATA."""
         if self.out is None:
             raise InputError("This result has no folder to stand for. Call segment with out.")
         return self.out
@@ -187,7 +187,7 @@ class RunResult(_Summary):
         return f"{self.out}/report.html"
 
     def __fspath__(self) -> str:
-        """A result can be given wherever a MODEL or an OUT is wanted."""
+        """Return the folder, so that a result can be given wherever a MODEL or an OUT is wanted."""
         return self.out
 
     def summary(self) -> Sequence[str | Table]:

@@ -144,7 +144,7 @@ def check(
     media: Place | None = None,
     **options: Unpack[Options],
 ) -> CheckResult:
-    """What a run would find, without the long work. It writes nothing.
+    """Show what a run would find, without the long work. It writes nothing.
 
     Parameters
     ----------
@@ -168,7 +168,7 @@ def check(
 
 
 def status(out: Place, *, job: Place | None = None, settings: Mapping[str, Any] | None = None) -> StatusResult:
-    """The progress of the job that is running in a folder, or of the last one that did.
+    """Report the progress of the job that is running in a folder, or of the last one that did.
 
     Parameters
     ----------
@@ -190,7 +190,7 @@ def status(out: Place, *, job: Place | None = None, settings: Mapping[str, Any] 
 
 
 def open_features(out: Place, method: str, *, settings: Mapping[str, Any] | None = None) -> Mapping[str, Arrays]:
-    """The features that `extract` or `run` left, read on demand.
+    """Open the features that `extract` or `run` left. They are read on demand.
 
     Parameters
     ----------
@@ -243,7 +243,8 @@ def demo(
     if task == "segment":
         from hardist.api.timelines import segment
 
-        new, shown = manifest.with_name(NEW_RECORDINGS) / "clips.csv", os.path.join(out, NEW_RECORDINGS)
+        new = manifest.with_name(NEW_RECORDINGS) / "clips.csv"
+        shown = os.path.join(out, NEW_RECORDINGS)
         segment(result, new, out=shown, export="elan", video=True, workers=workers, quiet=quiet)
         Progress(quiet).tell(f"Two new recordings were segmented too. Open {shown}/report.html.")
     return result

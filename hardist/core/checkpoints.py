@@ -22,22 +22,23 @@ class Checkpoints:
         return None
 
     def within(self, *key: Any) -> "Checkpoints":
-        """The checkpoints of the same training clips that belong to `key`, in place of the method's settings."""
+        """Return the checkpoints of the same training clips under `key`, in place of the method's settings."""
         return self
 
     def of_part(self, *key: Any) -> "Checkpoints":
-        """The checkpoints of other training clips, which `key` says how to make from these."""
+        """Return the checkpoints of other training clips, which `key` says how to make from these."""
         return self
 
     def cached(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """The arrays kept under `name`, which are computed and kept if there are none."""
+        """Load the arrays saved under `name`, or compute and save them if there are none."""
         arrays = self.get(name)
         if arrays is None:
-            self.put(name, arrays := compute())
+            arrays = compute()
+            self.put(name, arrays)
         return arrays
 
     def cached_json(self, name: str, compute: Callable[[], Any]) -> Any:
-        """Like `cached`, for a value that JSON can hold."""
+        """Do as `cached` does, for a value that JSON can hold."""
         return json.loads(self.cached(name, lambda: _as_arrays(compute()))["json"].tobytes())
 
     def put_json(self, name: str, value: Any) -> None:

@@ -56,15 +56,15 @@ class Pool:
         """From now on every worker must see these files, which are named by what they belong to."""
 
     def completed(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, T]]:
-        """(position, result) as each task ends, with only a few tasks pending at a time."""
+        """Yield (position, result) as each task ends, with only a few tasks pending at a time."""
         return enumerate(function(item, *shared) for item in items)
 
     def seconds(self, *names: str) -> dict[str, float]:
-        """The workers' processor time booked within an activity, by the name of the next one in."""
+        """Return the workers' processor time within an activity, by the name of each activity directly inside it."""
         return {}
 
     def stream(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[T]:
-        """The results in the order of the items."""
+        """Yield the results in the order of the items."""
         early: dict[int, T] = {}
         due = 0
         for position, result in self.completed(function, items, *shared):
@@ -74,7 +74,7 @@ class Pool:
                 due += 1
 
     def hold(self, function: Callable[..., Any], items: Iterable[Any], *shared: Any) -> list[Held]:
-        """Like `map`, but the results stay on the workers for as long as the caller keeps them."""
+        """Do as `map` does, but leave the results on the workers for as long as the caller keeps them."""
         return self.map(function, items, *shared)
 
     def share(self, value: Any) -> Held:
@@ -82,7 +82,7 @@ class Pool:
         return value
 
     def map(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> list[T]:
-        """The results in the order of the items."""
+        """Return the results in the order of the items."""
         return list(self.stream(function, items, *shared))
 
     def call(self, function: Callable[..., T], first: Any, *rest: Any) -> T:
@@ -99,10 +99,10 @@ class Pool:
 
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    """Consecutive runs of at most `size` items."""
+    """Split items into consecutive batches of at most `size`."""
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def batch_size(clips: int) -> int:
-    """Clips a task: enough to outweigh its cost, and few enough that every worker of a large cluster gets some."""
+    """Choose the clips per task: enough to outweigh its cost, and few enough that a large cluster is kept busy."""
     return min(max(clips // 128, 16), 256)

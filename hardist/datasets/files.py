@@ -77,7 +77,7 @@ class ClipFile:
 
 
 def locate(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
-    """The clips that are there, by position, and those that are not. A remote folder costs one listing."""
+    """Find the clips that are there, by position, and those that are not. A remote folder costs one listing."""
     return Finder().locate(clips)
 
 
@@ -103,7 +103,8 @@ class Finder:
         self._answers.clear()
         list(map_ahead(self._ask, [url for url in remote if not self._listable(url)], _AT_ONCE))
         self._search_for_corrections(clips)
-        found, failures = {}, []
+        found = {}
+        failures = []
         for position, clip in enumerate(clips):
             try:
                 found[position] = self._with_companions(self._file(clip))
@@ -191,7 +192,10 @@ class Finder:
         return replace(video, corrections=read_corrections(storage.read_bytes(url), storage.public(url)))
 
     def _spelling(self, url: str) -> str | None:
-        """The URL as it is stored. Windows ignores letter case, and macOS encodes accents in its own way."""
+        """Find how the URL is spelt in storage.
+
+        Windows ignores letter case, and macOS encodes accents in its own way.
+        """
         folder, name = posixpath.split(url)
         if not name or folder.endswith(":"):
             return url
@@ -257,7 +261,7 @@ _copies = _Copies()
 
 
 def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
-    """For each file a path on this machine, good until this thread asks for others, or why there is none.
+    """Give each file a local path, valid until this thread asks for others, or the reason why it has none.
 
     Remote files are copied whole, side by side, before any decoding, so an outage can never look like a bad clip.
     A copy is kept for the next stretch of the same file.
@@ -276,7 +280,8 @@ def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
         return file.url if os.access(file.url, os.R_OK) else ClipError(unreadable)
 
     def timed_path_of(file: ClipFile) -> str | ClipError:
-        path, video = path_of(file), path_of(file.video) if file.video else None
+        path = path_of(file)
+        video = path_of(file.video) if file.video else None
         if isinstance(path, ClipError) or not (video or file.clip.fps):
             return path
         return video if isinstance(video, ClipError) else TimedPath(path, video, file.clip.fps, file.clip.duration)
@@ -285,7 +290,7 @@ def local_paths(files: Sequence[ClipFile]) -> list[str | ClipError]:
 
 
 def local_path(file: ClipFile) -> str:
-    """`local_paths` for one file, raising its `ClipError`."""
+    """Do `local_paths` for one file, and raise its `ClipError`."""
     (path,) = local_paths([file])
     if isinstance(path, ClipError):
         raise path
@@ -293,7 +298,7 @@ def local_path(file: ClipFile) -> str:
 
 
 def content_digests(files: Sequence[ClipFile]) -> list[str]:
-    """A digest of each file's bytes. One that cannot be read is like no other; extraction will say why."""
+    """Hash each file's bytes. A file that cannot be read matches no other; extraction will say why."""
     groups = (zip(group, local_paths(group), strict=True) for group in batches(files, _AT_ONCE))
     return [_content_digest(file, path) for group in groups for file, path in group]
 

@@ -27,7 +27,7 @@ class MediaFolder:
     """The recordings at any depth of a folder, which is listed only when a name is first looked up."""
 
     def __init__(self, url: str, others: Iterable[str] = ()) -> None:
-        """`others` are the URLs of files that are no recordings, whatever they are called."""
+        """Open a folder of media. `others` are the URLs of files that are no recordings, whatever they are called."""
         self.url, self._others = url, set(others)
 
     @cached_property
@@ -128,7 +128,7 @@ class ManifestPaths:
             self._folder = next(holds, self._folder)
 
     def url(self, written: str) -> str:
-        """Raises `ValueError` if `--media` holds no such file, or several."""
+        """Resolve a path as it was written. Raise `ValueError` if `--media` holds no such file, or several."""
         path = _slashed(written)
         if not self._media:
             return storage.absolute(path if _is_outside(path) else storage.join(self._folder, path))

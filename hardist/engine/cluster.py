@@ -130,7 +130,7 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 
 async def _dismiss(nannies: list[Any]) -> None:
-    """Workers hold nothing that matters, so one that is in the middle of a task is not waited for."""
+    """Close the workers at once. They hold nothing that matters, so one that is mid-task is not waited for."""
     import asyncio
 
     await asyncio.gather(*(nanny.close(timeout=1) for nanny in nannies), return_exceptions=True)
@@ -171,7 +171,7 @@ def _remote_client(address: str, settings: ClusterSettings) -> Iterator["Client"
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """Dask logs a traceback for each fault that it then recovers from, or that hardist explains."""
+    """Silence Dask, which logs a traceback for each fault that it then recovers from, or that hardist explains."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

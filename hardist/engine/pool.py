@@ -71,7 +71,9 @@ class ClusterPool(_BookedPool):
     ) -> None:
         """`local_workers` counts the workers, if hardist starts them itself."""
         super().__init__()
-        self._open_client, self._watch, self._local_workers = open_client, watch, local_workers
+        self._open_client = open_client
+        self._watch = watch
+        self._local_workers = local_workers
         self.is_local = local_workers is not None
         self._client: Client | None = None
         self._requirements = Requirements(uuid.uuid4().hex, versions(), storage.current_access())
@@ -93,7 +95,7 @@ class ClusterPool(_BookedPool):
         return self._local_workers() if self._local_workers else max(len(self._threads()), 1)
 
     def require(self, **places: str) -> None:
-        """From now on every worker must see these files. On a cluster that is already there, check at once."""
+        """Require every worker to see these files from now on. On a cluster that is already there, check at once."""
         before = self._requirements
         self._requirements = replace(before, job=f"{before.job}+", places=(*before.places, *places.items()))
         if self.is_local:
@@ -157,7 +159,8 @@ class ClusterPool(_BookedPool):
         return self.hold(_shared, [value])[0]
 
     def _submit(self, function: Callable[..., Any], item: Any, shared: tuple[Any, ...], report: bool) -> "Future":
-        client, content = self.client, io.BytesIO()
+        client = self.client
+        content = io.BytesIO()
         pickler = _Pickler(content)
         pickler.dump(item)
         has_own_data = bool(pickler.held)
@@ -181,7 +184,7 @@ class ClusterPool(_BookedPool):
         return future
 
     def _collect(self, ended: "queue.SimpleQueue[Future]") -> list[tuple["Future", Any]]:
-        """The tasks that have ended, each with its result or its error, or none after a short wait."""
+        """Collect the tasks that have ended, each with its result or its error, or none after a short wait."""
         client = self.client
         if client.status == "closed":
             raise _explained(CancelledError())
@@ -204,7 +207,7 @@ class ClusterPool(_BookedPool):
             raise _explained(CancelledError()) from None
 
     def _threads(self) -> list[str]:
-        """Each worker's address, once for each of its threads, as of a moment ago."""
+        """List each worker's address, once for each of its threads, as of a moment ago."""
         with self._lock:
             if time.monotonic() - self._counted > 2:
                 self._addresses = [address for address, n in self.client.nthreads().items() for _ in range(n)]

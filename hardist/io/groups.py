@@ -81,7 +81,8 @@ def read_attributes(read: Callable[[str], bytes]) -> dict[str, Any]:
 
 def read_arrays(read: Callable[[str], bytes], attributes: Mapping[str, Any]) -> Arrays:
     """Decode the arrays of a group that `to_objects` made."""
-    arrays, name = {}, "its list of arrays"
+    arrays = {}
+    name = "its list of arrays"
     try:
         for name in attributes["arrays"]:
             arrays[name] = _read_array(read, name)

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -53,22 +53,22 @@ class Source(ABC):
 
     @abstractmethod
     def key(self) -> dict[str, Any]:
-        """All that changes what is read, as JSON."""
+        """Return everything that changes what is read, as JSON."""
 
     @abstractmethod
     def read(self, path: str, stretch: Stretch) -> Iterable[Any]:
-        """What extractors are pushed from a local file. Raises `ClipError` if the file is at fault."""
+        """Read the items to push to extractors from a local file. Raise `ClipError` if the file is at fault."""
 
     def tracking(self, person: str | None) -> "TrackingSettings | None":
-        """How the people in a video must be tracked before a clip of this person, or of anybody, is read, if at all."""
+        """Return the tracking that a video needs before a clip of this person, or of anybody, is read, or None."""
         return None
 
     def read_subject(self, path: str, subject: Subject) -> Iterable[Any]:
-        """`read`, for a clip that may be of one person. The subject has the tracks that `tracking` asked for."""
+        """Read a clip that may be of one person. The subject holds the tracks that `tracking` asked for."""
         return self.read(path, subject.stretch)
 
     def shows_something(self, item: Any, before: Any) -> bool:
-        """Whether an item, with the one before it or None, proves that the clip is not blank."""
+        """Tell whether an item, given the previous one or None, proves that the clip is not blank."""
         return True
 
 
@@ -79,7 +79,15 @@ class Extractor(Protocol):
         """Take the next item that the source gives."""
 
     def finish(self) -> Arrays:
-        """The clip's features, as `Features` declares them."""
+        """Return the clip's features, in the form that `Features` declares."""
+
+
+@runtime_checkable
+class QueuedExtractor(Extractor, Protocol):
+    """An extractor that does its work in `finish`, in one batch with that of other clips, as suits a GPU."""
+
+    def end(self) -> None:
+        """Queue the rest of the clip's work. Other clips may be read before `finish` is called."""
 
 
 class Inspect(Protocol):
@@ -103,7 +111,7 @@ class Component:
         self.settings = settings
 
     def reach(self) -> tuple[int, int]:
-        """`(context, period)` in frames: how a long recording may be cut into pieces with no change to its rows.
+        """Return `(context, period)` in frames, which say how to cut a long recording without changing its rows.
 
         A row that this part makes depends only on frames within `context` of its time, and not on where the piece
         starts, provided that it starts at a multiple of `period`.
@@ -111,7 +119,7 @@ class Component:
         return 0, 1
 
     def panels(self, view: "View") -> Iterable["Panel"]:
-        """Figures for the report. Import what draws them in here, so that workers need not."""
+        """Draw figures for the report. Import the drawing code inside this method, so that workers need not load it."""
         return ()
 
 
@@ -124,18 +132,21 @@ class Input(Component, ABC):
 
     @abstractmethod
     def extractor(self) -> Extractor:
-        """A fresh extractor, for one clip."""
+        """Create a fresh extractor for one clip."""
 
     @abstractmethod
     def feature_key(self) -> tuple[str, dict[str, Any]]:
-        """The features' name, and all that changes them besides the source, as JSON, with a `version` of the code."""
+        """Return the features' name and a JSON key.
+
+        The key holds everything that changes the features besides the source, and a `version` of the code.
+        """
 
     def settle(self, inspect: Inspect) -> Mapping[str, Any]:
-        """Values for the settings that were left open, such as a layout or a network's revision."""
+        """Infer values for the settings that were left open, such as a layout or a network's revision."""
         return {}
 
     def cache_key(self) -> list[Any]:
-        """Inputs with equal keys give equal features."""
+        """Return the key of the cached features. Inputs with equal keys give equal features."""
         return [*self.feature_key(), self.source.key()]
 
 
@@ -152,12 +163,12 @@ class Training:
     background: bool = False
     """Whether the last class is the unlabelled time between the actions of whole recordings."""
     held_out: "Training | None" = None
-    """The clips that will score this fit. Only a head that `optimistic_twin` made is given them."""
+    """The test clips of this fit. Only a head that `optimistic_twin` made is given them."""
     cache_keys: Mapping[str, Any] = field(default_factory=dict)
     """By method, the `cache_key` of the features, for checkpoints that several entries of a run share."""
 
     def subset(self, rows: np.ndarray) -> Self:
-        """Some of the clips, without the checkpoints, which belong to the whole."""
+        """Select some of the clips. The checkpoints are dropped, because they belong to the whole set."""
         clips = [self.clips[row] for row in rows]
         return replace(
             self, clips=clips, targets=self.targets[rows], groups=self.groups[rows], checkpoints=Checkpoints()
@@ -168,7 +179,7 @@ class Head(Component, ABC):
     """What learns from features, and scores them."""
 
     name: str
-    """That of its method."""
+    """The name of its method."""
     multilabel: bool = True
     """Whether clips may have several labels, or none."""
 
@@ -186,11 +197,11 @@ class Head(Component, ABC):
             )
 
     def score_key(self) -> Any:
-        """The settings, as JSON, that change a fitted head's answers without a new fit. Most heads have none."""
+        """Return, as JSON, the settings that change a fitted head's answers without a new fit. Most heads have none."""
         return None
 
     def fit_key(self) -> Any:
-        """All that changes `fit` besides its training clips and their features, as JSON."""
+        """Return, as JSON, everything that changes `fit` besides its training clips and their features."""
         return self.settings.dump(self.sections)
 
     @abstractmethod
@@ -208,19 +219,22 @@ class Head(Component, ABC):
         """
 
     def describe(self, state: Arrays, features: Features) -> Arrays:
-        """The row-by-row part of scoring, such as finding each descriptor's word. It is done once a recording."""
+        """Do the row-by-row part of scoring, such as finding each descriptor's word. This runs once a recording."""
         return features
 
     @abstractmethod
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
-        """(clips, classes) finite scores, higher for likelier, of described clips or windows. A clip may be empty."""
+        """Score described clips or windows, which may be empty.
+
+        Returns finite (clips, classes) scores, where higher means likelier.
+        """
 
     def vector(self, state: Arrays, described: Arrays) -> np.ndarray | None:
         """Give a vector by which clips can be compared, if the head makes one."""
         return None
 
     def optimistic_twin(self) -> "Head | None":
-        """If the settings ask for it, this head under a paper's protocol that chooses on the test clips.
+        """Return this head under a paper's protocol that selects on the test clips, if the settings ask for that.
 
         Its figure is labelled and stands beside the honest one. It never makes a model.
         """
@@ -247,7 +261,7 @@ class Method:
 
     @property
     def source(self) -> Source:
-        """The first input's. All of them count frames alike."""
+        """The source of the first input. All sources count frames alike."""
         return self._sources[0]
 
     @cached_property
@@ -259,15 +273,15 @@ class Method:
         return list(dict.fromkeys(kind for part in self._components() for kind in part.sections))
 
     def all_settings(self) -> dict[str, Any]:
-        """Every setting that the method reads, defaults included, as JSON."""
+        """Return every setting that the method reads, defaults included, as JSON."""
         return self.settings.dump(self.sections)
 
     def cache_keys(self) -> dict[str, Any]:
-        return {name: own.cache_key() for name, own in self.inputs.items()}
+        return {name: method_input.cache_key() for name, method_input in self.inputs.items()}
 
     def reach(self) -> tuple[int, int]:
-        """`Component.reach`, from the frames through to the described rows."""
-        context = max(own.reach()[0] for own in self.inputs.values()) + self.head.reach()[0]
+        """Combine `Component.reach` of all parts, from the frames through to the described rows."""
+        context = max(method_input.reach()[0] for method_input in self.inputs.values()) + self.head.reach()[0]
         return context, math.lcm(*(part.reach()[1] for part in self._components()))
 
     def fused(self, features: Iterable[Arrays]) -> Features:

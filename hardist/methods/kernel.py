@@ -19,8 +19,11 @@ from hardist.learning.kernel_svm import fit_kernel_svm
 from hardist.learning.vectors import Channel, Support
 from hardist.methods.base import Head, Training
 
-_WORTH_KEEPING = 1 / 20
-"""Vectors are kept in OUT only if they are so small beside the features. Others are as quickly made again."""
+ENCODER_CHECKPOINT = "encoder"
+"""The name under which an encoder is saved. It has seen no labels, so other fits may share it."""
+_SUPPORT_VECTORS = "svm/vectors"
+_MAX_SAVED_SHARE = 1 / 20
+"""Vectors are saved in OUT only up to this share of the features' size. Larger ones are as quickly encoded again."""
 
 
 class SvmSettings(Section):
@@ -54,34 +57,34 @@ class KernelHead(Head):
     """How many times the usual margin another kernel or C needs in order to replace the first."""
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
-        """Learn, without labels, what `describe` and `encode` find in the state: a codebook, filters, a mixture."""
+        """Learn, without labels, the state that `describe` and `encode` use: a codebook, filters or a mixture."""
         return {}
 
     def encoder_key(self) -> Any:
-        """The settings, as JSON, that change the vectors. Runs and variants with equal keys share them."""
+        """Return, as JSON, the settings that change the vectors. Runs and variants with equal keys share vectors."""
         return self.settings.dump(kind for kind in self.sections if kind is not SvmSettings)
 
     @abstractmethod
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        """One clip's vector."""
+        """Encode one clip as a vector."""
 
     def vector(self, state: Arrays, described: Arrays) -> np.ndarray:
         return self.encode(state, described).astype(np.float32)
 
     def kernel_options(self) -> Sequence[Any]:
-        """The kernels to choose from inside the training clips. The first stands unless it is clearly beaten."""
+        """List the kernels for inner cross-validation to choose from. The first is kept unless clearly beaten."""
         return [None]
 
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays:
-        """The kernel's parameters. It may use the labels, since every inner fold fits it again."""
+        """Fit the kernel's parameters. This may use the labels, since every inner fold fits them again."""
         return {}
 
     @abstractmethod
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The (len(a), len(b)) Gram matrix, near 1 for a vector with itself."""
+        """Compute the (len(a), len(b)) Gram matrix. A vector with itself gives about 1."""
 
     def condensed(self, parameters: Arrays, support: Support) -> Support:
-        """Fewer vectors that give the same scores, if there are any: a linear kernel needs one for each class."""
+        """Reduce the support vectors to fewer with the same scores, if possible. A linear kernel needs one a class."""
         return support
 
     def fit_ahead(self, pool: Pool, train: Training) -> None:
@@ -93,8 +96,13 @@ class KernelHead(Head):
 
     def score(self, state: Arrays, clips: Sequence[Arrays]) -> np.ndarray:
         vectors = np.stack([self.encode(state, clip) for clip in clips])
-        gram = self.kernel(part(state, "kernel"), vectors, state["svm/vectors"])
+        gram = self.kernel(part(state, "kernel"), vectors, state[_SUPPORT_VECTORS])
         return np.asarray(gram @ state["svm/coefficients"] + state["svm/intercepts"])
+
+
+def support_vector_bytes(state: Arrays) -> int:
+    """Sum the sizes of the support vectors in any head's state, those of a fusion's parts included."""
+    return sum(array.nbytes for name, array in state.items() if name.endswith(_SUPPORT_VECTORS))
 
 
 def fit_on_channels(pool: Pool, settings: Settings, channels: Sequence[Channel], train: Training) -> list[Arrays]:
@@ -116,7 +124,9 @@ def _kept_encoder(pool: Pool, head: KernelHead, train: Training) -> Arrays:
     """Fit a head's encoder, or find its checkpoint."""
     checkpoints = _encoder_checkpoints(head, train)
     with doing("encoder"):
-        return checkpoints.cached("encoder", lambda: head.fit_encoder(pool, replace(train, checkpoints=checkpoints)))
+        return checkpoints.cached(
+            ENCODER_CHECKPOINT, lambda: head.fit_encoder(pool, replace(train, checkpoints=checkpoints))
+        )
 
 
 def _encoder_checkpoints(head: KernelHead, train: Training) -> Checkpoints:
@@ -126,16 +136,17 @@ def _encoder_checkpoints(head: KernelHead, train: Training) -> Checkpoints:
 def _encode_block(
     head: KernelHead, encoder: Arrays, checkpoints: Checkpoints, clips: Sequence[tuple[int, FeatureHandle]]
 ) -> np.ndarray:
-    """The vectors of some training clips, each given with its position."""
+    """Encode some training clips, each given with its position, or load their saved vectors."""
     rows, handles = zip(*clips, strict=True)
     name = f"vectors-{digest(rows)}"
-    if kept := checkpoints.get(name):
-        return kept["vectors"]
-    encoded, read = [], 0
+    if saved := checkpoints.get(name):
+        return saved["vectors"]
+    encoded = []
+    feature_bytes = 0
     for features in load_each(handles):
         encoded.append(head.encode(encoder, head.describe(encoder, features)))
-        read += sum(array.nbytes for array in features.values())
+        feature_bytes += sum(array.nbytes for array in features.values())
     vectors = np.stack(encoded)
-    if vectors.nbytes <= _WORTH_KEEPING * read:
+    if vectors.nbytes <= _MAX_SAVED_SHARE * feature_bytes:
         checkpoints.put(name, {"vectors": vectors})
     return vectors

@@ -12,12 +12,12 @@ from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Held, Pool
 
 Draw = Callable[[Arrays, int, np.random.Generator], np.ndarray]
-"""Gives at most so many random rows from one clip's features."""
+"""Draws at most the given number of random rows from one clip's features."""
 
 MOST_CLIPS = 4096
 """Beyond this many, more clips add reading time but no variety to a sample."""
 _FEWEST_ROWS = 128
-"""A clip that has so many rows gives so many, since reading a whole clip for fewer is a waste."""
+"""A clip gives at least this many rows if it has them, since reading a whole clip for fewer is a waste."""
 _CLIPS_A_TASK = 32
 _BLOCK_ROWS = 12_500
 _SPARE_CLIPS = 1.5
@@ -75,12 +75,14 @@ def _fewest_clips(rows: int) -> int:
 
 def _draw_rows(item: tuple[Sequence[FeatureHandle], int, tuple[int, ...]], draw: Draw) -> np.ndarray:
     clips, count, seed = item
-    random, enough = np.random.default_rng(seed), _fewest_clips(count)
+    random = np.random.default_rng(seed)
+    enough = _fewest_clips(count)
     drawn: list[np.ndarray] = []
     for features in chain(load_each(clips[:enough]), (clip.load() for clip in clips[enough:])):
-        # What a poor clip cannot give falls to those after it.
+        # If a clip has too few rows, the clips after it make up the shortfall.
         share = max(-(-count // (len(clips) - len(drawn))), min(count, _FEWEST_ROWS))
         drawn.append(draw(features, share, random))
-        if (count := count - len(drawn[-1])) <= 0:
+        count -= len(drawn[-1])
+        if count <= 0:
             break
     return np.concatenate(drawn)

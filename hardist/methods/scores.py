@@ -11,6 +11,7 @@ from hardist.core.features import FeatureHandle, load_each
 from hardist.core.pool import Pool, batch_size, batches, doing
 from hardist.learning.splits import inner_folds
 from hardist.methods.base import Head, Training
+from hardist.methods.kernel import support_vector_bytes
 from hardist.methods.movement import movement
 
 _CLIPS_MEASURED = 96
@@ -53,7 +54,7 @@ def fit_present(pool: Pool, head: Head, train: Training, *, keep_bulky: bool = T
     state = train.checkpoints.get("state")
     if state is None:
         state = head.fit(pool, narrowed)
-        if keep_bulky or sum(array.nbytes for name, array in state.items() if name.endswith("svm/vectors")) < _BULKY:
+        if keep_bulky or support_vector_bytes(state) < _BULKY:
             train.checkpoints.put("state", state)
     return state, present
 

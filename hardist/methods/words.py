@@ -52,17 +52,17 @@ class BagOfWords(KernelHead):
 
     @abstractmethod
     def descriptors(self, state: Arrays, arrays: Arrays) -> Arrays:
-        """A clip's `time`, `frames` and (n, d) `descriptors`, and (n,) `weights` if their votes are not equal."""
+        """Return a clip's `time`, `frames` and (n, d) `descriptors`, and (n,) `weights` if their votes differ."""
 
     def mirror_choices(self) -> list[bool]:
-        """Whether the kernel takes a clip and its mirror image alike; inner folds choose if there are both answers.
+        """List whether the kernel may treat a clip and its mirror image alike. Inner folds choose if both are listed.
 
         A method that allows True gives `mirrored` too in `descriptors`: those of the clip flipped left for right.
         """
         return [False]
 
     def draw(self, state: Arrays, arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
-        """At most `count` of a clip's descriptors, for K-means."""
+        """Draw at most `count` of a clip's descriptors, for K-means."""
         return random_rows(self.descriptors(state, arrays)["descriptors"], count, random)
 
     def sampled_clips(self, clips: int) -> Sequence[int]:
@@ -72,10 +72,12 @@ class BagOfWords(KernelHead):
         return self.fit_codebook(pool, train, {})
 
     def fit_codebook(self, pool: Pool, train: Training, state: Arrays) -> Arrays:
-        """`state`, which `descriptors` needs, with a codebook added."""
-        settings, seed = self.settings[self.word_settings], self.settings.seed
+        """Fit a codebook and add it to `state`, which holds what `descriptors` needs."""
+        settings = self.settings[self.word_settings]
+        seed = self.settings.seed
         blocks = sample_rows(pool, train.clips, partial(self.draw, state), settings.sample, seed)
-        if not (rows := count_rows(pool, blocks)):
+        rows = count_rows(pool, blocks)
+        if not rows:
             raise NoMotionError(self.name, self.sensitivity)
         # Growing with the root gives more data both more words and more descriptors for each word.
         words = settings.words or round(8 * min(rows, settings.sample) ** 0.5)
@@ -85,47 +87,52 @@ class BagOfWords(KernelHead):
         return self.settings[self.word_settings].model_dump(mode="json", exclude={"keep", "criterion", "width"})
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
-        rows, codebook = dict(self.descriptors(state, features)), part(state, "codebook")
+        rows = dict(self.descriptors(state, features))
+        codebook = part(state, "codebook")
         rows["words"], _ = nearest_words(rows.pop("descriptors"), codebook)
         if "mirrored" in rows:
             rows["mirrored_words"], _ = nearest_words(rows.pop("mirrored"), codebook)
         return rows
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        """The clip's histogram, and after it the histogram of its mirror image if the kernel may want that."""
+        """Encode a clip as its histogram of words, followed by that of its mirror image if the kernel may need it."""
         views = [described[name] for name in ("words", "mirrored_words") if name in described]
         counts = np.stack([np.bincount(v, described.get("weights"), len(state["codebook/centres"])) for v in views])
-        return _shares(counts ** self.settings[self.word_settings].power).ravel()
+        return _l1_normalised(counts ** self.settings[self.word_settings].power).ravel()
 
     def kernel_options(self) -> list[Any]:
         return list(product(self.mirror_choices(), self.settings[self.word_settings].keep))
 
     def fit_kernel(self, vectors: np.ndarray, targets: np.ndarray, option: Any) -> Arrays:
-        settings, (mirror, keep) = self.settings[self.word_settings], option
+        settings = self.settings[self.word_settings]
+        mirror, keep = option
         histograms = self._histograms(vectors, mirror)
         count = max(1, round(keep * histograms.shape[1]))
         kept = best_words(histograms, targets.repeat(1 + mirror, axis=0), criterion=settings.criterion, count=count)
-        scale = settings.width * mean_distance(_shares(histograms[:: 1 + mirror].take(kept, axis=1)))
+        scale = settings.width * mean_distance(_l1_normalised(histograms[:: 1 + mirror].take(kept, axis=1)))
         return {"kept": kept, "scale": np.array(scale), "mirror": np.array(mirror)}
 
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """With mirror images, the mean over the four pairings, which is still a valid kernel."""
+        """Compute the chi-squared kernel.
+
+        With mirror images it is the mean of the four pairings, which is still valid.
+        """
         mirror = bool(parameters["mirror"])
 
         def chosen(vectors: np.ndarray) -> np.ndarray:
-            return _shares(self._histograms(vectors, mirror).take(parameters["kept"], axis=1))
+            return _l1_normalised(self._histograms(vectors, mirror).take(parameters["kept"], axis=1))
 
         left = chosen(a)
         gram = chi_squared_kernel(left, left if a is b else chosen(b), scale=float(parameters["scale"]))
         return (gram[::2, ::2] + gram[::2, 1::2] + gram[1::2, ::2] + gram[1::2, 1::2]) / 4 if mirror else gram
 
     def _histograms(self, vectors: np.ndarray, mirror: bool) -> np.ndarray:
-        """A row for each clip, followed by one for its mirror image if `mirror`."""
+        """Split vectors into a histogram for each clip, followed by one for its mirror image if `mirror`."""
         words = vectors.shape[1] // (1 + any(self.mirror_choices()))
         return vectors.reshape(-1, words) if mirror else vectors[:, :words]
 
 
-def _shares(counts: np.ndarray) -> np.ndarray:
-    """Histograms that sum to 1. An empty one stays empty."""
+def _l1_normalised(counts: np.ndarray) -> np.ndarray:
+    """Normalise histograms to sum to 1. An empty one stays empty."""
     counts = counts.astype(np.float32, copy=False)
     return counts / counts.sum(axis=-1, keepdims=True).clip(min=1e-30)

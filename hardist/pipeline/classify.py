@@ -31,7 +31,9 @@ from hardist.results import RunResult
 
 class LabelledClips(Examples):
     def __init__(self, plan: Plan, store: FeatureStore) -> None:
-        self.identities, self.targets, self.groups = [file.identity for file in plan.files], plan.targets, plan.groups
+        self.identities = [file.identity for file in plan.files]
+        self.targets = plan.targets
+        self.groups = plan.groups
         self.features = cache(partial(store.handles, plan.files))
 
     def training(self, method: Method, rows: Sequence[int]) -> Training:
@@ -43,7 +45,8 @@ class LabelledClips(Examples):
         return digest([self.identities[row] for row in rows], self.targets[list(rows)])
 
     def predict(self, fit: Fit) -> Arrays:
-        pool, head = fit.session.pool, fit.entry.method.head
+        pool = fit.session.pool
+        head = fit.entry.method.head
         scores, empty = score_clips(pool, head, *fit.state(), fit.training(fit.test).clips)
         answers_empty = empty.any() and clip_statistics(pool, fit.training(fit.train)).answers_empty
         return {"scores": scores, "answered": ~empty | answers_empty}
@@ -70,7 +73,7 @@ def classify(session: Session, found: Survey, data: str, *, with_curve: bool = F
         figures = {
             label: assessed[label].figures() | {"cpu_seconds": costs(extraction, results[label])} for label in results
         }
-        methods = ranked(found.entries, figures, {label: own.estimate for label, own in assessed.items()})
+        methods = ranked(found.entries, figures, {label: assessed[label].estimate for label in assessed})
         held_out = {label: HeldOut(scored[label].scores, assessed[label].targets) for label in results}
         cards = model_cards(session, plan, results, held_out)
 
@@ -98,7 +101,7 @@ def classify(session: Session, found: Survey, data: str, *, with_curve: bool = F
         return drawn
 
     fits = [(fit.entry.label, fit.name, fit.test) for result in results.values() for fit in result.fits]
-    listed = [(own["mistakes"], own["doubtful_labels"]) for own in methods.values()]
+    listed = [(entry["mistakes"], entry["doubtful_labels"]) for entry in methods.values()]
     depends_on = [fits, plan.classes, listed]
     return publish(session, data, plan, extraction, assessed[best].measures, methods, pictures, depends_on, rounds)
 
@@ -106,8 +109,11 @@ def classify(session: Session, found: Survey, data: str, *, with_curve: bool = F
 def _scored(result: Validated, plan: Plan) -> Scored:
     clips = np.concatenate([fold.test for fold in plan.folds])
     folds = np.repeat(np.arange(len(plan.folds)), [len(fold.test) for fold in plan.folds])
-    scores, answered = (np.concatenate([own[name] for own in result.outcomes]) for name in ("scores", "answered"))
-    entry, states = result.entry, [partial(_state, fit) for fit in result.fits]
+    scores, answered = (
+        np.concatenate([outcome[name] for outcome in result.outcomes]) for name in ("scores", "answered")
+    )
+    entry = result.entry
+    states = [partial(_state, fit) for fit in result.fits]
     return Scored(entry.label, entry.method, clips, folds, scores, answered, states, entry.optimistic)
 
 

@@ -40,7 +40,7 @@ class Extraction:
     """By folder of the store, the processor time that its clips took, in this run or an earlier one."""
 
     def cost(self, method: Method) -> float | None:
-        parts = [self.seconds[folder_name(own)] for own in method.inputs.values()]
+        parts = [self.seconds[folder_name(method_input)] for method_input in method.inputs.values()]
         return None if None in parts else sum(filter(None, parts))
 
 
@@ -51,8 +51,8 @@ def extract(
     missing: Sequence[Failure],
     head_starts: Sequence[HeadStart] = (),
 ) -> Extraction:
-    """The stage of a job on a data set. It names the features for `open_features`, and stops if too many clips fail."""
-    track_for(session, files, [own for method in methods for own in method.inputs.values()])
+    """Run a job's extraction stage. It names the features for `open_features`, and stops if too many clips fail."""
+    track_for(session, files, [method_input for method in methods for method_input in method.inputs.values()])
     with session.progress.stage("extract", len(files), "clips") as stage:
         extraction = fill_store(
             session, files, methods, stage.advance, indexed=True, resume=stage.resume, head_starts=head_starts
@@ -77,9 +77,12 @@ def fill_store(
 
     `advance` is told of the clips that are done; `resume`, if it is given, of those that were done before.
     """
-    store, identities = open_store(session), [file.identity for file in files]
+    store = open_store(session)
+    identities = [file.identity for file in files]
     filler = store.filler(methods)
-    folders = {name: folder_name(own) for method in reversed(methods) for name, own in method.inputs.items()}
+    folders = {
+        name: folder_name(method_input) for method in reversed(methods) for name, method_input in method.inputs.items()
+    }
     earlier = _recall(session.out, folders) if indexed else {}
     lacking = {folder: _lacking(session, store, folder, identities, earlier.get(folder)) for folder in filler.inputs}
     wanted = [tuple(folder for folder in lacking if position in lacking[folder]) for position in range(len(files))]
@@ -113,13 +116,14 @@ def fill_store(
     indexes = {folder: _index(store, folder, good, earlier.get(folder)) for folder in filler.inputs}
     for name, folder in folders.items() if indexed else ():
         write_index(session.out, name, indexes[folder])
-    extracted, failures = len(due) - len(failed), [failed[position] for position in sorted(failed)]
+    extracted = len(due) - len(failed)
+    failures = [failed[position] for position in sorted(failed)]
     counts = {"total": len(files), "extracted": extracted, "reused": len(good) - extracted, "failed": len(failures)}
     return Extraction(store, failures, counts, {folder: index.seconds for folder, index in indexes.items()})
 
 
 def open_store(session: Session) -> FeatureStore:
-    """The job's own store in OUT, or the one that it shares."""
+    """Open the job's own store in OUT, or the one that it shares."""
     shared = session.settings.features
     store = FeatureStore(storage.absolute(shared or storage.join(session.out, "features")), session.timeout)
     if shared:
@@ -131,13 +135,13 @@ def open_store(session: Session) -> FeatureStore:
 def _lacking(
     session: Session, store: FeatureStore, folder: str, identities: Sequence[str], earlier: _Earlier | None
 ) -> set[int]:
-    """The positions of the clips that a folder lacks, or holds in an object that has since been damaged."""
+    """Find the positions of the clips that a folder lacks, or holds in an object that has since been damaged."""
     locations = store.find(folder, identities)
     absent = {position for position, location in enumerate(locations) if not location}
     if not earlier:
         return absent
     changed = store.catalog(folder).changed_since(earlier.written, identities)
-    suspects = [(p, own) for p, own in enumerate(locations) if own and changed[p] and own.object in earlier.seconds]
+    suspects = [(p, at) for p, at in enumerate(locations) if at and changed[p] and at.object in earlier.seconds]
     damaged = session.pool.map(_damaged, batches(suspects, batch_size(len(suspects))), store.url) if suspects else []
     return absent.union(*damaged)
 
@@ -150,14 +154,14 @@ def _damaged(suspects: Sequence[tuple[int, Location]], store: str) -> list[int]:
 def _extract(
     task: tuple[Sequence[ClipFile], Sequence[tuple[str, ...]]], filler: Filler
 ) -> list[dict[str, Location] | Failure]:
-    """For each clip where its new features lie, by folder, or the reason why it cannot be read."""
+    """Extract a task's clips. Return where each one's new features lie, by folder, or why it cannot be read."""
     return [
         outcome if isinstance(outcome, Failure) else outcome.locations for outcome in filler.fill(*task, hold=False)
     ]
 
 
 def _recall(out: str, folders: Mapping[str, str]) -> dict[str, _Earlier]:
-    """By folder, from the indexes of the methods whose names are the keys of `folders`."""
+    """Read what earlier runs' indexes say of each folder. `folders` maps the methods' names to their folders."""
     earlier = {}
     # From a listing, like the features' own times: asked about one object, S3 rounds to whole seconds.
     listed = storage.list_folder(storage.join(out, INDEXES))

@@ -44,7 +44,7 @@ class Filler:
         """
         outcomes: dict[int, Filled | Failure] = {}
         for folders in dict.fromkeys(filter(None, wanted)):
-            alike = [position for position, own in enumerate(wanted) if own == folders]
+            alike = [position for position, clip_folders in enumerate(wanted) if clip_folders == folders]
             outcomes.update(zip(alike, self._fill([files[position] for position in alike], folders, hold), strict=True))
         return [outcomes.get(position) or Filled({}, {}) for position in range(len(files))]
 
@@ -56,14 +56,16 @@ class Filler:
             if isinstance(result, Failure):
                 outcomes.append(result)
                 continue
-            outcomes.append(filled := Filled({}, {}))
+            filled = Filled({}, {})
+            outcomes.append(filled)
             for folder, (features, seconds) in zip(folders, result, strict=True):
                 if hold:
                     filled.features[folder] = features
                 if len(files) >= _FEWEST_PACKED and seconds < _QUICK and packs.can_pack(features):
                     to_pack.setdefault(folder, []).append(packs.Member(file.identity, features, seconds))
                 else:
-                    filled.locations[folder] = Location(name := object_name(folder, file.identity), round(seconds, 6))
+                    name = object_name(folder, file.identity)
+                    filled.locations[folder] = Location(name, round(seconds, 6))
                     write_features(storage.join(self.url, name), features)
         for folder, members in to_pack.items():
             locations = dict(self._write_packs(folder, members))
@@ -94,7 +96,8 @@ class FeatureStore:
         return self._catalogs[folder]
 
     def find(self, folder: str, identities: Sequence[str]) -> list[Location | None]:
-        noted, listed = self._noted.get(folder, {}), self.catalog(folder).find(identities)
+        noted = self._noted.get(folder, {})
+        listed = self.catalog(folder).find(identities)
         return [noted.get(identity, location) for identity, location in zip(identities, listed, strict=True)]
 
     def note(self, identity: str, locations: Mapping[str, Location]) -> None:
@@ -103,16 +106,21 @@ class FeatureStore:
             self._noted.setdefault(folder, {})[identity] = location
 
     def filler(self, methods: Sequence[Method]) -> Filler:
-        inputs = {folder_name(own): own for method in methods for own in method.inputs.values()}
+        inputs = {
+            folder_name(method_input): method_input for method in methods for method_input in method.inputs.values()
+        }
         return Filler(self.url, self.timeout, inputs)
 
     def marker(self) -> str:
-        """The URL of a file by which workers prove that they see the store."""
-        storage.write_bytes(url := storage.join(self.url, "hardist-features.json"), b"{}")
+        """Write a file by which workers prove that they see the store, and return its URL."""
+        url = storage.join(self.url, "hardist-features.json")
+        storage.write_bytes(url, b"{}")
         return url
 
     def handles(self, files: Sequence[ClipFile], method: Method) -> list["StoredFeatures"]:
-        view = MethodView(self.filler([method]), method, [folder_name(own) for own in method.inputs.values()])
+        view = MethodView(
+            self.filler([method]), method, [folder_name(method_input) for method_input in method.inputs.values()]
+        )
         identities = [file.identity for file in files]
         by_file = zip(*(self.find(folder, identities) for folder in view.folders), strict=True)
         return [StoredFeatures(view, file, locations) for file, locations in zip(files, by_file, strict=True)]
@@ -124,7 +132,7 @@ class MethodView(NamedTuple):
     filler: Filler
     method: Method
     folders: Sequence[str]
-    """That of each of its inputs."""
+    """The folder of each of its inputs."""
 
 
 class StoredFeatures(NamedTuple):
@@ -170,27 +178,27 @@ def without_extraction(handle: FeatureHandle) -> FeatureHandle:
 
 
 def load_or_extract(handles: Sequence[StoredFeatures]) -> list[tuple[Features | Failure, bool]]:
-    """For each of one task's clips its features, which are stored if they were not, and whether they are new."""
+    """Load one task's clips, extracting and storing what is lacking. Each comes with whether it is new."""
     return _completed(handles, list(_read_parts(handles)))
 
 
 def load_or_extract_in_turn(handles: Sequence[StoredFeatures]) -> Iterator[tuple[Features | Failure, bool]]:
-    """`load_or_extract` with one clip in memory at a time. All that is lacking is stored first."""
+    """Do `load_or_extract` with one clip in memory at a time. All that is lacking is stored first."""
     filler, _, folders = handles[0].view
     stored = [dict(zip(folders, handle.locations, strict=True)) for handle in handles]
-    wanted = [tuple(folder for folder in filler.inputs if not own[folder]) for own in stored]
+    wanted = [tuple(folder for folder in filler.inputs if not known[folder]) for known in stored]
     filled = filler.fill([handle.file for handle in handles], wanted, hold=False)
-    for handle, own, new in zip(handles, stored, filled, strict=True):
+    for handle, known, new in zip(handles, stored, filled, strict=True):
         if isinstance(new, Failure):
             yield new, False
         else:
-            locations = [(own | new.locations)[folder] for folder in folders]
+            locations = [(known | new.locations)[folder] for folder in folders]
             ((outcome, mended),) = load_or_extract([handle._replace(locations=locations)])
             yield outcome, mended or bool(new.locations)
 
 
 def _read_parts(handles: Sequence[StoredFeatures]) -> Iterator[tuple[Features | None, ...]]:
-    """What is stored of each clip, for each input. The handles are of one method in one store."""
+    """Read what is stored of each clip, for each input. The handles are of one method in one store."""
     by_input = zip(*(handle.locations for handle in handles), strict=True)
     return zip(*(read_each(handles[0].view.filler.url, locations) for locations in by_input), strict=True)
 
@@ -199,12 +207,14 @@ def _completed(
     handles: Sequence[StoredFeatures], parts: Sequence[Sequence[Features | None]]
 ) -> list[tuple[Features | Failure, bool]]:
     filler, method, folders = handles[0].view
-    stored = [{folder: part for folder, part in zip(folders, own, strict=True) if part} for own in parts]
-    wanted = [tuple(folder for folder in filler.inputs if folder not in own) for own in stored]
+    stored = [{folder: part for folder, part in zip(folders, clip_parts, strict=True) if part} for clip_parts in parts]
+    wanted = [tuple(folder for folder in filler.inputs if folder not in clip_parts) for clip_parts in stored]
     outcomes: list[tuple[Features | Failure, bool]] = []
-    for own, new in zip(stored, filler.fill([handle.file for handle in handles], wanted), strict=True):
+    for clip_parts, new in zip(stored, filler.fill([handle.file for handle in handles], wanted), strict=True):
         if isinstance(new, Failure):
             outcomes.append((new, False))
         else:
-            outcomes.append((method.fused((own | new.features)[folder] for folder in folders), bool(new.features)))
+            outcomes.append(
+                (method.fused((clip_parts | new.features)[folder] for folder in folders), bool(new.features))
+            )
     return outcomes

@@ -79,7 +79,8 @@ class Fit:
 
     def state(self) -> tuple[Arrays, np.ndarray]:
         """Fit the head, or find its checkpoint. Returns the state, and which classes it knows."""
-        head, held_out = self.entry.method.head, self.training(self.test) if self.entry.optimistic else None
+        head = self.entry.method.head
+        held_out = self.training(self.test) if self.entry.optimistic else None
         train = replace(self.training(self.train), checkpoints=self.checkpoints, held_out=held_out)
         # A fold's outcome is all that is asked of it again, unless settings can change that without a new fit.
         needed_again = not len(self.test) or head.score_key() is not None

@@ -35,14 +35,14 @@ _MOTION_ADVICE = (
 def ranked(
     entries: Sequence[Entry], figures: Mapping[str, dict[str, Any]], estimates: Mapping[str, Estimate]
 ) -> dict[str, dict[str, Any]]:
-    """`methods` for metrics.json: each entry's figures and its standing. The best honest one is first."""
+    """Make `methods` for metrics.json: each entry's figures and its standing. The best honest one is first."""
     by_label = {entry.label: entry for entry in entries}
     ranks = rank(estimates, optimistic=[entry.label for entry in entries if entry.optimistic])
     return {label: _described(by_label[label], figures[label] | standing) for label, standing in ranks.items()}
 
 
 def costs(extraction: Extraction, validated: Validated) -> dict[str, Any]:
-    """Processor seconds on the workers, for all clips and all of an entry's fits."""
+    """Sum the processor seconds on the workers, for all clips and all of an entry's fits."""
     seconds = sum(float(outcome.get("seconds", 0)) for outcome in [*validated.outcomes, validated.final_outcome])
     return {"extract": extraction.cost(validated.entry.method), "train": seconds}
 
@@ -215,13 +215,14 @@ def _write(
     write_metrics()  # The figures are safe whatever becomes of the pictures.
     with session.progress.stage("report"):
         drawn = pictures()
-    written, failures = write_metrics(), [failure.row for failure in session.progress.failures]
+    written = write_metrics()
+    failures = [failure.row for failure in session.progress.failures]
     session.results.write("report.html", render(template, written | {"pictures": drawn}, failures))
     return RunResult(session.out, written)
 
 
 def _worker_seconds(session: Session, labels: Sequence[str]) -> dict[str, float]:
-    """This job's processor time by activity: extraction, and the steps of all fits together."""
+    """Sum this job's processor time by activity: extraction, and the steps of all fits together."""
     pool = session.pool
     spent = Counter({"extract": sum(pool.seconds("extract").values())})
     for label in labels:

@@ -88,7 +88,7 @@ def checked(session: Session, plan: Plan) -> Plan:
 
 
 def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: float | None) -> Grouping:
-    """Which of the clips that are there belong together. Files are read on the workers, and only once for an OUT."""
+    """Group the clips that are there and belong together. Files are read on the workers, and only once for an OUT."""
 
     def digests(files: Sequence[ClipFile]) -> list[str]:
         def compute() -> list[str]:

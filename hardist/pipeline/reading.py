@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hardist.core.features import Features
 from hardist.core.subjects import Subject
 from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import ClipError
-from hardist.methods.base import Input, Method, Source
+from hardist.methods.base import Input, Method, QueuedExtractor, Source
 from hardist.methods.video_input import VideoSource
 from hardist.people.jobs.tracks import subject_of, trackings
 from hardist.pipeline.clip_map import caught, read_each_guarded
@@ -33,21 +33,21 @@ class Extracted(NamedTuple):
 class _Pass:
     """One input's extractor on its way through one clip.
 
-    An extractor that has an `end` method queues its work there, as for a GPU, and does it in `finish` together with
-    that of the clips that were read in between. Any other is finished at once, and lets go of its frames.
+    A `QueuedExtractor` is finished later, together with the clips that were read in between. Any other extractor is
+    finished at once, which frees its frames.
     """
 
     def __init__(self, method_input: Input) -> None:
         self.extractor = method_input.extractor()
         self.seconds = 0.0
         self._arrays: dict[str, np.ndarray] = {}
-        self.queued = hasattr(self.extractor, "end")
+        self.queued = isinstance(self.extractor, QueuedExtractor)
 
     def end(self, frames: int, blank: bool) -> None:
         started = time.process_time()
         self._arrays = {"frames": np.array(frames)} | ({"blank": np.array(True)} if blank else {})
         if self.queued:
-            self.extractor.end()  # type: ignore[attr-defined]
+            cast(QueuedExtractor, self.extractor).end()
         else:
             self._arrays |= self.extractor.finish()
             del self.extractor

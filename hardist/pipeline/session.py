@@ -32,7 +32,7 @@ R = TypeVar("R")
 
 _MOST_AT_ONCE = 16
 _FEW_CLIPS, _FEW_BYTES = 8, 32 << 20
-"""A saved model reads so few clips in the calling process, without the child process that guards against crashes."""
+"""A saved model reads this few clips in the calling process, without the child process that guards against crashes."""
 _SMALL_JOBS = {"video": (32, 2 << 20), "skeleton": (256, 8 << 20)}
 """By kind of file, the most clips and bytes that take less time than workers take to start."""
 
@@ -94,7 +94,7 @@ class Session:
         return replace(self, pool=InProcessPool(), timeout=self.timeout if guarded else None)
 
     def checkpoints(self, *clips: Any) -> Checkpoints:
-        """The checkpoints of work on these clips, which are anything that `digest` takes."""
+        """Return the checkpoints of work on these clips, which are anything that `digest` takes."""
         return StoredCheckpoints(storage.join(self.out, "work"), digest(*clips)) if self.keeps else Checkpoints()
 
     def record_failures(self, failures: Sequence[Failure]) -> None:
@@ -116,7 +116,7 @@ class Session:
     def concurrently(
         self, name: str, unit: str, function: Callable[[T], R], items: Sequence[T], *, large: bool = False
     ) -> list[R]:
-        """A stage whose items each drive the pool from a thread of their own, so that no worker waits for one.
+        """Run a stage whose items each drive the pool from a thread of their own, so that no worker waits for one.
 
         A `large` item has tasks enough for several workers, and holds much of their memory, so fewer run at once.
         """
@@ -125,7 +125,8 @@ class Session:
         # The little arithmetic that is done here must not take cores from local workers, nor depend on their number.
         with self.progress.stage(name, len(items), unit) as stage, threadpool_limits(1):
             futures = [threads.submit(copy_context().run, function, item) for item in items]
-            waiting, before = set(futures), self.pool.finished_tasks
+            waiting = set(futures)
+            before = self.pool.finished_tasks
             try:
                 while waiting:
                     ended, waiting = wait(waiting, timeout=0.25, return_when=FIRST_COMPLETED)
@@ -160,16 +161,16 @@ def open_session(
     with ExitStack() as stack:
         url = storage.absolute(out or stack.enter_context(tempfile.TemporaryDirectory(prefix="hardist-")))
         if out:
-            mine = stack.enter_context(claim(url, progress.snapshot))
+            out_claim = stack.enter_context(claim(url, progress.snapshot))
         else:  # Nobody else can come to a scratch folder, or ask for its status.
             mark(url)
-            mine = Claim(url, 0, progress.snapshot)
+            out_claim = Claim(url, 0, progress.snapshot)
         pool = stack.enter_context(nullcontext(InProcessPool()) if in_process else cluster.connect(job, progress))
         pool.require(**_data_places(files), **({"OUT": storage.join(url, MARKER)} if out else {}))
         timeout = None if unguarded else job.settings[RunSettings].clip_timeout
-        results = Results(url, mine.number, progress.tell)
+        results = Results(url, out_claim.number, progress.tell)
         try:
-            yield Session(job, url, out is not None, pool, timeout, progress, mine, results, not cluster.chosen)
+            yield Session(job, url, out is not None, pool, timeout, progress, out_claim, results, not cluster.chosen)
             results.finish()
         except KeyboardInterrupt as stop:
             stop.add_note(RESUME if out else "")
@@ -198,12 +199,12 @@ def is_small_job(files: Sequence[ClipFile]) -> bool:
 
 
 def are_few(files: Sequence[ClipFile]) -> bool:
-    """Whether a model gets through these files sooner than a cluster starts."""
+    """Tell whether a model gets through these files sooner than a cluster starts."""
     return len(files) <= _FEW_CLIPS and sum(file.size for file in files) < _FEW_BYTES
 
 
 def failure_limit(failures: Sequence[Failure], total: int, settings: RunSettings) -> str | None:
-    """Why the job cannot go on, if too many clips have failed."""
+    """Explain why the job cannot go on if too many clips have failed. Otherwise return None."""
     if len(failures) <= settings.max_failures * total and len(failures) < total:
         return None
     examples = some((f"\n  {failure.clip.name}: {failure.reason}" for failure in failures), most=3)

@@ -135,7 +135,10 @@ def _largest_confusion(matrix: Sequence[Sequence[float]]) -> tuple[int, int]:
 
 
 def _weakest_class(best: Figures) -> Iterator[str]:
-    """Where clips have several labels, two classes in one cell of the confusion matrix need not be a mistake."""
+    """Name the worst class.
+
+    With several labels, two classes in a cell of the confusion matrix need not be a mistake.
+    """
     scores = {name: figures["average_precision"] for name, figures in best["classes"].items() if figures["clips"]}
     imperfect = {name: score for name, score in scores.items() if score is not None and score < 1}
     if imperfect:
@@ -143,7 +146,8 @@ def _weakest_class(best: Figures) -> Iterator[str]:
 
 
 def _confused_clips(best: Figures) -> Iterator[str]:
-    names, classes = list(best["classes"]), best["classes"]
+    names = list(best["classes"])
+    classes = best["classes"]
     row, column = _largest_confusion(best["confusion"])
     if row != column and (count := best["confusion"][row][column]):
         how_often = f"{counted(count, 'time')} in {classes[names[row]]['clips']}"

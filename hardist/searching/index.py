@@ -24,7 +24,7 @@ from hardist.searching.similarity import Similarity
 from hardist.searching.windows import Windowing, Windows
 
 _BLOCK_CLIPS, _BLOCK_BYTES = 1024, 2 << 30
-"""On average a block ends after so many clips, or after so many bytes of footage."""
+"""On average a block ends after this many clips, or after this many bytes of footage."""
 _WIDEST_KEPT = 4096
 """Longer vectors, such as `motion`'s, would take more room than the features. They are made again for each search."""
 _VALUES_AT_ONCE = 1 << 18
@@ -46,12 +46,12 @@ class Scan:
         return self.queries.shape[1] <= _WIDEST_KEPT
 
     def values(self, described: Sequence[Features]) -> np.ndarray:
-        """The windows' vectors if those are kept, and else their scores."""
+        """Return the windows' vectors if those are kept, and otherwise their scores."""
         vectors = np.stack([self.similarity.encode(window) for window in described])
         return vectors.astype(np.float16) if self.keeps_vectors else self.similarity.compare(vectors, self.queries)
 
     def scored(self, windows: Windows) -> Windows:
-        """Windows with vectors as windows with a score for each query."""
+        """Replace the windows' vectors by a score for each query."""
         if not len(windows):
             return windows
         pieces = np.array_split(windows.values, math.ceil(windows.values.size / _VALUES_AT_ONCE))
@@ -69,13 +69,13 @@ class _Block(NamedTuple):
 
 
 def score_windows(session: Session, files: Mapping[str, ClipFile], scan: Scan, tally: Tally) -> Windows:
-    """The windows of all clips that can be read, with their scores. `files` are by identity."""
-    kept = session.checkpoints("windows").within(
+    """Score the windows of all clips that can be read. `files` are keyed by identity."""
+    checkpoints = session.checkpoints("windows").within(
         scan.similarity.key(), scan.similarity.method.source.fps, scan.windowing
     )
 
     def score_if_finished(place: tuple[str, int, int]) -> Windows | _Block:
-        block = _read_block(kept, *place)
+        block = _read_block(checkpoints, *place)
         return _scored(block, scan) if block.done.all() else block._replace(windows=[])
 
     with threadpool_limits(1):
@@ -90,35 +90,37 @@ def score_windows(session: Session, files: Mapping[str, ClipFile], scan: Scan, t
 
     waiting = dict(enumerate(unfinished))
     for number, members in groupby(outcomes, key=lambda member: due[member[0]][0]):
-        block = _reread(kept, waiting.pop(number))
+        block = _reread(checkpoints, waiting.pop(number))
         for position, windows in members:
-            block.done[within := due[position][1]] = True
+            within = due[position][1]
+            block.done[within] = True
             block.windows.append(replace(windows, clip=windows.clip + within))
         if scan.keeps_vectors:
-            kept.put(block.name, vars(Windows.joined(block.windows)) | {"done": block.done})
+            checkpoints.put(block.name, vars(Windows.joined(block.windows)) | {"done": block.done})
         scored.append(_scored(block, scan))
-    scored += [_scored(_reread(kept, block), scan) for block in waiting.values()]
+    scored += [_scored(_reread(checkpoints, block), scan) for block in waiting.values()]
     return Windows.joined(scored)
 
 
 def _blocks(files: Mapping[str, ClipFile]) -> Iterator[tuple[str, int, int]]:
-    """The name, first position and size of each."""
-    identities, first = list(files), 0
+    """Yield the name, first position and size of each block."""
+    identities = list(files)
+    first = 0
     for end, (identity, file) in enumerate(files.items(), start=1):
         if end == len(files) or int(identity[:8], 16) / 16**8 < max(1 / _BLOCK_CLIPS, file.size / _BLOCK_BYTES):
             yield digest("".join(identities[first:end])), first, end - first
             first = end
 
 
-def _read_block(kept: Checkpoints, name: str, first: int, size: int) -> _Block:
-    if arrays := kept.get(name):
+def _read_block(checkpoints: Checkpoints, name: str, first: int, size: int) -> _Block:
+    if arrays := checkpoints.get(name):
         return _Block(name, first, arrays.pop("done"), [Windows(**arrays)])
     return _Block(name, first, np.zeros(size, bool), [])
 
 
-def _reread(kept: Checkpoints, block: _Block) -> _Block:
-    """An unfinished block with the vectors that it has. Only one block's are in memory at a time."""
-    return _read_block(kept, block.name, block.first, len(block.done))
+def _reread(checkpoints: Checkpoints, block: _Block) -> _Block:
+    """Reload an unfinished block with the vectors that it has. Only one block's vectors are in memory at a time."""
+    return _read_block(checkpoints, block.name, block.first, len(block.done))
 
 
 def _scored(block: _Block, scan: Scan) -> Windows:

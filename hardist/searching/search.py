@@ -53,7 +53,7 @@ def search(
     queries: Queries,
     top: int,
 ) -> Table:
-    """The `top` hits of each query. `files` are by identity, and `missing` are the clips that were not found."""
+    """Find the `top` hits of each query. `files` are keyed by identity, and `missing` are the clips not found."""
     tally = Tally(dict(missing))
     finder = _Finder(session, files, tally, top)
     hits = []
@@ -83,7 +83,7 @@ class _Finder:
         return [hit for column, text in enumerate(texts) for hit in self._hits(text, windows, column)]
 
     def by_example(self, method: Method, examples: Sequence[ClipFile]) -> list[Hit]:
-        """Each example is sought through windows of about its own length. The parts of a fusion count equally."""
+        """Search for each example through windows of about its own length. The parts of a fusion count equally."""
         method = self._settled(method)
         if method.source.fps is None:  # No file has a clock.
             require_clock(self._session.in_process(), self._files[0], method.settings)
@@ -94,10 +94,10 @@ class _Finder:
 
         hits = {}
         for windowing in dict.fromkeys(windowings):
-            alike = [number for number, own in enumerate(windowings) if own == windowing]
+            alike = [number for number, other in enumerate(windowings) if other == windowing]
             scanned = []
-            for similarity, own in zip(similarities, handles, strict=True):
-                vectors = np.stack([_vector(similarity, own[number], examples[number]) for number in alike])
+            for similarity, part_handles in zip(similarities, handles, strict=True):
+                vectors = np.stack([_vector(similarity, part_handles[number], examples[number]) for number in alike])
                 scanned.append(self._scan(Scan(similarity, windowing, vectors)))
             windows = _mean(scanned)
             for column, number in enumerate(alike):
@@ -105,7 +105,7 @@ class _Finder:
         return [hit for number in sorted(hits) for hit in hits[number]]
 
     def _settled(self, method: Method) -> Method:
-        """As it was for the last search of these clips, which needs neither workers nor the model's hub."""
+        """Pin the method's settings as for the last search of these clips, which needs neither workers nor the hub."""
 
         def settle() -> dict[str, Any]:
             return settled(method, self._inspect).all_settings()
@@ -128,7 +128,8 @@ class _Finder:
         return extraction.store.handles(examples, method)
 
     def _similarity(self, method: Method) -> Similarity:
-        sample, windowing = sample_of(self._files), _windowing(method, _frames_in(_USUAL_SECONDS, method))
+        sample = sample_of(self._files)
+        windowing = _windowing(method, _frames_in(_USUAL_SECONDS, method))
         kept = self._session.checkpoints([file.identity for file in sample])
         kept = kept.within(method.cache_keys(), method.head.fit_key())
         learnt = kept.cached(
@@ -150,10 +151,11 @@ class _Finder:
         ]
 
     def _once_each(self, moments: Iterator[Moment]) -> Iterator[Moment]:
-        """Without the same stretch of a copy of the same file."""
+        """Drop the moments that repeat the same stretch in a copy of the same file."""
         seen = set()
         for moment in moments:
-            if (key := (self._files[moment.clip].size, moment.start, moment.end, moment.score)) not in seen:
+            key = (self._files[moment.clip].size, moment.start, moment.end, moment.score)
+            if key not in seen:
                 seen.add(key)
                 yield moment
 
@@ -164,7 +166,7 @@ def _frames_in(seconds: float, method: Method) -> float:
 
 
 def _windowing(method: Method, frames: float) -> Windowing:
-    """For a query of this length. Lengths go in steps of √2, so that searches share their windows' vectors."""
+    """Choose the windows for a query of this length. Lengths go in steps of √2, so that searches share vectors."""
     period = method.reach()[1]
     periods = min(frames, _frames_in(_LONGEST_SECONDS, method)) / period
     length = whole_periods(period * 2 ** (round(2 * math.log2(periods)) / 2), method)
@@ -182,7 +184,7 @@ def _vector(similarity: Similarity, handle: FeatureHandle, example: ClipFile) ->
 
 
 def _mean(scanned: Sequence[Windows]) -> Windows:
-    """The mean of several methods' scores. A window in which one of them finds nothing gets 0 from it."""
+    """Average several methods' scores. A window in which one of them finds nothing gets 0 from it."""
     if len(scanned) == 1 or not len(joined := Windows.joined(scanned)):
         return scanned[0]
     firsts = np.flatnonzero((np.diff(joined.clip, prepend=-1) != 0) | (np.diff(joined.start, prepend=-1) != 0))

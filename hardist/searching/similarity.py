@@ -33,7 +33,7 @@ class Similarity:
     """The parameters of the head's kernel. Without them vectors are of length 1, and compared by their cosine."""
 
     def key(self) -> Any:
-        """All that changes the vectors."""
+        """Return everything that changes the vectors."""
         head = self.method.head
         return self.method.cache_keys(), isinstance(head, KernelHead) and head.encoder_key(), self.encoder
 
@@ -41,8 +41,9 @@ class Similarity:
         return np.asarray(self.method.head.vector(self.encoder, described))
 
     def compare(self, vectors: np.ndarray, queries: np.ndarray) -> np.ndarray:
-        """(vectors, queries) float32, higher for more alike."""
-        vectors, head = vectors.astype(np.float32), self.method.head
+        """Compute (vectors, queries) float32 similarities, higher for more alike."""
+        vectors = vectors.astype(np.float32)
+        head = self.method.head
         if self.kernel is None or not isinstance(head, KernelHead):
             return np.asarray(vectors @ queries.T)
         return head.kernel(self.kernel, vectors, queries).astype(np.float32)
@@ -58,16 +59,17 @@ def require_vectors(method: Method) -> KernelHead:
 
 
 def sample_of(files: Sequence[ClipFile]) -> Sequence[ClipFile]:
-    """The clips that a similarity is learnt from."""
+    """Sample the clips that a similarity is learnt from."""
     return files[:: -(-len(files) // _SAMPLE_CLIPS)]
 
 
 def learn_similarity(
     session: Session, method: Method, sample: Sequence[ClipFile], windowing: Windowing, counts: Counter[str]
 ) -> Arrays:
-    """For `learnt_similarity`, the method's encoder and kernel. No labels are used: all clips are of one class."""
+    """Fit the method's encoder and kernel, for `learnt_similarity`. No labels are used: all clips are of one class."""
     head = require_vectors(method)
-    clocks, grid = clocks_for_cutting(session, method, sample), extraction_grid([method])
+    clocks = clocks_for_cutting(session, method, sample)
+    grid = extraction_grid([method])
     sample = sample_of([piece for file in sample for piece in cut_recording(file, clocks.get(file.url), method, grid)])
     with session.progress.stage("sample", len(sample), "clips") as stage:
         extraction = fill_store(session, sample, [method], stage.advance)
@@ -78,9 +80,12 @@ def learn_similarity(
         session.leave_out(extraction.failures, len(sample))
     encoder = head.fit_encoder(session.pool, Training(handles, _one_class(len(handles)), np.arange(len(handles))))
 
-    each = -(-_SAMPLE_WINDOWS // len(handles))
-    drawn = session.pool.map(_some_vectors, batches(handles, 16), Similarity(method, encoder), windowing, each)
-    if not (vectors := [vector for batch in drawn for vector in batch]):
+    windows_per_clip = -(-_SAMPLE_WINDOWS // len(handles))
+    drawn = session.pool.map(
+        _some_vectors, batches(handles, 16), Similarity(method, encoder), windowing, windows_per_clip
+    )
+    vectors = [vector for batch in drawn for vector in batch]
+    if not vectors:
         raise InputError(f"The method {method.name!r} finds nothing in the footage. Check it, or use another method.")
     kernel = head.fit_kernel(np.array(vectors, np.float32), _one_class(len(vectors)), head.kernel_options()[0])
     return nest(encoder=encoder, kernel=kernel)
@@ -95,14 +100,14 @@ def _one_class(count: int) -> np.ndarray:
 
 
 def _some_vectors(
-    handles: Sequence[FeatureHandle], similarity: Similarity, windowing: Windowing, each: int
+    handles: Sequence[FeatureHandle], similarity: Similarity, windowing: Windowing, windows_per_clip: int
 ) -> list[np.ndarray]:
-    """Those of about `each` evenly spread windows of every clip."""
+    """Encode about `windows_per_clip` evenly spread windows of every clip."""
     vectors = []
     for features in load_each(handles):
         spans = windowing.cut(features.frames)
         windows = described_windows(
-            features, spans[:: -(-len(spans) // each)], similarity.method.head, similarity.encoder
+            features, spans[:: -(-len(spans) // windows_per_clip)], similarity.method.head, similarity.encoder
         )
         vectors += [similarity.encode(window) for _, window in windows]
     return vectors

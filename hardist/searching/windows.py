@@ -21,10 +21,10 @@ class Windowing(NamedTuple):
     length: int
     hop: int
     longest_whole: int
-    """A clip of up to so many frames is not cut."""
+    """A clip of up to this many frames is not cut."""
 
     def cut(self, frames: int) -> list[Span]:
-        """The last window takes what is left, which is under half a hop."""
+        """Cut a clip into windows. The last one takes what is left, which is under half a hop."""
         if frames <= self.longest_whole:
             return [(0, frames)]
         count = max(round((frames - self.length) / self.hop), 0) + 1
@@ -35,14 +35,14 @@ class Windowing(NamedTuple):
 def described_windows(
     features: Features, spans: Sequence[Span], head: Head, state: Arrays
 ) -> Iterator[tuple[Span, Features]]:
-    """The spans that give the head something to go on, each with its described rows."""
+    """Yield the spans that give the head something to go on, each with its described rows."""
     if spans and not features.empty:
         windows = _windows(Features(head.describe(state, features)), spans)
         yield from ((span, window) for span, window in zip(spans, windows, strict=True) if not window.empty)
 
 
 def _windows(features: Features, spans: Sequence[Span]) -> Iterator[Features]:
-    """`Features.window` for each span, at a cost that does not grow with the length of the recording."""
+    """Yield `Features.window` for each span, at a cost that does not grow with the length of the recording."""
     if list(spans) == [(0, features.frames)]:
         yield features
     elif features.parts:
@@ -55,7 +55,7 @@ def _windows(features: Features, spans: Sequence[Span]) -> Iterator[Features]:
 
 
 def whole_periods(frames: float, method: Method) -> int:
-    """The nearest length that does not cut through the windows in which the method's features were made."""
+    """Round a length so that it does not cut through the windows in which the method's features were made."""
     period = method.reach()[1]
     return max(round(frames / period), 1) * period
 
@@ -76,17 +76,17 @@ class Windows:
 
     @classmethod
     def of(cls, spans: Sequence[Span], frames: int, values: np.ndarray) -> Self:
-        """Those of one clip of so many frames, from their starts and ends."""
+        """Make the windows of one clip of length `frames`, from their starts and ends."""
         start, end = np.array(spans, np.int64).reshape(-1, 2).T
         return cls(np.zeros_like(start), start, end, end - start == frames, values)
 
     @classmethod
     def joined(cls, several: Sequence[Self]) -> Self:
-        """As one, whatever order they come in."""
-        filled = [vars(one) for one in several if len(one)]
+        """Join several sets of windows, whatever order they come in."""
+        filled = [vars(windows) for windows in several if len(windows)]
         if not filled:
             return cls.of([], 0, np.zeros((0, 0)))
-        joined = cls(**{name: np.concatenate([one[name] for one in filled]) for name in filled[0]})
+        joined = cls(**{name: np.concatenate([fields[name] for fields in filled]) for name in filled[0]})
         return joined.take(np.lexsort((joined.start, joined.clip)))
 
     def __len__(self) -> int:
@@ -97,8 +97,8 @@ class Windows:
 
 
 def distinct(files: Sequence[ClipFile]) -> dict[str, ClipFile]:
-    """By identity, in order. A clip that is listed twice keeps its first spelling."""
-    found: dict[str, ClipFile] = {}
+    """Key files by identity, in order. A clip that is listed twice keeps its first spelling."""
+    by_identity: dict[str, ClipFile] = {}
     for file in files:
-        found.setdefault(file.identity, file)
-    return found
+        by_identity.setdefault(file.identity, file)
+    return by_identity

@@ -42,7 +42,7 @@ def _on(url: str, action: "Callable[[Local | Remote], T]", reading: bool = False
 
 @patient("GetObject")
 def read_bytes(url: str, span: tuple[int, int] | None = None) -> bytes:
-    """A whole object, or what it has of the bytes in `span`, end excluded. One request."""
+    """Read a whole object, or what it has of the bytes in `span`, end excluded, in one request."""
     return _on(url, lambda place: place.read(url, span), reading=True)
 
 
@@ -117,19 +117,19 @@ def _remove_folder(url: str) -> None:
 
 @patient("GetObject")
 def file_info(url: str) -> FileInfo | None:
-    """None if there is no file at the URL: nothing, or a folder."""
+    """Describe the file at a URL. Return None if there is nothing there, or a folder."""
     return _on(url, lambda place: place.info(url), reading=True)
 
 
 @patient("ListBucket")
 def list_folder(url: str) -> dict[str, FileInfo | None]:
-    """What lies directly in a folder, by name, with None for each folder. A missing folder is empty."""
+    """List what lies directly in a folder, by name, with None for each folder. A missing folder is empty."""
     return _on(url, lambda place: place.folder(url), reading=True)
 
 
 @patient("ListBucket")
 def list_files(url: str) -> dict[str, FileInfo]:
-    """Every file under a folder, by relative path and in order, from one listing. A missing folder is empty."""
+    """List every file under a folder, by relative path and in order, in one listing. A missing folder is empty."""
     return _on(url, lambda place: dict(sorted(place.files(url))), reading=True)
 
 
@@ -146,7 +146,9 @@ def has_entries(url: str) -> bool:
 
 
 def check_writable(folder: str) -> None:
-    """Before long work, raise an `InputError` that names the right if a folder cannot be listed, written and read.
+    """Raise an `InputError` that names the missing right, unless a folder can be listed, written and read.
+
+    Call it before any long work.
 
     The folder is made if it is not there. Where nothing can be removed, a small hidden file stays in it.
     """

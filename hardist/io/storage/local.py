@@ -71,7 +71,7 @@ class Local:
         return ((name, info) for name in self.names(path) if (info := self.info(f"{path}/{name}")))
 
     def names(self, path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-        """This follows links, of which data sets are often made."""
+        """Yield the name of every file under a folder. Links are followed, since data sets are often made of them."""
         if not os.path.isdir(path) or (real := os.path.realpath(path)) in above:
             return
         with os.scandir(path) as entries:
@@ -84,7 +84,7 @@ class Local:
 
 @contextmanager
 def _draft(path: str) -> Iterator[str]:
-    """A path to write, which replaces `path` in one step if the block ends well."""
+    """Yield a path to write, which atomically replaces `path` if the block succeeds."""
     draft = os.path.join(_make_folder_of(path), f".{uuid.uuid4().hex}.tmp")
     try:
         yield draft

@@ -49,7 +49,11 @@ class Remote:
         except FileNotFoundError:
             return {}
         named = {entry["name"].removeprefix(path).strip("/"): entry for entry in entries}
-        return {name: None if own["type"] == "directory" else described(own) for name, own in named.items() if name}
+        return {
+            name: None if details["type"] == "directory" else described(details)
+            for name, details in named.items()
+            if name
+        }
 
     def files(self, url: str) -> Iterator[tuple[str, FileInfo]]:
         prefix = f"{self._path(url)}/"
@@ -89,7 +93,7 @@ class Web(Remote):
 
 
 def described(details: Mapping[str, Any]) -> FileInfo:
-    """A file's facts, from whichever of them its file system gives."""
+    """Make a `FileInfo` from whichever details the file system gives."""
     modified = details.get("LastModified") or details.get("mtime") or details.get("created") or 0
     modified = modified.timestamp() if isinstance(modified, datetime) else modified
     dated = modified and f"{modified} {details.get('created')}"

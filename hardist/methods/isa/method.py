@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 FRAMES, FRAME_SHIFT = 10, 4
 """The length of a first-layer block, and how much longer a second-layer block is."""
 ROWS_A_TASK = 25_000
-"""So many that a gradient step on an eighth of them outweighs the cost of a task."""
+"""Enough rows that a gradient step on an eighth of them outweighs the cost of a task."""
 _CLIPS_WEIGHED, _BLOCKS_WEIGHED = 100, 4000
 
 Scale = tuple[Annotated[float, Field(ge=1)], PositiveInt]
@@ -107,7 +107,7 @@ class IsaHead(BagOfWords):
 
     @property
     def saved_filters(self) -> Arrays:
-        """Those that `hardist learn-filters` made from other footage, if the settings name any."""
+        """The filters that `hardist learn-filters` made from other footage, if the settings name any."""
         return load_filters(self.isa.filters) if self.isa.filters else {}
 
     def panels(self, view: "View") -> Iterable["Panel"]:
@@ -116,13 +116,13 @@ class IsaHead(BagOfWords):
         return panels(view)
 
     def sampler(self, layers: int) -> BlockSampler:
-        """What cuts the blocks for a stack of so many layers."""
+        """Create the sampler of blocks for a stack of this many layers."""
         side = self.isa.block
         shift = (FRAME_SHIFT, side // 4, side // 4) if layers == 2 else None
         return BlockSampler((FRAMES, side, side), shift, self.isa.scales, self.isa.least_change)
 
     def training_blocks(self, pool: Pool, clips: Sequence[FeatureHandle], below: list[Arrays]) -> list[Held]:
-        """Random blocks as the layer on top of those `below` sees them."""
+        """Sample random blocks as input for the layer on top of those `below`."""
         layer = len(below) + 1
         draw = partial(_draw_rows, self.sampler(layer), below)
         return sample_rows(pool, clips, draw, self.isa.blocks, self.settings.seed + layer, ROWS_A_TASK)
@@ -149,18 +149,20 @@ class IsaHead(BagOfWords):
         return self.descriptors(state, {"parts": parts})["descriptors"]
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
-        """Blocks become words a batch at a time, and only their words are kept."""
+        """Turn blocks into words a batch at a time, keeping only the words."""
         pixels, frames = self.isa.stride
-        found = []
+        described = []
         for blocks in self.sampler(self.isa.layers).dense(features["grey"], (frames, pixels, pixels)):
             words = super().describe(state, {"parts": blocks.parts})["words"]
             strips = (blocks.height * self.isa.strips).astype(np.int32)
-            found.append((words, strips, blocks.time.astype(np.int32), np.sqrt(blocks.change + 0.01, dtype=np.float32)))
-        words, strips, time, weights = map(np.concatenate, zip(*found, strict=True))
+            described.append(
+                (words, strips, blocks.time.astype(np.int32), np.sqrt(blocks.change + 0.01, dtype=np.float32))
+            )
+        words, strips, time, weights = map(np.concatenate, zip(*described, strict=True))
         return {"words": words, "strips": strips, "time": time, "weights": weights, "frames": features["frames"]}
 
     def descriptors(self, state: Arrays, arrays: Arrays) -> Arrays:
-        """Those of some blocks' `parts`, and not of a whole clip."""
+        """Compute the descriptors of some blocks' `parts`, rather than of a whole clip."""
         layers = [part(state, name) for name in self._layer_names()]
         rows = stacked_isa.descriptors(arrays["parts"], layers)
         if (weights := state.get("layer_weights")) is not None:
@@ -168,14 +170,14 @@ class IsaHead(BagOfWords):
         return {"descriptors": rows}
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
-        """A histogram for each strip, side by side."""
+        """Encode a clip as one histogram of words for each strip, side by side."""
         count = len(state["codebook/centres"])
         bins = described["strips"] * count + described["words"]
         votes = np.bincount(bins, described["weights"], self.isa.strips * count) ** self.isa.power
         return (votes / max(votes.sum(), 1e-30)).astype(np.float32)
 
     def _layer_weights(self, pool: Pool, train: Training, filters: Arrays) -> Arrays:
-        """Left as they come, the first layer's 100 whitened axes would drown the second layer's activations."""
+        """Weight the two layers. Unweighted, the first one's 100 whitened axes would drown the second's activations."""
         if self.isa.layers == 1:
             return {}
         sample = sample_rows(
@@ -193,7 +195,7 @@ class IsaHead(BagOfWords):
         return ["layer1", "layer2"][: self.isa.layers]
 
     def _shapes(self) -> list[tuple[int, int, int]]:
-        """The shape of each layer's filters."""
+        """List the shape of each layer's filters."""
         first, second = (count // size for count, size in zip(self.isa.components, self.isa.subspace, strict=True))
         shapes = [(self.isa.subspace[0], first, FRAMES * self.isa.block**2), (self.isa.subspace[1], second, 8 * first)]
         return shapes[: self.isa.layers]

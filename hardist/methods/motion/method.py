@@ -68,8 +68,9 @@ class MotionInput(VideoInput):
     sections = (VideoSettings, MotionSettings)
 
     def design(self) -> Design:
-        """The settings in frames, steps and pixels."""
-        motion, fps = self.settings[MotionSettings], self.source.fps
+        """Convert the settings to frames, steps and pixels."""
+        motion = self.settings[MotionSettings]
+        fps = self.source.fps
         stride = max(round(fps / motion.rate), 1)
         return Design(
             stride=stride,
@@ -116,7 +117,8 @@ class MotionHead(KernelHead):
         return sampled_clips(clips, self.motion.sample, self.settings.seed, _BLOCK_ROWS)
 
     def fit_encoder(self, pool: Pool, train: Training) -> Arrays:
-        motion, seed = self.motion, self.settings.seed
+        motion = self.motion
+        seed = self.settings.seed
         sample = sample_rows(pool, train.clips, _draw, motion.sample, seed, _BLOCK_ROWS)
         if not count_rows(pool, sample):
             raise NoMotionError(self.name, "motion.least_speed")
@@ -124,7 +126,8 @@ class MotionHead(KernelHead):
         return nest(**dict(zip(CHANNELS, fitted, strict=True)))
 
     def describe(self, state: Arrays, features: Arrays) -> Arrays:
-        descriptors, context = features["descriptors"], _context(features)
+        descriptors = features["descriptors"]
+        context = _context(features)
         rows = {name: _project(descriptors, context, name, part(state, name)) for name in CHANNELS}
         return {"time": features["time"], "frames": features["frames"], **rows}
 
@@ -158,7 +161,8 @@ MOTION = Recipe({"video": MotionInput}, MotionHead)
 
 class _Extractor:
     def __init__(self, trajectories: Trajectories) -> None:
-        self._trajectories, self._frames = trajectories, 0
+        self._trajectories = trajectories
+        self._frames = 0
 
     def push(self, frame: Frame) -> None:
         if self._frames % self._trajectories.design.stride == 0:
@@ -170,31 +174,34 @@ class _Extractor:
 
 
 def _used_columns(parameters: Arrays, vectors: np.ndarray) -> slice:
-    """The mean of a vector and its mirror image is its even half."""
+    """Select the columns to compare. The mean of a vector and its mirror image is its even half."""
     return slice(vectors.shape[1] // 2 if parameters["mirror"] else None)
 
 
 def _context(tubes: Arrays) -> np.ndarray:
-    """(n, 5): where each tube is in the picture, where among all that moves, and how fast; of about unit variance."""
+    """Describe where each tube is in the picture, where it is among all that moves, and how fast it moves.
+
+    The (n, 5) result has about unit variance.
+    """
     places, speeds = tubes["places"].astype(np.float32), tubes["speeds"].astype(np.float32)
     return np.column_stack([4 * (places - 0.5), tubes["offsets"], 1.2 * np.log(speeds + 1e-3)])
 
 
 def _draw(arrays: Arrays, count: int, random: np.random.Generator) -> np.ndarray:
-    """Rows of a descriptor followed by its context."""
+    """Draw random rows, each a descriptor followed by its context."""
     rows = random_rows(np.arange(len(arrays["time"])), count, random)
     return np.hstack([arrays["descriptors"][rows], _context(arrays)[rows]], dtype=np.float16)
 
 
 def _fit_channel(name: str, sample: Sequence[np.ndarray], motion: MotionSettings, seed: int) -> Arrays:
-    """One histogram's axes and mixture. It is one task, since its steps take less time than they take to hand out."""
+    """Fit one histogram's PCA and Gaussian mixture. This is one task, since its steps are too short to hand out."""
     whitening = _whitening([block[:, :-_CONTEXT] for block in sample], name, motion.dimensions)
     rows = [_project(block[:, :-_CONTEXT], block[:, -_CONTEXT:], name, whitening) for block in sample]
     return whitening | fit_mixture(Pool(), rows, motion.components, seed=seed, signs=whitening["signs"])
 
 
 def _whitening(descriptors: Sequence[np.ndarray], name: str, dimensions: int) -> Arrays:
-    """Principal axes, each of which a mirror keeps or negates, and the `signs` that say which, and the context's."""
+    """Fit principal axes that a mirror either keeps or negates. `signs` says which, for them and for the context."""
     blocks = [channel(block, name).astype(np.float32) for block in descriptors]
     mirrored = [block.take(mirrored_columns(name), axis=1) for block in blocks]
     mean, axes, variances = principal_components(Pool(), blocks + mirrored, dimensions)
@@ -206,8 +213,9 @@ def _whitening(descriptors: Sequence[np.ndarray], name: str, dimensions: int) ->
 
 
 def _project(descriptors: np.ndarray, context: np.ndarray, name: str, whitening: Arrays) -> np.ndarray:
-    """The direction of each whitened histogram, and then its context, all of about unit variance."""
-    axes, width = whitening["axes"], len(whitening["signs"])
+    """Whiten each histogram, keep its direction and append its context, all at about unit variance."""
+    axes = whitening["axes"]
+    width = len(whitening["signs"])
     rows = np.empty((len(context), width), np.float32)
     rows[:, len(axes) :] = context[:, : width - len(axes)]  # Models of format version 1 see only the place.
     for start in range(0, len(rows), 1024):

@@ -12,6 +12,7 @@ from hardist.core.features import Features
 from hardist.core.pool import Pool
 from hardist.evaluation.familiarity import Familiarity
 from hardist.methods.base import Head, Training
+from hardist.methods.kernel import ENCODER_CHECKPOINT
 from hardist.methods.scores import fit_present
 from hardist.timelines.head.examples import ClipExamples
 
@@ -84,7 +85,7 @@ class SharedEncoder(Checkpoints):
     whole: Checkpoints
 
     def get(self, name: str) -> Arrays | None:
-        return self.whole.get(name) if name == "encoder" else None
+        return self.whole.get(name) if name == ENCODER_CHECKPOINT else None
 
     def within(self, *key: Any) -> "SharedEncoder":
         return SharedEncoder(self.whole.within(*key))
