@@ -26,7 +26,7 @@ from hardist.methods.motion import method as motion
 from hardist.methods.video_input import VideoInput
 from hardist.readers.video import VideoSettings
 
-_ROWS, _WIDTH = 256, 8
+_WIDTH = 8
 
 
 @cache
@@ -48,7 +48,8 @@ class _Extractor:
 
     def finish(self) -> Arrays:
         work(timing().extract, "extract")
-        return {"time": np.arange(_ROWS), "values": np.random.default_rng().random(_ROWS, np.float32)}
+        values = np.random.default_rng().random(_WIDTH, np.float32)
+        return {"time": np.zeros(_WIDTH, int), "values": values}
 
 
 class SleeperInput(VideoInput):
@@ -69,7 +70,7 @@ class SleeperHead(motion.MotionHead):
 
     def encode(self, state: Arrays, described: Arrays) -> np.ndarray:
         work(timing().load + timing().encode, "encode")
-        return described["values"][:_WIDTH]
+        return described["values"]
 
     def kernel(self, parameters: Arrays, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         # BLAS makes half of a symmetric product.
