@@ -4,13 +4,14 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-TOOLS = {"__init__", "__main__", "measure", "processes"}
+TOOLS = {"__init__", "__main__", "hosts", "measure", "processes"}
 LONG = {
     "accuracy",
     "commands",
     "hollywood2",
     "kmeans",
     "many_clips",
+    "many_hosts",
     "many_hours",
     "many_predictions",
     "many_workers",
