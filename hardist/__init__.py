@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hardist.methods.registry import register
     from hardist.predictor import Predictor, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ActionClassifier",
     "HardistError",
