@@ -92,7 +92,7 @@ def _compare(
         folds = np.unique([scorer.row_folds[rows], earlier_folds], axis=1, return_inverse=True)[1].ravel()
         columns = np.array([match.columns[name] for name in scorer.plan.classes])
         columns[columns >= len(earlier.classes)] = MISSING
-        new = scorer.estimate([answers[row] for row in rows], examples, folds)
+        new = scorer.estimate([answers[row] for row in rows.tolist()], examples, folds)
         old = scorer.estimate(earlier_answers, examples, folds, columns)
         comparison |= {"score": new.score, "earlier_score": old.score, "difference": new.score - old.score}
         comparison["interval"] = new.difference(old, among=entries + 1)

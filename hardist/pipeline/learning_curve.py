@@ -60,8 +60,9 @@ def stratified_share(targets: np.ndarray, share: float, seed: int) -> np.ndarray
     >>> targets[stratified_share(targets, 0.25, seed=0)].sum(axis=0).tolist()
     [2, 1]
     """
-    order, taken = np.random.default_rng(seed).permutation(len(targets)), np.zeros(len(targets), bool)
-    for is_member in [*targets.T, ~targets.any(axis=1)]:
+    order = np.random.default_rng(seed).permutation(len(targets))
+    taken = np.zeros(len(targets), bool)
+    for is_member in np.column_stack([targets, ~targets.any(axis=1)]).T:
         members = order[is_member[order]]
         taken[members[: int(np.ceil(share * len(members)))]] = True
     return taken

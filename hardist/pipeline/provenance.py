@@ -43,16 +43,16 @@ def provenance(session: Session, files: Sequence[ClipFile], labelled: Sequence[T
         "recording_names": list(map(recording_name, names)),
     }
     rows = [
-        (alias, timeline.person or _EVERYONE, *span)
+        (alias, timeline.person or _EVERYONE, span)
         for timeline in labelled
         if timeline.url in known
         for alias in [*known[timeline.url].contents, recording_name(storage.basename(timeline.url))]
         for span in _annotated_seconds(timeline)
     ]
     annotated = {
-        "recordings": _hashes(row[0] for row in rows),
-        "people": _hashes(row[1] for row in rows),
-        "seconds": np.array([row[2:] for row in rows]),
+        "recordings": _hashes(alias for alias, _, _ in rows),
+        "people": _hashes(person for _, person, _ in rows),
+        "seconds": np.array([span for _, _, span in rows]),
     }
     hashes = {name: np.unique(_hashes(listed)) for name, listed in texts.items()}
     return hashes | nest(**{_ANNOTATED: annotated if rows else {}})

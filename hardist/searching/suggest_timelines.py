@@ -31,7 +31,7 @@ _COLUMNS = ("path", "label", "probability", "start", "end")
 class Request(NamedTuple):
     """A number of stretches or of minutes, and an annotation tool to export them to, if any."""
 
-    count: int | None
+    stretches: int | None
     minutes: float | None
     export: str | None
 
@@ -62,7 +62,7 @@ def suggest_stretches(
     found = resumed_timelines(session, model, files, whole_failures(missing), counts)
     timelines = spooled(map(with_candidates, found))
     ranked = best_first(candidates, seconds)
-    picks = within_minutes(ranked, request.minutes) if request.minutes else list(islice(ranked, request.count))
+    picks = within_minutes(ranked, request.minutes) if request.minutes else list(islice(ranked, request.stretches))
     _tell_shortfall(session, picks, request, seconds)
 
     by_recording: dict[int, list[Pick]] = {}
@@ -137,7 +137,7 @@ def _write_suggestions(
 
 def _tell_shortfall(session: Session, picks: Sequence[Pick], request: Request, stretch_seconds: float) -> None:
     seconds = sum(pick.seconds for pick in picks)
-    is_short = seconds < 60 * request.minutes - stretch_seconds if request.minutes else len(picks) != request.count
+    is_short = seconds < 60 * request.minutes - stretch_seconds if request.minutes else len(picks) != request.stretches
     if is_short or not picks:
         left = f"Only {duration(seconds)}, in {counted(len(picks), 'stretch', 'stretches')}," if picks else "Nothing"
         session.progress.tell(
