@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from hardist.datasets.names import unify
+from hardist.io import storage
 
 K = TypeVar("K", bound=Hashable)
 Columns = tuple[tuple[str, str], ...]
@@ -11,6 +12,8 @@ Columns = tuple[tuple[str, str], ...]
 
 def recording_columns(recordings: Sequence[K], cells: Mapping[str, Sequence[str]]) -> dict[K, Columns]:
     """Keep the columns that have one value for each recording, and give each recording's values.
+
+    They reach the results, so a link among them loses its password or signature.
 
     Parameters
     ----------
@@ -25,7 +28,8 @@ def recording_columns(recordings: Sequence[K], cells: Mapping[str, Sequence[str]
     {'a': (('diet', 'lean'),), 'b': (('diet', 'fat'),)}
     """
     described: dict[K, Columns] = dict.fromkeys(recordings, ())
-    for name, column in cells.items():
+    for name, written in cells.items():
+        column = list(map(storage.public, written))
         spelling = unify(column, name, notes=[])
         pairs = {(recording, spelling[cell]) for recording, cell in zip(recordings, column, strict=True) if cell}
         values = dict(pairs)

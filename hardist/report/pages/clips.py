@@ -203,7 +203,7 @@ def _entry(guess: Guess, name: str, excerpt: Excerpt, actions: Sequence[str]) ->
     start, end = round(1000 * excerpt.start), round(1000 * excerpt.end)
     found = [actions.index(guess.label), start, end - start, guess.certainty, int(guess.unfamiliar)]
     labelled = None if guess.truth is None else [actions.index(guess.truth), start, end - start, -1, 0]
-    columns = [(column, storage.public(value)) for column, value in clip.columns]
+    columns = list(clip.columns)
     if holds_poses(guess.file) and excerpt.timed:
         columns = playback.with_frame_rate(columns, excerpt.fps)
     return {

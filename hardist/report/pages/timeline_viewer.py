@@ -63,7 +63,7 @@ class TimelineViewer:
                 "name": found.path,
                 "path": storage.public(found.url),
                 "person": found.person,
-                "columns": [(name, storage.public(value)) for name, value in found.columns.items()],
+                "columns": list(found.columns.items()),
                 "start": round(clock.start, 3),
                 "end": round(clock.end, 3),
                 "fps": clock.fps,
