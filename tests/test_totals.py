@@ -133,6 +133,12 @@ def test_the_unit_is_the_group_unless_groups_are_what_is_compared():
     assert seconds_row(compared(Study(["sit"], ungrouped), "diet", cameras)).units_first == 5
 
 
+def test_a_cameras_chapters_are_one_recording():
+    names = [(f"GH0{chapter}000{number}.MP4", "ab"[number % 2]) for number in range(8) for chapter in (1, 2, 3)]
+    totals = [recording(name, 10, diet=diet) for name, diet in names]
+    assert seconds_row(compared(Study(["sit"], totals), "diet", [["/lost.mp4", "/gone.mp4"]])).units_first == 4
+
+
 def test_conditions_are_read_as_people_type_them():
     diets = ["lean", "Lean ", "lean", "fat", "fat", "FAT", "", "NA"]
     result = compared(Study(["sit"], [recording(n, n, diet=diet) for n, diet in enumerate(diets)]), "diet")

@@ -91,6 +91,13 @@ def test_segment_gives_intervals_that_totals_repeats_without_the_model(segmented
     assert again.findings == segmented.findings
 
 
+def test_a_link_among_the_inputs_columns_loses_its_signature(model, unlabelled, tmp_path):
+    row = read_csv(unlabelled)[0] | {"still": "https://ann:hunter2@host/a.png?X-Amz-Signature=hunter2"}
+    result = hardist.segment(model, write_csv(tmp_path / "new.csv", [row]), out=tmp_path / "out", quiet=True)
+    assert result.summary[0]["still"] == "https://host/a.png"
+    assert not [path for path in (tmp_path / "out").glob("*.*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
 def test_intervals_are_left_out_when_the_operating_point_moves(model, unlabelled):
     moved = hardist.segment(model, unlabelled, settings={"timeline.penalty": 3}, quiet=True)
     assert {row["bouts_low"] for row in moved.summary} == {None} and "timeline.penalty" in moved.findings[-1]
@@ -122,6 +129,16 @@ def test_corrections_win_over_the_model(segmented, out, labels, tmp_path):
     joined = happening[second["predicted"]]
     assert (joined["bouts"], joined["seconds"]) == (1, pytest.approx(second["end"] - second["start"], abs=0.002))
     assert (joined["bouts_low"], joined["diet"]) == (None, "lean") and summary[-1]["bouts_low"] is not None
+    assert joined["seconds_unfamiliar"] is not None
+
+
+def test_a_round_that_finds_no_bout_still_adds_its_watched_time(labels, tmp_path):
+    path = labels[0]["path"]
+    spans = [("annotated", 0, 1), ("wave", 0, 0.5), ("annotated", 2, 3)]
+    rows = [{"path": path, "label": label, "start": start, "end": end} for label, start, end in spans]
+    tables = {"first": rows[:2], "diets": [{"path": path, "diet": "lean"}], "second": rows[2:]}
+    (row,) = total([write_csv(tmp_path / f"{name}.csv", table) for name, table in tables.items()], tmp_path)
+    assert (row["seconds_seen"], row["share"], row["diet"]) == (2, 0.25, "lean")
 
 
 def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hardist.core.clips import Clip
 from hardist.datasets.names import natural, some, unify
+from hardist.datasets.sources import whole_recording
 from hardist.errors import InputError, suggest
 from hardist.io.tables import fold_name
 from hardist.timelines.totals.comparison import FEWEST_UNITS, compare
@@ -77,10 +78,16 @@ def _columns(recording: Described) -> dict[str, str]:
 
 
 def _recording_names(study_totals: Sequence[Totals], related: Sequence[Sequence[str]]) -> dict[str, str]:
-    """Name each URL's recording by its path, unless two manifests have the same path for different files."""
+    """Name each URL's recording by its path, unless two manifests have the same path for different files.
+
+    Related files, and the chapters into which a camera has cut one recording, share a name.
+    """
     paths = {totals.url: totals.path for totals in study_totals}
     names = paths if len(set(paths.values())) == len(paths) else {url: url for url in paths}
-    for urls in related:
-        present = [url for url in urls if url in names]
-        names |= dict.fromkeys(present, names[present[0]])
+    chapters: dict[tuple[str, str], list[str]] = {}
+    for url in paths:
+        chapters.setdefault(whole_recording(url), []).append(url)
+    for urls in (*chapters.values(), *related):
+        if present := [url for url in urls if url in names]:
+            names |= dict.fromkeys(present, names[present[0]])
     return names

@@ -130,13 +130,15 @@ def _overlaid(earlier: Sourced, later: Sourced) -> Sourced:
     unchecked = Segments.runs(np.where(seen_parts(new).covered(clock.frames), BACKGROUND, 0))
     kept = cut_to(old_bouts, unchecked)
     bouts = _joined_at(Segments.concatenate([kept, new.segments]), {*unchecked.start, *unchecked.end})
-    if _same_bouts(bouts, old_bouts):
+    if earlier.errors is not None and _same_bouts(bouts, old_bouts):
         return Sourced(replace(old, columns=columns), earlier.errors)
     if not len(unchecked):
         return Sourced(new)
     seen = Segments.concatenate([seen_parts(old).on_clock(old.clock, clock), seen_parts(new)])
     # What is left of a model's timeline is still a model's, but its errors were learnt of whole recordings.
-    return Sourced(replace(new, segments=bouts, seen=seen), None if earlier.errors is None else {})
+    unfamiliar = None if old.unfamiliar is None else cut_to(old.unfamiliar.on_clock(old.clock, clock), unchecked)
+    timeline = replace(new, segments=bouts, seen=seen, unfamiliar=unfamiliar)
+    return Sourced(timeline, None if earlier.errors is None else {})
 
 
 def seen_parts(timeline: Timeline) -> Segments:
