@@ -145,7 +145,10 @@ def test_a_pose_file_that_does_not_fit_its_video_is_refused_with_both_lengths(po
     write_video(tmp_path / "a.mkv", np.zeros((120, 16, 16), np.uint8), rate=30)
     with pytest.raises(InputError, match=r"a\.npy: it has 60 frames, and its video a\.mkv has 120 in 4\.00 s"):
         hardist.segment(poses.model, path, quiet=True)
-    assert len(hardist.segment(poses.model, path, settings={"skeleton.fps": 15}, quiet=True))
+    found = hardist.segment(poses.model, path, settings={"skeleton.fps": 15}, quiet=True)
+    assert len(found) and hardist.segment(poses.model, manifest_of(path, [("a", 0, 1)], fps=15)).rows == found.rows
+    with pytest.raises(InputError, match="it has 60 frames"):
+        hardist.segment(poses.model, manifest_of(path, [("a", 0, 1)], fps=30), quiet=True)
 
 
 def test_labels_before_a_late_clock_are_refused(poses, tmp_path):

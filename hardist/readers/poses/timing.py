@@ -62,7 +62,7 @@ def with_clock(tracks: Tracks, clock: Clock) -> Tracks:
 
 def _from_outside(path: str, frames: int) -> Clock:
     if isinstance(path, TimedPath) and path.video:
-        return _from_video(path.video, frames)
+        return _from_video(path.video, frames, path.fps)
     if isinstance(path, TimedPath) and path.fps:
         if path.duration and not _same_length(frames, round(path.duration * path.fps)):
             raise ClockError(
@@ -77,7 +77,7 @@ def _from_outside(path: str, frames: int) -> Clock:
     )
 
 
-def _from_video(video: str, frames: int) -> Clock:
+def _from_video(video: str, frames: int, stated_fps: float | None) -> Clock:
     from hardist.readers.video import cached_frame_times  # Most pose files need no decoder.
 
     name = os.path.basename(video)
@@ -89,6 +89,8 @@ def _from_video(video: str, frames: int) -> Clock:
         ) from None
     clock = Clock.of_times(times)
     if not _same_length(frames, clock.frames):
+        if stated_fps and _same_length(frames, round(clock.duration * stated_fps)):
+            return Clock(frames, stated_fps)  # The poses were estimated at another rate, which the video confirms.
         raise ClockError(
             f"it has {frames:,} frames, and its video {name} has {clock.frames:,} in {clock.duration:.2f} s. Check "
             f"that they belong together. If the poses have another frame rate, or end early, give their rate with "
