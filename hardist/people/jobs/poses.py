@@ -1,6 +1,5 @@
 """`poses`: a file of tracks for each video."""
 
-import io
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,7 +19,7 @@ from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics, write_table
-from hardist.readers.poses.formats.npz import as_arrays
+from hardist.readers.poses.formats.npz import tracks_bytes
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.results import Table
 from hardist.store.guarded import GuardedFolder, Placed
@@ -99,7 +98,5 @@ def _write(task: tuple[ClipFile, str], reader: TrackReader, folder: GuardedFolde
 
 def _file_content(tracks: Tracks, source: str) -> bytes:
     """Encode a file of poses. Depth is only a guess, so it stands beside the joints, and the file is read as 2D."""
-    arrays = as_arrays(tracks) | {"joints": tracks.joints[..., :2], "depth": tracks.joints[..., 2]}
-    arrays[SOURCE] = np.asarray(source)
-    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
-    return content.getvalue()
+    checksums = {SOURCE: np.asarray(source)}
+    return tracks_bytes(tracks, joints=tracks.joints[..., :2], depth=tracks.joints[..., 2], **checksums)

@@ -128,14 +128,11 @@ def seconds_by_class(timeline: Timeline) -> np.ndarray:
 
 
 def action_totals(timelines: Sequence[Timeline]) -> list[dict[str, Any]]:
-    """For each class, its `bouts`, their `seconds`, and its `share` of all the time."""
+    """Give each action's `bouts` and `seconds`, summed over these timelines."""
     bouts = np.sum([np.bincount(t.segments.label, minlength=len(t.classes)) for t in timelines], axis=0)
-    seconds, everything = (
-        np.sum(list(map(seconds_by_class, timelines)), axis=0),
-        sum(t.clock.duration for t in timelines),
-    )
+    seconds = np.sum(list(map(seconds_by_class, timelines)), axis=0)
     columns = zip(timelines[0].classes, bouts.tolist(), seconds.tolist(), strict=True)
-    return [{"action": name, "bouts": n, "seconds": time, "share": time / everything} for name, n, time in columns]
+    return [{"action": action, "bouts": count, "seconds": time} for action, count, time in columns]
 
 
 def total_points(recordings: Iterable[tuple[str, Timeline, Timeline]]) -> list[dict[str, Any]]:

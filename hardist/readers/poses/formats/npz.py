@@ -19,8 +19,10 @@ _DAMAGE = (*ARRAY_DAMAGE, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _TUPLES = ("people", "joint_names", "picture", "joins")
 
 
-def tracks_bytes(tracks: Tracks) -> bytes:
+def tracks_bytes(tracks: Tracks, **more: np.ndarray) -> bytes:
     """Serialise tracks as a `.npz` file, which hardist reads as a skeleton clip and `numpy.load` as plain arrays.
+
+    `more` arrays are added, or replace those of the same name.
 
     Examples
     --------
@@ -29,7 +31,7 @@ def tracks_bytes(tracks: Tracks) -> bytes:
     ((5, 17, 2), [0, 1, 2, 3, 4], 25.0)
     """
     content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, **as_arrays(tracks))
+    np.savez_compressed(content, allow_pickle=False, **(as_arrays(tracks) | more))
     return content.getvalue()
 
 
