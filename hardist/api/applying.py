@@ -34,7 +34,7 @@ def predict(
     ----------
     model : a saved model, or a run's `out` for its best one.
     inputs : files, folders and manifests.
-    out : where to keep the features and write `predictions.csv`. With it, a repeated call resumes.
+    out : where to keep the features and write `predictions.csv` and `report.html`. With it, a repeated call resumes.
     each_person : whether to give a row for each tracked person, with their name, frames and typical box.
     video : with `each_person` and `out`, whether to write `videos/`, with everyone drawn under their label.
     format : "parquet" writes `predictions.parquet` in its place.

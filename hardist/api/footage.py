@@ -129,7 +129,7 @@ def suggest(
     ----------
     model : a saved model, or a run's `out` for its best one.
     inputs : files, folders and manifests.
-    out : where to keep the features and write `suggestions.csv`.
+    out : where to keep the features and write `suggestions.csv` and `report.html`.
     count : how many clips or stretches to choose.
     minutes : in place of `count`, how many minutes of recordings to choose.
     export : "boris", "elan" or "label-studio" also writes them to `export/` as that tool's files.
