@@ -25,7 +25,7 @@ from hardist.methods.cso.mask_search import mask_of
 from hardist.methods.cso.method import JpCsoHead, LieCsoHead
 from hardist.methods.lie.method import JpHead, LieHead, LieSettings
 from hardist.methods.lie.warped_svm import warped_pyramids
-from hardist.methods.registry import create_method, settled
+from hardist.methods.registry import create_method, pin_settings
 from hardist.pipeline.reading import FreshFeatures
 from hardist.pipeline.survey import inspector
 
@@ -55,7 +55,7 @@ def _load(name: str) -> tuple[Dataset, Settings, Training]:
     dataset = load_dataset(str(data_folder() / name), name)
     files = list(locate(dataset.clips)[0].values())
     method = create_method("jp", Settings().updated(dataset.settings))
-    method = settled(method, inspector(Pool(), files, None, Checkpoints()))
+    method = pin_settings(method, inspector(Pool(), files, None, Checkpoints()))
     features = [Loaded(FreshFeatures(file, method, None).load()) for file in files]
     labels, groups = np.array([(clip.labels[0], clip.group) for clip in dataset.clips]).T
     targets = labels[:, None] == np.unique(labels)

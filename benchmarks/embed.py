@@ -19,7 +19,7 @@ from hardist.core.clips import WHOLE
 from hardist.core.settings import Settings
 from hardist.learning.cosine import unit_rows
 from hardist.methods.embed.method import EmbedInput
-from hardist.methods.registry import create_method, settled
+from hardist.methods.registry import create_method, pin_settings
 from hardist.networks.weights import find_weights
 from hardist.pipeline.reading import extract_features
 
@@ -36,7 +36,7 @@ def measure(count: int = 20) -> Iterator[Row]:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     paths = [str(path) for path in sorted(data_folder().glob("jhmdb/videos/*/*"))[:: -(-928 // count)]]
-    own = settled(create_method("embed", Settings()), lambda *_: ()).inputs["embed"]
+    own = pin_settings(create_method("embed", Settings()), lambda *_: ()).inputs["embed"]
     assert isinstance(own, EmbedInput)
     folder, _ = find_weights(own.embed.model, own.embed.revision)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)

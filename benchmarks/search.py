@@ -17,7 +17,7 @@ from hardist.core.clock import Clock
 from hardist.core.pool import batches
 from hardist.core.settings import Settings
 from hardist.datasets.files import locate
-from hardist.methods.registry import create_method, settled
+from hardist.methods.registry import create_method, pin_settings
 from hardist.pipeline.recordings import cut_recording, extraction_grid
 from hardist.readers.video import frame_times
 from hardist.store import packs
@@ -58,7 +58,7 @@ def prepare(root: Path, count: int) -> Path:
         else:
             write_video(path, pictures, rate=1, codec="libx264", pixels="yuv420p")
 
-    method = settled(create_method("embed", Settings()), lambda *_: ())
+    method = pin_settings(create_method("embed", Settings()), lambda *_: ())
     files, times = locate([Clip(str(path), str(path)) for path in paths])[0].values(), frame_times(str(paths[0]))
     pieces = [
         (part.piece.last - part.piece.first, clip)

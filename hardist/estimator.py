@@ -98,7 +98,7 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
             if len(found.entries) > 1:
                 raise InputError(f"An estimator is one method, not {self.method!r}. Compare them with GridSearchCV.")
             inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
-            method = found.settled(inspect).entries[0].method
+            method = found.with_pinned_settings(inspect).entries[0].method
             group_numbers = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
             train = Training(_features(session, found, method), np.eye(len(classes), dtype=bool)[labels], group_numbers)
             self.state_, _ = fit_present(session.pool, method.head, train)

@@ -14,7 +14,7 @@ from hardist.datasets.loading import find_annotated_parts
 from hardist.errors import InputError
 from hardist.errors import suggest as did_you_mean
 from hardist.methods.base import Method
-from hardist.methods.registry import create_method, kinds_taken, settled
+from hardist.methods.registry import create_method, kinds_taken, pin_settings
 from hardist.pipeline.apply import find_inputs
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.session import Cluster, open_session
@@ -50,7 +50,7 @@ def zero_shot(classes: Iterable[str], *, out: Place, **options: Unpack[Options])
     phrases = named_phrases([classes] if isinstance(classes, str) else list(classes))
     with requested(options) as (job, _, progress):
         with progress.stage("network"):
-            model = zero_shot_model(settled(_method(job, "zero-shot", "video"), lambda *_: ()), phrases)
+            model = zero_shot_model(pin_settings(_method(job, "zero-shot", "video"), lambda *_: ()), phrases)
         # A few names are no work for a cluster.
         with open_session(job, os.fspath(out), Cluster(), progress, [], brief=True) as session:
             save_zero_shot(session, model, phrases)
@@ -179,8 +179,9 @@ def _check_count(name: str, count: int) -> None:
 
 def _check_kind(files: Sequence[ClipFile], kind: Kind, query: str) -> None:
     for file in files:
-        if (own := kind_of(file.url, file.folder)) != kind:
+        file_kind = kind_of(file.url, file.folder)
+        if file_kind != kind:
             raise InputError(
-                f"{file.clip.path} is {own} data, and {query} searches {kind} data. "
+                f"{file.clip.path} is {file_kind} data, and {query} searches {kind} data. "
                 "Search videos by words or by a video, and pose files by a pose file."
             )

@@ -18,7 +18,7 @@ from hardist.datasets.manifest_table import read_manifest_table
 from hardist.datasets.manifest_times import TimeColumns, join_time_fields, time_columns
 from hardist.datasets.media import ManifestPaths
 from hardist.datasets.names import SIDES, natural, some, some_lines, split_fold, unify
-from hardist.datasets.people import settle_people
+from hardist.datasets.people import resolve_people
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import ANNOTATED
@@ -112,7 +112,7 @@ def _known_cells(table: TextTable, labelled: bool, dataset: Dataset) -> dict[str
     for name in sorted(cells.keys() & {"group", "fold", "person"}):
         spelling = unify(cells[name], name, dataset.notes)
         cells[name] = [spelling[cell] for cell in cells[name]]
-    settle_people(cells, table, dataset.reading)
+    resolve_people(cells, table, dataset.reading)
     return cells
 
 
@@ -184,7 +184,8 @@ def _with_columns(rows: list[_Row], table: TextTable, names: Sequence[str]) -> l
 
 def _frame_rate(cell: str, place: str) -> float:
     with suppress(ValueError):
-        if 0 < (rate := number(cell)) < math.inf:
+        rate = number(cell)
+        if 0 < rate < math.inf:
             return rate
     raise InputError(f"{place}: the frame rate is {cell!r}. Give a number of frames a second, or empty the cell.")
 
@@ -215,7 +216,8 @@ def _as_clips(rows: list[_Row], table: TextTable, dataset: Dataset, is_predicted
 
 def _without_repeats(rows: Sequence[_Row], name: str, dataset: Dataset) -> list[_Row]:
     """Drop rows that repeat another, and refuse those that contradict one."""
-    problems, first_rows = [], dict[object, _Row]()
+    problems = []
+    first_rows = dict[object, _Row]()
     for row in rows:
         clip = row.clip
         actions = clip.labels if dataset.task == "segment" else ()  # Two actions may take up the very same stretch.

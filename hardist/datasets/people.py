@@ -10,7 +10,7 @@ _MOST_TRACKS = 4
 """More numbers than this, with one to a file, count people and not tracks."""
 
 
-def settle_people(cells: dict[str, list[str]], table: TextTable, reading: list[str]) -> None:
+def resolve_people(cells: dict[str, list[str]], table: TextTable, reading: list[str]) -> None:
     """Leave `person` among the columns only if it can name tracks, and make it the `group` if it says who was filmed.
 
     It names tracks if some file has several people, or if there are boxes, as in the output of `--each-person`.

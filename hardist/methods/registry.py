@@ -101,7 +101,7 @@ def create_method(name: str, settings: Settings, kind: Kind | None = None) -> Me
     return Method(kind, inputs, FusionHead(heads))
 
 
-def settled(method: Method, inspect: Inspect) -> Method:
+def pin_settings(method: Method, inspect: Inspect) -> Method:
     """Infer and pin every open setting of a method, so that its features and its model can be reproduced."""
     for name in method.inputs:
         pinned = method.inputs[name].settle(inspect)

@@ -1,4 +1,4 @@
-"""What a job on a data set starts from: the clips that are there, and its methods, settled for those clips."""
+"""What a job on a data set starts from: the clips that are there, and its methods, with their settings pinned."""
 
 import os
 from collections import Counter
@@ -19,7 +19,7 @@ from hardist.datasets.folders import kind_of
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Inspect
-from hardist.methods.registry import DEFAULTS, settled
+from hardist.methods.registry import DEFAULTS, pin_settings
 from hardist.people.jobs.settling import with_people_counted
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
@@ -43,8 +43,8 @@ class Survey:
     def files(self) -> list[ClipFile]:
         return list(self.found.values())
 
-    def settled(self, inspect: Inspect) -> "Survey":
-        return replace(self, entries=[replace(e, method=settled(e.method, inspect)) for e in self.entries])
+    def with_pinned_settings(self, inspect: Inspect) -> "Survey":
+        return replace(self, entries=[replace(e, method=pin_settings(e.method, inspect)) for e in self.entries])
 
     def with_twins(self) -> "Survey":
         """Add an entry for each paper's protocol that the settings ask for."""
@@ -88,7 +88,7 @@ def open_survey(
             session.leave_out(found.missing, len(dataset.clips))
             found = replace(found, entries=with_people_counted(session, found.files, found.entries))
         inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
-        yield session, found.settled(inspect).with_twins()
+        yield session, found.with_pinned_settings(inspect).with_twins()
 
 
 def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, checkpoints: Checkpoints) -> Inspect:

@@ -15,7 +15,7 @@ from hardist.datasets.files import ClipFile, Failure
 from hardist.errors import InputError
 from hardist.methods.base import Method
 from hardist.methods.embed.method import EmbedSettings
-from hardist.methods.registry import create_method, settled
+from hardist.methods.registry import create_method, pin_settings
 from hardist.methods.zero_shot.method import ZeroShotHead
 from hardist.pipeline.clocks import require_clock
 from hardist.pipeline.extraction import fill_store
@@ -76,7 +76,7 @@ class _Finder:
         self._files, self._tally = list(files.values()), tally
 
     def by_text(self, method: Method, texts: Sequence[str]) -> list[Hit]:
-        method = self._settled(method)
+        method = self._pinned(method)
         assert isinstance(method.head, ZeroShotHead)
         phrases = method.head.state_for(texts)["phrases"]
         windows = self._scan(Scan(Similarity(method, {}), _windowing(method, 1), phrases))
@@ -84,7 +84,7 @@ class _Finder:
 
     def by_example(self, method: Method, examples: Sequence[ClipFile]) -> list[Hit]:
         """Search for each example through windows of about its own length. The parts of a fusion count equally."""
-        method = self._settled(method)
+        method = self._pinned(method)
         if method.source.fps is None:  # No file has a clock.
             require_clock(self._session.in_process(), self._files[0], method.settings)
         parts = [create_method(name, method.settings, method.kind) for name in method.inputs]
@@ -104,16 +104,16 @@ class _Finder:
                 hits[number] = self._hits(examples[number].clip.name, windows, column)
         return [hit for number in sorted(hits) for hit in hits[number]]
 
-    def _settled(self, method: Method) -> Method:
+    def _pinned(self, method: Method) -> Method:
         """Pin the method's settings as for the last search of these clips, which needs neither workers nor the hub."""
 
-        def settle() -> dict[str, Any]:
-            return settled(method, self._inspect).all_settings()
+        def infer() -> dict[str, Any]:
+            return pin_settings(method, self._inspect).all_settings()
 
         kept = self._session.checkpoints("".join(self._by_identity)).within(method.name, method.all_settings())
         # A network in a folder may have changed since.
         names_a_folder = Path(method.settings[EmbedSettings].model).expanduser().is_dir()
-        pinned = settle() if names_a_folder else kept.cached_json("settled", settle)
+        pinned = infer() if names_a_folder else kept.cached_json("settled", infer)
         return create_method(method.name, method.settings.updated(pinned), method.kind)
 
     def _inspect(
