@@ -58,7 +58,7 @@ class LabelledClips(Examples):
 
 
 def classify(session: Session, found: Survey, data: str, *, with_curve: bool = False) -> RunResult:
-    plan, extraction = prepare(session, found)
+    plan, extraction = prepare(session, found, LabelledClips)
     examples = LabelledClips(plan, extraction.store)
     scorer = ClipScorer(plan, plan.folds, examples)
     results = cross_validate(session, found.entries, examples, plan.folds, range(len(plan.files)))
