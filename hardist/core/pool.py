@@ -53,7 +53,7 @@ class Pool:
         return 1
 
     def require(self, **places: str) -> None:
-        """From now on every worker must see these files, which are named by what they belong to."""
+        """Require every worker to see these files from now on. They are named by what they belong to."""
 
     def completed(self, function: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[tuple[int, T]]:
         """Yield (position, result) as each task ends, with only a few tasks pending at a time."""

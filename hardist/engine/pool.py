@@ -69,7 +69,7 @@ class ClusterPool(_BookedPool):
     def __init__(
         self, open_client: Callable[[], "Client"], watch: StallWatch, local_workers: Callable[[], int] | None = None
     ) -> None:
-        """`local_workers` counts the workers, if hardist starts them itself."""
+        """Set up the pool. `local_workers` counts the workers, if hardist starts them itself."""
         super().__init__()
         self._open_client = open_client
         self._watch = watch
