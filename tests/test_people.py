@@ -157,7 +157,7 @@ def test_pedestrians_without_joints_are_counted_drawn_and_judged_by_their_crops(
     by_crops = list(hardist.predict(tmp_path / "mhi", video, each_person=True, **options))
 
     assert "6 people" in whole["remark"] and len(by_joints) == len(by_crops) == 6
-    assert [row["remark"] for row in by_joints if not row["predicted"]] == [NO_JOINTS] * 4
+    assert {(bool(row["predicted"]), row["remark"]) for row in by_joints} == {(True, ""), (False, NO_JOINTS)}
     assert all(row["predicted"] for row in by_crops) and len(pictures(tmp_path / "each/videos/street.mp4")) == 8
 
 

@@ -64,7 +64,7 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
 
     followed = _pose_tracklets(found, time, is_firm=(found.score >= DOUBTFUL) & ~is_shadow)
     people = only_people(_link(found, time, _cut_at_doubts(found, followed, time), lost_seconds))
-    people, loose = _fill_with_boxes(found, people, Crowd(found, people, times))
+    people, loose = _fill_with_boxes(found, support, people, Crowd(found, people, times))
     is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
     people = only_people([_trimmed(rows, is_firm) for rows in _link(found, time, people, _ATTACH_SECONDS, loose=loose)])
 
@@ -222,11 +222,14 @@ def _colour_changes(colours: np.ndarray, time: np.ndarray) -> list[int]:
     return [at for at in row[change > _COLOUR_CHANGE] if change[at] == change[before[at] : after[at]].max()]
 
 
-def _fill_with_boxes(found: Tracklets, people: list[np.ndarray], crowd: Crowd) -> tuple[list[np.ndarray], list[int]]:
+def _fill_with_boxes(
+    found: Tracklets, support: np.ndarray, people: list[np.ndarray], crowd: Crowd
+) -> tuple[list[np.ndarray], list[int]]:
     """Give people the boxes that fall in the gaps of their poses. Also returns the boxes that are of nobody yet."""
     filling, loose = [list[int]() for _ in people], list[int]()
     with_pose = [set(found.frame[rows].tolist()) for rows in people]
-    boxes = np.flatnonzero(found.tracklet < 0)
+    # The detector's box still counts where the pose in it was too poor to link.
+    boxes = np.setdiff1d(np.flatnonzero((support > 0) | found.is_held), np.concatenate([np.zeros(0, int), *people]))
     for rows in (boxes[group] for group in groups_of(found.frame[boxes])):
         frame = int(found.frame[rows[0]])
         present, expected = crowd.at(frame)
