@@ -20,6 +20,7 @@ from hardist.report.encoding import encode
 from hardist.vision.boxes import body_boxes, iou
 
 FPS, CROWD_FRAMES = 25, 200
+_LE2I_WIDTH = 320
 
 
 def measure() -> Iterator[Row]:
@@ -51,7 +52,7 @@ def idf1(truth: Tracks, found: Tracks) -> float:
 
 
 def falls(settings: TrackingSettings) -> Iterator[tuple[str, float]]:
-    """Score every third fall of Le2i. The others were in view when the defaults were chosen."""
+    """Score every third fall of Le2i."""
     folder = data_folder() / "le2i"
     with open(folder / "clips.csv") as clips, open(folder / "boxes.csv") as boxes:
         fallen = [row for row in csv.DictReader(clips) if row["label"] == "fall"][::3]
@@ -60,9 +61,12 @@ def falls(settings: TrackingSettings) -> Iterator[tuple[str, float]]:
     for fall in fallen:
         tracks = track_video(str(folder / fall["path"]), settings)
         has_one_number.append(len(tracks.people) == 1)
+        # The annotations count stored pixels, which in some of these videos are not square.
+        assert tracks.picture
+        scale = [tracks.picture[0] / _LE2I_WIDTH, 1]
         for frame, *corners in (map(int, row[1:]) for row in annotations if row[0] == fall["path"]):
             if 0 <= frame - int(fall["end_frame"]) < 2 * FPS:
-                overlaps = iou(np.reshape(corners, (2, 2)), body_boxes(tracks.between(frame, frame + 1)))
+                overlaps = iou(np.reshape(corners, (2, 2)) * scale, body_boxes(tracks.between(frame, frame + 1)))
                 is_found.append((overlaps >= 0.3).any())
     yield "Le2i: found in the two seconds after a fall, %", 100 * np.mean(is_found)
     yield "Le2i: videos in which the person keeps one number, %", 100 * np.mean(has_one_number)

@@ -64,9 +64,14 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
 
     followed = _pose_tracklets(found, time, is_firm=(found.score >= DOUBTFUL) & ~is_shadow)
     people = only_people(_link(found, time, _cut_at_doubts(found, followed, time), lost_seconds))
-    people, loose = _fill_with_boxes(found, support, people, Crowd(found, people, times))
     is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
-    people = only_people([_trimmed(rows, is_firm) for rows in _link(found, time, people, _ATTACH_SECONDS, loose=loose)])
+    # A track that proves to be scenery frees its boxes, which the second round offers to the others.
+    for _ in range(2):
+        people, loose = _fill_with_boxes(found, support, people, Crowd(found, people, times))
+        longer = _link(found, time, people, _ATTACH_SECONDS, loose=loose)
+        people = only_people([_trimmed(rows, is_firm) for rows in longer])
+        if len(people) == len(longer):
+            break
 
     crowd, hidden_seconds = Crowd(found, people, times), np.zeros(len(time))
     for person, rows in enumerate(people):
