@@ -65,13 +65,12 @@ def link_people(tracklets: Tracklets, times: np.ndarray, lost_seconds: float) ->
     followed = _pose_tracklets(found, time, is_firm=(found.score >= DOUBTFUL) & ~is_shadow)
     people = only_people(_link(found, time, _cut_at_doubts(found, followed, time), lost_seconds))
     is_firm = (found.tracklet >= 0) | (found.score >= CONFIDENT) | found.is_held
-    # A track that proves to be scenery frees its boxes, which the second round offers to the others.
-    for _ in range(2):
-        people, loose = _fill_with_boxes(found, support, people, Crowd(found, people, times))
+    # The detector's box also counts where the pose in it was too poor to link.
+    # A track that proves to be scenery frees its boxes of the foreground, which a second round offers to the others.
+    for is_offered in (support > 0) | found.is_held, found.is_held:
+        people, loose = _fill_with_boxes(found, is_offered, people, Crowd(found, people, times))
         longer = _link(found, time, people, _ATTACH_SECONDS, loose=loose)
         people = only_people([_trimmed(rows, is_firm) for rows in longer])
-        if len(people) == len(longer):
-            break
 
     crowd, hidden_seconds = Crowd(found, people, times), np.zeros(len(time))
     for person, rows in enumerate(people):
@@ -228,13 +227,12 @@ def _colour_changes(colours: np.ndarray, time: np.ndarray) -> list[int]:
 
 
 def _fill_with_boxes(
-    found: Tracklets, support: np.ndarray, people: list[np.ndarray], crowd: Crowd
+    found: Tracklets, is_offered: np.ndarray, people: list[np.ndarray], crowd: Crowd
 ) -> tuple[list[np.ndarray], list[int]]:
     """Give people the boxes that fall in the gaps of their poses. Also returns the boxes that are of nobody yet."""
     filling, loose = [list[int]() for _ in people], list[int]()
     with_pose = [set(found.frame[rows].tolist()) for rows in people]
-    # The detector's box still counts where the pose in it was too poor to link.
-    boxes = np.setdiff1d(np.flatnonzero((support > 0) | found.is_held), np.concatenate([np.zeros(0, int), *people]))
+    boxes = np.setdiff1d(np.flatnonzero(is_offered), np.concatenate([np.zeros(0, int), *people]))
     for rows in (boxes[group] for group in groups_of(found.frame[boxes])):
         frame = int(found.frame[rows[0]])
         present, expected = crowd.at(frame)
