@@ -12,7 +12,7 @@ from hardist.core.settings import Settings
 from hardist.core.tracks import Tracks
 from hardist.errors import InputError
 from hardist.methods.registry import create_method
-from hardist.people.tracking import blazepose, video
+from hardist.people.tracking import landmarks, video
 from hardist.people.tracking.following import Follower
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.readers.poses.formats.npz import tracks_bytes
@@ -278,7 +278,7 @@ def test_a_persons_window_holds_them_and_moves_only_when_it_must():
 def test_a_joint_moves_to_the_centre_of_clear_heat_only():
     heat = np.full((64, 64, 3), -30, np.float32)
     heat[20, 10:12, 0], heat[20, 10, 1] = 3, -1
-    points, peaks = blazepose._refined(np.array([[45, 85], [45, 85], [-900, 900]], np.float32), heat)
+    points, peaks = landmarks.refined(np.array([[45, 85], [45, 85], [-900, 900]], np.float32), heat, 4.0)
 
     assert points == pytest.approx(np.array([[42, 80], [45, 85], [-900, 900]]), abs=1e-3)
     assert peaks == pytest.approx([0.9526, 0.2689, 0], abs=1e-3)

@@ -9,9 +9,7 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
-from hardist.core.compiled import compiled
 from hardist.errors import InputError
 from hardist.networks import runtime
 from hardist.people.tracking.poses import Pose, PoseEstimator, Proposal, Region
@@ -29,8 +27,6 @@ _NO_HEAT, _FULL_HEAT = 0.28, 0.78
 _POINTS = 39
 """The joints, the two points of the next region, and four that nothing uses."""
 _MARGIN = 1.25
-_REACH = 3
-"""A joint's place is refined from the cells of its heat map that are within so many of it."""
 
 
 class BlazePose(PoseEstimator):
@@ -73,6 +69,8 @@ class BlazePose(PoseEstimator):
         return cls(find_weights(settings.weights, settings.digest).folder, settings.precision)
 
     def propose(self, picture: np.ndarray, square: np.ndarray) -> list[Proposal]:
+        from scipy.special import expit
+
         step = square[2] / _DETECTOR_SIDE
         to_picture = np.column_stack([step * np.eye(2), square[:2] - square[2] / 2])
         offsets, logits = self._detector(_crop(picture, to_picture, _DETECTOR_SIDE, cv2.BORDER_CONSTANT))
@@ -84,6 +82,11 @@ class BlazePose(PoseEstimator):
         return _merged(points, pairs[:, 1, 0] * step, scores[likely])
 
     def estimate(self, picture: np.ndarray, region: Region) -> Pose:
+        # Every job on video asks this class for its digest, and these take 0.3 s to import.
+        from scipy.special import expit
+
+        from hardist.people.tracking.landmarks import refined, scaled_depth
+
         # The network sees the region turned upright.
         down = (region[0] - region[1]) * 2 * _MARGIN / _LANDMARK_SIDE
         axes = np.array([[down[1], down[0]], [-down[0], down[1]]])
@@ -91,10 +94,10 @@ class BlazePose(PoseEstimator):
         crop = _crop(picture, np.column_stack([axes, origin]), _LANDMARK_SIDE, cv2.BORDER_REPLICATE)
         landmarks, presence, heat, metres = self._landmarks(crop)
         landmarks = landmarks.reshape(_POINTS, 5)[: _JOINTS + 2]
-        points, peaks = _refined(landmarks[:, :2], heat[0])
+        points, peaks = refined(landmarks[:, :2], heat[0], _LANDMARK_SIDE / _HEAT_SIDE)
         points = points @ axes.T + origin
         visibility = expit(landmarks[:_JOINTS, 3])
-        depth = _depth(metres.reshape(_POINTS, 3)[:_JOINTS], points[:_JOINTS])
+        depth = scaled_depth(metres.reshape(_POINTS, 3)[:_JOINTS], points[:_JOINTS])
         score = _score(peaks, presence.item())
         return Pose(self.layout, points[:_JOINTS], visibility, score, points[_JOINTS:], depth)
 
@@ -148,28 +151,3 @@ def _merged(points: np.ndarray, sizes: np.ndarray, scores: np.ndarray) -> list[P
         proposals.append(Proposal(mean[0], mean[1:], float(scores[best])))
         points, sizes, scores = points[~same], sizes[~same], scores[~same]
     return proposals
-
-
-@compiled
-def _refined(points: np.ndarray, heat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Move (n, 2) points to the centre of the heat around them where that is clear. Also returns the (n,) peaks."""
-    stride = _LANDMARK_SIDE / _HEAT_SIDE
-    refined, peaks = points.astype(np.float64), np.zeros(len(points))
-    for joint in range(len(points)):
-        column, row = int(np.floor(points[joint, 0] / stride)), int(np.floor(points[joint, 1] / stride))
-        total = across = down = 0.0
-        for y in range(max(row - _REACH, 0), min(row + _REACH + 1, _HEAT_SIDE)):
-            for x in range(max(column - _REACH, 0), min(column + _REACH + 1, _HEAT_SIDE)):
-                weight = 1 / (1 + np.exp(-np.float64(heat[y, x, joint])))
-                total, across, down = total + weight, across + weight * x, down + weight * y
-                peaks[joint] = max(peaks[joint], weight)
-        if peaks[joint] >= 0.5:
-            refined[joint] = stride * across / total, stride * down / total
-    return refined, peaks
-
-
-@compiled
-def _depth(metres: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Scale the depth of (J, 3) joints in metres as the (J, 2) joints are scaled in the picture."""
-    in_pixels, in_metres = pixels[:, 0].var() + pixels[:, 1].var(), metres[:, 0].var() + metres[:, 1].var()
-    return metres[:, 2] * np.sqrt(in_pixels / max(in_metres, 1e-12))
