@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from hardist.core.clips import Clip, Stretch
+from hardist.core.segments import BACKGROUND, Segments
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.methods.base import Method
@@ -25,9 +28,8 @@ class Person(NamedTuple):
     """One track within a clip."""
 
     name: str
-    start: int
-    end: int
-    """The first frame of the file in which they are seen, and the one after the last."""
+    seen: Segments
+    """The runs of the file's frames in which they are in the picture."""
     box: Box
 
 
@@ -72,7 +74,9 @@ class People:
         return [float(f"{value:.5g}") if abs(value) < 10 else round(value, 1) for value in self.found[clip].box]
 
     def presence(self, clip: Clip) -> tuple[int, int]:
-        return self.found[clip].start, self.found[clip].end
+        """Give the first frame in which the person of one of the `clips` is seen, and the one after the last."""
+        seen = self.found[clip].seen
+        return int(seen.start[0]), int(seen.end[-1])
 
     def while_present(self, clip: Clip) -> Clip:
         """Cut one of the `clips` to the frames in which its person is there."""
@@ -114,7 +118,13 @@ def _people_of_clip(file: ClipFile, reader: TrackReader) -> list[Person]:
         tracks = rows_of(tracks, file.clip.person)
     fewest = min(_FEWEST_FRAMES, (end - start) / 2)
     return [
-        Person(name, int(rows.frame[0]), int(rows.frame[-1]) + 1, typical_box(rows))
+        Person(name, _runs_of(rows.frame), typical_box(rows))
         for name, rows in tracks.each_person()
         if len(rows.frame) >= fewest
     ]
+
+
+def _runs_of(frames: np.ndarray) -> Segments:
+    """Find the runs of consecutive numbers among sorted frames."""
+    first = int(frames[0])
+    return Segments.runs(np.where(np.bincount(frames - first), 0, BACKGROUND)).shifted(first)

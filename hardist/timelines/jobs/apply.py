@@ -54,7 +54,8 @@ def find_timelines(
         findings = on_file_clock(_findings(pool, shared, analyses, frames), clock, method)
         seen = analyses[0].seen
         if seen is not None:
-            seen = _seen_parts(seen.on_clock(method.source.features_clock(clock), clock), findings.segments, clock)
+            seen = seen.on_clock(method.source.features_clock(clock), clock)
+            seen = without_brief_absences(seen, findings.segments, clock)
         clip = file.clip
         blank = Timeline(clip.path, file.url, clock, model.card.classes, Segments.of(), clip.person, seen)
         timeline = replace(blank, columns=dict(clip.columns)).with_findings(findings)
@@ -92,7 +93,7 @@ def on_file_clock(findings: Findings, clock: Clock, method: Method) -> Findings:
     return findings.map(lambda segments: segments.on_clock(features_clock, clock))
 
 
-def _seen_parts(seen: Segments, found: Segments, clock: Clock) -> Segments:
+def without_brief_absences(seen: Segments, found: Segments, clock: Clock) -> Segments:
     """Close the brief gaps in where someone was seen, and those that a found segment covers."""
     absences = Segments.runs(np.where(seen.covered(clock.frames), BACKGROUND, 0))
     absences = absences[clock.seconds(absences.end) - clock.seconds(absences.start) >= _BRIEF_ABSENCE]

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from hardist.core.clips import WHOLE, Clip, RecordingKey
-from hardist.core.segments import Segments, Timeline
+from hardist.core.segments import Timeline
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import TOOLS
-from hardist.pipeline.recordings import whole_failures, whole_files
+from hardist.pipeline.recordings import is_extracted_in_pieces, whole_failures, whole_files
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_export, write_job_metrics, write_table
 from hardist.results import TimelinesResult
 from hardist.store.models import Model
+from hardist.timelines.jobs.apply import without_brief_absences
 from hardist.timelines.jobs.conditions import check_conditions, compared
 from hardist.timelines.jobs.resuming import resumed_timelines, spooled
 from hardist.timelines.jobs.saved_timelines import SavedTimelines, save_timelines
@@ -61,9 +62,10 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
     if wanted.by and not (wanted.each_person and wanted.by == "person"):
         check_conditions(clips, wanted.by)
     people = _people_in(session, model, clips) if wanted.each_person else None
-    subjects, counts = _Subjects(clips, people), Counter[str]()
+    tracked = people or _named_people(session, model, clips)
+    subjects, counts = _Subjects(clips, people, tracked), Counter[str]()
     files, unusable = _recordings(clips, people)
-    found = resumed_timelines(people.session if people else session, model, files, unusable, counts)
+    found = resumed_timelines(tracked.session if tracked else session, model, files, unusable, counts)
     timelines = spooled(map(subjects.while_present, found))
 
     rows = (
@@ -115,6 +117,16 @@ def _people_in(session: Session, model: Model, clips: Sequence[Clip]) -> "People
     return people
 
 
+def _named_people(session: Session, model: Model, clips: Sequence[Clip]) -> "People | None":
+    """Find the people whom a manifest names, for a method whose features do not say when they are in the picture."""
+    named = [clip for clip in clips if clip.person is not None]
+    if not named or not is_extracted_in_pieces(model.method):
+        return None
+    from hardist.people.jobs.each import people_in
+
+    return people_in(session, model.method, named)
+
+
 def _recordings(clips: Sequence[Clip], people: "People | None") -> tuple[list[ClipFile], list[Failure]]:
     """Give the whole files to segment, and the clips that are left out from the start."""
     located, missing = locate(people.clips if people else clips)
@@ -122,23 +134,28 @@ def _recordings(clips: Sequence[Clip], people: "People | None") -> tuple[list[Cl
 
 
 class _Subjects:
-    """The columns that say whom a timeline follows."""
+    """Whom each timeline follows. `people` are those of `--each-person`, and `tracked` all whose tracks were read."""
 
-    def __init__(self, clips: Sequence[Clip], people: "People | None") -> None:
+    def __init__(self, clips: Sequence[Clip], people: "People | None", tracked: "People | None") -> None:
         self._people = people
+        self._tracked = tracked
         self._boxes: dict[RecordingKey, list[float]] = {}
         is_named = people is not None or any(clip.person is not None for clip in clips)
         self.columns = ["person", *(people.columns if people else ())] if is_named else []
 
     def while_present(self, found: tuple[ClipFile, Timeline]) -> Timeline:
-        """Cut from a timeline what lies before its person comes and after they leave."""
+        """Say when a timeline's person is seen. With `--each-person`, cut it to the time from their coming to going."""
         file, timeline = found
-        if not self._people:
+        if not self._tracked or file.clip not in self._tracked.found:
             return timeline
-        self._boxes[timeline.url, timeline.person] = self._people.cells(file.clip)
-        start, end = self._people.presence(file.clip)
-        seen = Segments.of([start], [end]) if timeline.seen is None else timeline.seen.within(start, end)
-        return replace(timeline, segments=timeline.segments.within(start, end), seen=seen)
+        start, end = 0, timeline.clock.frames
+        if self._people:
+            self._boxes[timeline.url, timeline.person] = self._people.cells(file.clip)
+            start, end = self._people.presence(file.clip)
+        segments, seen = timeline.segments.within(start, end), timeline.seen
+        if seen is None:
+            seen = without_brief_absences(self._tracked.found[file.clip].seen, segments, timeline.clock)
+        return replace(timeline, segments=segments, seen=seen.within(start, end))
 
     def cells(self, timeline: Timeline) -> list[Any]:
         return [timeline.person, *self._boxes.get((timeline.url, timeline.person), ())] if self.columns else []
