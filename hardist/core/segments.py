@@ -75,6 +75,17 @@ class Segments:
         return runs[runs.label != BACKGROUND]
 
     @classmethod
+    def where(cls, mask: np.ndarray) -> Self:
+        """Find the runs of true values in a (frames,) mask. This undoes `covered`.
+
+        Examples
+        --------
+        >>> Segments.where(np.array([True, True, False, True])).lengths.tolist()
+        [2, 1]
+        """
+        return cls.runs(np.where(mask, 0, BACKGROUND))
+
+    @classmethod
     def concatenate(cls, several: Iterable[Self]) -> Self:
         """Join several sets of segments, in the order given."""
         arrays = [segments.to_arrays() for segments in (cls.of(), *several)]
@@ -132,6 +143,10 @@ class Segments:
         """Clip the segments to frames `start` to `end`."""
         cut = replace(self, start=self.start.clip(start, end), end=self.end.clip(start, end))
         return cut[cut.lengths > 0]
+
+    def cut_to(self, parts: "Segments") -> Self:
+        """Keep what lies within some parts, which do not overlap."""
+        return self.concatenate(self.within(part.start, part.end) for part in parts)
 
     def frame_labels(self, frames: int) -> np.ndarray:
         """Give each frame its label, or `BACKGROUND`, as (frames,). Where segments overlap, the later row wins."""
@@ -208,6 +223,11 @@ class Timeline:
     def with_findings(self, findings: Findings) -> "Timeline":
         """Give the same recording with what a model found in it, in frames of the file."""
         return replace(self, **findings._asdict())
+
+    @property
+    def seen_parts(self) -> Segments:
+        """`seen`, with one part for the whole recording in place of None."""
+        return Segments.of([0], [self.clock.frames]) if self.seen is None else self.seen
 
     @property
     def starts(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.segments import BACKGROUND, Segments
+from hardist.core.segments import Segments
 from hardist.core.tracks import Tracks
 from hardist.readers.poses.layouts import Layout
 from hardist.report.stick_figures import GRID, Bones, StickFigures
@@ -45,7 +45,7 @@ def figure_data(poses: Arrays, layout: Layout | None, times: np.ndarray, *, foll
     figures = StickFigures.of(joints, seen, bones, moments)
 
     present = seen[:, 0] if follows_first else seen.any(axis=1)
-    runs = Segments.runs(np.where(present, 0, BACKGROUND))
+    runs = Segments.where(present)
     levels = np.hstack([_levels(figures.grid), _levels(figures.points).reshape(len(frames), -1)])[present]
     return {
         "start": start,

@@ -33,7 +33,7 @@ class Candidates(NamedTuple):
         is_open = ~annotated.covered(clock.frames)
         if timeline.seen is not None:
             is_open &= timeline.seen.covered(clock.frames)
-        parts = Segments.runs(np.where(is_open, 0, BACKGROUND))
+        parts = Segments.where(is_open)
         length = max(seconds * clock.fps, 1)
         parts = parts[parts.lengths >= _LEAST_SHARE * min(length, clock.frames)]
         bouts = Segments.concatenate([timeline.segments, timeline.rejected])

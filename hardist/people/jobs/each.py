@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hardist.core.clips import Clip, Stretch
-from hardist.core.segments import BACKGROUND, Segments
+from hardist.core.segments import Segments
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.methods.base import Method
@@ -127,4 +127,4 @@ def _people_of_clip(file: ClipFile, reader: TrackReader) -> list[Person]:
 def _runs_of(frames: np.ndarray) -> Segments:
     """Find the runs of consecutive numbers among sorted frames."""
     first = int(frames[0])
-    return Segments.runs(np.where(np.bincount(frames - first), 0, BACKGROUND)).shifted(first)
+    return Segments.where(np.bincount(frames - first) > 0).shifted(first)

@@ -47,7 +47,7 @@ class TimelineViewer:
         intervals: Mapping[str, np.ndarray] | None = None,
     ) -> int:
         """Add a timeline, and return its position. All have the same classes."""
-        bouts, clock, seen = found.segments, found.clock, (truth or found).seen
+        bouts, clock, seen = found.segments, found.clock, (truth or found).seen_parts
         content = timeline_data(found, truth, intervals or {})
         self.actions = list(found.classes)
         self._exclusive &= bool((bouts.start[1:] >= bouts.end[:-1]).all())
@@ -56,7 +56,7 @@ class TimelineViewer:
             # A person's figure is made for the time that they are there, or a crowd would cost people times length.
             clip = replace(clip, stretch=Stretch(int(found.seen.start.min()), int(found.seen.end.max())))
         self._clips.append(clip)
-        seconds_seen = clock.duration if seen is None else (clock.seconds(seen.end) - clock.seconds(seen.start)).sum()
+        seconds_seen = (clock.seconds(seen.end) - clock.seconds(seen.start)).sum()
         self.entries.append(
             {
                 "key": digest(storage.unsigned(found.url) or found.path, found.person, self.actions, content["found"]),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardist.core.segments import Segments, Timeline
+from hardist.core.segments import Timeline
 from hardist.core.settings import Settings
 from hardist.evaluation.segment_scores import chance_f1
 from hardist.evaluation.timeline_mistakes import Comparison
@@ -86,7 +86,7 @@ def write_suggest_page(session: Session, timelines: Iterable[Timeline], settings
     with session.progress.stage("report"):
         for timeline in timelines:
             viewer.add(timeline)
-            stretches += 1 if timeline.seen is None else len(timeline.seen)
+            stretches += len(timeline.seen_parts)
         data = viewer.finish(review="stretches")
     write_page(session, "suggest.html", {"model": storage.public(model), "viewer": data, "stretches": stretches})
 
@@ -163,8 +163,7 @@ def _compared(viewer: TimelineViewer, pairs: Sequence[Pair]) -> dict[str, Any]:
 
 
 def _annotated(truth: Timeline) -> np.ndarray:
-    frames = truth.clock.frames
-    return (Segments.of([0], [frames]) if truth.seen is None else truth.seen).covered(frames)
+    return truth.seen_parts.covered(truth.clock.frames)
 
 
 def _loop(timeline: Timeline, position: int, bout: int, labelled: bool = False) -> dict[str, Any]:

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from hardist.core.arrays import Arrays
 from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle, Features
 from hardist.core.pool import Held, Pool, batches
-from hardist.core.segments import BACKGROUND, Findings, Segments, Timeline
+from hardist.core.segments import Findings, Segments, Timeline
 from hardist.datasets.files import ClipFile, Failure
 from hardist.methods.base import Method
 from hardist.pipeline.clocks import require_clock
@@ -95,9 +93,9 @@ def on_file_clock(findings: Findings, clock: Clock, method: Method) -> Findings:
 
 def without_brief_absences(seen: Segments, found: Segments, clock: Clock) -> Segments:
     """Close the brief gaps in where someone was seen, and those that a found segment covers."""
-    absences = Segments.runs(np.where(seen.covered(clock.frames), BACKGROUND, 0))
+    absences = Segments.where(~seen.covered(clock.frames))
     absences = absences[clock.seconds(absences.end) - clock.seconds(absences.start) >= _BRIEF_ABSENCE]
-    return Segments.runs(np.where(absences.covered(clock.frames) & ~found.covered(clock.frames), BACKGROUND, 0))
+    return Segments.where(~absences.covered(clock.frames) | found.covered(clock.frames))
 
 
 def _findings(pool: Pool, segmenter: Held, analyses: Sequence[_Analysis], frames: int) -> Findings:
@@ -112,7 +110,7 @@ def _decode(segmenter: Segmenter, evidence: Sequence[Arrays], frames: int) -> Fi
 def _analyse(features: Features, part: Part, segmenter: Segmenter, grid: Grid) -> _Analysis:
     if not part.is_whole:
         return _Analysis(segmenter.evidence(part.piece, features.window(0, part.piece.last - part.piece.first)))
-    seen = None if features.seen is None else Segments.runs(np.where(features.seen, 0, BACKGROUND))
+    seen = None if features.seen is None else Segments.where(features.seen)
     return _Analysis(segmenter.from_features(features, part.frames, grid), seen)
 
 

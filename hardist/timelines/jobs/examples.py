@@ -9,7 +9,7 @@ from hardist.core.arrays import Arrays, nest, part
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle
 from hardist.core.pool import doing
-from hardist.core.segments import BACKGROUND, Findings, Segments
+from hardist.core.segments import Findings, Segments
 from hardist.methods.base import Method
 from hardist.methods.scores import score_clips
 from hardist.pipeline.fitting import Examples, Fit
@@ -47,8 +47,8 @@ class LabelledRecording:
     def annotated_in(self, stretches: Segments) -> "LabelledRecording":
         """Give the same recording as if only these stretches of it had been watched."""
         truth = self.labels.truth
-        parts = Segments.runs(np.where(stretches.covered(truth.clock.frames), 0, BACKGROUND))
-        bouts = Segments.concatenate(truth.segments.within(part.start, part.end) for part in parts)
+        parts = Segments.where(stretches.covered(truth.clock.frames))
+        bouts = truth.segments.cut_to(parts)
         return replace(self, labels=Labels(replace(truth, segments=bouts, seen=parts), parts))
 
     def digest(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Fold, RecordingKey, Stretch
 from hardist.core.clock import Clock
-from hardist.core.segments import BACKGROUND, Segments, Timeline
+from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.names import natural
@@ -103,7 +103,7 @@ def labels_of(
     annotated = Segments.of([0], [clock.frames])
     if marked := dataset.annotated_parts.get(clip.recording):
         parts = Segments.of(*zip(*(_frames(clip, stretch, times) for stretch in marked), strict=True))
-        annotated = Segments.runs(np.where(parts.covered(clock.frames) | truth.covered(clock.frames), 0, BACKGROUND))
+        annotated = Segments.where(parts.covered(clock.frames) | truth.covered(clock.frames))
     timeline = Timeline(clip.path, file.url, clock, classes, truth, clip.person, annotated, columns=dict(clip.columns))
     return Labels(timeline, annotated)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hardist.core.clips import Clip, Dataset, RecordingKey
-from hardist.core.segments import BACKGROUND, Segments, Timeline
+from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
 from hardist.datasets.names import natural, some, unify
 from hardist.errors import InputError
@@ -95,7 +95,7 @@ def _timelines(session: Session, layer: Found | Dataset) -> Iterator[Sourced]:
     for source in found:
         timeline = source.timeline
         edited = by_key.pop((timeline.url, timeline.person), replace(timeline, segments=Segments.of()))
-        seen = seen_parts(timeline).on_clock(timeline.clock, edited.clock)
+        seen = timeline.seen_parts.on_clock(timeline.clock, edited.clock)
         result = _overlaid(source, Sourced(replace(edited, seen=None)))
         yield result if result.errors is not None else Sourced(replace(result.timeline, seen=seen))
     yield from map(Sourced, by_key.values())
@@ -127,28 +127,18 @@ def _overlaid(earlier: Sourced, later: Sourced) -> Sourced:
 
     clock = new.clock
     old_bouts = old.segments.on_clock(old.clock, clock)
-    unchecked = Segments.runs(np.where(seen_parts(new).covered(clock.frames), BACKGROUND, 0))
-    kept = cut_to(old_bouts, unchecked)
+    unchecked = Segments.where(~new.seen_parts.covered(clock.frames))
+    kept = old_bouts.cut_to(unchecked)
     bouts = _joined_at(Segments.concatenate([kept, new.segments]), {*unchecked.start, *unchecked.end})
     if earlier.errors is not None and _same_bouts(bouts, old_bouts):
         return Sourced(replace(old, columns=columns), earlier.errors)
     if not len(unchecked):
         return Sourced(new)
-    seen = Segments.concatenate([seen_parts(old).on_clock(old.clock, clock), seen_parts(new)])
+    seen = Segments.concatenate([old.seen_parts.on_clock(old.clock, clock), new.seen_parts])
     # What is left of a model's timeline is still a model's, but its errors were learnt of whole recordings.
-    unfamiliar = None if old.unfamiliar is None else cut_to(old.unfamiliar.on_clock(old.clock, clock), unchecked)
+    unfamiliar = None if old.unfamiliar is None else old.unfamiliar.on_clock(old.clock, clock).cut_to(unchecked)
     timeline = replace(new, segments=bouts, seen=seen, unfamiliar=unfamiliar)
     return Sourced(timeline, None if earlier.errors is None else {})
-
-
-def seen_parts(timeline: Timeline) -> Segments:
-    """Give the parts that were annotated or seen, even if that is the whole."""
-    return Segments.of([0], [timeline.clock.frames]) if timeline.seen is None else timeline.seen
-
-
-def cut_to(bouts: Segments, parts: Segments) -> Segments:
-    """Give what lies within some parts of a recording."""
-    return Segments.concatenate(bouts.within(part.start, part.end) for part in parts)
 
 
 def _joined_at(bouts: Segments, seams: set[int]) -> Segments:

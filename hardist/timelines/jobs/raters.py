@@ -4,24 +4,15 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from hardist.core.clips import Dataset
-from hardist.core.segments import BACKGROUND, Segments
+from hardist.core.segments import Segments
 from hardist.pipeline.outputs import AGREEMENT_ENTRY, EVALUATED_FOLD, publish_agreement
 from hardist.pipeline.raters import overlap_caveats
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.layers import Layer
-from hardist.timelines.jobs.merging import (
-    KnownFiles,
-    cut_to,
-    merged_timelines,
-    seen_parts,
-    settings_for,
-    with_shared_classes,
-)
+from hardist.timelines.jobs.merging import KnownFiles, merged_timelines, settings_for, with_shared_classes
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
 from hardist.timelines.jobs.run import write_scored_segments
 
@@ -40,11 +31,11 @@ def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Datase
     for truth, _ in truths:
         if other := by_key.get((known.url_of(truth.url, is_labelled=True), truth.person)):
             clock = truth.clock
-            theirs = seen_parts(other).on_clock(other.clock, clock)
-            both = seen_parts(truth).covered(clock.frames) & theirs.covered(clock.frames)
-            if parts := Segments.runs(np.where(both, 0, BACKGROUND)):
-                shared = replace(truth, segments=cut_to(truth.segments, parts), seen=parts)
-                found = cut_to(other.segments.on_clock(other.clock, clock), parts)
+            theirs = other.seen_parts.on_clock(other.clock, clock)
+            both = truth.seen_parts.covered(clock.frames) & theirs.covered(clock.frames)
+            if parts := Segments.where(both):
+                shared = replace(truth, segments=truth.segments.cut_to(parts), seen=parts)
+                found = other.segments.on_clock(other.clock, clock).cut_to(parts)
                 group = truth.columns.get("group") or truth.url
                 scored.append(ScoredRecording.of(Labels(shared, parts), found, group, EVALUATED_FOLD))
     caveats = overlap_caveats(len(scored), len(others), len(truths), "recordings", names)

@@ -75,7 +75,7 @@ def _totals_between(timeline: Timeline, edges: np.ndarray) -> Iterator[Totals]:
         return _covered(timeline.clock.seconds(segments.start), timeline.clock.seconds(segments.end), edges)
 
     bouts, starts = timeline.segments, timeline.starts
-    seen = [Segments.of([0], [timeline.clock.frames])] if timeline.seen is None else [timeline.seen, bouts]
+    seen = timeline.seen_parts, bouts
     seconds_seen, unfamiliar = covered_seconds(*seen), None
     if timeline.unfamiliar is not None:
         either = covered_seconds(*seen, timeline.unfamiliar)
