@@ -69,6 +69,20 @@ def test_only_what_was_judged_by_keyboard_is_saved_and_it_stays_text(browser, vi
     assert dict(clip.columns)["diet"] == "=lean"
 
 
+@pytest.mark.parametrize("browser", [chromium], indirect=True)
+def test_corrections_can_be_read_when_only_some_recordings_have_a_group(browser, video, tmp_path):
+    other = str(shutil.copy(video, tmp_path / "other.mp4"))
+    page = segment_page(tmp_path / "out", [found_in(video, columns={"group": "rat 1"}), found_in(other)])
+    with opened(browser, page) as tab:
+        for name in ("day 1", "other"):
+            tab.press("a")
+            tab.until_text(".name", name)
+            tab.until_text(".chosen", "60% sure")
+        tab.press("a")
+        tab.until_text(".progress", "2 bouts checked")
+        assert {clip.url for clip in read_manifest(str(save(tab))).clips} == {video, other}
+
+
 def test_the_mouse_drags_edges_relabels_adds_and_undoes(browser, video, tmp_path):
     with opened(browser, segment_page(tmp_path, [found_in(video)])) as tab:
         tab.until_text(".name", "day 1")

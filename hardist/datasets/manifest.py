@@ -27,7 +27,7 @@ from hardist.io.tables import TextTable, number, unguarded
 COLUMNS = ("path", "label", "group", "split", "fold", "person")
 OTHER_COLUMNS = "The manifest's other columns change no score"
 _OUTPUT_COLUMNS = re.compile(r"score(:.*)?|probability|predicted|familiar|x|y|width|height|method|query|remark")
-_RATE_NAMES = ("fps", "frame_rate", "framerate")
+RATE_NAMES = ("fps", "frame_rate", "framerate")
 _SLIP = re.compile(r"[\r\n\0\x1b]|^#(N/A|[A-Z/0]+[!?])$")
 _MOST_PROBLEMS = 20
 
@@ -68,7 +68,7 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
 
     others = [name for name in table.header if name not in ("", *COLUMNS, *times.names)]
     others = [name for name in others if not (is_output and _OUTPUT_COLUMNS.fullmatch(name))]
-    unknown = [name for name in others if not name.startswith("note_") and name not in _RATE_NAMES]
+    unknown = [name for name in others if not name.startswith("note_") and name not in RATE_NAMES]
     if labelled:
         check_names(table, unknown, [name for name in COLUMNS if name not in table.header and name != "person"])
     if labelled and is_predicted and len(methods := set(table.column("method"))) > 1:
@@ -174,7 +174,7 @@ def _with_columns(rows: list[_Row], table: TextTable, names: Sequence[str]) -> l
 
     def described(row: _Row) -> _Row:
         clip = replace(row.clip, columns=columns[row.clip.recording])
-        rate = next((value for name, value in clip.columns if name in _RATE_NAMES), "")
+        rate = next((value for name, value in clip.columns if name in RATE_NAMES), "")
         if rate and kind_of(clip.url) == "skeleton":
             clip = replace(clip, fps=_frame_rate(rate, f"{table.name}, line {row.line}"))
         return row._replace(clip=clip)

@@ -106,7 +106,7 @@ def _in_frames(stretches: Sequence[Stretch], clock: Clock) -> Segments:
 def _only_within(timeline: Timeline, picks: Sequence[Pick]) -> Timeline:
     """Keep of a timeline what lies in the picked stretches, which become its `seen` parts."""
     stretches = Segments.of([pick.start for pick in picks], [pick.end for pick in picks]).sorted()
-    bouts = Segments.concatenate(timeline.segments.within(stretch.start, stretch.end) for stretch in stretches)
+    bouts = timeline.segments.cut_to(stretches)
     return replace(timeline, segments=bouts.sorted(), seen=stretches, rejected=Segments.of(), unfamiliar=None)
 
 

@@ -19,6 +19,7 @@ from hardist.core.settings import Settings
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.folders import kind_of
+from hardist.datasets.manifest import RATE_NAMES
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.session import Session
@@ -187,7 +188,7 @@ def holds_poses(file: ClipFile) -> bool:
 
 def with_frame_rate(columns: Sequence[tuple[str, str]], fps: float) -> list[tuple[str, str]]:
     """Add the column by which a manifest's seconds mean the same frames of a pose file in any later job."""
-    is_stated = any(name in ("fps", "frame_rate", "framerate") for name, _ in columns)
+    is_stated = any(name in RATE_NAMES for name, _ in columns)
     return list(columns) if is_stated else [*columns, ("fps", f"{fps:.10g}")]
 
 

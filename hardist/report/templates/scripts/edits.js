@@ -66,6 +66,8 @@ function manifestText(timelines, asClips) {
     });
   });
   const names = new Set(rows.flatMap((row) => [...row.keys()]));
+  // A manifest gives a group to all its rows or to none.
+  if (!rows.every((row) => row.get("group"))) names.delete("group");
   const columns = [...names].filter((name) => rows.some((row) => (row.get(name) ?? null) !== null));
   const lines = [columns, ...rows.map((row) => columns.map((name) => row.get(name)))];
   // The byte order mark makes Excel read it as UTF-8.
