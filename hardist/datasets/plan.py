@@ -89,9 +89,10 @@ class Plan:
         for fold in self.folds:
             trained, tested = (targets[list(rows)].any(axis=0) for rows in (fold.train, fold.test))
             if trained.sum() < self.least_classes:
-                names = some(repr(classes[column]) for column in np.flatnonzero(trained)) or "no class"
+                names = some(repr(classes[column]) for column in np.flatnonzero(trained))
+                learnt = f"{names} alone" if names else "no labelled clip"
                 raise InputError(
-                    f"Fold {fold.name!r} would train on {names} alone. Each fold needs "
+                    f"Fold {fold.name!r} would train on {learnt}. Each fold needs "
                     f"{'two classes' if self.least_classes > 1 else 'an action'} to train on: "
                     "add clips, or spread each class over several groups or folds."
                 )

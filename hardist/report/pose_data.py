@@ -45,7 +45,7 @@ def figure_data(poses: Arrays, layout: Layout | None, times: np.ndarray, *, foll
     figures = StickFigures.of(joints, seen, bones, moments)
 
     present = seen[:, 0] if follows_first else seen.any(axis=1)
-    runs = Segments.where(present)
+    runs = Segments.where(np.asarray(present))
     levels = np.hstack([_levels(figures.grid), _levels(figures.points).reshape(len(frames), -1)])[present]
     return {
         "start": start,
