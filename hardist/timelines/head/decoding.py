@@ -95,7 +95,8 @@ class SearchWeights(NamedTuple):
     """Of a repetition's length in cycles of the movement. With a weight, that replaces most of its length in time."""
 
 
-_FOR_POSES = SearchWeights(order=1.0, cost=0.5, classes=0.3)
+_FOR_FEW_POSES, _FEW_BOUTS = SearchWeights(order=1.0, cost=0.5, classes=0.3), 500
+"""Fewer bouts than this give weaker evidence and noisier tuning, so the priors count for more."""
 _FOR_REPETITIONS = SearchWeights(order=1.0, pause=0.0, classes=0.2, cycles=6.0)
 _DURATION_BESIDE_CYCLES = 0.3
 _CLOSURE_WEIGHT, _USUAL_RETURN = 0.4, 0.5
@@ -157,8 +158,8 @@ def choose_weights(
     if repeated.any():
         # The repetitions in an excerpt are found or missed together.
         best, least_gain = _FOR_REPETITIONS, _QUALITY_NOISE / len(held_out) ** 0.5
-    elif on_poses:
-        best, least_gain = _FOR_POSES, _QUALITY_NOISE / bouts**0.5
+    elif on_poses and bouts < _FEW_BOUTS:
+        best, least_gain = _FOR_FEW_POSES, _QUALITY_NOISE / bouts**0.5
     else:
         best, least_gain = SearchWeights(), max(1 / bouts, 0.002)
     if not repeated.any():
