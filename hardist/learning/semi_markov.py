@@ -61,8 +61,8 @@ def best_segments(
     elapsed = np.pad(elapsed, (np.shape(durations)[1], 0))
     arrays = (starts, ends, np.fliplr(durations), transitions, elapsed, usual)
     doubles = (np.ascontiguousarray(array, np.float64) for array in arrays)
-    singles = (np.ascontiguousarray(array, np.float32) for array in (gains, closures))
-    start, end, label = _search(*singles, float(weight), *doubles)[::-1].T
+    gains, closures = (np.ascontiguousarray(array, np.float32) for array in (gains, closures))
+    start, end, label = _search(gains, closures, float(weight), *doubles)[::-1].T
     return Segments.of(start, end, label)
 
 

@@ -108,7 +108,7 @@ class _Design:
             scales=scales,
             tiers=tiers,
             repeated=repeated,
-            optional_cues=OptionalCues(occlusion=on_poses, pair=on_poses, cycles=np.concatenate(repeated).any()),
+            optional_cues=OptionalCues(occlusion=on_poses, pair=on_poses, cycles=any(map(np.any, repeated))),
             updates=settings[TimelineSettings].updates or int(np.clip(wanted_updates, *_UPDATES)),
             variations=min(_ENOUGH_GRAINS // grains, _MOST_VARIATIONS),
             augmentation=STRONG if on_poses and steps < _FEW_STEPS else MILD,
