@@ -105,7 +105,7 @@ def test_a_key_in_a_url_is_refused_and_reaches_no_output(s3, videos, tmp_path, w
     settings = {"storage": s3.options(), "run.features": given["features"]}
     with pytest.raises(hardist.InputError, match="given with a key") as raised:
         hardist.extract(given["data"], method="toy", out=given["out"], job=given["job"], settings=settings, quiet=True)
-    written = [file.read_text() for file in tmp_path.glob("out/**/*.*")]
+    written = [file.read_text("latin-1") for file in tmp_path.glob("out/**/*") if file.is_file()]
     assert "hush" not in "".join([str(raised.value), *written])
 
 

@@ -57,5 +57,7 @@ def test_a_job_decodes_such_a_video_once_for_all_its_stretches(keeps, videos, tm
         rows = [{"path": name, "start_frame": start, "end_frame": start + 30} for start in (60, 0, 20, 500, 40)]
         out = tmp_path / name[-3:] if keeps else None
         tables[name] = hardist.predict(model, write_csv(tmp_path / "clips.csv", rows), out=out, quiet=True)
-    assert (passes.count("avi"), len(tables["long.avi"]), len(tables["long.avi"].failures)) == (1, 4, 1)
+    # The page in OUT takes one pass for the frames' times, and one for the copy that its excerpts are cut from.
+    assert passes.count("avi") == (3 if keeps else 1)
+    assert (len(tables["long.avi"]), len(tables["long.avi"].failures)) == (4, 1)
     assert [row[1:] for row in tables["long.avi"].rows] == [row[1:] for row in tables["long.mkv"].rows]

@@ -1,5 +1,6 @@
 """Excerpts: a clip and a little on either side, small enough to lie inside the page."""
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from hardist.readers.poses.reading import SkeletonSettings, frames_of, read_trac
 from hardist.readers.video import cached_frame_times
 from hardist.report.loops import video_loop
 from hardist.report.pose_data import figure_data
-from hardist.report.previews import browsers_play
+from hardist.report.previews import browsers_play, write_video_preview
 from hardist.report.stick_figures import playing_clock
 from hardist.report.viewer import Source
 
@@ -48,8 +49,11 @@ class Framing(NamedTuple):
         return max(start - self.context, 0), min(end, start + self.most_seconds) + self.context
 
 
-def video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool) -> Excerpt:
-    """Cut an excerpt of a local video. `can_link` says whether the page could reach the file itself."""
+def video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool, copy: str | None = None) -> Excerpt:
+    """Cut an excerpt of a local video. `can_link` says whether the page could reach the file itself.
+
+    With `copy`, the pictures come from a small copy of the video at that path, which is written if it is not there.
+    """
     with open_decoder(path) as decoder:
         length = decoder.promised
         fps = 1 / decoder.interval
@@ -67,7 +71,9 @@ def video_excerpt(path: str, stretch: Stretch, framing: Framing, can_link: bool)
             framing = framing._replace(context=0)
         first, last = framing.around(start, end)
         last = min(last, length)
-        video = video_loop(path, Stretch(first, last, "seconds"), last - first)
+        if copy and not os.path.exists(copy):
+            write_video_preview(path, copy)
+        video = video_loop(copy or path, Stretch(first, last, "seconds"), last - first)
         source = {"video": video, "start": first, "excerpt": first > 0 or last < length}
     return Excerpt(source, start, end, 0, length, fps, playable)
 

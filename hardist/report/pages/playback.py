@@ -4,6 +4,7 @@ A page never links to remote storage. A link that works there would carry a cred
 """
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from hardist.datasets.folders import kind_of
 from hardist.datasets.manifest import RATE_NAMES
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
+from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.report.encoding import draft_of
@@ -94,13 +96,15 @@ class Playback:
                 read_guarded(file, self.timeout, write_video_preview, draft)
         return [self.preview_source(file)]
 
-    def excerpt(self, file: ClipFile, framing: Framing) -> Excerpt:
-        """Cut a clip's excerpt, or fetch the one that an earlier job cut."""
+    def excerpt(self, file: ClipFile, framing: Framing, copy: str | None = None) -> Excerpt:
+        """Cut a clip's excerpt, or fetch the one that an earlier job cut. See `video_excerpt` for `copy`."""
 
         def cut() -> Excerpt:
             if holds_poses(file):
                 return read_guarded(file, self.timeout, pose_excerpt, self.skeleton, file.clip, framing)
-            return read_guarded(file, self.timeout, video_excerpt, file.clip.stretch, framing, self.can_link(file))
+            return read_guarded(
+                file, self.timeout, video_excerpt, file.clip.stretch, framing, self.can_link(file), copy
+            )
 
         identity = self._pose_digest(file) if holds_poses(file) else file.identity
         return Excerpt(*self.checkpoints.cached_json(digest(_FORMAT, identity, framing, self.can_link(file)), cut))
@@ -121,8 +125,19 @@ class Playback:
 
 def excerpts(session: Session, playback: Playback, files: Sequence[ClipFile], framing: Framing) -> list[Excerpt | None]:
     """Cut each clip's excerpt on the workers. It is None for a clip that cannot be read."""
-    outcomes = map_clips(session.pool, _excerpt, files, replace(playback, stored=None), framing)
-    return [None if isinstance(outcome, Failure) else outcome for outcome in outcomes]
+    playback = replace(playback, stored=None)
+    by_url: dict[str, list[ClipFile]] = {}
+    for file in files:
+        by_url.setdefault(file.url, []).append(file)
+    unseekable = [stretches for stretches in by_url.values() if share_a_pass(stretches)]
+    cut: dict[ClipFile, Excerpt | Failure] = {}
+    for stretches, outcomes in zip(
+        unseekable, session.pool.map(_excerpts_by_copy, unseekable, playback, framing), strict=True
+    ):
+        cut.update(zip(stretches, outcomes, strict=True))
+    others = [file for file in files if file not in cut]
+    cut.update(zip(others, map_clips(session.pool, _excerpt, others, playback, framing), strict=True))
+    return [None if isinstance(outcome := cut[file], Failure) else outcome for file in files]
 
 
 def whole_sources(
@@ -194,6 +209,13 @@ def with_frame_rate(columns: Sequence[tuple[str, str]], fps: float) -> list[tupl
 
 def _excerpt(file: ClipFile, playback: Playback, framing: Framing) -> Excerpt:
     return playback.excerpt(file, framing)
+
+
+def _excerpts_by_copy(stretches: Sequence[ClipFile], playback: Playback, framing: Framing) -> list[Excerpt | Failure]:
+    """Cut excerpts of a video that cannot seek. They come from one small copy, so that it is not decoded for each."""
+    with tempfile.TemporaryDirectory(prefix="hardist-") as folder:
+        copy = os.path.join(folder, "copy.mp4")
+        return [attempt(file, playback.excerpt, file, framing, copy) for file in stretches]
 
 
 def _whole_sources(file: ClipFile, playback: Playback) -> list[Source]:

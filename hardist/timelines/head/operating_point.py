@@ -50,6 +50,7 @@ class OperatingPoint(NamedTuple):
         rows = rows[(rows >= 0) & (rows < len(counts))]
         best = _best_thresholds(truths, candidates, is_weak, hits, _repetition_errors(tiers))
         preferred = _PREFERRED_FOR_RARE if all(tier.is_rare for tier in tiers) else _PREFERRED
+        preferred *= min(tier.ceiling for tier in tiers)  # With few bouts, no probability gets near 1.
         default = round(float(best[np.abs(best - preferred).argmin()]), 3)
         return cls(default, np.append(1, probabilities[order][rows]), np.append(0, counts[rows]), hours)
 
