@@ -1,5 +1,7 @@
 """A cluster that cannot go on: the job says what it waits for, and ends with the remedy."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from distributed import Client, LocalCluster
 
@@ -33,6 +35,24 @@ def test_a_cluster_that_stays_empty(empty):
     told = []
     assert "cluster.start_timeout" in give_up(empty, told)
     assert "no workers yet" in told[0]
+
+
+def test_a_task_for_a_worker_that_has_gone_runs_on_a_new_one(empty, monkeypatch):
+    with connect(client=empty, settings=ClusterSettings(start_timeout=60)) as pool, ThreadPoolExecutor() as threads:
+        monkeypatch.setattr(pool, "_threads", lambda: ["tcp://127.0.0.1:1"])
+        ready = empty.submit(int, 2)
+        empty.cluster.scale(1)
+        ready.result()
+        # The task waits for the old worker, as it does when it becomes ready between two workers.
+        scheduler = empty.cluster.scheduler
+        monkeypatch.setattr(scheduler, "decide_worker_non_rootish", lambda task: None)
+        result = threads.submit(pool.call, pow, 3, ready)
+        wait_until(lambda: scheduler.unrunnable, "a stranded task")
+        monkeypatch.delattr(scheduler, "decide_worker_non_rootish")
+        try:
+            assert result.result(timeout=30) == 9
+        finally:
+            pool.stop()
 
 
 def test_an_adaptive_cluster_starts_from_nothing(empty, tmp_path):

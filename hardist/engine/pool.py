@@ -202,9 +202,25 @@ class ClusterPool(_BookedPool):
 
     def _worker_states(self) -> dict[str, Any]:
         try:
-            return dict(self.client.scheduler_info(n_workers=-1)["workers"])
+            states = dict(self.client.scheduler_info(n_workers=-1)["workers"])
+            if states and set(self._busy) - states.keys():
+                self._reschedule_stranded()
+            return states
         except (KeyError, OSError, TypeError):
             raise _explained(CancelledError()) from None
+
+    def _reschedule_stranded(self) -> None:
+        """Start the tasks that were meant for a worker that has gone.
+
+        If such a task became ready while there was no worker at all, Dask never offers it to a new one, even with
+        `allow_other_workers`.
+        """
+
+        def reschedule(dask_scheduler: Any) -> None:  # Nested, so that it is sent by value.
+            stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+            dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "hardist-stranded")
+
+        self.client.run_on_scheduler(reschedule)
 
     def _threads(self) -> list[str]:
         """List each worker's address, once for each of its threads, as of a moment ago."""
