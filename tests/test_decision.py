@@ -9,6 +9,7 @@ from sklearn.metrics import precision_recall_curve
 import hardist
 from hardist.core.clock import Clock
 from hardist.core.features import Features
+from hardist.core.pieces import Piece, RecordingFeatures
 from hardist.core.segments import Findings, Segments, Timeline
 from hardist.datasets.drawn import draw_skeletons
 from hardist.errors import InputError
@@ -18,7 +19,6 @@ from hardist.methods.movement import REACH, movement
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, inner_fold_numbers, inner_groups
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pieces import Piece, RecordingFeatures
 from hardist.timelines.head.probability import HeldOutTier, fit_probability
 from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.jobs.labels import Labels

@@ -127,7 +127,7 @@ def test_a_long_recording_gives_the_same_hits_from_the_pieces_that_segment_store
 ):
     whole = hardist.search(footage / "long", text="run", out=tmp_path / "whole", **tiny)
     monkeypatch.setattr(scanning, "_SHORT_BYTES", 0)
-    monkeypatch.setattr("hardist.timelines.head.pieces._USUAL_MARGIN", 1 / 3)
+    monkeypatch.setattr("hardist.core.pieces._USUAL_MARGIN", 1 / 3)
     options = {"out": tmp_path / "out", "settings": tiny["settings"] | {"timeline.piece": 288}, "quiet": True}
     hardist.segment(named, footage / "long", **options)
     assert metrics(tmp_path / "out")["clips"]["total"] == 2

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hardist.core.features import Features, LoadedFeatures
+from hardist.core.pieces import Grid, Piece, RecordingFeatures
 from hardist.core.pool import Pool
 from hardist.core.segments import Segments
 from hardist.core.settings import Settings
@@ -19,7 +20,6 @@ from hardist.timelines.head.decoding import Priors, TierEvidence
 from hardist.timelines.head.evidence import LabelledCues, step_targets
 from hardist.timelines.head.excerpts import Excerpt
 from hardist.timelines.head.head import ClassifierFacts, RecordingTraining, TimelineHead
-from hardist.timelines.head.pieces import Grid, Piece, RecordingFeatures
 from hardist.timelines.head.pose_cues import OptionalCues, Poses, pose_cues, pose_reach
 from hardist.timelines.head.repetitions import repeated_actions, with_timing
 

@@ -7,11 +7,11 @@ import pytest
 
 from hardist.core.clock import Clock
 from hardist.core.features import Features, LoadedFeatures
+from hardist.core.pieces import Grid, RecordingFeatures
 from hardist.core.segments import BACKGROUND, Segments, Timeline
 from hardist.evaluation.segment_scores import edit_score, matches
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened, thinned
-from hardist.timelines.head.pieces import Grid, RecordingFeatures
 from hardist.timelines.head.tiers import find_tiers, in_tier
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.metrics import ScoredRecording, assess

@@ -11,6 +11,7 @@ import numpy as np
 from hardist.core.clips import WHOLE, Clip, RecordingKey, Stretch
 from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle, Features
+from hardist.core.pieces import Grid, Piece
 from hardist.datasets.files import ClipFile, Failure
 from hardist.methods.base import Method
 from hardist.methods.video_input import VideoSource
@@ -18,7 +19,6 @@ from hardist.pipeline.apply import Task, map_features
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.clocks import read_clocks
 from hardist.pipeline.session import Session
-from hardist.timelines.head.pieces import Grid, Piece
 from hardist.timelines.head.settings import TimelineSettings
 
 T = TypeVar("T")

@@ -7,10 +7,10 @@ from itertools import chain, pairwise
 import numpy as np
 
 from hardist.core.features import FeatureHandle
+from hardist.core.pieces import WindowHandle
 from hardist.core.segments import BACKGROUND, Segments
 from hardist.evaluation.segment_scores import overlapping
 from hardist.timelines.head.excerpts import Excerpt, all_bouts, inner_groups
-from hardist.timelines.head.pieces import WindowHandle
 
 _SHORTEST_PAUSE = 3
 """An excerpt with no gap of so many frames shows no background, only the way that its labels were written."""

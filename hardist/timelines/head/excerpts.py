@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from hardist.core.features import FeatureHandle, Features
+from hardist.core.pieces import RecordingFeatures
 from hardist.core.segments import Segments
 from hardist.learning.splits import assign_folds
-from hardist.timelines.head.pieces import RecordingFeatures
 
 _FRAMES, _BOUT_LENGTHS = (3000, 12_000), 8
 """Within those bounds, an excerpt is as long as so many bouts."""

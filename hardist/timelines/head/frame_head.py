@@ -8,6 +8,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.features import Features
+from hardist.core.pieces import Grid, Piece, rounded_up
 from hardist.core.segments import Findings, Segments
 from hardist.core.settings import Settings
 from hardist.learning.temporal_network import REACH
@@ -20,7 +21,6 @@ from hardist.timelines.head.decoding import NO_PAUSES, Priors, SearchWeights, Ti
 from hardist.timelines.head.evidence import EvidenceNetwork, tier_columns
 from hardist.timelines.head.novelty import Novelty
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pieces import Grid, Piece, rounded_up
 from hardist.timelines.head.pose_cues import TIMING_KINDS, OptionalCues, Poses, pose_cues, pose_reach
 from hardist.timelines.head.probability import Candidates, leads
 from hardist.timelines.head.repetitions import with_timing

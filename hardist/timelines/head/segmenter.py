@@ -9,11 +9,11 @@ import numpy as np
 from hardist.core import pulse
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
+from hardist.core.pieces import Grid, Piece
 from hardist.core.segments import Findings, Segments
 from hardist.methods.base import Method
 from hardist.timelines.head.clip_classifier import ClipClassifier
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pieces import Grid, Piece
 from hardist.timelines.head.settings import TimelineSettings
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hardist.core.arrays import Arrays
 from hardist.core.features import Features
+from hardist.core.pieces import Grid, Piece, rounded_up
 from hardist.core.segments import BACKGROUND, Findings, Segments
 from hardist.evaluation.calibration import probabilities
 from hardist.learning.hmm import Chains
@@ -21,7 +22,6 @@ from hardist.methods.base import Method
 from hardist.methods.sequence import SequenceHead
 from hardist.timelines.head.clip_classifier import ClassifierFacts, ClipClassifier
 from hardist.timelines.head.operating_point import OperatingPoint
-from hardist.timelines.head.pieces import Grid, Piece, rounded_up
 from hardist.timelines.head.segmenter import Segmenter
 
 _STEPS_PER_WINDOW = 4

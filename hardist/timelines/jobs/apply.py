@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hardist.core.arrays import Arrays
 from hardist.core.clock import Clock
 from hardist.core.features import FeatureHandle, Features
+from hardist.core.pieces import Grid, RecordingFeatures, WindowHandle
 from hardist.core.pool import Held, Pool, batches
 from hardist.core.segments import Findings, Segments, Timeline
 from hardist.datasets.files import ClipFile, Failure
@@ -16,7 +17,6 @@ from hardist.pipeline.clocks import require_clock
 from hardist.pipeline.recordings import Part, map_recordings, video_clocks, with_failures
 from hardist.pipeline.session import Session
 from hardist.store.models import Model
-from hardist.timelines.head.pieces import Grid, RecordingFeatures, WindowHandle
 from hardist.timelines.head.segmenter import Segmenter
 
 _SHORT_RECORDINGS_A_TASK = 4

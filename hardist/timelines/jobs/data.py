@@ -12,6 +12,7 @@ from hardist.core.clips import Fold, RecordingKey
 from hardist.core.clock import Clock
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle, Features, load_each
+from hardist.core.pieces import Piece, RecordingFeatures
 from hardist.core.pool import batch_size, batches
 from hardist.core.segments import Segments, Timeline
 from hardist.datasets.files import ClipFile, Failure
@@ -33,7 +34,6 @@ from hardist.pipeline.recordings import (
 )
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
-from hardist.timelines.head.pieces import Piece, RecordingFeatures
 from hardist.timelines.jobs.examples import LabelledRecording, LabelledRecordings
 from hardist.timelines.jobs.labels import Labels, bouts_by_recording, by_recording, joining, labels_of
 from hardist.vision.joins import blended

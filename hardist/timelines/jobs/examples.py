@@ -8,6 +8,7 @@ import numpy as np
 from hardist.core.arrays import Arrays, nest, part
 from hardist.core.digest import digest
 from hardist.core.features import FeatureHandle
+from hardist.core.pieces import RecordingFeatures, WindowHandle
 from hardist.core.pool import doing
 from hardist.core.segments import Findings, Segments
 from hardist.methods.base import Method
@@ -17,7 +18,6 @@ from hardist.timelines.head.clip_classifier import ClassifierFacts
 from hardist.timelines.head.examples import clip_examples
 from hardist.timelines.head.excerpts import Excerpt, shortened
 from hardist.timelines.head.head import RecordingTraining, TimelineHead
-from hardist.timelines.head.pieces import RecordingFeatures, WindowHandle
 from hardist.timelines.jobs.apply import on_file_clock, segment_stored
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.metrics import cut_tally
