@@ -20,6 +20,7 @@ LONG = {
     "people",
     "rats",
     "repetitions",
+    "totals",
 }
 """These take many minutes each, and run only by name or with `all`."""
 

@@ -40,7 +40,7 @@ class Grid(NamedTuple):
         return cls(rounded_up(max(size, 3 * margin), period), margin)
 
     def pieces(self, frames: int) -> list[Piece]:
-        """The last takes what is left, from a half to one and a half times the size."""
+        """Cut a recording into pieces. The last takes what is left, from a half to one and a half times the size."""
         starts = [number * self.size for number in range(max(round(frames / self.size), 1))]
         return [
             Piece(max(start - self.margin, 0), start, end, min(end + self.margin, frames))

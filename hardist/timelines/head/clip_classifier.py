@@ -58,21 +58,21 @@ class ClipClassifier(NamedTuple):
         return Features(self.head.describe(self.state, features))
 
     def scores(self, described: Features, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """(windows, classes + 1). A class that it does not know gets the window's lowest score."""
+        """Score windows, as (windows, classes + 1). A class that it does not know gets the window's lowest score."""
         spans = np.column_stack([starts, ends]).clip(0, described.frames).tolist()
         scores = np.empty((len(spans), len(self.known)), np.float32)
         for first in range(0, len(spans), _WINDOWS_AT_ONCE):
             rows = slice(first, first + _WINDOWS_AT_ONCE)
-            own = self.head.score(self.state, [described.window(*span) for span in spans[rows]])
-            scores[rows] = own.min(axis=1, keepdims=True)
-            scores[rows, self.known] = own
+            known_scores = self.head.score(self.state, [described.window(*span) for span in spans[rows]])
+            scores[rows] = known_scores.min(axis=1, keepdims=True)
+            scores[rows, self.known] = known_scores
         return scores
 
 
 def fit_classifier(
     pool: Pool, head: Head, examples: ClipExamples, checkpoints: Checkpoints, cache_keys: Mapping[str, Any]
 ) -> ClipClassifier:
-    """The examples must show two classes, of which one may be background."""
+    """Fit the clip classifier. The examples must show two classes, of which one may be background."""
     targets = examples.alongside if head.multilabel else examples.targets
     train = Training(examples.clips, targets, examples.groups, checkpoints, background=True, cache_keys=cache_keys)
     return ClipClassifier(head, *fit_present(pool, head, train))

@@ -34,11 +34,11 @@ class Segmenter(ABC):
 
     @abstractmethod
     def evidence(self, piece: Piece, features: Features) -> Arrays:
-        """For the piece's own frames, from the features of its frames `first` to `last`. Rows are in order of time."""
+        """Compute the piece's evidence, in order of time, from the features of its frames `first` to `last`."""
 
     @abstractmethod
     def segments(self, evidence: Arrays, frames: int, features: Features | None = None) -> Findings:
-        """The timeline of a recording. Its `features` are given where they are small enough to be held whole."""
+        """Find a recording's timeline. Its `features` are given where they are small enough to be held whole."""
 
     def decide(self, candidates: Segments) -> Findings:
         """Keep the candidates that reach the threshold. Probabilities are rounded first, as the tables show them."""
@@ -52,12 +52,12 @@ class Segmenter(ABC):
         return Grid.of(self.settings.piece, context=context + self.reach, period=period)
 
     def from_pieces(self, evidence: Sequence[Arrays], frames: int, features: Features | None = None) -> Findings:
-        """`segments`, from the evidence of each piece in order."""
-        joined = {name: np.concatenate([own[name] for own in evidence]) for name in evidence[0]}
+        """Find the timeline from the evidence of each piece in order."""
+        joined = {name: np.concatenate([piece[name] for piece in evidence]) for name in evidence[0]}
         return self.segments(joined, frames, features)
 
     def from_features(self, features: Features, frames: int, grid: Grid) -> Findings:
-        """Both stages, for a recording whose features are in memory."""
+        """Find the timeline of a recording whose features are in memory."""
         evidence = []
         for piece in grid.pieces(frames):
             pulse.beat()

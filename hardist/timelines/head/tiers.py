@@ -15,7 +15,7 @@ _OFTEN = 0.1
 
 
 def find_tiers(truths: Sequence[Segments]) -> list[np.ndarray]:
-    """The classes of each tier. Two actions are in different tiers if their bouts often overlap.
+    """Find the classes of each tier. Two actions are in different tiers if their bouts often overlap.
 
     Examples
     --------
@@ -42,11 +42,11 @@ def find_tiers(truths: Sequence[Segments]) -> list[np.ndarray]:
 
 
 def in_tier(truth: Segments, classes: np.ndarray) -> Segments:
-    """The bouts of these sorted classes, labelled by their position among them, and made not to overlap.
+    """Select the bouts of these sorted classes, label them by their position among them, and remove overlaps.
 
     Frames that two share go to the one that starts later.
     """
-    own = truth[np.isin(truth.label, classes)]
-    own = own[np.lexsort((-own.end, own.start))]
-    rows = Segments.runs(replace(own, label=np.arange(len(own))).frame_labels(own.end.max(initial=0)))
-    return replace(rows, label=np.searchsorted(classes, own.label[rows.label]))
+    bouts = truth[np.isin(truth.label, classes)]
+    bouts = bouts[np.lexsort((-bouts.end, bouts.start))]
+    rows = Segments.runs(replace(bouts, label=np.arange(len(bouts))).frame_labels(bouts.end.max(initial=0)))
+    return replace(rows, label=np.searchsorted(classes, bouts.label[rows.label]))

@@ -164,7 +164,7 @@ def _recording_features(file: ClipFile, clock: Clock, method: Method, stored: _S
 
 
 def _joined_clips(session: Session, found: Survey, size: int) -> RunData:
-    """On each side of each fold, join the clips of each group in a random order, `size` at a time."""
+    """Join the clips of each group in a random order, `size` at a time, on each side of each fold."""
     plan, extraction = prepare(session, found)
     handles = {entry.method: extraction.store.handles(plan.files, entry.method) for entry in found.entries}
     method, identities = found.entries[0].method, [file.identity for file in plan.files]

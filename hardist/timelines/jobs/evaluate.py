@@ -84,10 +84,10 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
 def _cut_tally(
     session: Session, model: Model, files: Sequence[ClipFile], scored: Sequence[ScoredRecording]
 ) -> tuple[float, float]:
-    """Some of the labelled bouts, each classified as a clip by itself."""
+    """Classify some of the labelled bouts as cut clips, and count those named rightly and all that were tried."""
     truths = [one.truth.segments for one in scored]
-    bouts, owners = Segments.concatenate(truths), np.repeat(range(len(truths)), [len(own) for own in truths])
-    actions = np.concatenate([actions_alongside(own, len(scored[0].truth.classes)) for own in truths])
+    bouts, owners = Segments.concatenate(truths), np.repeat(range(len(truths)), [len(truth) for truth in truths])
+    actions = np.concatenate([actions_alongside(truth, len(scored[0].truth.classes)) for truth in truths])
     rows: dict[Clip, int] = {}
     for row in np.flatnonzero(sample_of(bouts.label, BOUTS_CUT, model.method.settings.seed)).tolist():
         rows[replace(files[owners[row]].clip, stretch=Stretch(int(bouts.start[row]), int(bouts.end[row])))] = row

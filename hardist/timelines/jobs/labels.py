@@ -27,7 +27,7 @@ class Labels(NamedTuple):
 
 
 def joining(found: Survey) -> int:
-    """How many cut clips are to be joined into a recording, or 0. Refuses what cannot make a timeline."""
+    """Say how many cut clips are to be joined into a recording, or 0. Refuse what cannot make a timeline."""
     size, *others = {entry.method.settings[TimelineSettings].join for entry in found.entries}
     if others:
         raise InputError("Variants are scored on the same recordings, so they cannot differ in timeline.join.")
@@ -46,7 +46,7 @@ def bouts_by_recording(files: Iterable[ClipFile]) -> dict[RecordingKey, list[Cli
 
 
 def by_recording(found: Survey) -> Survey:
-    """The same survey with one clip for each recording, which has the labels of all its bouts."""
+    """Give the same survey with one clip for each recording, which has the labels of all its bouts."""
     bouts, files = bouts_by_recording(found.files), []
     for file in whole_files(found.files):
         clips = bouts[recording_key(file)]
@@ -116,10 +116,10 @@ def _frames(clip: Clip, stretch: Stretch, times: np.ndarray) -> tuple[int, int]:
 
 
 def _merged(bouts: Segments) -> Segments:
-    """Bouts of one action that overlap, as those of two people on one timeline may, are one bout."""
+    """Merge the bouts of one action that overlap, as those of two people on one timeline may."""
     merged = []
     for label in np.unique(bouts.label):
-        own = bouts[bouts.label == label].sorted()
-        firsts = np.flatnonzero(own.start >= np.append(0, np.maximum.accumulate(own.end)[:-1]))
-        merged.append(Segments.of(own.start[firsts], np.maximum.reduceat(own.end, firsts), label))
+        of_action = bouts[bouts.label == label].sorted()
+        firsts = np.flatnonzero(of_action.start >= np.append(0, np.maximum.accumulate(of_action.end)[:-1]))
+        merged.append(Segments.of(of_action.start[firsts], np.maximum.reduceat(of_action.end, firsts), label))
     return Segments.concatenate(merged).sorted()

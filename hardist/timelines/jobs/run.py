@@ -65,11 +65,14 @@ def run_timelines(session: Session, found: Survey, data_name: str, *, with_curve
 
 def write_scored_segments(session: Session, scored: Mapping[str, Sequence[ScoredRecording]]) -> None:
     """Write what each entry found in each recording that was scored."""
-    named = any(one.found.person is not None for own in scored.values() for one in own)
+    named = any(recording.found.person is not None for recordings in scored.values() for recording in recordings)
     rows = (
-        [[label, one.found.path, one.fold, *cells, *[one.found.person] * named] for cells in segment_cells(one.found)]
-        for label, own in scored.items()
-        for one in own
+        [
+            [label, recording.found.path, recording.fold, *cells, *[recording.found.person] * named]
+            for cells in segment_cells(recording.found)
+        ]
+        for label, recordings in scored.items()
+        for recording in recordings
     )
     write_table(session, "segments", ["method", "path", "fold", *SEGMENT_COLUMNS, *["person"] * named], rows)
     session.results.retire("predictions.csv", "predictions.parquet")
@@ -84,7 +87,8 @@ def report_pictures(
     from hardist.report.pages.timelines import Pair, timeline_pictures
 
     pairs = {
-        label: [Pair(one.truth, one.found, one.unannotated_seconds) for one in own] for label, own in scored.items()
+        label: [Pair(recording.truth, recording.found, recording.unannotated_seconds) for recording in recordings]
+        for label, recordings in scored.items()
     }
     return timeline_pictures(session, methods, pairs, entry.method.settings)
 

@@ -136,7 +136,7 @@ def action_totals(timelines: Sequence[Timeline]) -> list[dict[str, Any]]:
 
 
 def total_points(recordings: Iterable[tuple[str, Timeline, Timeline]]) -> list[dict[str, Any]]:
-    """For each named recording, and each action that either of its timelines has, the seconds labelled and found."""
+    """Give the seconds labelled and found, for each named recording and each action that either timeline has."""
     points = []
     for name, *timelines in recordings:
         seconds = np.column_stack([seconds_by_class(timeline) for timeline in timelines])
