@@ -20,7 +20,7 @@ from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.methods.base import Inspect
 from hardist.methods.registry import DEFAULTS, pin_settings
-from hardist.people.jobs.settling import with_people_counted
+from hardist.people.jobs.counting import with_people_counted
 from hardist.pipeline.clip_map import map_files
 from hardist.pipeline.job import Entry, Job
 from hardist.pipeline.progress import Progress

@@ -12,7 +12,7 @@ from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.methods.base import Method
 from hardist.methods.tracked_input import rows_of
-from hardist.people.jobs.stage import check_inputs, keeping, store_url, track
+from hardist.people.jobs.stage import check_inputs, store_url, track, with_track_store
 from hardist.people.jobs.tracks import TrackedVideo
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.clip_map import map_clips, read_guarded
@@ -92,7 +92,7 @@ def people_in(session: Session, method: Method, clips: Sequence[Clip]) -> People
     files, tracking = list(located.values()), None
     if method.kind == "video":
         check_inputs(method.inputs.values())
-        session, tracking = keeping(session), method.settings[TrackingSettings]
+        session, tracking = with_track_store(session), method.settings[TrackingSettings]
         track(session, files, tracking, whole=True)
     reader = TrackReader(method.settings[SkeletonSettings], tracking, session.timeout, store_url(session))
     people = People(session, reader, failures=failures)

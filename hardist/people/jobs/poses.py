@@ -1,6 +1,7 @@
 """`poses`: a file of tracks for each video."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -77,8 +78,11 @@ def pose_names(urls: Sequence[str]) -> list[str]:
     --------
     >>> pose_names(["/data/walk/a.mp4", "/data/run/a.mp4", "/data/run/a.avi"])
     ['poses/walk/a.npz', 'poses/run/a.npz', 'poses/run/a-2.npz']
+    >>> pose_names(["C:/lab/a.mp4", "D:/a.mp4"])
+    ['poses/C/lab/a.npz', 'poses/D/a.npz']
     """
-    paths = [posixpath.normpath("/" + storage.public(url).rpartition("://")[2].lstrip("/")) for url in urls]
+    places = (re.sub(r"^(\w):", r"\1", storage.public(url).rpartition("://")[2]) for url in urls)
+    paths = [posixpath.normpath("/" + place.lstrip("/")) for place in places]
     shared = posixpath.commonpath([posixpath.dirname(path) for path in paths])
     stems = [posixpath.splitext(posixpath.relpath(path, shared))[0] for path in paths]
     return [f"poses/{stem}.npz" for stem in unique_names(stems)]

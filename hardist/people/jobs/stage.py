@@ -45,7 +45,7 @@ def store_url(session: Session) -> str:
     return storage.absolute(shared or storage.join(session.out, "features"))
 
 
-def keeping(session: Session) -> Session:
+def with_track_store(session: Session) -> Session:
     """Give the session a store for tracks: without an OUT its scratch folder, if the workers see that."""
     if not session.keeps:
         try:

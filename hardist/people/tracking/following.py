@@ -1,4 +1,4 @@
-"""Following everyone through a stream of pictures: each pose says where to look in the next picture.
+"""When and where to look for people in a stream of pictures. `live_targets` then follows their joints.
 
 New people come from the light search and from the detector. Whoever is found is also followed backwards through the
 last pictures, so a person is there from the moment they came in. The detector's boxes are kept whether or not joints
@@ -7,7 +7,6 @@ are found in them. Who is who is decided afterwards, by `assembly`.
 
 from collections import deque
 from collections.abc import Sequence
-from itertools import combinations
 
 import cv2
 import numpy as np
@@ -15,22 +14,11 @@ import numpy as np
 from hardist.core import pulse
 from hardist.people.tracking import appearance, holding
 from hardist.people.tracking.detection import Detection, DetectorSchedule, regions_in, unexplained
-from hardist.people.tracking.poses import (
-    CLEAR,
-    DOUBTFUL,
-    LIKELY,
-    POSSIBLE,
-    SURE,
-    Detector,
-    Pose,
-    PoseEstimator,
-    Region,
-    radius,
-    same_body,
-)
+from hardist.people.tracking.live_targets import LiveTargets
+from hardist.people.tracking.poses import CLEAR, DOUBTFUL, LIKELY, Detector, PoseEstimator, Region
 from hardist.people.tracking.search import LightSearch
 from hardist.people.tracking.settings import TrackingSettings
-from hardist.people.tracking.targets import Row, Snapshot, Target
+from hardist.people.tracking.targets import Snapshot, Target
 from hardist.people.tracking.tracklets import Tracklets
 from hardist.vision.footage import is_cut
 
@@ -42,10 +30,6 @@ _RETRY_SECONDS = 1.0
 """Without a detector, someone is looked for where they were heading for so long after a loss."""
 _MOTION_SECONDS = 0.2
 _GREY_SIDE = 320
-_NEAR = 0.9
-"""People whose centres are within so many radii are in each other's view."""
-_CLEARER = 0.2
-"""By how much a pose must outscore another of the same body to take its place."""
 
 
 class Follower:
@@ -74,7 +58,7 @@ class Follower:
         self._sweep = sweep and not detector
         self._schedule = DetectorSchedule(detector, settings, sweep=sweep) if detector else None
         self._past: deque[Snapshot] = deque()
-        self._live: list[Target] = []
+        self._live = LiveTargets(estimator, settings.most_people)
         self._lost: list[Target] = []
         self._targets: list[Target] = []
         self._cuts: list[int] = []
@@ -89,7 +73,8 @@ class Follower:
         if not self._past or is_cut(self._past[-1].grey, now.grey):
             self._begin_shot(now)
         self._remember(now)
-        self._follow(now)
+        for target in self._live.advance(now):
+            self._note_loss(now, target)
         self._retry_lost(now)
         if any(pose.score >= CLEAR for pose in now.poses):
             self._clear_at = time
@@ -126,7 +111,8 @@ class Follower:
         if self._past:
             self._cuts.append(now.frame)
         self._past.clear()
-        self._live, self._lost = [], []
+        self._live.clear()
+        self._lost.clear()
         self._searched_at, self._clear_at = -np.inf, now.time - 1e-6
         height, width = now.picture.shape[:2]
         self._search = LightSearch(
@@ -142,27 +128,6 @@ class Follower:
         while len(self._past) > most or now.time - self._past[0].time > _MEMORY_SECONDS:
             self._past.popleft()
 
-    # From one picture to the next
-
-    def _follow(self, now: Snapshot) -> None:
-        """Continue every target. Where two arrive at one body, the one that fits it less looks again without it."""
-        found = {
-            target: self._next_pose(target, now, [other.pose for other in self._live if other is not target])
-            for target in self._live
-        }
-        for a, b in combinations(self._live, 2):
-            first, second = found[a], found[b]
-            if first and second and same_body(first, second):
-                worse = b if a.cost(now, first) <= b.cost(now, second) else a
-                taken = [pose for target, pose in found.items() if pose and target is not worse]
-                found[worse] = self._pose_beside(worse, now, taken)
-        for target, pose in found.items():
-            if pose:
-                target.add(now, pose)
-            else:
-                self._live.remove(target)
-                self._note_loss(now, target)
-
     def _note_loss(self, now: Snapshot, target: Target) -> None:
         assert self._holder is not None
         if not self._schedule and max(row.pose.score for row in target.rows[-50:]) >= LIKELY:
@@ -173,25 +138,6 @@ class Follower:
             if self._schedule and self._live and now.contains(last.region[0]):
                 self._schedule.note_loss(now)
 
-    def _next_pose(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
-        pose = self._estimator.estimate(snapshot.picture, target.region + target.shift(snapshot.time))
-        near = _near(target.region, others)
-        if near and (pose.score < LIKELY or target.misfit(snapshot, pose) > 0.3):
-            second = self._pose_beside(target, snapshot, near)
-            if second and target.cost(snapshot, second) < target.cost(snapshot, pose):
-                return second
-        return pose if target.accepts(snapshot, pose) else None
-
-    def _pose_beside(self, target: Target, snapshot: Snapshot, others: Sequence[Pose]) -> Pose | None:
-        """Estimate the target's next pose with other people painted out. None if it is hidden behind them."""
-        shift = target.shift(snapshot.time)
-        painted = appearance.painted_out(snapshot.picture, _near(target.region, others), target.pose.trunk + shift)
-        pose = self._estimator.estimate(painted, target.region + shift)
-        is_another = any(same_body(pose, other) for other in others)
-        return pose if target.accepts(snapshot, pose) and not is_another else None
-
-    # New people, and lost ones
-
     def _retry_lost(self, now: Snapshot) -> None:
         """Look for those who were lost just now, on every third frame."""
         self._lost = [target for target in self._lost if now.time - target.time <= _RETRY_SECONDS]
@@ -199,7 +145,7 @@ class Follower:
             shift, centre = target.shift(now.time), target.region[0]
             wider = centre + 1.2 * (target.region - centre)
             is_in_view = any(now.contains(point) for point in target.pose.trunk + shift)
-            if is_in_view and self._check(now, wider + shift, least=DOUBTFUL):
+            if is_in_view and self._try_region(now, wider + shift, least=DOUBTFUL):
                 self._lost.remove(target)
 
     def _search_lightly(self, now: Snapshot, *, eager: bool) -> None:
@@ -211,7 +157,7 @@ class Follower:
         sweep, self._sweep = self._sweep, False
         for region in self._search.proposals(now, earlier, eager=eager, sweep=sweep):
             pulse.beat()
-            self._check(now, region)
+            self._try_region(now, region)
             if self._is_full(now):
                 return
         if self._schedule:
@@ -222,7 +168,7 @@ class Follower:
         assert self._schedule is not None
         boxes = self._schedule.detect(now)
         for box in unexplained(boxes, [pose for pose in now.poses if pose.score >= DOUBTFUL]):
-            self._check_box(now, box)
+            self._try_box(now, box)
         self._schedule.note_poses(now)
 
     def _hold(self, now: Snapshot) -> None:
@@ -231,74 +177,30 @@ class Follower:
         self._held_at = now.time
         for box in self._holder.step(now):
             self._held.append(Detection(now.frame, box, 0, np.full((appearance.PARTS, 3), np.nan)))
-            self._check_box(now, box)
+            self._try_box(now, box)
 
-    def _check_box(self, now: Snapshot, box: np.ndarray) -> None:
+    def _try_box(self, now: Snapshot, box: np.ndarray) -> None:
         for region in regions_in(box):
             pulse.beat()
-            if self._is_full(now) or self._check(now, region, box):
+            if self._is_full(now) or self._try_region(now, region, box):
                 return
         if not now.poses:  # The one person there is worth a search for their head.
             square = np.append(box.mean(axis=0), 1.4 * np.ptp(box, axis=0).max())
             for proposal in self._estimator.propose(now.picture, square)[:1]:
-                self._check(now, proposal.region, box)
+                self._try_region(now, proposal.region, box)
 
     def _is_full(self, now: Snapshot) -> bool:
         return sum(pose.score >= CLEAR for pose in now.poses) >= self._settings.most_people
 
-    def _check(self, now: Snapshot, region: Region, box: np.ndarray | None = None, least: float = LIKELY) -> bool:
-        """Begin to follow whoever is in the region, unless they are followed about as well already.
-
-        The pose must score `least`, or less if it fills a `box` in which someone is known to be.
-        """
-        others = _near(region, [other for other in now.poses if other.score >= CLEAR])
-        pose = self._refined(appearance.painted_out(now.picture, others), region, now.poses)
-        if box is not None and not len(unexplained(box[None], [pose])):
-            least = DOUBTFUL
-        if others:
-            least += 0.14  # What is left of someone who is painted out can look like a person.
-        rivals = [target for target in self._live if same_body(pose, target.pose)]
-        if not rivals and len(self._live) >= self._settings.most_people:
-            rivals = [min(self._live, key=lambda target: target.pose.score)]  # The least clear one may make room.
-        if pose.score < max([least, *(rival.pose.score + _CLEARER for rival in rivals)]):
+    def _try_region(self, now: Snapshot, region: Region, box: np.ndarray | None = None, least: float = LIKELY) -> bool:
+        """Look for a new person in a region, and tell whether there is one. See `LiveTargets.begin`."""
+        target = self._live.begin(self._past, region, box, least)
+        if target is None:
             return False
-        for rival in rivals:
-            self._live.remove(rival)
-            now.poses.remove(rival.rows.pop().pose)
-        target = Target(now, pose)
-        now.poses.append(pose)
-        target.rows[:0] = self._follow_back(now, pose)
-        self._live.append(target)
         self._targets.append(target)
         if self._schedule and box is None and len(self._live) > 1:
             self._schedule.note_company()
         return True
-
-    def _refined(self, picture: np.ndarray, region: Region, known: Sequence[Pose]) -> Pose:
-        """Estimate the pose in a rough region, and again from its own region while that makes it clearer."""
-        best = self._estimator.estimate(picture, region)
-        alone = all(other.score < SURE for other in known)
-        for least in (POSSIBLE - 0.08, LIKELY - 0.16) if alone else (LIKELY - 0.16, LIKELY):
-            is_known = any(other.score >= SURE and same_body(best, other) for other in known)
-            if is_known or not least <= best.score < SURE + 0.14:
-                break
-            again = self._estimator.estimate(picture, best.region)
-            if again.score < best.score + 0.04:
-                return again
-            best = again
-        return best
-
-    def _follow_back(self, now: Snapshot, pose: Pose) -> list[Row]:
-        """Find the rows that lead up to a pose, back to where the person is followed as well already, or absent."""
-        target = Target(now, pose)
-        for past in reversed(list(self._past)[:-1]):
-            pulse.beat()
-            earlier = self._next_pose(target, past, past.poses)
-            rivals = [other for other in past.poses if earlier and same_body(earlier, other)]
-            if not earlier or any(rival.score > earlier.score - _CLEARER for rival in rivals):
-                break
-            target.add(past, earlier)
-        return target.rows[:0:-1]
 
 
 def _as_tracklets(
@@ -324,10 +226,6 @@ def _as_tracklets(
         colours=np.array([detection.colours for detection in found], np.float32).reshape(-1, appearance.PARTS, 3),
         **video,
     )
-
-
-def _near(region: Region, poses: Sequence[Pose]) -> list[Pose]:
-    return [pose for pose in poses if np.linalg.norm(pose.region[0] - region[0]) < _NEAR * radius(region)]
 
 
 def _small_grey(picture: np.ndarray) -> np.ndarray:
