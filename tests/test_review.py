@@ -116,6 +116,28 @@ def test_a_guess_that_was_not_touched_is_never_saved_as_no_action(browser, video
         assert saved_bouts(tab) == [("annotated", 1, 3), ("annotated", 5.8, 6), ("walk", 5.8, 6)]
 
 
+def test_an_accepted_bout_is_not_saved_where_a_skipped_guess_overlaps_it(browser, video, tmp_path):
+    overlapping = timeline(video, [10, 30], [40, 50], [0, 1], [0.2, 0.9])
+    with opened(browser, segment_page(tmp_path, [overlapping])) as tab:
+        tab.press("s", "a")
+        assert saved_bouts(tab) == [("annotated", 1, 3), ("walk", 1, 3)]
+        tab.until_text(".message", "overlaps a guess that you have not checked")
+        tab.press("x")
+        assert saved_bouts(tab) == [("annotated", 1, 5), ("walk", 1, 4)]
+
+
+@pytest.mark.parametrize("browser", [chromium], indirect=True)
+def test_a_hit_is_not_saved_where_another_querys_unchecked_hit_overlaps_it(browser, video, tmp_path):
+    [file] = locate([Clip("day.mp4", video)])[0].values()
+    with session_in(tmp_path) as session:
+        hits = Hit("a fall", file, 1, 3, 0.1), Hit("a fall", file, 6, 7, 0.2), Hit("a wave", file, 2, 4, 0.9)
+        write_search_page(session, hits)
+    with opened(browser, tmp_path / "report.html") as tab:
+        tab.press("s", "a")
+        tab.until_text(".chosen", "a wave")
+        assert saved_bouts(tab) == [("annotated", 1, 2), ("a fall", 1, 2)]
+
+
 def test_a_stretch_can_be_accepted_only_as_far_as_it_was_played(browser, video, tmp_path):
     with opened(browser, segment_page(tmp_path, [found_in(video)])) as tab:
         tab.box(".review")

@@ -49,6 +49,9 @@ function subtract(span, holes) {
   return parts.filter((part) => part.end - part.start > ROUNDING);
 }
 
+/** Cut the holes out of some spans. The parts keep their other properties. */
+const outside = (spans, holes) => spans.flatMap((span) => subtract(span, holes).map((part) => ({ ...span, ...part })));
+
 /** Make an element. Strings among the children stay text. */
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -53,12 +53,14 @@ function csvCell(value) {
   return /[",;\r\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
 }
 
-/** Write the accepted bouts of loaded timelines as CSV. Unless they are clips, rows labelled `annotated` say what was reviewed. */
-function manifestText(timelines, asClips) {
+/**
+ * Write the accepted bouts of loaded timelines as CSV. Unless they are clips, rows labelled `annotated` say what was reviewed.
+ * A row says that no other action happens in its time, so none may reach into the guesses that `untouchedIn(timeline)` gives.
+ */
+function manifestText(timelines, untouchedIn, asClips) {
   const rows = timelines.flatMap((timeline) => {
-    const accepted = timeline.bouts.filter((bout) => bout.state === "accepted");
     const marks = asClips ? [] : timeline.reviewed.map((span) => ({ ...span, action: "annotated" }));
-    return [...marks, ...accepted].sort(byStart).map((bout) => {
+    return outside([...marks, ...timeline.inState("accepted")], untouchedIn(timeline)).sort(byStart).map((bout) => {
       const isWholeFile = asClips && timeline.whole && contains(bout, timeline);
       const edgeCell = (edge) => (timeline.untimed ? [`${edge}_frame`, Math.round(bout[edge] * timeline.fps)] : [edge, bout[edge].toFixed(3)]);
       const edges = isWholeFile ? [] : ["start", "end"].map(edgeCell);

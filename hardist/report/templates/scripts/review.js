@@ -58,8 +58,7 @@ class Review {
       const turn = (position - first + timelines.length) % timelines.length;
       if (!timeline.guesses) return timeline.count ? [{ timeline, rank: inOrder ? turn : timeline.leastSure }] : [];
       const place = (bout) => (turn === 0 && bout.end <= time ? timelines.length : turn);
-      const guesses = timeline.bouts.filter((bout) => bout.state === "guess");
-      return guesses.map((bout) => ({ timeline, bout, name: `${timeline.key} ${bout.id}`, rank: inOrder ? place(bout) : bout.certainty }));
+      return timeline.inState("guess").map((bout) => ({ timeline, bout, name: `${timeline.key} ${bout.id}`, rank: inOrder ? place(bout) : bout.certainty }));
     };
     for (;;) {
       const best = this.lowest(timelines.flatMap(candidatesIn));
@@ -84,11 +83,21 @@ class Review {
     return fresh.reduce((best, candidate) => (candidate.rank < best.rank ? candidate : best), fresh[0]);
   }
 
+  /** List the timelines that are about the same footage as this one. Each hit of a search is a timeline of its own. */
+  peersOf(timeline) {
+    return this.mode === "hits" ? this.viewer.timelines.filter(({ path, person }) => path === timeline.path && person === timeline.person) : [timeline];
+  }
+
   /** After a verdict, first finish what belongs with it: guesses at the same time, or the rest of a suggested stretch. */
   async advance(judged) {
     const stretch = this.mode === "stretches" ? this.stretchAtHand() : null;
-    const next = this.viewer.timeline.bouts.find((bout) => bout.state === "guess" && overlap(bout, stretch ?? judged));
-    if (next) return this.viewer.playBout(next);
+    for (const timeline of this.peersOf(this.viewer.timeline)) {
+      await timeline.load();
+      const next = timeline.inState("guess").find((bout) => overlap(bout, stretch ?? judged));
+      if (!next) continue;
+      await this.viewer.open(timeline);
+      return this.viewer.playBout(next);
+    }
     if (this.mode !== "stretches") return this.check();
     this.viewer.say("Add any bout that is missing here, and then accept the stretch (W).");
   }
@@ -204,9 +213,13 @@ class Review {
   async save() {
     const editedKeys = new Set(this.editLog.edits.map((edit) => edit.timeline));
     const edited = this.viewer.timelines.filter((timeline) => editedKeys.has(timeline.key));
-    await Promise.all(edited.map((timeline) => timeline.load()));
-    const text = manifestText(edited, this.mode === "clips");
-    if (!text) return this.viewer.say("There is nothing to save yet: accept or correct something first.");
+    await Promise.all(edited.flatMap((timeline) => this.peersOf(timeline)).map((timeline) => timeline.load()));
+    const untouchedIn = (timeline) => (this.mode === "clips" ? [] : this.peersOf(timeline).flatMap((peer) => peer.inState("guess")));
+    const text = manifestText(edited, untouchedIn, this.mode === "clips");
+    const isCut = (timeline) => untouchedIn(timeline).some((guess) => timeline.inState("accepted").some((bout) => overlap(bout, guess)));
+    if (edited.some(isCut)) this.viewer.say("Some of what you accepted is not saved, because it overlaps a guess that you have not checked. Check those too (S), and save again.");
+    else if (!text) this.viewer.say("There is nothing to save yet: accept or correct something first.");
+    if (!text) return;
     element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: "corrections.csv" }).click();
     this.editLog.markSaved();
     this.refresh([]);

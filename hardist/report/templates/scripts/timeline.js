@@ -59,18 +59,18 @@ class Timeline {
   setBout(changed, editNumber) {
     const before = this.bouts.find((bout) => bout.id === changed.id);
     const givesWay = (bout) => changed.state === "accepted" && bout.state !== "rejected" && (this.exclusive || bout.action === changed.action) && overlap(bout, changed);
-    const remains = (bout) => subtract(bout, [changed]).map((part, n) => ({ ...bout, ...part, id: n ? `${bout.id}/${editNumber}` : bout.id }));
+    const remains = (bout) => outside([bout], [changed]).map((part, n) => (n ? { ...part, id: `${bout.id}/${editNumber}` } : part));
     const others = this.bouts.filter((bout) => bout !== before).flatMap((bout) => (givesWay(bout) ? remains(bout) : [bout]));
     this.bouts = [...others, { ...before, ...changed }].sort(byStart);
   }
 
-  /** Give the time that the user has judged. An untouched guess is no part of it, or it would be learnt as no action. */
+  inState(state) { return this.bouts.filter((bout) => bout.state === state); }
+
+  /** Give the time that the user has judged. An untouched guess is no part of it, or it would be learnt as absent. */
   reviewedSpans() {
-    const inState = (state) => this.bouts.filter((bout) => bout.state === state);
-    const accepted = inState("accepted");
-    const untouched = inState("guess");
-    const judged = union([...this.watched, ...inState("rejected"), ...accepted.flatMap((bout) => this.trimmedOff(bout))]);
-    return union([...accepted, ...judged.flatMap((span) => subtract(span, untouched))]);
+    const accepted = this.inState("accepted");
+    const judged = [...this.watched, ...this.inState("rejected"), ...accepted, ...accepted.flatMap((bout) => this.trimmedOff(bout))];
+    return outside(union(judged), this.inState("guess"));
   }
 
   /** Give what the user cut off a guess. Where another guess adjoins, the cut part may be that action, so it is left open. */
