@@ -49,6 +49,7 @@ def totals_content(study: Study) -> dict[str, Any]:
         "seconds_seen": study.seconds_seen,
         "recordings": study.recordings,
         "timelines": len(study.totals),
+        "people": _people(study),
         "from_model": study.from_model,
         "has_intervals": any(np.isfinite(totals.intervals.get("bouts", ())).any() for totals in study.totals),
         "summed": _rows(study.actions, bouts, seconds, bounds, study.seconds_seen),
@@ -65,9 +66,14 @@ def findings(study: Study) -> list[str]:
     return [public(sentence) for sentence in (*sentences, *study.notes)]
 
 
+def _people(study: Study) -> int:
+    return sum(totals.person is not None for totals in study.totals)
+
+
 def _overview(study: Study) -> str:
     bouts, seconds = study.summed("bouts"), study.summed("seconds")
-    extent = f"{counted(study.recordings, 'recording')}, {duration(study.seconds_seen)} in all"
+    people = f" of {counted(count, 'person', 'people')}" if (count := _people(study)) else ""
+    extent = f"{counted(study.recordings, 'recording')}{people}, {duration(study.seconds_seen)} in all"
     if not bouts.any():
         return f"No action was {'found' if study.from_model else 'labelled'} in {extent}."
     most = int(seconds.argmax())
