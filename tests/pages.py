@@ -5,6 +5,7 @@ import numpy as np
 from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.settings import Settings
+from hardist.evaluation.assessment import Assessment, Truth
 from hardist.io import storage
 from hardist.pipeline.job import read_job
 from hardist.pipeline.progress import Progress
@@ -12,7 +13,7 @@ from hardist.pipeline.session import Cluster, open_session
 from hardist.report.pages.timelines import write_segment_page
 from hardist.timelines.totals.study import Study
 from hardist.timelines.totals.sums import totals_of
-from tests.support import write_video
+from tests.support import absolute_rows, write_video
 
 NASTY = "</script><img src=x onerror=alert(1)>"
 CLASSES = ["walk", NASTY, "a_very_long_name_for_an_action_" * 3]
@@ -59,3 +60,20 @@ def point_at(tab, second, lane, lanes):
 def choose_row(tab, row, name):
     tab.click(f".list button:nth-child({row + 1})")
     tab.until_text(".name", name)
+
+
+def four_recordings(folder, skeletons):
+    """Write eight seconds each of a video that browsers play, one that they do not, a remote one, and poses."""
+    mp4 = grey_video(folder / "day #1 <b> 100%?.mp4")
+    storage.upload(mp4, "memory://far/away.mp4")
+    np.save(folder / "poses.npy", np.concatenate([np.load(row["path"]) for row in absolute_rows(skeletons)[:3]])[:80])
+    return [mp4, grey_video(folder / "old.avi"), "memory://far/away.mp4", str(folder / "poses.npy")]
+
+
+def assessed(wrong, classes=3, clips=60):
+    """Give the figures of a classifier that takes so many clips of class 1 for class 2."""
+    targets = np.eye(classes, dtype=bool)[np.arange(clips) % classes]
+    scores = 3.0 * targets
+    scores[np.flatnonzero(targets[:, 1])[:wrong], 2] = 4
+    truth = Truth([f"an action, number {n}" for n in range(classes)], targets, np.arange(clips), ["a.mp4"] * clips)
+    return Assessment(truth, scores).figures()

@@ -11,13 +11,10 @@ from hardist.core.clips import Stretch
 from hardist.core.clock import Clock
 from hardist.core.segments import Segments, Timeline
 from hardist.core.tracks import Tracks
-from hardist.io import storage
 from hardist.readers.video import frame_times
 from hardist.report.colours import colour, rgb
-from hardist.report.encoding import draft_of
-from hardist.report.loops import video_loop
 from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
-from hardist.report.previews import browsers_play, write_video_preview
+from hardist.report.previews import browsers_play, video_loop, write_video_preview
 from hardist.report.stick_figures import StickFigures
 from tests.support import write_video
 
@@ -43,9 +40,8 @@ def timeline(times, *bouts, person=None):
 def test_a_copy_keeps_the_clock_and_shows_the_action_and_a_moving_timeline(tmp_path):
     source = str(write_video(tmp_path / "a.mkv", GREYS, times=UNSTEADY))
     found = timeline(frame_times(source), [5, 20], [25, 35], [0, 1], [0.9, np.nan])
-    with draft_of("memory://copies/a.mp4") as draft:
-        draw_on_video(source, draft, Overlay([found]))
-    times, images = decoded(io.BytesIO(storage.read_bytes("memory://copies/a.mp4")))
+    draw_on_video(source, str(tmp_path / "copy"), Overlay([found]))
+    times, images = decoded(str(tmp_path / "copy"))
     np.testing.assert_allclose(times, UNSTEADY, atol=1e-3)
     np.testing.assert_allclose([image[250, 250].mean() for image in images], 4 * np.arange(40), atol=3)
     for label, frames in enumerate([range(5, 25), range(20, 35)]):

@@ -1,6 +1,5 @@
 """The pages, as real browsers show them from the disk."""
 
-import base64
 import shutil
 from dataclasses import replace
 
@@ -12,21 +11,13 @@ from hardist.core.clips import Clip
 from hardist.core.segments import Segments
 from hardist.core.tracks import Tracks
 from hardist.datasets.files import locate
-from hardist.evaluation.assessment import Assessment, Truth
-from hardist.evaluation.ranking import score_caveats
-from hardist.evaluation.segment_scores import chance_f1
-from hardist.evaluation.timeline_mistakes import Comparison, Mistake
-from hardist.io import storage
-from hardist.methods.registry import BUILT_IN, create_method
+from hardist.methods.registry import create_method
 from hardist.pipeline.outputs import publish_evaluation
-from hardist.readers.video import frame_times
-from hardist.report.findings import score_findings
-from hardist.report.glossary import TERMS, method_in_words
+from hardist.report.glossary import TERMS
 from hardist.report.page import render
 from hardist.report.pages.clips import Hit, write_search_page
 from hardist.report.pages.timelines import Pair, timeline_pictures
 from hardist.report.pages.videos import write_videos
-from hardist.report.pose_data import figure_data
 from hardist.store.models import Card, Model
 from hardist.timelines.jobs.metrics import MEASURES, ScoredRecording, assess
 from tests.browser import opened
@@ -35,8 +26,10 @@ from tests.pages import (
     NASTY,
     POSES,
     VIDEO,
+    assessed,
     choose_row,
     found_in,
+    four_recordings,
     grey_video,
     point_at,
     segment_page,
@@ -48,12 +41,7 @@ from tests.support import absolute_rows, metrics, write_csv
 
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory, skeletons):
-    """Eight seconds each: a video that browsers play, one that they do not, a remote one, and poses."""
-    folder = tmp_path_factory.mktemp("recordings")
-    mp4 = grey_video(folder / "day #1 <b> 100%?.mp4")
-    storage.upload(mp4, "memory://far/away.mp4")
-    np.save(folder / "poses.npy", np.concatenate([np.load(row["path"]) for row in absolute_rows(skeletons)[:3]])[:80])
-    return [mp4, grey_video(folder / "old.avi"), "memory://far/away.mp4", str(folder / "poses.npy")]
+    return four_recordings(tmp_path_factory.mktemp("recordings"), skeletons)
 
 
 @pytest.fixture(scope="module")
@@ -251,22 +239,6 @@ def test_choosing_a_person_goes_to_them_and_boxes_them(browser, recordings, tmp_
         assert tab.text(".own-totals tbody tr").split() == ["walk", "1", "0.5", "s", "25.0%"]
 
 
-def test_the_previews_of_a_crowd_grow_with_the_poses_in_it(skeletons, tmp_path):
-    clip = np.load(absolute_rows(skeletons)[0]["path"])[:20]
-
-    def preview_bytes(people):
-        joints = np.full((20 * people, people, *clip.shape[-2:]), np.nan, np.float32)
-        for person in range(people):
-            joints[20 * person : 20 * person + 20, person] = clip.reshape(20, *clip.shape[-2:]) + 5 * person
-        np.save(path := tmp_path / f"{people}.npy", joints)
-        seen = [Segments.of([20 * person], [20 * person + 20]) for person in range(people)]
-        timelines = [timeline(path, frames=len(joints), person=str(n), seen=part) for n, part in enumerate(seen)]
-        segment_page(tmp_path / f"out{people}", timelines)
-        return sum(script.stat().st_size for script in (tmp_path / f"out{people}/previews").iterdir())
-
-    assert preview_bytes(20) == pytest.approx(10 * preview_bytes(2), rel=0.05)
-
-
 def test_many_long_recordings_are_read_only_when_seen_and_can_be_zoomed(browser, tmp_path):
     starts = np.arange(0, 36_000, 20)
     hours = [timeline("", starts + n % 7, starts + 10, n % 3, 0.9 - n / 1000, frames=36_000) for n in range(200)]
@@ -287,94 +259,6 @@ def test_many_long_recordings_are_read_only_when_seen_and_can_be_zoomed(browser,
         tab.until("document.querySelector('.ethogram').dataset.span === '3600'")
         tab.press("s")
         tab.until_text(".chosen", "70% sure")
-
-
-def test_a_rerun_reads_no_recording_that_has_its_preview_and_loops(recordings, tmp_path, monkeypatch):
-    timelines = list(map(found_in, recordings[1:]))
-    first = segment_page(tmp_path, timelines).read_text()
-    monkeypatch.setattr("hardist.report.pages.playback.read_guarded", lambda *_: pytest.fail("It was read again."))
-    assert segment_page(tmp_path, timelines).read_text() == first
-
-
-def test_recordings_lose_their_shared_folders_and_unannotated_time_is_not_counted_as_right(tmp_path):
-    truth, found = timeline("", [0], [20]), timeline("", [0], [10])
-    pairs = [Pair(truth, replace(found, path=f"/lab/{day}/a.mp4"), unannotated=4) for day in ("day1", "day2")]
-    with session_in(tmp_path) as session:
-        drawn = timeline_pictures(session, {"pose": {"varied": {}}}, {"pose": pairs}, POSES)["entry:pose"]
-    shown = {entry["name"]: entry["agreement"] for entry in drawn["viewer"]["timelines"]}
-    assert shown == pytest.approx({"day1/a.mp4": 0.75, "day2/a.mp4": 0.75})
-
-
-def test_without_previews_a_small_result_is_one_file(recordings, tmp_path):
-    segment_page(tmp_path, list(map(found_in, recordings)), {"run.previews": False})
-    assert not (tmp_path / "previews").exists()
-
-
-def test_videos_are_written_once_and_one_bad_file_ends_nothing(recordings, tmp_path):
-    (tmp_path / "old.mp4").write_text("no video")
-    timelines = [found_in(url) for url in (recordings[1], tmp_path / "old.mp4", recordings[3])]
-
-    def written():
-        with session_in(tmp_path / "out") as session:
-            assert [path for path, _ in write_videos(session, timelines, POSES)] == ["old.mp4"]
-        return {path.name: path.stat().st_mtime_ns for path in (tmp_path / "out/videos").iterdir()}
-
-    first = written()
-    for name in "old.mp4", "poses.mp4":
-        np.testing.assert_allclose(
-            frame_times(str(tmp_path / "out/videos" / name)), timelines[0].clock.times, atol=1e-3
-        )
-    timelines[2] = timeline(recordings[3], [0], [9])
-    assert [name for name, time in written().items() if time != first[name]] == ["poses.mp4"]
-
-
-def test_mistakes_in_overlapping_timelines_are_counted_in_seconds():
-    truth = timeline("", [0, 10, 60], [40, 30, 70], [0, 1, 2])
-    comparison = Comparison(truth, timeline("", [0, 12, 50], [40, 30, 80], [0, 2, 2]))
-    expected = [[4, 0, 0, 0], [0, 0, 1.8, 0.2], [0, 0, 1, 0], [0, 0, 2, 1]]
-    np.testing.assert_allclose(comparison.confusion(), expected, atol=1e-9)
-    assert comparison.misses(5) == (1, [Mistake(1, pytest.approx(2), 2)])
-    assert comparison.false_alarms(1) == (2, [Mistake(2, pytest.approx(2), None)])
-
-
-def test_guessing_scores_well_only_where_any_time_is_right():
-    starts, annotated = np.arange(0, 1000, 10), np.arange(5000) < 1000
-    everywhere, rare = Segments.of(starts, starts + 10), Segments.of([100], [110])
-    assert chance_f1([(everywhere, everywhere, annotated)]) == 1 and chance_f1([(rare, rare, annotated)]) == 0
-
-
-def assessed(wrong, classes=3, clips=60):
-    """Give the figures of a classifier that takes so many clips of class 1 for class 2."""
-    targets = np.eye(classes, dtype=bool)[np.arange(clips) % classes]
-    scores = 3.0 * targets
-    scores[np.flatnonzero(targets[:, 1])[:wrong], 2] = 4
-    truth = Truth([f"an action, number {n}" for n in range(classes)], targets, np.arange(clips), ["a.mp4"] * clips)
-    return Assessment(truth, scores).figures()
-
-
-def test_the_opening_says_how_good_which_is_better_what_is_confused_and_what_to_do(classified):
-    content = metrics(classified.parent) | {"pictures": {}, "best": "a", "folds": {"all": {"train": 0, "test": 60}}}
-    rivals = {
-        name: {"optimistic": False, "against_best": {"interval": [-0.3, high]}}
-        for name, high in [("b", 0.1), ("c", -0.1)]
-    }
-    best = assessed(wrong=15) | {"doubtful_labels": []}
-    quality, rivalry, confusion, advice = score_findings(content | {"methods": {"a": best, **rivals}})
-    assert "right answer 75% of the time" in quality and "33% of the time. So it is clearly better" in quality
-    assert rivalry.endswith("really better than b. It is clearly better than c.")
-    assert "“an action, number 1” for “an action, number 2”: 15 times in 20" in confusion and "suggest" in advice
-    quality, _, advice = score_findings(content | {"methods": {"a": best | {"interval": [0.3, 0.9]}}})
-    assert "not clearly better than guessing" in quality and "do not rely on it" in advice
-
-
-def test_a_caveat_that_changes_nothing_is_left_out():
-    figures = {"score": 0.917, "interval": [0.8, 1]}
-    assert score_caveats("a", figures | {"chosen": {"among": 2, "corrected_score": 0.9168}}) == []
-    assert "expect 90.0%" in score_caveats("a", figures | {"chosen": {"among": 2, "corrected_score": 0.9}})[0]
-
-
-def test_every_method_is_explained():
-    assert not [name for name in BUILT_IN if method_in_words(name) == method_in_words("mine")]
 
 
 @pytest.mark.parametrize("count", [21, 60, 61])
@@ -403,14 +287,3 @@ def test_the_widest_ranking_fits(browser, scored, tmp_path):
             assert tab.evaluate(
                 "[...document.querySelectorAll('section')].every((e) => e.scrollWidth <= e.clientWidth)"
             )
-
-
-@pytest.mark.parametrize(("frames", "fps"), [(1, 30), (7, 0.2), (90, 30), (50, 25)])
-def test_figures_keep_to_the_clock_and_leave_out_absence(frames, fps):
-    seen = (np.arange(frames) < 0.6 * frames)[:, None]
-    poses = {"joints": np.random.default_rng(0).random((frames, 1, 4, 2)), "seen": seen}
-    figures = figure_data(poses, None, 5 + np.arange(frames + 1) / fps, follows_first=True)
-    [(first, count)] = figures["runs"]
-    assert (figures["start"], first, len(figures["bones"])) == (5, 0, 3) and figures["fps"] <= 25.001
-    assert count / figures["fps"] == pytest.approx(seen.sum() / fps, abs=0.04)
-    assert len(base64.b64decode(figures["points"])) == count * (2 + 4 * 2)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, pairwise
 
@@ -10,7 +10,6 @@ import av
 import numpy as np
 
 from hardist.core import pulse
-from hardist.io import storage
 from hardist.readers.decoding import open_video_file
 
 Picture = tuple[float, np.ndarray]
@@ -63,14 +62,6 @@ def encode(pictures: Iterable[Picture], path: str, *, quality: int = 23, sound_o
             pulse.beat()
         write(None)
         sound.finish()
-
-
-@contextmanager
-def draft_of(url: str) -> Iterator[str]:
-    """Yield a local path to write. If the block succeeds, the file goes to the URL, whole."""
-    with storage.scratch_file() as draft:
-        yield draft
-        storage.upload(draft, url)
 
 
 def _with_durations(pictures: Iterable[Picture]) -> Iterator[tuple[int, int, np.ndarray]]:

@@ -10,9 +10,8 @@ from hardist.core.tracks import Tracks
 from hardist.readers.decoding import open_decoder
 from hardist.readers.poses.reading import SkeletonSettings, frames_of, read_tracks, skeleton_features
 from hardist.readers.video import cached_frame_times
-from hardist.report.loops import video_loop
 from hardist.report.pose_data import figure_data
-from hardist.report.previews import browsers_play, write_video_preview
+from hardist.report.previews import browsers_play, video_loop, write_video_preview
 from hardist.report.stick_figures import playing_clock
 from hardist.report.viewer import Source
 

@@ -1,12 +1,16 @@
-"""Which videos a browser plays, and a small copy of those that it does not."""
+"""Which videos a browser plays, and small copies for the page: of a whole video, or of a few seconds."""
 
+import base64
 from collections.abc import Iterator
-from pathlib import PurePath
+from itertools import islice
+from pathlib import Path, PurePath
 
 import av
 
+from hardist.core.clips import Stretch
+from hardist.io import storage
 from hardist.readers.decoding import open_video_file
-from hardist.readers.video import read_own_frames
+from hardist.readers.video import VideoSettings, read_own_frames, read_video
 from hardist.report.encoding import Picture, encode
 
 _FPS, _HEIGHT, _QUALITY = 15, 240, 29
@@ -29,6 +33,14 @@ def browsers_play(path: str) -> bool:
 def write_video_preview(path: str, target: str) -> None:
     """Write a small, silent copy of a local video, on the same clock."""
     encode(_thinned(path), target, quality=_QUALITY)
+
+
+def video_loop(path: str, stretch: Stretch, most_seconds: float = 6) -> str:
+    """Encode the start of a stretch of a local video as a data URI."""
+    frames = islice(read_video(path, VideoSettings(fps=_FPS, short_side=_HEIGHT), stretch), round(most_seconds * _FPS))
+    with storage.scratch_file() as loop:
+        encode(((number / _FPS, frame.rgb(_HEIGHT)) for number, frame in enumerate(frames)), loop, quality=_QUALITY)
+        return "data:video/mp4;base64," + base64.b64encode(Path(loop).read_bytes()).decode()
 
 
 def _thinned(path: str) -> Iterator[Picture]:

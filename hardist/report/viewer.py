@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
+from hardist.core.digest import digest
 from hardist.core.segments import Segments, Timeline
 from hardist.io.storage import public
 from hardist.report.colours import colour
@@ -85,19 +86,19 @@ def viewer_data(
     actions: Sequence[str],
     entries: Sequence[Entry],
     cards: Sequence[Card],
+    out: str,
+    review: ReviewMode | None,
     *,
-    review: ReviewMode | None = None,
-    storage_key: str = "",
     exclusive: bool = False,
 ) -> dict[str, Any]:
-    """Put a viewer together. Edits are kept under `storage_key`. If actions are `exclusive`, bouts never overlap."""
+    """Put a viewer together. The browser keeps edits apart by `out`. If actions are `exclusive`, none overlap."""
     return {
         "actions": list(actions),
         "colours": [colour(number) for number in range(len(actions) + _SPARE_COLOURS)],
         "timelines": list(entries),
         "cards": list(cards),
         "review": review,
-        "storageKey": storage_key,
+        "storageKey": f"hardist {digest(out, review)}",
         "exclusive": exclusive,
     }
 

@@ -187,7 +187,7 @@ def _clip_viewer(
     if tracks:
         playback.add_boxes(session, entries, files, tracks, side_files)
         side_files.flush()
-    return viewer_data(actions, entries, cards, review=review, storage_key=f"hardist {digest(session.out, review)}")
+    return viewer_data(actions, entries, cards, session.out, review)
 
 
 def _unread(file: ClipFile) -> Excerpt:

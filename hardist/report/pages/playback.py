@@ -26,7 +26,6 @@ from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import SkeletonSettings
-from hardist.report.encoding import draft_of
 from hardist.report.excerpts import Excerpt, Framing, pose_excerpt, read_figures, video_excerpt
 from hardist.report.pages.side_files import PREVIEWS, SideFiles, script_of
 from hardist.report.pages.stored_poses import StoredPoses
@@ -92,8 +91,9 @@ class Playback:
         if holds_poses(file):
             storage.write_bytes(url, script_of(self._whole_figures(file)))
         else:
-            with draft_of(url) as draft:
+            with storage.scratch_file() as draft:
                 read_guarded(file, self.timeout, write_video_preview, draft)
+                storage.upload(draft, url)
         return [self.preview_source(file)]
 
     def excerpt(self, file: ClipFile, framing: Framing, copy: str | None = None) -> Excerpt:
@@ -173,11 +173,6 @@ def add_boxes(
         for entry in in_video:
             if not isinstance(boxes, Failure) and entry["person"] in boxes:
                 entry["boxes"] = side_files.place(boxes[entry["person"]])
-
-
-def recording_files(timelines: Sequence[Timeline]) -> list[ClipFile | None]:
-    """Find each timeline's file."""
-    return locate_recordings([recording_clip(timeline) for timeline in timelines])
 
 
 def recording_clip(timeline: Timeline) -> Clip:

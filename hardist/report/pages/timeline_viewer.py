@@ -104,10 +104,8 @@ class TimelineViewer:
         if videos:
             self._add_drawn_copies(files)
         self.side_files.flush()
-        key = f"hardist {digest(self._session.out, review)}"
-        return viewer_data(
-            self.actions, self.entries, self._cards, review=review, storage_key=key, exclusive=self._exclusive
-        )
+        out = self._session.out
+        return viewer_data(self.actions, self.entries, self._cards, out, review, exclusive=self._exclusive)
 
     def _add_sources(self, files: list[ClipFile | None]) -> None:
         outcomes = playback.whole_sources(self._session, self._playback, filter(None, files), self.side_files)

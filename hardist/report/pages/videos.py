@@ -17,7 +17,7 @@ from hardist.pipeline.clip_map import attempt, read_guarded
 from hardist.pipeline.session import Session
 from hardist.readers.poses.reading import SkeletonSettings
 from hardist.report.overlay import Overlay, draw_on_figures, draw_on_video
-from hardist.report.pages.playback import holds_poses, recording_files
+from hardist.report.pages.playback import holds_poses, locate_recordings, recording_clip
 from hardist.report.stick_figures import StickFigures, playing_clock
 from hardist.store.guarded import GuardedFolder, Placed
 
@@ -42,7 +42,7 @@ def write_videos(session: Session, timelines: Sequence[Timeline], settings: Sett
         The recordings that could not be drawn. The user has been told of them.
     """
     by_file: dict[ClipFile, list[Timeline]] = {}
-    for timeline, file in zip(timelines, recording_files(timelines), strict=True):
+    for timeline, file in zip(timelines, locate_recordings(list(map(recording_clip, timelines))), strict=True):
         if file:
             by_file.setdefault(file, []).append(timeline)
     names = video_names([file.clip.path for file in by_file])
