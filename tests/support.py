@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import openpyxl
 
 from hardist.core.features import Features
 
@@ -66,3 +67,19 @@ def wait_until(condition, what, seconds=120):
 
 def window(arrays, start, end):
     return Features(arrays).window(start, end)
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+
+
+def write_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path

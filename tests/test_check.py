@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import hardist
+from tests.input_files import observation, project
 from tests.support import write_video
-from tests.test_annotations import observation, project
 
 
 @pytest.fixture

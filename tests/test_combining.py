@@ -10,8 +10,8 @@ from hardist.core.clips import WHOLE, Stretch
 from hardist.core.clock import Clock
 from hardist.datasets.loading import load_datasets
 from hardist.datasets.slips import check_slips
-from tests.test_annotations import bouts, eaf
-from tests.test_manifests import touch
+from tests.input_files import bouts, eaf
+from tests.support import touch
 
 TIMED = "path,label,start,end\n"
 
@@ -119,3 +119,16 @@ def test_check_takes_several_data_in_either_unit(tmp_path, monkeypatch):
     done = check("a.npy,annotated,2,3")
     assert done.exit_code == 0 and "3 bouts in 2 skeleton recordings" in done.output
     assert "c.npy (1.0 s of 70 s)" in check("c.npy,sit,2,3").output
+
+
+def test_a_label_of_a_whole_recording_is_cut_in_the_unit_of_the_marks(load):
+    dataset = load(TIMED + "a.npy,sit,,", TIMED + "a.npy,annotated,10,20")
+    assert bouts(dataset) == [("a.npy[0s:10s]", "sit"), ("a.npy[20s:]", "sit")]
+
+
+def test_media_is_not_searched_for_a_manifest_whose_own_paths_are_right(tmp_path):
+    touch(tmp_path, "first/a.mp4", "second/a.mp4")
+    (tmp_path / "a.eaf").write_text(eaf(('TIER_ID="action"', (1000, 2500, "sit"))))
+    (tmp_path / "more.csv").write_text(TIMED + "second/a.mp4,run,1,2\n")
+    dataset = load_datasets([f"{tmp_path}/a.eaf", f"{tmp_path}/more.csv"], media=tmp_path / "first")
+    assert bouts(dataset) == [("a.mp4[1s:2.5s]", "sit"), ("second/a.mp4[1s:2s]", "run")]

@@ -7,7 +7,7 @@ import pytest
 
 from hardist.datasets.files import locate
 from hardist.datasets.folders import suffix, visible_files
-from hardist.datasets.loading import find_clips
+from hardist.datasets.inputs import find_clips
 
 
 @pytest.mark.parametrize("path", ["a.MP4", "a.b/c", "a/.mp4", "..mp4", "a..npy", ".a.csv", "a.", "", "s3://b/a.tar.gz"])

@@ -15,8 +15,8 @@ from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.datasets.loading import load_dataset
 from hardist.errors import InputError
 from tests import toy
+from tests.input_files import eaf
 from tests.support import absolute_rows, metrics, read_csv, write_csv, write_video
-from tests.test_annotations import eaf
 
 QUICK = {"timeline.updates": 40, "svm.c": 10, "pose.mirror": False}
 THIRTY = {"skeleton.fps": 30}

@@ -12,6 +12,7 @@ import hardist
 from hardist.datasets.drawn import draw_skeletons
 from hardist.errors import InputError
 from hardist.timelines.jobs import resuming
+from tests.input_files import observation, project
 from tests.support import absolute_rows, metrics, read_csv, write_csv
 
 
@@ -48,6 +49,17 @@ def out(segmented, tmp_path):
 
 def total(data, tmp_path, **options):
     return hardist.totals(data, out=tmp_path / "totals", settings={"skeleton.fps": 30}, quiet=True, **options)
+
+
+def test_a_boris_project_gives_segment_its_recordings_and_conditions(cli, model, labels, tmp_path):
+    unscored = [observation([], [row["path"]], independent_variables={"Diet": row["diet"]}) for row in labels[::3]]
+    for entry in unscored:
+        entry["media_info"] = {"fps": dict.fromkeys(entry["file"]["1"], 30)}
+    (tmp_path / "p.boris").write_text(json.dumps(project(*unscored)))
+    media = Path(labels[0]["path"]).parent
+    cli("segment", Path(model), tmp_path / "p.boris", "--media", media, "--by", "diet", "-o", tmp_path / "o")
+    compared = read_csv(tmp_path / "o/comparison.csv")[0]
+    assert [compared[name] for name in ("first", "second", "units_first", "units_second")] == ["fat", "lean", "3", "3"]
 
 
 def test_labels_are_totalled_and_compared(cli, labels, tmp_path):
@@ -161,10 +173,10 @@ def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path)
 def test_boris_gives_conditions_in_its_independent_variables(segmented, model, unlabelled, tmp_path):
     hardist.segment(model, unlabelled, export="boris", out=tmp_path / "out", quiet=True)
     (path,) = (tmp_path / "out/export").glob("*.boris")
-    project = json.loads(path.read_text(encoding="utf-8"))
-    for number, observation in enumerate(project["observations"].values()):
-        observation["independent_variables"] = {"Dose": "high" if number < 3 else "low"}
-    path.write_text(json.dumps(project), encoding="utf-8")
+    saved = json.loads(path.read_text(encoding="utf-8"))
+    for number, entry in enumerate(saved["observations"].values()):
+        entry["independent_variables"] = {"Dose": "high" if number < 3 else "low"}
+    path.write_text(json.dumps(saved), encoding="utf-8")
     result = total(path, tmp_path, by="Dose")
     assert [row["seconds"] for row in result] == pytest.approx([row["seconds"] for row in segmented.summary], abs=0.01)
     assert [result.comparison[0][name] for name in ("first", "second", "units_first")] == ["high", "low", 3]

@@ -58,13 +58,18 @@ def predict(
 
 @contextmanager
 def applying(
-    model: Place, inputs: Places, out: Place | None, options: Options, format: Format | None = None
+    model: Place,
+    inputs: Places,
+    out: Place | None,
+    options: Options,
+    format: Format | None = None,
+    media: Place | None = None,
 ) -> Iterator[tuple[Session, Model, Sequence[Clip]]]:
     """Open a session, and load the model and the clips, for any verb that takes MODEL and INPUT."""
     if format == "parquet" and out is None:
         raise InputError("--format is that of the tables in OUT, and what is printed is always CSV. Add --out.")
     with requested(options, format=format) as (job, cluster, progress):
         saved = load_job_model(job, os.fspath(model))
-        clips = find_model_inputs(saved, paths_of(inputs))
+        clips = find_model_inputs(saved, paths_of(inputs), path_of(media))
         with open_model_session(job, saved, clips, path_of(out), cluster, progress) as (session, loaded):
             yield session, loaded, clips

@@ -10,7 +10,7 @@ from hardist.api.options import Options, Place, Places, paths_of, requested
 from hardist.core.clips import Kind
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.folders import kind_of
-from hardist.datasets.loading import find_annotated_parts
+from hardist.datasets.inputs import find_annotated_parts
 from hardist.errors import InputError
 from hardist.errors import suggest as did_you_mean
 from hardist.methods.base import Method

@@ -8,7 +8,7 @@ from hardist.api.applying import Format
 from hardist.api.options import Options, Place, Places, paths_of, requested
 from hardist.datasets.files import locate
 from hardist.datasets.folders import kind_of
-from hardist.datasets.loading import find_clips
+from hardist.datasets.inputs import find_clips
 from hardist.errors import InputError
 from hardist.networks.object_detection import DETR, ObjectDetector
 from hardist.people.jobs.poses import write_poses

@@ -23,6 +23,7 @@ def segment(
     video: bool = False,
     bin: float | None = None,
     by: str | None = None,
+    media: Place | None = None,
     each_person: bool = False,
     subtitles: Place | None = None,
     format: Format | None = None,
@@ -33,7 +34,7 @@ def segment(
     Parameters
     ----------
     model : a saved model, or a run's `out` for its best one.
-    inputs : files, folders and manifests.
+    inputs : files, folders, manifests, and annotation files, which stand for their recordings.
     out : where to keep the features and write `segments.csv`, `summary.csv` and `report.html`. With it, a repeated
         call resumes.
     min_probability : from 0 to 1. Less probable segments are left out. By default the model chooses.
@@ -41,7 +42,8 @@ def segment(
     export : "boris", "elan" or "label-studio": files in `out` that the tool opens for correction.
     video : whether to write a copy of each recording with its timeline drawn on it.
     bin : seconds. The totals are also given for each bin of that length, in `summary-bins.csv`.
-    by : a column of the manifest whose values are conditions to compare, in `comparison.csv`.
+    by : a manifest's column or a BORIS variable whose values are conditions to compare, in `comparison.csv`.
+    media : the folder of an annotation file's recordings, if they are not beside it.
     each_person : whether each tracked person gets a timeline of their own.
     subtitles : a folder for a WebVTT file of each recording.
     format : "parquet" writes the tables in `out` as Parquet.
@@ -64,5 +66,5 @@ def segment(
         # The one that is None clears what the model or the job file may have set.
         threshold = {"timeline.min_probability": min_probability, "timeline.false_alarms": false_alarms}
         options["settings"] = {**(options.get("settings") or {}), **threshold}
-    with applying(model, inputs, out, options, format) as (session, loaded, clips):
+    with applying(model, inputs, out, options, format, media) as (session, loaded, clips):
         return segment_recordings(session, loaded, clips, wanted, os.fspath(model))

@@ -21,7 +21,7 @@ from hardist.errors import InputError
     help="Also write files that this tool opens for correction, in OUT/export.",
 )
 @click.option("--video", is_flag=True, help="Also write each recording with its timeline drawn on it, in OUT/videos.")
-@options.together(options.bin_seconds, options.by)
+@options.together(options.bin_seconds, options.by, options.media)
 @click.option("--each-person", is_flag=True, help="Give each tracked person a timeline of their own.")
 @click.option("--subtitles", metavar="FOLDER", help="Also write a WebVTT file for each recording there.")
 @options.together(options.table_format, options.work)

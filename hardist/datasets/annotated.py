@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from hardist.datasets.columns import recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, resolve_modifiers, resolve_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
-from hardist.datasets.names import natural, some, unify
+from hardist.datasets.names import GROUP_NAMES, natural, some, unified, unify
 from hardist.datasets.unstated_rate import convert_unstated_rates
 from hardist.errors import InputError
 from hardist.io import storage
@@ -52,7 +52,6 @@ def read_annotated(
         annotations = read_annotations(url, known)
         observed += [(url, observation) for observation in annotations.observations]
         dataset.reading += annotations.reading
-        dataset.notes += annotations.notes
     if live := [observation.name for _, observation in observed if not observation.views]:
         dataset.notes.append(f"Observations without a recording are left out: {some(live)}.")
     observed = [(url, observation) for url, observation in observed if observation.views]
@@ -63,15 +62,11 @@ def read_annotated(
         raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
 
     recordings = MediaFolder(media or folder, sources)
-    found, kind = match_recordings(observed, recordings, kind, media is None, dataset)
+    found, kind = match_recordings(observed, recordings, kind, beside=media is None)
+    if unmatched := {observation.name for observation in observations} - {m.observation.name for m in found}:
+        dataset.notes.append(f"Observations with no event and no recording are left out: {some(sorted(unmatched))}.")
     convert_unstated_rates(found, dataset)
-    formats = Counter(known.title for known in sources.values())
-    counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in formats.items())
-    shown = ((file.name, _shown(url, media or folder)) for matched in found for file, url in matched.pairs())
-    pairs = (name if name == path else f"{name} is {path}" for name, path in shown)
-    dataset.reading[:0] = [
-        f"{counts}, with {len(found)} observation{'s' * (len(found) > 1)}. {some(dict.fromkeys(pairs), 3)}."
-    ]
+    dataset.reading.insert(0, _describe_sources(sources.values(), found, recordings.url))
 
     is_whole = all(matched.observation.whole for matched in found)
     dataset.task = "segment" if task == "segment" or (task is None and not is_whole) else "classify"
@@ -88,28 +83,55 @@ def read_annotated(
     return dataset
 
 
+def read_recordings(url: str, known: Format, kind: Kind, media: str | None) -> list[Clip]:
+    """List the recordings of an annotation file, scored or not, as whole clips with their columns and no labels."""
+    observed = [(url, observation) for observation in read_annotations(url, known).observations if observation.views]
+    if not observed:
+        raise InputError(f"{storage.public(url)} names no recording. Add an observation of each, or give their folder.")
+    folder = MediaFolder(media or storage.parent(url), [url])
+    found, kind = match_recordings(observed, folder, kind, beside=media is None, require_all=True)
+    events = {url: matched.observation.events for matched in found for url in matched.urls}
+    groups = _groups(found, events, kind, reading=[])
+    if not groups and any(len(matched.urls) > 1 for matched in found):  # The files of one observation are one unit.
+        groups = {url: matched.observation.name for matched in found for url in matched.urls}
+    return list(_whole_clips(found, kind, folder, groups).values())
+
+
+def _describe_sources(formats: Iterable[Format], found: Sequence[Matched], folder: str) -> str:
+    """Say how many files and observations there are, and which recordings they were matched with."""
+    titles = Counter(known.title for known in formats)
+    counts = ", ".join(f"{count} {title}{'s' * (count > 1)}" for title, count in titles.items())
+    shown = ((file.name, _shown(url, folder)) for matched in found for file, url in matched.pairs())
+    pairs = dict.fromkeys(name if name == path else f"{name} is {path}" for name, path in shown)
+    return f"{counts}, with {len(found)} observation{'s' * (len(found) > 1)}. {some(pairs, 3)}."
+
+
 def _shown(url: str, folder: str) -> str:
     return storage.public(url.removeprefix(f"{folder}/"))
 
 
 def _clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, dataset: Dataset) -> list[Clip]:
     """Make a clip for each bout, and one without labels for each recording that has none."""
-    events: dict[str, list[Event]] = {url: [] for matched in found for url in matched.urls}
+    events: dict[str, list[Event]] = {}
     first_observed: dict[str, Matched] = {}
     for matched in found:
         placed = list(on_own_clocks(matched, dataset))
+        has_marks = any(is_mark([event.action]) for event in matched.observation.events)
         for url in matched.urls:
             added = [event for event_url, event in placed if event_url == url]
-            if added and events[url]:
+            if has_marks and not added:
+                continue  # This file plays outside the parts that were watched.
+            if events.setdefault(url, []) and added:
                 _check_observed_again(first_observed[url], events[url], matched, added)
             elif added:
                 first_observed[url] = matched
             events[url] += added
-    _tell(found, events, dataset)
+    _describe_readings(found, events, dataset)
     _unify_spellings(events, dataset.notes)
-    groups = resolve_subjects(events, kind, dataset.reading)
+    whole_clips = _whole_clips(found, kind, folder, _groups(found, events, kind, dataset.reading))
     clips = []
-    for url, whole in _whole_clips(found, kind, folder, groups).items():
+    for url in events:
+        whole = whole_clips[url]
         for start, end, action, subject in spans_by_action(events[url]):
             unit: Any = first_observed[url].observation.unit
             stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), unit)
@@ -152,14 +174,29 @@ def _spans_of_each_action(events: Sequence[Event]) -> dict[tuple[str, str], np.n
     return {key: np.array(listed) for key, listed in spans.items()}
 
 
+def _groups(found: Sequence[Matched], events: dict[str, list[Event]], kind: Kind, reading: list[str]) -> dict[str, str]:
+    """Resolve the events' subjects, and give each recording's group: a variable such as `animal_id`, or its subject."""
+    subjects = resolve_subjects(events, kind, reading)
+    for name, cells in _variables(found).items():
+        if name in GROUP_NAMES and all(cells) and len({*(groups := unified(cells, name, reading))}) > 2:
+            reading.append(f"The independent variable {name!r} says who was filmed, so it is the group.")
+            return dict(zip((url for matched in found for url in matched.urls), groups, strict=True))
+    if subjects:
+        reading.append(f"Each recording shows one subject, who is its group: {some(sorted({*subjects.values()}))}.")
+    return subjects
+
+
+def _variables(found: Sequence[Matched]) -> dict[str, list[str]]:
+    """Give the observations' variables as the columns of a table with a row for each of their files."""
+    rows = [matched.observation.variables for matched in found for _ in matched.urls]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {fold_name(name): [row.get(name, "") for row in rows] for name in names}
+
+
 def _whole_clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, groups: dict[str, str]) -> dict[str, Clip]:
     """Make a clip without labels for each recording, with all that the annotations say about its file."""
-    rows = [(url, matched.observation.variables) for matched in found for url in matched.urls]
-    names = dict.fromkeys(name for _, variables in rows for name in variables)
-    cells = {fold_name(name): [variables.get(name, "") for _, variables in rows] for name in names}
-    if groups:
-        cells.setdefault("group", [groups[url] for url, _ in rows])
-    columns = recording_columns([url for url, _ in rows], cells)
+    urls = [url for matched in found for url in matched.urls]
+    columns = recording_columns(urls, {"group": [groups.get(url, "") for url in urls]} | _variables(found))
     clips = {}
     for matched in found:
         for file, url in matched.pairs():
@@ -181,12 +218,12 @@ def _unify_spellings(events: dict[str, list[Event]], notes: list[str]) -> None:
         ]
 
 
-def _tell(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dataset) -> None:
-    """Say how each awkward thing was read."""
+def _describe_readings(found: Sequence[Matched], events: dict[str, list[Event]], dataset: Dataset) -> None:
+    """Add a sentence on each thing that could be read in several ways, such as point events and time offsets."""
     everything = [event for listed in events.values() for event in listed]
     timed = [event for matched in found if not matched.observation.whole for event in matched.observation.events]
     seen = Counter(url for matched in found for url in matched.urls)
-    marked = [url for url, listed in events.items() if any(event.action.casefold() == ANNOTATED for event in listed)]
+    marked = [url for url, listed in events.items() if any(is_mark([event.action]) for event in listed)]
     readings = {
         f"Point events become bouts of up to {POINT_SECONDS:g} s around their time": [
             event.action for event in everything if event.start == event.end

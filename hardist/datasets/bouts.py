@@ -1,6 +1,6 @@
 """Labelled clips as the bouts of recordings, for timelines."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from hardist.core.clips import WHOLE, Clip, RecordingKey, Stretch
@@ -51,6 +51,24 @@ def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[Record
 def is_mark(labels: Sequence[str]) -> bool:
     """Tell whether a row only marks an annotated part."""
     return len(labels) == 1 and labels[0].casefold() == ANNOTATED
+
+
+def overlapping_pairs(spans: Sequence[tuple[Hashable, float, float]]) -> list[tuple[int, int]]:
+    """Pair each (key, start, end) with an earlier one of the same key that is still going on as it starts.
+
+    Examples
+    --------
+    >>> overlapping_pairs([("a", 2, 4), ("a", 0, 3), ("b", 0, 9), ("a", 4, 5)])
+    [(1, 0)]
+    """
+    pairs = []
+    furthest: dict[Hashable, tuple[float, int]] = {}
+    for row, (key, start, end) in sorted(enumerate(spans), key=lambda numbered: numbered[1][1]):
+        reached, other = furthest.get(key, (0, row))
+        if start < reached:
+            pairs.append((other, row))
+        furthest[key] = max((reached, other), (end, row))
+    return pairs
 
 
 def _holds(outer: Stretch, inner: Stretch) -> bool:

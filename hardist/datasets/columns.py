@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from hardist.datasets.names import unify
+from hardist.datasets.names import unified
 from hardist.io import storage
 
 K = TypeVar("K", bound=Hashable)
@@ -29,9 +29,8 @@ def recording_columns(recordings: Sequence[K], cells: Mapping[str, Sequence[str]
     """
     described: dict[K, Columns] = dict.fromkeys(recordings, ())
     for name, written in cells.items():
-        column = list(map(storage.public, written))
-        spelling = unify(column, name, notes=[])
-        pairs = {(recording, spelling[cell]) for recording, cell in zip(recordings, column, strict=True) if cell}
+        column = unified(list(map(storage.public, written)), name, notes=[])
+        pairs = {(recording, cell) for recording, cell in zip(recordings, column, strict=True) if cell}
         values = dict(pairs)
         if values and len(values) == len(pairs):
             for recording in described:

@@ -185,16 +185,15 @@ def _overlaid_timelines(datasets: Sequence[Dataset]) -> tuple[list[Clip], dict[R
             elif key in parts or key not in timelines:
                 parts[key] = parts.get(key, []) + marked
             earlier = [clip for clip in timelines.get(key, []) if clip.labels and marked]
-            bouts = _overlaid_bouts(earlier, [clip for clip in clips if clip.labels], _spans(marked or []))
+            bouts = _overlaid_bouts(earlier, [clip for clip in clips if clip.labels], marked or [])
             timelines[key] = bouts or [replace(clips[0], labels=(), stretch=WHOLE)]
     return [clip for clips in timelines.values() for clip in clips], parts
 
 
-def _overlaid_bouts(earlier: Sequence[Clip], later: Sequence[Clip], spans: Sequence[tuple[float, float]]) -> list[Clip]:
-    """Cut the `spans` out of the earlier bouts. A bout that a later one carries on across such a cut stays one bout."""
-    bouts = list(later)
+def _overlaid_bouts(earlier: Sequence[Clip], later: Sequence[Clip], marked: Sequence[Stretch]) -> list[Clip]:
+    """Cut the `marked` parts out of the earlier bouts. A bout that a later one carries on across a cut stays one."""
+    bouts, spans = list(later), _spans(marked)
     for clip in earlier:
-        unit = later[0].stretch.unit if later and clip.stretch.is_whole else clip.stretch.unit
         for start, end in _uncovered(clip.stretch, spans):
             if (start, end) == (clip.stretch.start, clip.stretch.stop):
                 bouts.append(clip)
@@ -206,7 +205,7 @@ def _overlaid_bouts(earlier: Sequence[Clip], later: Sequence[Clip], spans: Seque
                 elif end < clip.stretch.stop and abs(other.stretch.start - end) < _TOUCHING:
                     end = other.stretch.stop
                     bouts.remove(other)
-            bouts.append(replace(clip, stretch=Stretch(start, None if end == WHOLE.stop else end, unit)))
+            bouts.append(replace(clip, stretch=Stretch(start, None if end == WHOLE.stop else end, marked[0].unit)))
     return sorted(bouts, key=lambda clip: clip.stretch.start)
 
 

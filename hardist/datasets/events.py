@@ -127,7 +127,6 @@ def resolve_subjects(events: dict[str, list[Event]], kind: Kind, reading: list[s
         reading.append(f"A video's tracks have no names, so an action counts whichever subject does it: {some(names)}.")
     if are_shared or are_marked or len(names) < 2:
         return {}
-    reading.append(f"Each recording shows one subject, who is its group: {some(names)}.")
     return {url: present[0] if present else url.rpartition("/")[2] for url, present in subjects.items()}
 
 

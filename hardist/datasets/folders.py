@@ -8,7 +8,7 @@ from itertools import filterfalse
 from hardist.core.clips import Clip, Dataset, Kind
 from hardist.datasets.frame_folders import picture_folders, pose_results, with_array_folders
 from hardist.datasets.names import SIDES, some, split_fold, unify
-from hardist.datasets.pose_names import POSE_SUFFIXES
+from hardist.datasets.pose_names import POSE_SUFFIXES, recording_name
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.suffixes import (
@@ -107,18 +107,25 @@ def clip_paths(url: str, files: Sequence[str], kind: Kind | None) -> list[str]:
 
 
 def _one_of_each(paths: list[str]) -> list[str]:
-    """Keep one of the files in which a tracker wrote the same poses: as HDF5 and CSV, raw and filtered."""
+    """Keep one of the files in which a tracker wrote the same poses: as HDF5 and CSV, raw and filtered or exported."""
     if not any("DLC_" in path or "DeepCut_" in path or path.endswith(_PREFERRED) for path in paths):
         return paths
+    exported = {_recording_of(path) for path in paths if ".analysis." in path}
     copies: dict[str, list[str]] = {}
     for path in filterfalse(_BONE_LENGTHS.search, paths):
-        stem = re.sub(r"(_filtered|\.analysis)$", "", posixpath.splitext(path)[0])
-        copies.setdefault(stem, []).append(path)
+        if not (path.endswith(".slp") and _recording_of(path) in exported):
+            stem = re.sub(r"(_filtered|\.analysis)$", "", posixpath.splitext(path)[0])
+            copies.setdefault(stem, []).append(path)
     kept = {
         min(alike, key=lambda path: ("_filtered." not in path, not path.endswith(_PREFERRED)))
         for alike in copies.values()
     }
     return [path for path in paths if path in kept]
+
+
+def _recording_of(path: str) -> tuple[str, str]:
+    folder, name = posixpath.split(path)
+    return folder, recording_name(name)
 
 
 def _unmarked(videos: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from hardist.io import storage
-from hardist.io.annotations.registry import first_bytes
+from hardist.io.tables import first_bytes
 from hardist.readers.poses.formats.arrays import ARRAY_DAMAGE
 from hardist.readers.poses.formats.results import are_pose_results
 from hardist.readers.suffixes import is_picture, split_frame_name

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from hardist.core.clips import Clip, Dataset
+from hardist.datasets.bouts import overlapping_pairs
 from hardist.datasets.files import ClipFile
 from hardist.datasets.names import some
 from hardist.datasets.sources import is_condition, sources_by_name, whole_recording
@@ -56,7 +57,8 @@ def group_clips(
     """
     clips = [file.clip for file in files]
     contents = _contents(files, digests)
-    result, sets = Grouping(np.empty(0), _overlapping(clips, contents)), DisjointSet(range(len(clips)))
+    result = Grouping(np.empty(0), _sharing_frames(clips, contents))
+    sets = DisjointSet(range(len(clips)))
     for pair in result.twins:
         sets.merge(*pair)
     _merge_alike(sets, ((row, clip.group) for row, clip in enumerate(clips) if clip.group is not None))
@@ -131,21 +133,16 @@ def _contents(files: Sequence[ClipFile], digests: Digests) -> list[str]:
     return [content.get(file.url, file.url) for file in files]
 
 
-def _overlapping(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
-    """Find pairs of clips that share frames: identical files, or stretches of them that overlap."""
-    pairs = []
-    furthest: dict[tuple[str, str | None], tuple[float, int]] = {}
-    units = {(content, clip.stretch.unit) for content, clip in zip(contents, clips, strict=True)}
-    for row in sorted(range(len(clips)), key=lambda row: clips[row].stretch.start):
-        stretch = clips[row].stretch
-        content = contents[row]
-        comparable = (content, "frames") not in units or (content, "seconds") not in units
-        end = stretch.end if stretch.end is not None and comparable else np.inf
-        reached, other = furthest.get((content, clips[row].person), (-np.inf, row))
-        if stretch.start < reached:
-            pairs.append((other, row))
-        furthest[content, clips[row].person] = max((reached, other), (end, row))
-    return pairs
+def _sharing_frames(clips: Sequence[Clip], contents: Sequence[str]) -> list[tuple[int, int]]:
+    """Find pairs of clips that share frames: identical files, or stretches of them that overlap, or may."""
+    pairs = list(zip(contents, clips, strict=True))
+    units = Counter(content for content, _ in {(content, clip.stretch.unit) for content, clip in pairs})
+    return overlapping_pairs(
+        [
+            ((content, clip.person), clip.stretch.start, clip.stretch.stop if units[content] == 1 else np.inf)
+            for content, clip in pairs
+        ]
+    )
 
 
 def _unavoidably_parted(clips: Sequence[Clip], contents: Sequence[str]) -> set[str]:

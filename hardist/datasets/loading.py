@@ -1,27 +1,26 @@
-"""Turn what the user gave as DATA or INPUT into clips."""
+"""Turn what the user gave as DATA into labelled clips."""
 
 import posixpath
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 
-from hardist.core.clips import Clip, Dataset, Kind, RecordingKey, Stretch
+from hardist.core.clips import Clip, Dataset, Kind
 from hardist.core.clock import Clock
 from hardist.core.garbage import collection_paused
 from hardist.core.threads import map_ahead
 from hardist.datasets.annotated import read_annotated
 from hardist.datasets.combining import combine
 from hardist.datasets.files import locate
-from hardist.datasets.folders import clip_paths, kind_of, read_class_folders, suffix, visible_files
+from hardist.datasets.folders import kind_of, read_class_folders, suffix, visible_files
 from hardist.datasets.manifest import read_manifest
-from hardist.datasets.manifest_table import is_list
+from hardist.datasets.media import is_existing_file, media_url
 from hardist.datasets.pose_table import is_labelled_pose_table, read_pose_table
 from hardist.errors import InputError, suggest
 from hardist.io import storage
-from hardist.io.annotations.registry import Format, candidates, first_bytes, format_of
+from hardist.io.annotations.registry import Format, candidates, format_of
 from hardist.readers.suffixes import TABLE_SUFFIXES
 
 PUBLIC_SETS = {
@@ -57,25 +56,51 @@ def load_datasets(
         raise InputError(f"--dataset goes with one DATA, and there are {len(places)}. Give one.")
 
     @cache
-    def load(place: str, task: str | None, usual: Kind | None) -> Dataset:
-        read = partial(load_dataset, place, kind=kind, task=task, usual=usual, modifiers=modifiers)
-        try:
-            return read(media=media)
-        except InputError:
-            with suppress(InputError):  # --media may be meant for the other DATA.
-                if media and locate((dataset := read()).clips[:1])[0]:
-                    return dataset
-            raise
+    def load_all(task: str | None, usual: Kind | None) -> list[Dataset]:
+        return _load_each(places, partial(load_dataset, kind=kind, task=task, usual=usual, modifiers=modifiers), media)
 
-    if task is None:
-        task = "segment" if any(load(place, None, usual).task == "segment" for place in places) else None
+    if task is None and any(dataset.task == "segment" for dataset in load_all(None, usual)):
+        task = "segment"
     # Annotation files may serve both a video and its poses, so they follow the other DATA.
     for preferred in (usual, "skeleton", "video"):
-        datasets = [load(place, task, preferred) for place in places]
+        datasets = load_all(task, preferred)
         kinds = {_kind(dataset): storage.public(place) for place, dataset in zip(places, datasets, strict=True)}
         if len(kinds) == 1:
             return combine(datasets, clock_of)
     raise InputError(f"{kinds['video']} is about videos, and {kinds['skeleton']} about pose files. Give one kind.")
+
+
+def _load_each(places: Sequence[str], load: Callable[..., Dataset], media: str | None) -> list[Dataset]:
+    """Load each DATA, where `media` may be meant for only some of them.
+
+    It may hold another recording of the same name, so manifests and hardist's exports keep their own paths if those
+    are right, unless all DATA do.
+    """
+    if not media:
+        return list(map(load, places))
+    in_place = {}
+    for place in places:
+        with suppress(InputError):
+            if locate((dataset := load(place)).clips[:1])[0]:
+                in_place[place] = dataset
+    keeping_paths = {place for place in in_place if in_place[place].model_labelled or _is_manifest(place)}
+    if keeping_paths == set(places):
+        keeping_paths = set()
+
+    datasets = []
+    for place in places:
+        try:
+            datasets.append(in_place[place] if place in keeping_paths else load(place, media=media))
+        except InputError:
+            if place not in in_place:
+                raise
+            datasets.append(in_place[place])
+    return datasets
+
+
+def _is_manifest(place: str) -> bool:
+    url = storage.absolute(place)
+    return suffix(url) in TABLE_SUFFIXES and not format_of(url)
 
 
 def _kind(dataset: Dataset) -> Kind:
@@ -123,9 +148,8 @@ def load_dataset(
     'segment'
     """
     url = storage.absolute(place)
-    is_file = _is_file(url)
-    if media is not None and _is_file(media := storage.absolute(media)):
-        raise InputError(f"--media is the file {storage.public(media)}. Give the folder that holds the recordings.")
+    is_file = is_existing_file(url)
+    media = media_url(media)
     annotated = partial(read_annotated, kind=kind or usual, media=media, task=task, modifiers=modifiers)
     if name is not None:
         dataset = _public_set(storage.parent(url) if is_file else url, name)
@@ -199,50 +223,3 @@ def _annotation_files(url: str, files: Sequence[str]) -> dict[str, Format]:
 def _likeliest_first(name: str) -> tuple[bool, bool, int]:
     """Sort by whether the ending leaves any doubt, then by whether DeepLabCut may have named it, then by depth."""
     return candidates(name)[0].recognises is not None, "DLC_" in name, name.count("/")
-
-
-@collection_paused()
-def find_clips(places: Iterable[str], kind: Kind) -> list[Clip]:
-    """Find unlabelled clips in files, folders and manifests, in the order given."""
-    clips = []
-    for place in places:
-        url, path = storage.absolute(place), storage.public(place)
-        if not storage.file_info(url) and storage.has_entries(url):
-            if not (names := clip_paths(url, visible_files(url), kind)):
-                raise InputError(f"{path} holds no {kind} clips. Give files, or a folder or manifest of them.")
-            path_prefix, url_prefix = posixpath.join(path, ""), posixpath.join(url, "")
-            clips += [Clip(path_prefix + name, url_prefix + name) if name else Clip(path, url) for name in names]
-        elif _is_manifest(url, kind):
-            clips += read_manifest(url, labelled=False).clips
-        else:
-            clips.append(Clip(path, url))
-    return clips
-
-
-def find_annotated_parts(places: Iterable[str], kind: Kind) -> dict[RecordingKey, list[Stretch]]:
-    """Collect the stretches that the manifests among these inputs mark as annotated."""
-    parts: dict[RecordingKey, list[Stretch]] = {}
-    for url in map(storage.absolute, places):
-        if _is_manifest(url, kind):
-            for recording, stretches in read_manifest(url, labelled=False).annotated_parts.items():
-                parts.setdefault(recording, []).extend(stretches)
-    return parts
-
-
-def _is_manifest(url: str, kind: Kind) -> bool:
-    is_table = suffix(url) in TABLE_SUFFIXES and storage.file_info(url) is not None
-    return is_table and (kind != kind_of(url) or _lists_paths(url))
-
-
-def _is_file(url: str) -> bool:
-    if storage.file_info(url):
-        return True
-    if not storage.has_entries(url):
-        raise InputError(f"{storage.public(url)} does not exist, or is empty. Check the path.")
-    return False
-
-
-def _lists_paths(url: str) -> bool:
-    """Tell whether a table is a manifest, and not a recording of poses."""
-    head = first_bytes(url)[:8192]
-    return is_list(head) or bool(re.search(rb"(?im)(^|[,;\t|\xbf])[ \"]*path[ \"]*([,;\t|]|\r|$)", head))

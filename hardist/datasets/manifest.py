@@ -17,7 +17,7 @@ from hardist.datasets.manifest_checks import check_names, check_one_scorer, chec
 from hardist.datasets.manifest_table import read_manifest_table
 from hardist.datasets.manifest_times import TimeColumns, join_time_fields, time_columns
 from hardist.datasets.media import ManifestPaths
-from hardist.datasets.names import SIDES, natural, some, some_lines, split_fold, unify
+from hardist.datasets.names import SIDES, natural, some, some_lines, split_fold, unified, unify
 from hardist.datasets.people import resolve_people
 from hardist.errors import InputError
 from hardist.io import storage
@@ -62,7 +62,8 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     is_output = bool({"predicted", "probability", "query"} & {*table.spelt})
     is_predicted = "predicted" in table.spelt and "predicted" not in table.header
     has_marks = any(map(is_mark, labels.values()))
-    is_timeline = task == "segment" or (task is None and (has_marks or (is_predicted and len(times.names) == 4)))
+    is_segments = is_predicted and (len(times.names) == 4 or (bool(times.names) and "score" in table.header))
+    is_timeline = task == "segment" or (task is None and (has_marks or is_segments))
     dataset.task = "segment" if is_timeline else "classify"
     dataset.multilabel = not is_timeline and any(len(names) > 1 for names in labels.values())
 
@@ -79,7 +80,10 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     paths = ManifestPaths(url, cells["path"], media, is_output)
     may_be_empty = not labelled or dataset.multilabel or is_predicted
     rows = _parse_rows(table, cells, times, paths, labels, may_be_empty, is_timeline)
-    rows = _with_columns(rows, table, [name for name in table.header if name in ("group", *others)])
+    described = {name: list(map(unguarded, table.column(name))) for name in table.header if name in ("group", *others)}
+    if "group" in cells:  # It may have been made of the column `person`.
+        described["group"] = cells["group"]
+    rows = _with_columns(rows, described, table.name)
     if labelled:
         if not times.names:
             check_untimed(table, unknown, [row.clip.recording for row in rows], is_timeline)
@@ -110,8 +114,7 @@ def _known_cells(table: TextTable, labelled: bool, dataset: Dataset) -> dict[str
     cells = {name: list(map(unguarded, table.column(name))) for name in wanted if name in table.header}
     cells = {name: column for name, column in cells.items() if any(column) or name in ("path", "label")}
     for name in sorted(cells.keys() & {"group", "fold", "person"}):
-        spelling = unify(cells[name], name, dataset.notes)
-        cells[name] = [spelling[cell] for cell in cells[name]]
+        cells[name] = unified(cells[name], name, dataset.notes)
     resolve_people(cells, table, dataset.reading)
     return cells
 
@@ -165,18 +168,17 @@ def _check_cells(row: dict[str, str]) -> None:
         raise ValueError(f"the split is {row['split']!r}. Write 'train', 'val' or 'test'")
 
 
-def _with_columns(rows: list[_Row], table: TextTable, names: Sequence[str]) -> list[_Row]:
+def _with_columns(rows: list[_Row], cells: dict[str, list[str]], table_name: str) -> list[_Row]:
     """Give each clip those of these columns that describe its recording, and a pose file the frame rate among them."""
-    if not names:
+    if not cells:
         return rows
-    cells = {name: list(map(unguarded, table.column(name))) for name in names}
     columns = recording_columns([row.clip.recording for row in rows], cells)
 
     def described(row: _Row) -> _Row:
         clip = replace(row.clip, columns=columns[row.clip.recording])
         rate = next((value for name, value in clip.columns if name in RATE_NAMES), "")
         if rate and kind_of(clip.url) == "skeleton":
-            clip = replace(clip, fps=_frame_rate(rate, f"{table.name}, line {row.line}"))
+            clip = replace(clip, fps=_frame_rate(rate, f"{table_name}, line {row.line}"))
         return row._replace(clip=clip)
 
     return list(map(described, rows))

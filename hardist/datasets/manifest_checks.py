@@ -7,18 +7,17 @@ from difflib import get_close_matches
 from itertools import pairwise
 
 from hardist.core.clips import Stretch
-from hardist.datasets.names import SCORER, SIDES, some
+from hardist.datasets.bouts import overlapping_pairs
+from hardist.datasets.manifest_times import TIME_RANGE
+from hardist.datasets.names import GROUP_NAMES, SCORER, SIDES, some
 from hardist.errors import InputError
 from hardist.io.tables import TextTable, seconds
 
 # Columns that would change the protocol under their right name. Passing over one would be a silent leak.
 _MEANT = {
-    **dict.fromkeys(("subject", "subject_id", "person_id", "actor", "participant", "group_id"), "group"),
-    **dict.fromkeys(("patient", "patient_id", "participant_id", "athlete", "performer", "user", "user_id"), "group"),
-    **dict.fromkeys(("subj", "subj_id", "actor_id", "animal_id", "mouse_id"), "group"),
+    **dict.fromkeys(GROUP_NAMES, "group"),
     **dict.fromkeys(("subset", "partition", "is_train", "is_test"), "split"),
 }
-_RANGE = re.compile(r"[\[(]?\d[\d:.]*\s*[-\u2013]\s*\d[\d:.]*[\])]?")
 _MOMENT = re.compile(r"(\w+_)?(time(stamp)?|frame|second|sec|t)(_(\(\w+\)|s|ms|sec|id|idx|index|number))?")
 _NAME_THE_TIMES = "Call the columns 'start' and 'end' (seconds), or 'start_frame' and 'end_frame'"
 
@@ -58,7 +57,7 @@ def _would_matter(table: TextTable, column: str, meant: str) -> bool:
 def check_untimed(table: TextTable, unknown: Sequence[str], recordings: Sequence[Hashable], is_timeline: bool) -> None:
     """Refuse a table without known times whose rows seem to be parts of files. Each would be taken for the whole."""
     numbers = {name: values for name in unknown if (values := _as_times(table.column(name)))}
-    ranges = [name for name in unknown if all(map(_RANGE.fullmatch, table.column(name)))]
+    ranges = [name for name in unknown if all(map(TIME_RANGE.fullmatch, table.column(name)))]
     count = len(set(recordings))
     if varying := [
         name for name in (*numbers, *ranges) if len({*zip(recordings, table.column(name), strict=True)}) > count
@@ -98,7 +97,7 @@ def check_one_scorer(
     `bouts` has, for each row, its recording with its action, and its stretch.
     """
     suspects = [name for name in unknown if is_timeline or SCORER.search(name)]
-    pairs = _overlapping(bouts) if suspects else []
+    pairs = overlapping_pairs([((key, at.unit), at.start, at.stop) for key, at in bouts]) if suspects else []
     for name in sorted(suspects, key=lambda name: not SCORER.search(name)):
         cells = [cell.casefold() for cell in table.column(name)]
         across = [(first, second) for first, second in pairs if cells[first] != cells[second]]
@@ -117,16 +116,3 @@ def _explains_overlaps(cells: Sequence[str], overlaps: int) -> bool:
     """Tell whether many rows overlap, and a column has a few values that recur, unlike a row number or a remark."""
     sizes = Counter(cells)
     return overlaps >= max(len(cells) / 4, 2) and len(sizes) <= min(len(cells) / 2, 20) and "" not in sizes
-
-
-def _overlapping(bouts: Sequence[tuple[Hashable, Stretch]]) -> list[tuple[int, int]]:
-    """Pair each row with an earlier one of the same key that is still going on as it starts."""
-    pairs = []
-    furthest = dict[Hashable, tuple[float, int]]()
-    for row in sorted(range(len(bouts)), key=lambda row: bouts[row][1].start):
-        key, stretch = bouts[row]
-        reached, other = furthest.get((key, stretch.unit), (0, row))
-        if stretch.start < reached:
-            pairs.append((other, row))
-        furthest[key, stretch.unit] = max((reached, other), (stretch.stop, row))
-    return pairs

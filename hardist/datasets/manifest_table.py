@@ -5,16 +5,13 @@ from dataclasses import replace
 
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.io.tables import TextTable, first_lines, read_table, table_text
+from hardist.io.tables import MOST_BYTES, TextTable, first_lines, read_table, table_text
 from hardist.readers.suffixes import SKELETON_SUFFIXES, VIDEO_SUFFIXES
 
 MOST_CLIPS = 1_000_000
-MOST_BYTES = 256 << 20
 
-_NAMES = {
-    "path": ("path", "file_path", "filepath", "video_path", "file", "filename", "file_name", "video", "youtube_id"),
-    "label": ("label", "labels", "predicted", "class", "action", "behavior", "behaviour"),
-}
+PATH_NAMES = ("path", "file_path", "filepath", "video_path", "file", "filename", "file_name", "video", "youtube_id")
+_NAMES = {"path": PATH_NAMES, "label": ("label", "labels", "predicted", "class", "action", "behavior", "behaviour")}
 _ENDINGS = "|".join(re.escape(ending) for ending in VIDEO_SUFFIXES | SKELETON_SUFFIXES)
 _LISTED = re.compile(rf'"?([^\t"]+?(?:{_ENDINGS}))"?(?:[ \t,;]+"?([^\t,;"]+)"?)?[,;]*', re.IGNORECASE)
 _NO_ROW = re.compile(r"#.*|sep=.?|[,;]*")

@@ -24,6 +24,7 @@ _ROLES = {
 _UNITS = {
     **dict.fromkeys(("frames", "frame", "f"), "frames"),
     **dict.fromkeys(("seconds", "second", "secs", "sec", "s", "hhmmss"), "seconds"),
+    **dict.fromkeys(("mmss", "minsec", "minutesseconds"), "mm:ss"),
     **dict.fromkeys(("milliseconds", "millis", "msec", "ms"), "ms"),
     **dict.fromkeys(("minutes", "minute", "mins", "min"), "minutes"),
     **dict.fromkeys(("hours", "hour", "hrs", "hr"), "hours"),
@@ -40,7 +41,7 @@ _SOUNDS_TIMED = re.compile(
     r"(?<![a-z])(start(pos|point|ed)?|beg(in)?|onset|t0|t1|(t|time|frame)_?min|min_?(time|frame))(?![a-z])"
 )
 _NAMES_A_RANGE = re.compile(r"(time|frame|segment|interval|span|range|timestamp)s?(_range)?")
-_RANGE = re.compile(r"[\[(]?\d[\d:.]*\s*(-|\u2013|to|,\s|\s|,(?=.*[\])]))\s*\d[\d:.]*[\])]?")
+TIME_RANGE = re.compile(r"[\[(]?\d[\d:.]*\s*(-|\u2013|to|,\s|\s|,(?=.*[\])]))\s*\d[\d:.]*[\])]?")
 
 
 class _Column(NamedTuple):
@@ -169,7 +170,8 @@ def time_columns(table: TextTable) -> TimeColumns:
             raise InputError(
                 f"{table.name} has the column {start.name!r}, but none that says where each stretch ends, in the same "
                 f"unit. Add the column {wanted!r}{others and f', or give that name to one of {others}'}. "
-                "An empty cell in it stands for the end of the file."
+                f"An empty cell in it stands for the end of the file. If {start.name!r} is no time in the recording, "
+                f"rename it to {'note_' + start.name!r}."
             )
     if pairs[1].start and not pairs[0].start and (units := _other_units(table)):
         raise InputError(
@@ -189,6 +191,8 @@ def _time_column(name: str, position: int, header: list[str]) -> _Column | None:
     has_unit = bool(units) and (len(match[0]) > len(word) + 3 or "_" in name)
     if word in _WEAK and not is_paired and not has_unit:
         return None
+    if len(units - {"time"}) > 1:  # Such as `start (min:s)`.
+        return _Column(name, position, word, "mm:ss") if units == {"minutes", "seconds"} else None
     unit = min(units - {"time"}, default="seconds" if units or name in _STANDARD_NAMES else "")
     return _Column(name, position, word, unit)
 
@@ -203,7 +207,7 @@ def _check_no_start(table: TextTable, columns: list[_Column]) -> None:
     unknown = [name for name in table.header if _SOUNDS_TIMED.search(name) and not re.search("date|^note_", name)]
     doubtful = [name for name in unknown + ends if any(re.match(r"\d", cell) for cell in table.column(name))]
     ranges = filter(_NAMES_A_RANGE.fullmatch, table.header)
-    doubtful += [name for name in ranges if any(map(_RANGE.fullmatch, table.column(name)))]
+    doubtful += [name for name in ranges if any(map(TIME_RANGE.fullmatch, table.column(name)))]
     if doubtful:
         raise InputError(
             f"{table.name} has a column {doubtful[0]!r}, but none that surely starts a stretch. Name the columns "
@@ -296,8 +300,10 @@ def _frame(text: str, column: _Column) -> int:
 
 
 def _seconds(text: str, column: _Column) -> float:
+    if column.unit == "mm:ss" and ":" not in text and text != "0":
+        raise ValueError(f"{column.name} is {text!r}. Put a colon between the minutes and the seconds")
     try:
-        value = seconds(text) * (1 if ":" in text else _IN_SECONDS[column.unit])
+        value = seconds(text) * (1 if ":" in text else _IN_SECONDS.get(column.unit, 1))
     except ValueError:
         value = -1
     if value < 0:

@@ -1,7 +1,7 @@
 """Observations matched with their recordings, and their events put on each recording's own clock."""
 
 import math
-import posixpath
+import ntpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -10,8 +10,8 @@ from typing import NamedTuple
 from hardist.core.clips import Clip, Dataset, Kind
 from hardist.datasets.files import local_path, locate
 from hardist.datasets.folders import kind_of
-from hardist.datasets.media import MediaFolder, as_written
-from hardist.datasets.names import some, some_lines
+from hardist.datasets.media import MediaFolder, as_written, in_different_folders
+from hardist.datasets.names import some_lines
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import Event, Media, Observation, View
@@ -40,34 +40,39 @@ class Matched(NamedTuple):
 
 
 def match_recordings(
-    observed: Sequence[tuple[str, Observation]], folder: MediaFolder, kind: Kind | None, beside: bool, dataset: Dataset
+    observed: Sequence[tuple[str, Observation]],
+    folder: MediaFolder,
+    kind: Kind | None,
+    *,
+    beside: bool,
+    require_all: bool = False,
 ) -> tuple[list[Matched], Kind]:
-    """Find the recordings of every observation, all of one kind."""
+    """Find the recordings of every observation, all of one kind.
+
+    With `beside`, the paths in the annotation files are tried too. An observation with no events may lack its
+    recording, and is then left out, unless `require_all`.
+    """
     first = observed[0][1].views[0].files[0]
     names_poses = "skeleton" in map(kind_of, (first.name, *first.aliases))
     poses_first = kind == "skeleton" or (kind is None and names_poses)
     kinds: list[Kind] = ["skeleton", "video"] if poses_first else ["video", "skeleton"]
     failed = []
     for tried in kinds:
-        found, problems, empty = [], [], []
+        found, problems = [], []
         for source, observation in observed:
             try:
                 found.append(_find(source, observation, folder, tried, beside))
             except ValueError as error:
-                if observation.events:
+                if observation.events or require_all:
                     problems.append(str(error))
-                else:
-                    empty.append(observation.name)
         if not problems:
             _check_distinct(found)
-            if empty:
-                dataset.notes.append(f"Observations with no event and no recording are left out: {some(empty)}.")
             return found, tried
         failed.append((len(problems), not folder.holds(tried), problems))
         if found and kind:
             break
     problems = list(dict.fromkeys(min(failed, key=lambda failure: failure[:2])[2]))
-    remedy = "Give the folder of the recordings as --media, or name each file as its annotations do."
+    remedy = "Put the recordings there, named as their annotations say, or give their folder as --media."
     raise InputError(f"{some_lines(problems)}\n{remedy}")
 
 
@@ -112,16 +117,12 @@ def annotated_video(file: Media, source: str, folder: MediaFolder) -> str | None
 
 def _check_distinct(found: Sequence[Matched]) -> None:
     """Refuse two files that only share a name, and would both be taken for the one that is here."""
-    claims: dict[str, tuple[str, str, str]] = {}
+    claims: dict[str, tuple[str, str]] = {}
     for matched in found:
         for file, url in matched.pairs():
-            *folders, name = file.name.replace("\\", "/").casefold().split("/")
-            parent = folders[-1].strip(".") if folders else ""
-            other_source, other, other_parent = claims.setdefault(url, (matched.source, file.name, parent))
-            is_renamed = (
-                matched.source == other_source and name != posixpath.basename(other.replace("\\", "/")).casefold()
-            )
-            if is_renamed or (parent and other_parent and parent != other_parent):
+            other_source, other = claims.setdefault(url, (matched.source, file.name))
+            names = {ntpath.basename(path).casefold() for path in (file.name, other)}
+            if (matched.source == other_source and len(names) > 1) or in_different_folders(file.name, other):
                 raise InputError(
                     f"{matched.title} is about {file.name}, and {storage.public(other_source)} about {other}, but both "
                     f"would be {storage.public(url)}. Put the recordings in folders named as there, or rename one."

@@ -1,5 +1,6 @@
 """Recordings found by name: those that an annotation file speaks of, and those of a manifest under `--media`."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,9 @@ from hardist.datasets.folders import clip_paths, kind_of, suffix, visible_files
 from hardist.datasets.frame_folders import picture_folders
 from hardist.datasets.names import some
 from hardist.datasets.pose_names import recording_name
+from hardist.errors import InputError
 from hardist.io import storage
+from hardist.io.names import folded
 from hardist.io.tables import tidy
 from hardist.readers.suffixes import VIDEO_SUFFIXES
 
@@ -21,6 +24,28 @@ _UPLOADED = re.compile(r"^[0-9a-f]{8}-(?=.)")
 """What Label Studio puts before the name of an uploaded file."""
 _ELSEWHERE = re.compile(r"/|~/|[A-Za-z]:/")
 _SAMPLE = 5
+
+
+def is_existing_file(url: str) -> bool:
+    """Tell a file from a folder. Raise an `InputError` if there is neither."""
+    if storage.file_info(url):
+        return True
+    if not storage.has_entries(url):
+        raise InputError(f"{storage.public(url)} does not exist, or is empty. Check the path.")
+    return False
+
+
+def media_url(media: str | None) -> str | None:
+    """Give the URL of the folder that was given as `--media`, if one was."""
+    if media is not None and is_existing_file(media := storage.absolute(media)):
+        raise InputError(f"--media is the file {storage.public(media)}. Give the folder that holds the recordings.")
+    return media
+
+
+def in_different_folders(first: str, second: str) -> bool:
+    """Tell whether two paths, as written on any system, name different folders for their files."""
+    names = {posixpath.basename(posixpath.dirname(_slashed(path))).strip(".").casefold() for path in (first, second)}
+    return len(names - {""}) > 1
 
 
 class MediaFolder:
@@ -120,6 +145,9 @@ class ManifestPaths:
         self._folder = storage.parent(manifest)
         self._media = MediaFolder(media, [manifest]) if media else None
         self._found: dict[str, str] = {}
+        self._first_written: dict[str, str] = {}
+        """By URL under `--media`, the first path that led there."""
+        self._spellings: dict[str, str] = {}
         if is_output and not media:
             sample = [path for path in map(_slashed, paths[:: max(len(paths) // _SAMPLE, 1)]) if not _is_outside(path)]
             above = [storage.parent(self._folder), storage.parent(storage.parent(self._folder))]
@@ -131,16 +159,34 @@ class ManifestPaths:
         """Resolve a path as it was written. Raise `ValueError` if `--media` holds no such file, or several."""
         path = _slashed(written)
         if not self._media:
-            return storage.absolute(path if _is_outside(path) else storage.join(self._folder, path))
+            return self._first_spelling(
+                storage.absolute(path if _is_outside(path) else storage.join(self._folder, path))
+            )
         if path not in self._found:
-            # A name without an ending is a video's, unless it is a folder of OpenPose's frames.
-            is_folder = not suffix(path) and self._media.has_folder(path)
-            kind = kind_of(path) if suffix(path) or self._media.holds("video") else "skeleton"
-            try:
-                self._found[path] = self._media.find(path, "skeleton" if is_folder else kind)
-            except ValueError as error:
-                raise ValueError(f"{storage.public(written)} is not found: {error}") from None
+            self._found[path] = self._find(path, self._media)
         return self._found[path]
+
+    def _first_spelling(self, url: str) -> str:
+        """Give one URL to a local file that rows spell in different letter case, so that it is one recording."""
+        first = self._spellings.setdefault(folded(url), url)
+        if first == url or not storage.is_local(url):
+            return url
+        are_two_files = os.path.exists(first) and os.path.exists(url) and not os.path.samefile(first, url)
+        return url if are_two_files else first
+
+    def _find(self, path: str, media: MediaFolder) -> str:
+        # A name without an ending is a video's, unless it is a folder of OpenPose's frames.
+        is_poses = not suffix(path) and (media.has_folder(path) or not media.holds("video"))
+        try:
+            url = media.find(path, "skeleton" if is_poses else kind_of(path))
+        except ValueError as error:
+            raise ValueError(f"{storage.public(path)} is not found: {error}") from None
+        if in_different_folders(first := self._first_written.setdefault(url, path), path):
+            raise ValueError(
+                f"{storage.public(first)} and {storage.public(path)} would both be {storage.public(url)}. "
+                "Put the recordings in folders named as here, or rename one"
+            )
+        return url
 
 
 def _slashed(path: str) -> str:

@@ -13,6 +13,12 @@ SIDES = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "validation"),
 }
+GROUP_NAMES = {
+    *("subject", "subject_id", "subj", "subj_id", "person_id", "actor", "actor_id", "participant", "participant_id"),
+    *("patient", "patient_id", "athlete", "performer", "user", "user_id"),
+    *("animal_id", "mouse_id", "rat_id", "group_id"),
+}
+"""Names of a column that says who was filmed."""
 SCORER = re.compile(
     r"scorer|scored_by|(?<![a-z])(rater|coder|coded_by)|annotator|observer|experimenter|labell?er|reviewer",
     re.IGNORECASE,
@@ -34,14 +40,20 @@ def unify(names: Iterable[str], what: str, notes: list[str]) -> dict[str, str]:
     spellings: dict[str, list[str]] = {}
     for name, _ in Counter(names).most_common():
         spellings.setdefault(_spelling_key(name), []).append(name)
-    unified = {}
+    chosen = {}
     for commonest, *others in spellings.values():
-        unified.update(dict.fromkeys([commonest, *others], tidy(commonest)))
+        chosen.update(dict.fromkeys([commonest, *others], tidy(commonest)))
         if visible := sorted({tidy(other) for other in others} - {tidy(commonest)}):
             notes.append(
                 f"The {what} {tidy(commonest)!r} is also written {', '.join(map(repr, visible))}: read as one."
             )
-    return unified
+    return chosen
+
+
+def unified(cells: Sequence[str], what: str, notes: list[str]) -> list[str]:
+    """Give each cell of a column the spelling that `unify` chooses."""
+    spelling = unify(cells, what, notes)
+    return [spelling[cell] for cell in cells]
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -62,7 +74,7 @@ def some_lines(lines: Sequence[str], most: int = 10) -> str:
 
 def _spelling_key(name: str) -> str:
     name = unicodedata.normalize("NFKC", tidy(name)).casefold().removesuffix(".")
-    if whole := re.fullmatch(r"(-?\d+)[.,]0+", name):  # Spreadsheets and data frames write 3 as 3.0.
+    if whole := re.fullmatch(r"(-?\d+)(\.0+|,00?)", name):  # Spreadsheets write 3 as 3.0, but 3,000 may be thousands.
         name = whole[1]
     name = re.sub(r"(?<![\d.,])0+(?=\d)", "", name)  # They also drop the 0 of 03.
     # Spaces between digits matter, as "1 12" is not "11 2", and so does a sign, as "a-" is not "a".

@@ -40,7 +40,7 @@ def resolve_people(cells: dict[str, list[str]], table: TextTable, reading: list[
                 "Rename it to 'group', and put each on one side. If it names tracks, add a column 'group' for who was "
                 "filmed. To have it ignored, rename it to 'note_person'."
             )
-        if is_filmed and "label" in cells:
+        if is_filmed and not any(table.column("group")):
             cells["group"] = people
             reading.append("The column 'person' says who was filmed, so it is the group.")
         if is_filmed and not is_video and not are_numbers:

@@ -4,11 +4,10 @@ import numpy as np
 
 from hardist.core.clips import Clip, Dataset, Stretch
 from hardist.datasets.bouts import as_bouts
-from hardist.datasets.names import unify
+from hardist.datasets.names import unified
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
-from hardist.io.annotations.registry import first_bytes
-from hardist.readers.poses.formats.cells import Cells
+from hardist.io.tables import first_bytes
 from hardist.readers.poses.formats.columns import find_columns
 from hardist.readers.poses.formats.files import MOST_BYTES
 from hardist.readers.poses.formats.rows import Rows, index_rows
@@ -40,8 +39,8 @@ def read_pose_table(url: str, task: str | None) -> Dataset:
         raise InputError(f"{storage.public(url)} cannot be read as poses. {error}") from None
     assert columns.label is not None
     dataset = Dataset([])
-    labels = _unified(cells, columns.label, "label", dataset.notes)
-    groups = None if rows.group_column is None else _unified(cells, rows.group_column, "group", dataset.notes)
+    labels = unified(cells.text(columns.label), "label", dataset.notes)
+    groups = None if rows.group_column is None else unified(cells.text(rows.group_column), "group", dataset.notes)
     if groups and len(set(groups)) < 2:
         groups = None
 
@@ -54,8 +53,8 @@ def read_pose_table(url: str, task: str | None) -> Dataset:
         )
     for first, last in runs:
         if labels[first]:
-            is_one_of_several = rows.person is not None and len(rows.people) > 1 and rows.person[first] >= 0
-            person = rows.people[rows.person[first]] if is_one_of_several and rows.person is not None else None
+            track = -1 if rows.person is None or len(rows.people) < 2 else rows.person[first]
+            person = rows.people[track] if track >= 0 else None
             stretch = Stretch(int(frame[first]), int(frame[last]) + 1)
             dataset.clips.append(Clip(name, url, (labels[first],), groups[first] if groups else None, stretch, person))
     if not dataset.clips:
@@ -67,12 +66,6 @@ def read_pose_table(url: str, task: str | None) -> Dataset:
     if groups and rows.group_column is not None:
         dataset.reading.append(f"The column {cells.header[rows.group_column]!r} is read as the group.")
     return dataset
-
-
-def _unified(cells: Cells, column: int, what: str, notes: list[str]) -> list[str]:
-    written = cells.text(column)
-    spellings = unify(written, what, notes)
-    return [spellings[cell] for cell in written]
 
 
 def _runs(rows: Rows, labels: list[str]) -> list[tuple[int, int]]:

@@ -11,8 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from hardist.errors import InputError
+from hardist.io import storage
 from hardist.io.workbooks import is_workbook, sheets_as_csv
 
+MOST_BYTES = 256 << 20
+"""Of a manifest or an annotation file."""
 HEAD_BYTES = 1 << 16
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
@@ -104,6 +107,25 @@ def first_lines(content: bytes, name: str) -> bytes:
     if is_workbook(content):
         return "".join(sheets_as_csv(content, name, _MOST_TITLE_ROWS).values()).encode()
     return content[:HEAD_BYTES]
+
+
+def first_bytes(url: str) -> bytes:
+    """Read enough of a file to tell its format. A workbook's first rows come as CSV."""
+    info = storage.file_info(url)
+    if not info or info.size > MOST_BYTES:
+        return b""
+    is_whole = info.size <= HEAD_BYTES or storage.is_web(url) or url.lower().endswith(".xlsx")
+    try:
+        return first_lines(storage.read_bytes(url, None if is_whole else (0, HEAD_BYTES)), storage.public(url))
+    except (OSError, InputError):
+        return b""  # Whatever reads the file next says what is wrong with it.
+
+
+def has_column(head: bytes, *names: str) -> bool:
+    """Tell whether a cell in the first lines of a table is one of these folded names."""
+    name = "|".join(names).replace("_", "[ _-]")
+    text = head[:2048].decode("utf-8-sig", errors="replace")
+    return bool(re.search(rf'(?im)^([^\n{{]*[,;\t|\r])?[ "]*({name})[ "]*([,;\t|\r]|$)', text))
 
 
 def read_table(

@@ -5,8 +5,9 @@ import io
 import warnings
 import zipfile
 from contextlib import closing
-from datetime import timedelta
+from datetime import time, timedelta
 from itertools import islice
+from typing import Any
 
 from hardist.errors import InputError
 
@@ -33,7 +34,7 @@ def sheets_as_csv(content: bytes, name: str, rows: int | None = None) -> dict[st
             for sheet in (sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"):
                 sheet.reset_dimensions()  # Some programs state a wrong size.
                 text = io.StringIO()
-                cells = (map(_as_text, row) for row in islice(sheet.iter_rows(values_only=True), rows))
+                cells = (map(_as_text, row) for row in islice(sheet.iter_rows(), rows))
                 csv.writer(text, lineterminator="\n").writerows(cells)
                 texts[sheet.title] = text.getvalue()
     except Exception as error:  # openpyxl has no error class of its own for a damaged file.
@@ -41,7 +42,11 @@ def sheets_as_csv(content: bytes, name: str, rows: int | None = None) -> dict[st
     return {title: text for title, text in texts.items() if text.strip(',\n"')}
 
 
-def _as_text(value: object) -> str:
+def _as_text(cell: Any) -> str:
+    """Give a cell's value as a CSV file would have it."""
+    value = cell.value
+    if isinstance(value, time) and "s" not in cell.number_format.lower() and not value.second:
+        return f"{value:%H:%M}"  # Excel stores a typed 1:05 as an hour and five minutes, and shows it as typed.
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):

@@ -15,7 +15,7 @@ from hardist.core.pool import batches
 from hardist.core.predictions import Predictions
 from hardist.datasets.files import ClipFile, Failure, Finder, locate
 from hardist.datasets.folders import kind_of
-from hardist.datasets.loading import find_clips
+from hardist.datasets.inputs import find_clips
 from hardist.errors import ClipError, InputError
 from hardist.io import storage
 from hardist.io.spool import SpooledRows
@@ -74,20 +74,20 @@ def load_job_model(job: Job, place: str) -> Model:
     return model
 
 
-def find_inputs(places: Sequence[str], kinds: Sequence[Kind]) -> list[Clip]:
+def find_inputs(places: Sequence[str], kinds: Sequence[Kind], media: str | None = None) -> list[Clip]:
     """Find the clips in files, folders and manifests. A folder gives those of the first of the kinds that it holds."""
     refusals = []
     for kind in kinds:
         try:
-            return find_clips(places, kind)
+            return find_clips(places, kind, media)
         except InputError as error:
             refusals.append(error)
     raise refusals[0]
 
 
-def find_model_inputs(model: Model, places: Sequence[str]) -> Sequence[Clip]:
+def find_model_inputs(model: Model, places: Sequence[str], media: str | None = None) -> Sequence[Clip]:
     """Find the clips for a model. A long list is spooled to disk, so that the client's memory does not grow with it."""
-    clips = find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])))
+    clips = find_inputs(places, list(dict.fromkeys([model.method.kind, *kinds_taken(model.method.name)])), media)
     pieces: Sequence[Any] = batches(clips, _CLIPS_AT_ONCE)
     return clips if len(pieces) <= 1 else cast(Sequence[Clip], SpooledRows(pieces))
 

@@ -21,9 +21,8 @@ from hardist.io.annotations.observation import (
     actions_of,
     milliseconds,
 )
-from hardist.io.tables import read_text
+from hardist.io.tables import MOST_BYTES, read_text
 
-_MOST_UNPACKED = 256 << 20
 _PLAYERS = 8
 _EXPORTED = "Model-labelled by hardist, to be corrected."
 _POSES = "Poses: "
@@ -79,7 +78,7 @@ def _check_alternation(presses: Sequence[Press]) -> None:
 def read(content: bytes, url: str) -> Annotations:
     name = storage.public(url)
     if name.lower().endswith(".gz"):
-        content = zlib.decompressobj(wbits=31).decompress(content, _MOST_UNPACKED)
+        content = zlib.decompressobj(wbits=31).decompress(content, MOST_BYTES)
     project = json.loads(read_text(content, name))
     is_state = {entry["code"]: "state" in entry["type"].lower() for entry in project["behaviors_conf"].values()}
     result = Annotations([])

@@ -61,9 +61,16 @@ def recognises(head: str) -> bool:
     if _LINKED.search(head) or _has_header(head):
         return True
     lines = [line for line in head.splitlines()[:20] if line.strip("\t ,;") and not line.lstrip('"').startswith("#")]
-    if not lines or re.search(r"(?i)(^|[,;\t])\W*(label|file|video|frame|joint)\w*\W*[,;\t]", lines[0]):
+    if not lines or any(map(_is_other_header, lines)):
         return False
     return any(sum(_is_bare_row(line, separator) for line in lines) >= len(lines) / 2 for separator in "\t,;")
+
+
+def _is_other_header(line: str) -> bool:
+    """Tell whether a line is the header of a manifest or of a table of poses."""
+    cells = [cell.strip(' "') for cell in re.split("[,;\t]", line)]
+    is_known = any(re.fullmatch(r"(?i)(label|file|video|frame|joint)\w*( name| path)?", cell) for cell in cells)
+    return is_known and sum(map(bool, cells)) > 2 and not _has_times(cells)
 
 
 def _is_bare_row(line: str, separator: str) -> bool:

@@ -72,8 +72,6 @@ class Annotations:
     observations: list[Observation]
     reading: list[str] = field(default_factory=list)
     """Sentences on how the file was understood. The same sentence from many files is printed once."""
-    notes: list[str] = field(default_factory=list)
-    """What had to be assumed or left out. A run prints these too."""
 
 
 def one_file(name: str, start: float = 0, aliases: Iterable[str | None] = ()) -> list[View]:

@@ -1,6 +1,5 @@
 """The annotation formats, and the functions that recognise, read and write them."""
 
-import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,12 +9,11 @@ from hardist.io import storage
 from hardist.io.annotations import boris, boris_tables, elan, elan_text, label_studio, label_studio_tasks
 from hardist.io.annotations.observation import Annotations, Recording
 from hardist.io.names import file_stem, unique_names
-from hardist.io.tables import HEAD_BYTES, first_lines
+from hardist.io.tables import MOST_BYTES, first_bytes, has_column
 
 if TYPE_CHECKING:
     from hardist.core.segments import Timeline
 
-MOST_BYTES = 256 << 20
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
@@ -55,10 +53,11 @@ def format_of(url: str) -> Format | None:
     possible = candidates(url)
     if not possible or possible[0].recognises is None:
         return next(iter(possible), None)
-    head = first_bytes(url).decode("utf-8-sig", errors="replace")
-    if re.search(r'(?im)^([^\n{]*[,;\t|])?[ "]*path[ "]*([,;\t|]|\r?$)', head[:2048]):
+    head = first_bytes(url)
+    if has_column(head, "path"):
         return None  # A manifest, whatever other columns it has kept.
-    return next((known for known in possible if known.recognises and known.recognises(head)), None)
+    text = head.decode("utf-8-sig", errors="replace")
+    return next((known for known in possible if known.recognises and known.recognises(text)), None)
 
 
 def read_annotations(url: str, known: Format) -> Annotations:
@@ -114,15 +113,3 @@ def export(
         Recording(name, by_file[url], partly, (videos or {}).get(url)) for name, url in zip(names, by_file, strict=True)
     ]
     return _WRITERS[tool](recordings, storage.absolute(folder))
-
-
-def first_bytes(url: str) -> bytes:
-    """Read enough of a file to tell its format. A workbook's first rows come as CSV."""
-    info = storage.file_info(url)
-    if not info or info.size > MOST_BYTES:
-        return b""
-    is_whole = info.size <= HEAD_BYTES or storage.is_web(url) or url.lower().endswith(".xlsx")
-    try:
-        return first_lines(storage.read_bytes(url, None if is_whole else (0, HEAD_BYTES)), storage.public(url))
-    except (OSError, InputError):
-        return b""  # Whatever reads the file next says what is wrong with it.

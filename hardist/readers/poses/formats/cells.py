@@ -17,7 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from hardist.errors import ClipError, InputError
-from hardist.io.tables import TextTable, number, tidy
+from hardist.io.tables import TextTable, number, seconds, tidy
 
 BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _BLANK_SPELLINGS = sorted({spell(word) for word in BLANK for spell in (str.lower, str.upper, str.title)})
@@ -202,7 +202,7 @@ def _time(cell: str) -> float:
         if ":" not in cell:
             return number(cell)
         if re.fullmatch(r"(\d+:){1,2}\d+([.,]\d*)?", cell):
-            return sum(number(part) * 60**power for power, part in enumerate(reversed(cell.split(":"))))
+            return seconds(cell)
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except ValueError:
