@@ -94,6 +94,7 @@ def test_a_stray_annotation_file_leaves_class_folders_as_they_are(tmp_path):
         ("p.boris", project(*(observation([(1, "sit"), (end, "sit")]) for end in (3, 4))), "as two scorers would"),
         ("x.eaf", eaf(('TIER_ID="rater1"', (0, 9, "sit")), ('TIER_ID="rater2"', (1, 8, "sit"))), "two scorers"),
         ("a.txt", "act\t\t1.0\t3.0\tsit\nact\t\t2.0\t9.0\twalk\n", "seems to hold several files"),
+        ("x.eaf", eaf(('TIER_ID="action"', (0, 9, "a")), ('TIER_ID="action_coder2"', (1, 8, "a"))), "two scorers"),
         ("x.eaf", "<ANNOTATION_DOCUMENT>", "x.eaf is damaged"),
         ("e.csv", TABLES["BORIS 7 aggregated"].replace("64.000", "NA"), "e.csv, line 2"),
         ("e.csv", TABLES["BORIS 7 events"].replace("sit;START", "walk;POINT"), "'sit' stops at 12.5 s but never"),

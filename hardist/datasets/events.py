@@ -16,6 +16,8 @@ _YES = {"", "x", "1", "y", "yes", "true", "on", "+", "present"}
 _NO = {"0", "n", "no", "false", "off", "-", "absent"}
 _ANY_ACTION = re.compile(r"(default|(action|behaviou?r|label|activity|event)s?)( \d+)?( \(.*\))?", re.IGNORECASE)
 _REMARKS = re.compile(r"comment|\bnotes?\b|remark|transcri|translat|utterance", re.IGNORECASE)
+_SECOND_CODING = re.compile(r"(?i)[\W_]+(second\W?)?(rater|coder|scorer|annotator|reliability|rel|irr)[\W\d_]*")
+"""After the name of another tier, as in `gaze_coder2`."""
 _TRACK = re.compile(r"(?i)person[ _](\S+)")
 
 
@@ -32,7 +34,7 @@ def name_actions(observations: Sequence[Observation], reading: list[str]) -> Non
     remarks = {tier for tier in values.keys() - ticked if _REMARKS.search(tier) or _is_prose(values[tier])}
     named = values.keys() - ticked - remarks
     graded = {tier for tier in named & specific if all(map(str.isdecimal, values[tier])) and len(named) > 1}
-    sharing = _tiers_sharing_values(observations, {tier: {*values[tier]} - {""} for tier in named & specific}) - graded
+    sharing = _tiers_sharing_values(observations, {tier: {*values[tier]} - {""} for tier in named}, specific) - graded
 
     def action(event: Event) -> str:
         value = tidy(event.action)
@@ -57,21 +59,24 @@ def name_actions(observations: Sequence[Observation], reading: list[str]) -> Non
     reading += [f"{text}: {some(sorted(tiers, key=natural), 12)}." for text, tiers in sentences.items() if tiers]
 
 
-def _tiers_sharing_values(observations: Sequence[Observation], values: dict[str, set[str]]) -> set[str]:
-    """Find the tiers that use a value of another tier about the same subject, such as `arms` and `head`."""
+def _tiers_sharing_values(
+    observations: Sequence[Observation], values: dict[str, set[str]], specific: set[str]
+) -> set[str]:
+    """Find the `specific` tiers that use a value of another about the same subject, such as `arms` and `head`."""
     sharing = set[str]()
     for observation in observations:
         tiers = sorted({(event.subject, event.tier) for event in observation.events if event.tier in values})
         for (subject, tier), (other_subject, other) in combinations(tiers, 2):
             if not values[tier] & values[other]:
                 continue
-            if SCORER.search(tier) and SCORER.search(other):
+            is_second_coding = other.startswith(tier) and _SECOND_CODING.fullmatch(other.removeprefix(tier))
+            if is_second_coding or (SCORER.search(tier) and SCORER.search(other)):
                 raise InputError(
                     f"In {observation.name}, the tiers {tier!r} and {other!r} seem to be two scorers of the same "
                     "actions. Export one scorer's tiers as text. To measure their agreement, export each scorer's, "
                     "and give two to `hardist evaluate`."
                 )
-            if subject == other_subject:
+            if subject == other_subject and {tier, other} <= specific:
                 sharing |= {tier, other}
     return sharing
 

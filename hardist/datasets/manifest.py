@@ -196,14 +196,27 @@ def _as_bouts(rows: list[_Row], table: TextTable, dataset: Dataset) -> list[_Row
     rows = _without_repeats(rows, table.name, dataset)
     bouts, dataset.annotated_parts = as_bouts([row.clip for row in rows])
     rows = [rows[position]._replace(clip=clip) for position, clip in bouts]
-    if all(row.clip.stretch == WHOLE for row in rows):
-        counts = Counter(row.clip.recording for row in rows)
-        if several := next((row for row in rows if counts[row.clip.recording] > 1), None):
-            raise InputError(
-                f"{table.name}, line {several.line}: {several.clip.path} has several labels but no times, so each "
-                "would last for the whole file. Add the columns 'start' and 'end', in seconds."
-            )
+    _check_bouts_are_timed(rows, table.name)
     return rows
+
+
+def _check_bouts_are_timed(rows: Sequence[_Row], name: str) -> None:
+    """Refuse empty times that cannot stand for the file's own start and end, since its other rows contradict that."""
+    untimed = Counter(row.clip.recording for row in rows if row.clip.stretch == WHOLE)
+    last_starts: dict[object, float] = {}
+    for clip in sorted((row.clip for row in rows), key=lambda clip: clip.stretch.start):
+        last_starts[clip.recording, clip.labels] = clip.stretch.start
+    for line, clip, _ in rows:
+        if clip.stretch == WHOLE and untimed[clip.recording] > 1:
+            raise InputError(
+                f"{name}, line {line}: {clip.path} has several labels but no times, so each would last for the whole "
+                "file. Give each a 'start' and an 'end', in seconds."
+            )
+        if clip.stretch.end is None and clip.stretch.start < last_starts[clip.recording, clip.labels]:
+            raise InputError(
+                f"{name}, line {line}: the end is empty, which stands for the end of the file, but "
+                f"{clip.labels[0]!r} starts again later in {clip.path}. Fill in its times."
+            )
 
 
 def _as_clips(rows: list[_Row], table: TextTable, dataset: Dataset, is_predicted: bool) -> list[_Row]:

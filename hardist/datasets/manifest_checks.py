@@ -19,6 +19,7 @@ _MEANT = {
     **dict.fromkeys(("subset", "partition", "is_train", "is_test"), "split"),
 }
 _MOMENT = re.compile(r"(\w+_)?(time(stamp)?|frame|second|sec|t)(_(\(\w+\)|s|ms|sec|id|idx|index|number))?")
+_CLOCK_TIME = re.compile(r"\d+(:\d\d){1,3}([.,;]\d+)?|\d+ ?m(in)? ?[\d.]+ ?s")
 _NAME_THE_TIMES = "Call the columns 'start' and 'end' (seconds), or 'start_frame' and 'end_frame'"
 
 
@@ -68,7 +69,8 @@ def check_untimed(table: TextTable, unknown: Sequence[str], recordings: Sequence
         )
     if not is_timeline:
         return
-    if timed := [*ranges, *filter(_MOMENT.fullmatch, numbers)]:
+    clock_times = [name for name in unknown if any(map(_CLOCK_TIME.fullmatch, table.column(name)))]
+    if timed := [*ranges, *filter(_MOMENT.fullmatch, numbers), *clock_times]:
         raise InputError(
             f"{table.name}: {timed[0]!r} could say when each bout happens. Give it a start and an end. "
             f"{_NAME_THE_TIMES}. If each label lasts for its whole file, rename it to {'note_' + timed[0]!r}."

@@ -20,6 +20,8 @@ _ROLES = {
     **dict.fromkeys(("inicio", "debut", "inizio", "anfang", "beginn", "начало", "开始", "開始"), "start"),
     **dict.fromkeys(("fin", "fim", "fine", "ende", "einde", "eind", "конец", "结束", "終了"), "end"),
     **dict.fromkeys(("duracion", "duracao", "duree", "durata", "dauer", "duur"), "duration"),
+    **dict.fromkeys(("initial", "inicial", "von", "desde"), "start"),
+    **dict.fromkeys(("final", "bis", "hasta"), "end"),
 }
 _UNITS = {
     **dict.fromkeys(("frames", "frame", "f"), "frames"),
@@ -29,14 +31,19 @@ _UNITS = {
     **dict.fromkeys(("minutes", "minute", "mins", "min"), "minutes"),
     **dict.fromkeys(("hours", "hour", "hrs", "hr"), "hours"),
     **dict.fromkeys(("timestamp", "timecode", "time", "ts", "t"), "time"),
+    **dict.fromkeys(("tiempo", "tempo", "temps", "zeit", "tijd", "время", "时间", "時間"), "time"),
 }
 _IN_SECONDS = {"seconds": 1, "ms": 0.001, "minutes": 60, "hours": 3600}
-_WEAK = {"first", "from", "in", "last", "to", "out", "num", "n", "count"}
+_WEAK_PAIRS = ({"from", "to"}, {"in", "out"}, {"von", "bis"}, {"desde", "hasta"})
+_WEAK = {"first", "last", "initial", "inicial", "final", "num", "n", "count"}.union(*_WEAK_PAIRS)
 """Words that are about time only beside a unit, or as one of a pair."""
 _UNIT = f"(?:in)?({'|'.join(_UNITS)})?"
 _NAME = re.compile(
-    rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}?({'|'.join(_ROLES)}){_UNIT}{_UNIT}(?:index|idx|number|no)?"
+    rf"(?:clip|segment|seg|action|event|bout|label)?{_UNIT}?(?:de)?({'|'.join(_ROLES)}){_UNIT}{_UNIT}"
+    r"(index|idx|number|no)?"
 )
+_FIELD = re.compile(r"(.+_)\(?(?:(hh?|hor\w+|std)|(mm?|min\w*)|ss?|se[cgk]\w*)\)?")
+"""One of the columns over which a time is spread. The groups are its prefix, and a word for hours or for minutes."""
 _SOUNDS_TIMED = re.compile(
     r"(?<![a-z])(start(pos|point|ed)?|beg(in)?|onset|t0|t1|(t|time|frame)_?min|min_?(time|frame))(?![a-z])"
 )
@@ -183,18 +190,26 @@ def time_columns(table: TextTable) -> TimeColumns:
 
 
 def _time_column(name: str, position: int, header: list[str]) -> _Column | None:
-    if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", name)))):
+    if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", _spelt_out(name, header))))):
         return None
     word = match[2]
     units = {_UNITS[unit] for unit in (match[1], match[3], match[4]) if unit}
-    is_paired = any(name in pair and pair <= {*header} for pair in ({"from", "to"}, {"in", "out"}))
+    is_paired = any(name in pair and pair <= {*header} for pair in _WEAK_PAIRS)
     has_unit = bool(units) and (len(match[0]) > len(word) + 3 or "_" in name)
     if word in _WEAK and not is_paired and not has_unit:
         return None
     if len(units - {"time"}) > 1:  # Such as `start (min:s)`.
         return _Column(name, position, word, "mm:ss") if units == {"minutes", "seconds"} else None
-    unit = min(units - {"time"}, default="seconds" if units or name in _STANDARD_NAMES else "")
-    return _Column(name, position, word, unit)
+    unstated = "seconds" if units or name in _STANDARD_NAMES else "frames" if match[5] else ""
+    return _Column(name, position, word, min(units - {"time"}, default=unstated))
+
+
+def _spelt_out(name: str, header: list[str]) -> str:
+    """Write `start_m` as `start_min` if it stands beside `start_s`. Alone, it could be metres."""
+    field = _FIELD.fullmatch(name)
+    if not field or sum(other[1] == field[1] for other in filter(None, map(_FIELD.fullmatch, header))) < 2:
+        return name
+    return field[1] + ("hour" if field[2] else "min" if field[3] else "sec")
 
 
 def _has(columns: list[_Column], role: str, unit: str) -> bool:
