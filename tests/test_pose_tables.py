@@ -8,7 +8,7 @@ from hardist.core.clips import Stretch
 from hardist.datasets.loading import load_dataset
 from hardist.errors import ClipError, InputError
 from hardist.readers.poses.layouts import load_layout
-from hardist.readers.poses.reading import SkeletonSettings, read_skeleton
+from hardist.readers.poses.reading import SkeletonSettings, read_skeleton, read_tracks
 from hardist.readers.poses.settling import describe, summarise
 from tests.pose_files import (
     NAMES,
@@ -294,3 +294,21 @@ def test_a_long_table_is_summarised_from_an_excerpt_unless_that_may_hide_a_partn
     path.write_text("\n".join([f"{track}frame,{header}", *lines]))
     summary = summarise(str(path), SkeletonSettings())
     assert (summary.frames, summary.people, summary.named) == (12_000, 2 if partner else 1, "openni15")
+
+
+@pytest.mark.parametrize(
+    ("column", "stamp", "apart", "expected"),
+    [
+        ("time", lambda row: row // 10, 0, (40, 1, 10)),
+        ("time", lambda row: row // 2 / 10, 500, (20, 2, 10)),
+        ("Time (min)", lambda row: row / 600, 0, (40, 1, 10)),
+        ("Time (frames)", lambda row: 2 * row, 0, (79, 1, None)),
+    ],
+    ids=["whole seconds", "two people", "minutes", "frames"],
+)
+def test_times_alone_keep_every_row_and_their_unit(tmp_path, column, stamp, apart, expected):
+    body = np.array([10, 20, 90, 30, 50, 120])
+    rows = (",".join(map(str, [stamp(row), *(body + row + apart * (row % 2))])) for row in range(40))
+    (tmp_path / "a.csv").write_text("\n".join([f"{column},x0,y0,x1,y1,x2,y2", *rows]))
+    tracks = read_tracks(str(tmp_path / "a.csv"), SkeletonSettings())
+    assert (len(tracks.frame), tracks.frames, len(tracks.people), tracks.fps) == pytest.approx((40, *expected))

@@ -1,15 +1,13 @@
-"""Clips found by walking a folder, and labels taken from the names of folders."""
+"""Find the clips among the files of a folder."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 from itertools import filterfalse
 
-from hardist.core.clips import Clip, Dataset, Kind
+from hardist.core.clips import Kind
 from hardist.datasets.frame_folders import picture_folders, pose_results, with_array_folders
-from hardist.datasets.names import SIDES, some, split_fold, unify
 from hardist.datasets.pose_names import POSE_SUFFIXES, recording_name
-from hardist.errors import InputError
 from hardist.io import storage
 from hardist.readers.suffixes import (
     CORRECTIONS_ENDING,
@@ -131,47 +129,3 @@ def _recording_of(path: str) -> tuple[str, str]:
 def _unmarked(videos: list[str]) -> list[str]:
     """Leave out the copies on which DeepLabCut has drawn its joints."""
     return list(filterfalse(_MARKED.search, videos)) or videos
-
-
-def read_class_folders(url: str, files: Sequence[str], kind: Kind | None) -> Dataset:
-    """Read `CLASS/clip`, or `train/CLASS/clip` and `test/CLASS/clip`. `files` are the folder's `visible_files`."""
-    notes = list[str]()
-    paths = [path for path in clip_paths(url, [name for name in files if "/" in name], kind) if "/" in path]
-    manifests = [name for name in files if "/" not in name and suffix(name) in (".csv", ".xlsx")]
-    if not paths:
-        remedy = f"Did you mean {storage.join(url, manifests[0])}?" if manifests else "Put each class in a folder."
-        raise InputError(f"{storage.public(url)} has no clips in class folders. {remedy}")
-    split = _is_split(storage.public(url), paths)
-    labels = unify((path.split("/")[split] for path in paths), "label", notes)
-    if joined := [label for label in labels if "|" in label]:
-        raise InputError(f"The folder {joined[0]!r} has '|' in its name, which joins labels. Rename it.")
-    clips = [Clip(path, storage.join(url, path), (labels[path.split("/")[split]],)) for path in paths]
-
-    used = {*paths, *manifests}
-    if others := [name for name in files if name not in used and posixpath.dirname(name) not in used]:
-        notes.append(f"Files that are not clips in a class folder are ignored: {some(others)}.")
-    if manifests:
-        notes.append(f"Labels come from the folders' names. To use {manifests[0]} and its groups, give it as DATA.")
-    if not split:
-        return Dataset(clips, notes=notes)
-    fold, words = split_fold([SIDES[_top(path)] for path in paths])
-    return Dataset(clips, [fold], f"the {words} folders", notes=notes)
-
-
-def _top(path: str) -> str:
-    return path.partition("/")[0].casefold()
-
-
-def _is_split(name: str, paths: Sequence[str]) -> bool:
-    """Tell whether the top folders are the two sides of a split. They must never be taken for classes."""
-    tops = set(map(_top, paths))
-    sides = {SIDES.get(top) for top in tops}
-    if "train" not in sides or not sides & {"test", "validation"}:
-        return False
-    if None in sides:
-        raise InputError(
-            f"{name} has the folders {some(sorted(tops))}. Keep only train, val and test, or use a manifest."
-        )
-    if loose := [path for path in paths if path.count("/") < 2]:
-        raise InputError(f"{name}: {loose[0]} is in no class folder. Move it to {loose[0].partition('/')[0]}/CLASS/.")
-    return True

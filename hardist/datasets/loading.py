@@ -12,9 +12,10 @@ from hardist.core.clock import Clock
 from hardist.core.garbage import collection_paused
 from hardist.core.threads import map_ahead
 from hardist.datasets.annotated import read_annotated
+from hardist.datasets.class_folders import read_class_folders
 from hardist.datasets.combining import combine
 from hardist.datasets.files import locate
-from hardist.datasets.folders import kind_of, read_class_folders, suffix, visible_files
+from hardist.datasets.folders import kind_of, suffix, visible_files
 from hardist.datasets.manifest import read_manifest
 from hardist.datasets.media import is_existing_file, media_url
 from hardist.datasets.pose_table import is_labelled_pose_table, read_pose_table
@@ -196,9 +197,10 @@ def _read_folder(
     if not media and task != "segment":
         with suppress(InputError):
             classes = read_class_folders(url, files, kind)
-    per_class = Counter(clip.labels for clip in classes.clips) if classes else Counter()
     annotated = read(sources, url)
-    if not classes or len(per_class) < 2 or 2 * len({clip.url for clip in annotated.clips}) >= len(classes.clips):
+    if not classes or len({clip.labels for clip in classes.clips}) < 2:
+        return annotated
+    if len({clip.url for clip in annotated.clips}) >= len(classes.clips) / 2:
         return annotated
     classes.notes.append("Labels come from the folders' names. To use the annotation files there, add --task segment.")
     return classes

@@ -322,5 +322,5 @@ def _seconds(text: str, column: _Column) -> float:
     except ValueError:
         value = -1
     if value < 0:
-        raise ValueError(f"{column.name} is {text!r}. Give {column.unit} from 0, or hh:mm:ss.s")
+        raise ValueError(f"{column.name} is {text!r}. Give {column.unit} from 0 as a plain number, or hh:mm:ss.s")
     return round(value, 9)

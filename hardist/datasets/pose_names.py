@@ -11,12 +11,13 @@ POSE_SUFFIXES = {*SKELETON_SUFFIXES, *PICKLE_SUFFIXES, ".json"}
 
 _SLEAP_PROJECT = re.compile(r"^(labels\.v\d+\.\d{3}_|.*?\.\d{3}_(?=.+\.analysis$))", re.IGNORECASE)
 """SLEAP exports each video of a project as `PROJECT.000_VIDEO.analysis.h5`."""
-_SLEAP_TIME = re.compile(r"\.\d{6}_\d{6}(?=\.predictions)")
-"""SLEAP's window saves predictions as `VIDEO.mp4.240131_093000.predictions.slp`."""
+_SLEAP_PREDICTIONS = re.compile(r"(\.\d{6}_\d{6})?\.predictions\b.*", re.IGNORECASE)
+"""SLEAP saves `VIDEO.mp4.predictions.slp`, from its window with the time too, and later steps add to that name."""
 _DEEPLABCUT_NETWORK = re.compile(r"(DLC|DeepCut)_.*shuffle\d.*|_superanimal_.*|_DLC_3D.*", re.IGNORECASE)
 _VIDEO_ENDINGS = "|".join(map(re.escape, sorted(VIDEO_SUFFIXES)))
 _OUTPUT_WORDS = re.compile(
-    rf"({_VIDEO_ENDINGS})?([._-](predictions|analysis|poses?|keypoints|landmarks|json))*$", re.IGNORECASE
+    rf"^results_|({_VIDEO_ENDINGS})?([._-](predictions|analysis|tracked|proofread|poses?|keypoints|landmarks|json))*$",
+    re.IGNORECASE,
 )
 
 
@@ -29,12 +30,14 @@ def recording_name(file: str) -> str:
     ('m3', 'm3')
     >>> recording_name("cages.000_m3.analysis.h5"), recording_name("m3.avi")
     ('m3', 'm3')
+    >>> recording_name("m3.mp4.240131_093000.predictions.cleaned.analysis.csv"), recording_name("results_m3.json")
+    ('m3', 'm3')
     """
     stem, ending = posixpath.splitext(file)
     if ending.lower() in VIDEO_SUFFIXES:
         return stem
     name = stem = stem if ending.lower() in POSE_SUFFIXES else file
-    for addition in (_SLEAP_PROJECT, _SLEAP_TIME, _DEEPLABCUT_NETWORK, _OUTPUT_WORDS):
+    for addition in (_SLEAP_PROJECT, _SLEAP_PREDICTIONS, _DEEPLABCUT_NETWORK, _OUTPUT_WORDS):
         name = addition.sub("", name)
     return name or stem
 

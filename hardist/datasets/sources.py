@@ -22,6 +22,10 @@ _CONDITION = re.compile(
     r"|wt|ko|het|tg|wildtype|knockout|mutant|healthy|patient|sick|injured|stroke|stress(ed)?|naive|lean|obese"
     r"|pre|post|before|after|baseline|followup|novice|beginner|amateur|expert|pro|high|low|fast|slow"
     r"|day|night|dark|light|morning|evening|indoors?|outdoors?|summer|winter"
+    r"|(ab)?normal|a?typical|(un)?affected|impaired|intact|diseased?|case|mild|moderate|severe|(un)?trained|elite"
+    r"|fed|fasted|chow|hfd|enriched|isolated|housed|sedentary|rested|fatigued?|boy|girl|kid|teen|middle"
+    r"|cno|lps|pbs|dmso|ethanol|etoh|cocaine|morphine|ketamine|caffeine|nicotine|amphetamine|asd"
+    r"|group[ab]|(cond(ition)?|strain|genotype|diet|dose)[\da-d]?"
 )
 """Words for a condition of a study. Many people share one, and one person may be in several."""
 _GOPRO_CHAPTER = re.compile(r"(?i)(?<![a-z\d])(?:G[HXLPS]\d\d|GOPR)(\d{4})(?!\d)")

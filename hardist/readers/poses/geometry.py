@@ -165,6 +165,13 @@ def bounds(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)
 
 
+def distance_in_bodies(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Measure the mean distance between the joints that (..., J, D) poses both have, in body sizes, or infinity."""
+    size = np.maximum(lengths(np.subtract(*bounds(a))), lengths(np.subtract(*bounds(b))))
+    distance = mean_of_found(lengths(a - b), axis=-1) / (size + 1e-12)
+    return np.where(np.isnan(distance), np.inf, distance)
+
+
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """Compute the lengths of (..., D) vectors."""
     return np.asarray(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hardist.core.tracks import Tracks
-from hardist.readers.poses.geometry import bounds, lengths, mean_of_found
+from hardist.readers.poses.geometry import bounds, distance_in_bodies
 from hardist.vision.boxes import iou
 from hardist.vision.tracker import Detections, identify
 
@@ -52,13 +52,6 @@ def _once_a_frame(tracks: Tracks) -> Tracks:
     return tracks if len(first) == len(tracks.frame) else tracks.take(first)
 
 
-def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Measure the mean distance between the joints that (..., J, D) poses both have, in body sizes, or infinity."""
-    size = np.maximum(lengths(np.subtract(*bounds(a))), lengths(np.subtract(*bounds(b))))
-    distance = mean_of_found(lengths(a - b), axis=-1) / (size + 1e-12)
-    return np.where(np.isnan(distance), np.inf, distance)
-
-
 def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
     """Tell whether ids are only places in a list, which shows when people leap to where someone else just was.
 
@@ -67,14 +60,14 @@ def _change_places(tracks: Tracks, given: np.ndarray) -> bool:
     order = np.argsort(given, kind="stable")
     same = np.diff(given[order]) == 0
     before, after = order[:-1][same], order[1:][same]
-    steps = _apart(tracks.joints[before], tracks.joints[after])
+    steps = distance_in_bodies(tracks.joints[before], tracks.joints[after])
     leaps = np.flatnonzero(np.isfinite(steps) & (steps > _LEAP))
     if not len(leaps):
         return False
 
     def is_swap(leap: int) -> bool:
         frame = int(tracks.frame[before[leap]])
-        nearest = _apart(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min()
+        nearest = distance_in_bodies(tracks.joints[after[leap]], tracks.between(frame, frame + 1).joints).min()
         return bool(nearest < steps[leap] / _NEARER)
 
     sampled = leaps[:: -(-len(leaps) // _LEAPS_SAMPLED)]
@@ -90,7 +83,7 @@ def _link(tracks: Tracks, given: np.ndarray) -> np.ndarray:
     for offset in range(1, np.bincount(frame).max()):
         rows = np.flatnonzero(frame[offset:] == frame[:-offset])
         rows = rows[iou(boxes[rows, :, :2], boxes[rows + offset, :, :2]) > 0]
-        is_kept[rows[_apart(joints[rows], joints[rows + offset]) < _DOUBLE] + offset] = False
+        is_kept[rows[distance_in_bodies(joints[rows], joints[rows + offset]) < _DOUBLE] + offset] = False
     detections = Detections(frame[is_kept] / _NOMINAL_FPS, boxes[is_kept], given[is_kept], joints[is_kept])
     track = np.full(len(frame), -1)
     track[is_kept] = identify(detections, lost_seconds=_LOST_SECONDS)

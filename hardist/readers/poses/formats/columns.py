@@ -6,7 +6,13 @@ from functools import lru_cache
 
 _NUMBERED = "(?:_?(?:id|idx|index|no|nr|num|number))?"
 _NAMED = f"(?:_?(?:name|path|file|filename)|{_NUMBERED})"
-_UNITS = {1.0: "s|secs?|seconds?", 1e-3: "ms|msecs?|millis|milliseconds?", 1e-6: "us|usecs?|microseconds?", 1e-9: "ns"}
+_UNITS = {
+    60.0: "mins?|minutes?",
+    1.0: "s|secs?|seconds?",
+    1e-3: "ms|msecs?|millis|milliseconds?",
+    1e-6: "us|usecs?|microseconds?",
+    1e-9: "ns",
+}
 _UNIT = "|".join(_UNITS.values())
 
 _FRAMES = f"frames?{_NUMBERED}", f"image{_NUMBERED}", "fnum"
@@ -67,6 +73,7 @@ class Columns:
 @lru_cache(maxsize=16)
 def find_columns(header: tuple[str, ...]) -> Columns | None:
     """Interpret these folded column names, or give None if they are not those of a table of poses."""
+    header = tuple(re.sub(r"^time_?[(\[]frames?[)\]]$", "frame", name) for name in header)
     without_units = (re.sub(r"[(\[][a-zµμ]{1,12}[)\]]$", "", name) if len(name) > 3 else name for name in header)
     names = [re.sub(r"[\W_]+", "_", name).strip("_") for name in without_units]
 

@@ -9,8 +9,12 @@ from hardist.errors import ClipError
 from hardist.readers.poses.formats import clocks
 from hardist.readers.poses.formats.cells import BLANK, Cells, picture_numbers
 from hardist.readers.poses.formats.columns import Columns
+from hardist.readers.poses.geometry import distance_in_bodies
+from hardist.readers.poses.missing import without_placeholders
 
 OWN_FILE = "Give each recording a file of its own."
+_SAME_BODY = 0.1
+"""The share of its size that a body typically moves, at most, from one frame to the next."""
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _PICTURE = re.compile(r"\d+\.(png|jpe?g|bmp|tiff?|json)$", re.IGNORECASE)
 
@@ -96,6 +100,8 @@ def _clock(cells: Cells, columns: Columns, person: np.ndarray | None) -> clocks.
     if columns.time is not None:
         times, in_seconds = _times(cells, columns.time, required=frame is None)
         unit = 1.0 if in_seconds else columns.time_unit
+        if frame is None and person is None and _has_coarse_times(cells, columns, times):
+            frame = np.arange(cells.count)
         if frame is not None:
             return clocks.from_frames_and_times(frame, times, unit)
         return clocks.from_times(times, unit, person)
@@ -104,6 +110,17 @@ def _clock(cells: Cells, columns: Columns, person: np.ndarray | None) -> clocks.
     if frame is None and person is not None and person.any():
         raise ClipError("It has several people, but no column called frame or time. Add one.")
     return clocks.FileClock(np.arange(cells.count) if frame is None else frame)
+
+
+def _has_coarse_times(cells: Cells, columns: Columns, times: np.ndarray) -> bool:
+    """Tell whether rows that share a time are one body under rounded time stamps, and not several people."""
+    steps = np.diff(times)
+    repeats = np.flatnonzero(steps == 0)
+    if columns.joint is not None or not len(repeats) or (steps < 0).any():
+        return False
+    points = cells.stacked([parts[axis] for parts in columns.joints.values() for axis in "xy"])
+    poses = without_placeholders(points.reshape(cells.count, -1, 2))
+    return bool(np.median(distance_in_bodies(poses[repeats], poses[repeats + 1])) < _SAME_BODY)
 
 
 def _times(cells: Cells, column: int, *, required: bool) -> tuple[np.ndarray, bool]:
