@@ -105,6 +105,14 @@ def test_the_mouse_drags_edges_relabels_adds_and_undoes(browser, video, tmp_path
         assert saved_bouts(tab) == [("annotated", 6, 6.3), (NASTY, 6, 6.3)]
 
 
+@pytest.mark.parametrize("browser", [chromium], indirect=True)
+def test_a_long_bout_is_added_with_a_key_at_either_end(browser, video, tmp_path):
+    with opened(browser, segment_page(tmp_path, [timeline(video)])) as tab:
+        tab.box(".review")
+        tab.press("n", *"." * 50, "o")
+        assert saved_bouts(tab) == [("annotated", 0, 5), ("walk", 0, 5)]
+
+
 def test_a_guess_that_was_not_touched_is_never_saved_as_no_action(browser, video, tmp_path):
     overlapping = timeline(video, [10, 30, 50], [40, 50, 60], [0, 1, 0], [0.2, 0.9, 0.5])
     with opened(browser, segment_page(tmp_path, [overlapping])) as tab:

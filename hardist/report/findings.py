@@ -80,16 +80,27 @@ def _timeline_quality(metrics: Figures, best: Figures, chance: float | None) -> 
     elif best.get("precision") is not None:
         sentences = ["These recordings have no labelled bout."]
     if best.get("precision") is not None:
-        sentences.append(
-            f"Of the bouts that it reported, {best['precision']:.0%} were real, which makes about "
-            f"{counted(round(best['false_alarms_per_hour']), 'false alarm')} an hour."
-        )
+        alarms = _false_alarms(best["false_alarms_per_hour"])
+        sentences.append(f"Of the bouts that it reported, {best['precision']:.0%} were real, which makes {alarms}.")
     sentences.append(
         f"The score of {best['score']:.0%} also asks that a bout starts and ends in about the right place."
     )
     if chance is not None:
         sentences.append(f"The same bouts, put at other times, would score {chance:.0%}.")
     return " ".join(sentences)
+
+
+def _false_alarms(per_hour: float) -> str:
+    """Word a rate of false alarms. A low one must not be rounded to none.
+
+    Examples
+    --------
+    >>> _false_alarms(0), _false_alarms(0.2), _false_alarms(1.2)
+    ('no false alarms', 'about one false alarm in 5 hours', 'about 1 false alarm an hour')
+    """
+    if per_hour > 2 / 3:
+        return f"about {counted(round(per_hour), 'false alarm')} an hour"
+    return f"about one false alarm in {counted(round(1 / per_hour), 'hour')}" if per_hour else "no false alarms"
 
 
 def _raters_agreement(best: Figures) -> str:
@@ -122,9 +133,10 @@ def _rivals(metrics: Figures) -> Iterator[str]:
     behind = [label for label in intervals if label not in level]
     if level:
         clearly = f" It is clearly better than {listed(behind)}." if behind else ""
-        yield f"{best} comes first, but this data cannot show that it is really better than {listed(level)}.{clearly}"
+        doubt = f"this data cannot show that it is really better than {listed(level)}"
+        yield f"The method {best} comes first, but {doubt}.{clearly}"
     elif behind:
-        yield f"{best} is clearly better than {listed(behind)}."
+        yield f"The method {best} is clearly better than {listed(behind)}."
 
 
 def _largest_confusion(matrix: Sequence[Sequence[float]]) -> tuple[int, int]:
@@ -142,7 +154,7 @@ def _weakest_class(best: Figures) -> Iterator[str]:
     scores = {name: figures["average_precision"] for name, figures in best["classes"].items() if figures["clips"]}
     imperfect = {name: score for name, score in scores.items() if score is not None and score < 1}
     if imperfect:
-        yield f"It does worst on “{min(imperfect, key=imperfect.__getitem__)}”."
+        yield f"The model does worst on “{min(imperfect, key=imperfect.__getitem__)}”."
 
 
 def _confused_clips(best: Figures) -> Iterator[str]:
@@ -151,7 +163,7 @@ def _confused_clips(best: Figures) -> Iterator[str]:
     row, column = _largest_confusion(best["confusion"])
     if row != column and (count := best["confusion"][row][column]):
         how_often = f"{counted(count, 'time')} in {classes[names[row]]['clips']}"
-        yield f"Its commonest mistake is to take “{names[row]}” for “{names[column]}”: {how_often}."
+        yield f"The model's commonest mistake is to take “{names[row]}” for “{names[column]}”: {how_often}."
 
 
 def _miscounts(best: Figures, raters: bool) -> Iterator[str]:
@@ -166,7 +178,7 @@ def _miscounts(best: Figures, raters: bool) -> Iterator[str]:
     elif raters:
         yield f"The counts differ most for “{worst}”: {counted(found, 'bout')} against {labelled:,}."
     else:
-        yield f"It miscounts “{worst}” most: {counted(found, 'bout')} where the labels have {labelled:,}."
+        yield f"The model miscounts “{worst}” most: {counted(found, 'bout')} where the labels have {labelled:,}."
 
 
 def _confused_time(drawn: Figures, raters: bool) -> Iterator[str]:
@@ -189,9 +201,7 @@ def _next_step(metrics: Figures, best: Figures, chance: float | None) -> str:
             "of every action."
         )
     if count := len(best.get("doubtful_labels", [])):
-        return (
-            f"Next: watch the {counted(count, 'clip')} whose label looks wrong, below. Correct any that is, and rerun."
-        )
+        return f"Next: watch the {counted(count, 'clip')} under “Labels that look wrong”. Correct any slip, and rerun."
     if best["interval"] is None or best["interval"][1] - best["interval"][0] > _WIDE_INTERVAL:
         return f"Next: label {noun} of more people or animals. With so few, the score could be far off for new ones."
     if best["score"] >= _GOOD:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardist.io.storage import public
 from hardist.report.page import render
-from hardist.report.wording import counted, duration, listed
+from hardist.report.wording import counted, duration, listed, percent
 from hardist.timelines.totals.comparison import MEASURES, RATES, Comparison, Difference
 from hardist.timelines.totals.intervals import is_mostly_unfamiliar
 from hardist.timelines.totals.study import Study
@@ -80,7 +80,8 @@ def _overview(study: Study) -> str:
     verb = "the model found" if study.from_model else "the labels have"
     return (
         f"In {extent}, {verb} {counted(int(bouts.sum()), 'bout')} (unbroken spells of an action). "
-        f"Most time went to “{study.actions[most]}”: {seconds[most] / study.seconds_seen:.0%}."
+        f"Of the actions, “{study.actions[most]}” takes longest: {percent(seconds[most] / study.seconds_seen)} of "
+        "the time."
     )
 
 
@@ -155,14 +156,14 @@ def _difference_in_words(row: Difference) -> str:
     (size, low, high), unit = _amounts(row.measure, sizes)
     unit = " percentage points" if unit == "%" else unit
     direction = "higher" if row.difference > 0 else "lower"
-    relation = f"{size}{unit} {direction} than" if row.difference else "level with"
+    relation = f"{size}{unit} {direction} than" if size.strip("0.") else "about level with"
     observed = f"“{row.second}” is {relation} “{row.first}”."
     if row.low is None:
         return f"{observed} The data cannot say whether that is chance."
     if row.is_clear:
         near, far = (low, high) if row.difference > 0 else (high, low)
         return f"{observed} That is a clear difference, and its true size is likely between {near} and {far}{unit}."
-    return f"{observed} That could be chance: in truth it may be anything from {low}{unit} lower to {high} higher."
+    return f"{observed} That is no clear difference: in truth it may be from {low}{unit} lower to {high} higher."
 
 
 def _shown_rows(comparison: Comparison) -> list[Difference]:

@@ -88,7 +88,7 @@ class PredictPage:
             "answers": {name: self._counts[name] for name in dict.fromkeys([*model.card.classes, *self._counts])},
             "unfamiliar": self._unfamiliar,
             "unanswered": self._unanswered,
-            "expected_wrong": round(self._expected_wrong) if model.card.calibrated else None,
+            "expected_wrong": round(self._expected_wrong),
         }
         write_page(session, "predict.html", content | _to_label(session, self._least_sure, model, tracks))
 
@@ -139,7 +139,7 @@ def _to_label(
 ) -> dict[str, Any]:
     with session.progress.stage("report"):
         viewer = _clip_viewer(session, guesses, model.card.classes, model.method.settings, _TO_LABEL, "clips", tracks)
-    return {"guesses": guesses, "viewer": viewer}
+    return {"guesses": guesses, "viewer": viewer, "calibrated": model.card.calibrated}
 
 
 def _clip_viewer(

@@ -139,7 +139,10 @@ class Review {
     return { [edge]: Number(clamp(time, earliest, latest).toFixed(3)) };
   }
 
-  moveEdge(edge, time) { this.change(this.viewer.chosen && this.movedEdge(edge, time)); }
+  moveEdge(edge, time) {
+    if (edge === "end") this.awaitingEnd = null;
+    this.change(this.viewer.chosen && this.movedEdge(edge, time));
+  }
 
   /** Show the picture at an edge while it is dragged, and record it when it is let go. */
   drag(edge, time, done) {
@@ -160,7 +163,9 @@ class Review {
     const action = chosen?.action ?? this.editLog.edits.findLast((edit) => edit.bout)?.bout.action ?? actions[0];
     const end = Math.min(start + Review.NEW_SECONDS, timeline.end);
     const bout = { id: `added ${this.editLog.stored.edits.length} ${start}`, action, start, end };
-    if (this.change({}, bout)) this.viewer.ethogram.reveal(bout);
+    if (!this.change({}, bout)) return;
+    this.awaitingEnd = bout.id;
+    this.viewer.ethogram.reveal(bout);
   }
 
   type() { this.labelInput.focus(); }

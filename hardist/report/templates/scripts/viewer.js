@@ -124,7 +124,9 @@ class Viewer {
   follow(time, playedFrom) {
     const { chosen, ethogram } = this;
     if (playedFrom < time) this.review?.notePlayed(this.timeline, playedFrom, time);
-    if (chosen && !ethogram.dragged && Math.max(chosen.start - time, time - chosen.end) > Viewer.REACH) this.choose(null);
+    // A new bout stays chosen until its end is set, however long the picture plays on.
+    const isHeld = ethogram.dragged || chosen?.id === this.review?.awaitingEnd;
+    if (chosen && !isHeld && Math.max(chosen.start - time, time - chosen.end) > Viewer.REACH) this.choose(null);
     ethogram.follow(time);
     this.review?.showStretchAtHand();
   }
