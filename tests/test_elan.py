@@ -2,6 +2,7 @@
 
 import pytest
 
+from hardist.io.annotations import elan_text
 from tests.input_files import TWO_BOUTS, bouts, eaf, load, told
 
 
@@ -45,3 +46,4 @@ def test_only_a_header_makes_a_table_a_manifest(tmp_path):
     assert bouts(load(tmp_path, "a.txt", "Labels\t\t1.0\t2.5\tsit\nLabels\t\t3.0\t64.0\twalk\n")) == TWO_BOUTS
     manifest = "action\tstart\tend\tvideo\nsit\t1\t2.5\ta.mp4\nwalk\t3\t64\ta.mp4\n"
     assert bouts(load(tmp_path, "m.tsv", manifest)) == TWO_BOUTS
+    assert not elan_text.recognises("subject,trial,time,nose_x,nose_y\nann,1,00:00:01.0,412.5,130.2\n")

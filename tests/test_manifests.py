@@ -250,6 +250,12 @@ def test_a_workbook_is_read_as_its_table(tmp_path):
         load_dataset(path)
 
 
+def test_a_column_that_says_who_was_filmed_is_the_unit_of_a_comparison(tmp_path):
+    (tmp_path / "list.csv").write_text("path,Mouse ID\na.mp4,m1\nb.mp4,m1\nc.mp4,m2\nd.mp4,m3\n")
+    found = find_clips([f"{tmp_path}/list.csv"], "video")
+    assert [dict(clip.columns)["group"] for clip in found] == ["m1", "m1", "m2", "m3"]
+
+
 def test_a_file_in_two_spellings_is_one_recording(tmp_path):
     touch(tmp_path, "cage1.mp4")
     clips = load_manifest(tmp_path, "path,label,start,end\ncage1.mp4,sit,1,2\nCage1.MP4,run,3,4\n").clips

@@ -10,11 +10,11 @@ import numpy as np
 
 from hardist.core.clips import WHOLE, Clip, Dataset, Kind, Stretch
 from hardist.datasets.bouts import as_bouts, is_mark
-from hardist.datasets.columns import recording_columns
+from hardist.datasets.columns import individuals_column, recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, resolve_modifiers, resolve_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
-from hardist.datasets.names import GROUP_NAMES, natural, some, unified, unify
+from hardist.datasets.names import natural, some, unified, unify
 from hardist.datasets.unstated_rate import convert_unstated_rates
 from hardist.errors import InputError
 from hardist.io import storage
@@ -177,10 +177,10 @@ def _spans_of_each_action(events: Sequence[Event]) -> dict[tuple[str, str], np.n
 def _groups(found: Sequence[Matched], events: dict[str, list[Event]], kind: Kind, reading: list[str]) -> dict[str, str]:
     """Resolve the events' subjects, and give each recording's group: a variable such as `animal_id`, or its subject."""
     subjects = resolve_subjects(events, kind, reading)
-    for name, cells in _variables(found).items():
-        if name in GROUP_NAMES and all(cells) and len({*(groups := unified(cells, name, reading))}) > 2:
-            reading.append(f"The independent variable {name!r} says who was filmed, so it is the group.")
-            return dict(zip((url for matched in found for url in matched.urls), groups, strict=True))
+    if name := individuals_column(variables := _variables(found)):
+        reading.append(f"The independent variable {name!r} says who was filmed, so it is the group.")
+        urls = (url for matched in found for url in matched.urls)
+        return {url: group for url, group in zip(urls, unified(variables[name], name, reading), strict=True) if group}
     if subjects:
         reading.append(f"Each recording shows one subject, who is its group: {some(sorted({*subjects.values()}))}.")
     return subjects

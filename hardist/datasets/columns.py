@@ -3,11 +3,16 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from hardist.datasets.names import unified
+from hardist.datasets.names import GROUP_NAMES, unified
 from hardist.io import storage
 
 K = TypeVar("K", bound=Hashable)
 Columns = tuple[tuple[str, str], ...]
+
+
+def individuals_column(cells: Mapping[str, Sequence[str]]) -> str | None:
+    """Find a column that says who was filmed, such as `animal_id`. One of two values may only say yes or no."""
+    return next((name for name, column in cells.items() if name in GROUP_NAMES and len({*column} - {""}) > 2), None)
 
 
 def recording_columns(recordings: Sequence[K], cells: Mapping[str, Sequence[str]]) -> dict[K, Columns]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hardist.core.clips import WHOLE, Clip, Dataset, Fold
 from hardist.datasets.bouts import as_bouts, is_mark
-from hardist.datasets.columns import recording_columns
+from hardist.datasets.columns import individuals_column, recording_columns
 from hardist.datasets.folders import kind_of
 from hardist.datasets.label_lists import split_labels
 from hardist.datasets.manifest_checks import check_names, check_one_scorer, check_untimed
@@ -80,10 +80,7 @@ def read_manifest(url: str, labelled: bool = True, *, media: str | None = None, 
     paths = ManifestPaths(url, cells["path"], media, is_output)
     may_be_empty = not labelled or dataset.multilabel or is_predicted
     rows = _parse_rows(table, cells, times, paths, labels, may_be_empty, is_timeline)
-    described = {name: list(map(unguarded, table.column(name))) for name in table.header if name in ("group", *others)}
-    if "group" in cells:  # It may have been made of the column `person`.
-        described["group"] = cells["group"]
-    rows = _with_columns(rows, described, table.name)
+    rows = _with_columns(rows, table, others, cells.get("group"))
     if labelled:
         if not times.names:
             check_untimed(table, unknown, [row.clip.recording for row in rows], is_timeline)
@@ -168,8 +165,13 @@ def _check_cells(row: dict[str, str]) -> None:
         raise ValueError(f"the split is {row['split']!r}. Write 'train', 'val' or 'test'")
 
 
-def _with_columns(rows: list[_Row], cells: dict[str, list[str]], table_name: str) -> list[_Row]:
-    """Give each clip those of these columns that describe its recording, and a pose file the frame rate among them."""
+def _with_columns(rows: list[_Row], table: TextTable, others: Sequence[str], groups: list[str] | None) -> list[_Row]:
+    """Give each clip its group and the `others` that describe its recording, and a pose file its frame rate."""
+    cells = {name: list(map(unguarded, table.column(name))) for name in table.header if name in ("group", *others)}
+    if groups:
+        cells["group"] = groups
+    elif individuals := individuals_column(cells):  # Totals count an animal once, however often it was filmed.
+        cells.setdefault("group", cells[individuals])
     if not cells:
         return rows
     columns = recording_columns([row.clip.recording for row in rows], cells)
@@ -178,7 +180,7 @@ def _with_columns(rows: list[_Row], cells: dict[str, list[str]], table_name: str
         clip = replace(row.clip, columns=columns[row.clip.recording])
         rate = next((value for name, value in clip.columns if name in RATE_NAMES), "")
         if rate and kind_of(clip.url) == "skeleton":
-            clip = replace(clip, fps=_frame_rate(rate, f"{table_name}, line {row.line}"))
+            clip = replace(clip, fps=_frame_rate(rate, f"{table.name}, line {row.line}"))
         return row._replace(clip=clip)
 
     return list(map(described, rows))

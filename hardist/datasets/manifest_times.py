@@ -105,7 +105,7 @@ def join_time_fields(table: TextTable, reading: list[str]) -> TextTable:
     """Make one column of seconds from a time that is spread over several, such as `start_min` and `start_sec`."""
     if {"start", "end"} <= {*table.header}:
         return table
-    columns = [column for i, name in enumerate(table.header) if (column := _time_column(name, i, table.header))]
+    columns = _timed_columns(table.header)
     for role in ("start", "end", "duration"):
         fields = [c for unit in ("hours", "minutes", "seconds") for c in columns if (c.role, c.unit) == (role, unit)]
         if len(fields) < 2 or len({field.unit for field in fields}) < len(fields):
@@ -158,9 +158,9 @@ def _is_one_time(fields: list[_Column], cells: list[str]) -> bool:
 
 def time_columns(table: TextTable) -> TimeColumns:
     """Find the columns. A start without an end that can be told is an error, and never "to the end of the file"."""
-    columns = [column for i, name in enumerate(table.header) if (column := _time_column(name, i, table.header))]
+    columns = _timed_columns(table.header)
     standard = [column for column in columns if column.name in _STANDARD_NAMES]
-    if any(_has(standard, "start", unit) and _has(standard, "end", unit) for unit in ("frames", "seconds")):
+    if {"start", "end"} <= {*table.header} or {"start_frame", "end_frame"} <= {*table.header}:
         _check_empty_ends(table, columns)
         columns = standard
     starts = [column for column in columns if column.role == "start"]
@@ -189,7 +189,12 @@ def time_columns(table: TextTable) -> TimeColumns:
     return TimeColumns(*pairs)
 
 
+def _timed_columns(header: list[str]) -> list[_Column]:
+    return [column for position, name in enumerate(header) if (column := _time_column(name, position, header))]
+
+
 def _time_column(name: str, position: int, header: list[str]) -> _Column | None:
+    """Read a column's role and unit from its name. Give None if it is not about time."""
     if not (match := _NAME.fullmatch(re.sub(r"[\W_]", "", unicodedata.normalize("NFD", _spelt_out(name, header))))):
         return None
     word = match[2]
@@ -210,10 +215,6 @@ def _spelt_out(name: str, header: list[str]) -> str:
     if not field or sum(other[1] == field[1] for other in filter(None, map(_FIELD.fullmatch, header))) < 2:
         return name
     return field[1] + ("hour" if field[2] else "min" if field[3] else "sec")
-
-
-def _has(columns: list[_Column], role: str, unit: str) -> bool:
-    return any(column.role == role and column.unit == unit for column in columns)
 
 
 def _check_no_start(table: TextTable, columns: list[_Column]) -> None:

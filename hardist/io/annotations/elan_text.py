@@ -27,6 +27,7 @@ _LINKED = re.compile(r"#(\w+:.+?) -- offset: (-?\d+)")
 _NAMED = re.compile(r'(?i)"?#\s*([^"]+\.eaf)"?[\s,;]*$')
 _TIME = re.compile(r"\d+(:\d\d){0,3}([.,]\d+)?([eE][+-]?\d+)?")
 _TIME_COLUMN = re.compile(r"(.+?)(_hh:mm:ss\.ms|_ss\.msec|_msec|_pal(?:_50fps)?|_ntsc)|(begin_time|end_time|duration)")
+_OTHER_COLUMN = re.compile(r"(?i)(label|file|video|frame|joint)\w*( \w+)?|(.+[._ ])?x\d*")
 _IDENTIFIED = re.compile(r"(.*?)\s*\[(a\d+)\]")
 _READERS: dict[str, Callable[[str], float]] = {"clock": seconds, "seconds": seconds, "ms": lambda t: number(t) / 1000}
 _FORMATS = {"_hh:mm:ss.ms": "clock", "_ss.msec": "seconds", "_msec": "ms", "": "seconds"}
@@ -69,8 +70,7 @@ def recognises(head: str) -> bool:
 def _is_other_header(line: str) -> bool:
     """Tell whether a line is the header of a manifest or of a table of poses."""
     cells = [cell.strip(' "') for cell in re.split("[,;\t]", line)]
-    is_known = any(re.fullmatch(r"(?i)(label|file|video|frame|joint)\w*( name| path)?", cell) for cell in cells)
-    return is_known and sum(map(bool, cells)) > 2 and not _has_times(cells)
+    return any(map(_OTHER_COLUMN.fullmatch, cells)) and sum(map(bool, cells)) > 2 and not _has_times(cells)
 
 
 def _is_bare_row(line: str, separator: str) -> bool:
