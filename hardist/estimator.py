@@ -27,7 +27,7 @@ from hardist.pipeline.feature_store import StoredFeatures
 from hardist.pipeline.job import Job, RunSettings, read_job
 from hardist.pipeline.progress import Progress
 from hardist.pipeline.session import Cluster, Session, open_session
-from hardist.pipeline.survey import Survey, inspector, survey
+from hardist.pipeline.survey import Survey, survey
 from hardist.store.models import Card, Model
 
 _CALIBRATION_FOLDS = 3
@@ -97,8 +97,8 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError("y holds only one class. Add clips of another.")
             if len(found.entries) > 1:
                 raise InputError(f"An estimator is one method, not {self.method!r}. Compare them with GridSearchCV.")
-            inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
-            method = found.with_pinned_settings(inspect).entries[0].method
+            method = found.with_pinned_settings(session).entries[0].method
+            method.head.check_size(len(labels))
             group_numbers = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
             train = Training(_features(session, found, method), np.eye(len(classes), dtype=bool)[labels], group_numbers)
             self.state_, _ = fit_present(session.pool, method.head, train)
@@ -139,6 +139,8 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         with storage.using(job.access):
             found = survey(job, Dataset(as_clips(X, storage.join(store, "arrays"), job.settings)))
             with open_session(job, None, cluster, Progress(quiet=True), found.files, brief=True) as session:
+                session.record_failures(found.missing)
+                session.refuse_failures()
                 yield session, found
 
 
@@ -170,7 +172,7 @@ class _Calibration:
 
 def _features(session: Session, found: Survey, method: Method) -> Sequence[StoredFeatures]:
     extraction = fill_store(session, found.files, [method], lambda clips: None)
-    session.record_failures([*found.missing, *extraction.failures])
+    session.record_failures(extraction.failures)
     session.refuse_failures()
     return extraction.store.handles(found.files, method)
 

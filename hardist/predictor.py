@@ -15,11 +15,7 @@ from hardist.core.predictions import Predictions
 from hardist.datasets.in_memory import ClipLike, as_clips
 from hardist.errors import InputError
 from hardist.io import storage
-from hardist.pipeline.apply import (
-    apply_model,
-    load_job_model,
-    open_model_session,
-)
+from hardist.pipeline.apply import apply_model, load_job_model, open_model_session
 from hardist.pipeline.job import Job, read_job
 from hardist.pipeline.predict import predict as predict_clips
 from hardist.pipeline.progress import Progress
@@ -105,8 +101,10 @@ class Predictor:
 
         if fps is not None and not 0 < fps < math.inf:
             raise InputError(f"`fps` is {fps}. Give the number of frames in a second.")
-        if fps is None and isinstance(recording, np.ndarray) and self._job.settings[SkeletonSettings].fps is None:
-            raise InputError("An array does not say how many frames it has a second. Give that as `fps`.")
+        if fps is None and not isinstance(recording, str | os.PathLike):
+            fps = self._job.settings[SkeletonSettings].fps
+            if fps is None:
+                raise InputError("An array does not say how many frames it has a second. Give that as `fps`.")
         with self._session([recording], fps) as (session, model, given):
             return segment(session, model, given, Wanted(), self.method)
 

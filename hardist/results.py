@@ -2,6 +2,7 @@
 
 import csv
 import io
+import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ class Table:
         return len(self.rows)
 
     def __getitem__(self, row: int) -> dict[str, Any]:
-        return dict(zip(self.columns, self.rows[row], strict=True))
+        return dict(zip(self.columns, self.rows[operator.index(row)], strict=True))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(self.__getitem__, range(len(self)))

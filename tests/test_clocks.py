@@ -134,6 +134,7 @@ def test_a_frame_rate_is_never_guessed(poses, cli, tmp_path):
         lambda: hardist.predict(poses.model, manifest_of(path, poses.bouts), quiet=True),
         lambda: hardist.search(path, like=path, out=tmp_path / "hits", quiet=True),
         lambda: hardist.load(poses.model).segment(joints),
+        lambda: hardist.load(poses.model).segment(list(joints)),
     ):
         with pytest.raises(InputError, match="how many frames it has a second"):
             ask()

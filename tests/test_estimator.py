@@ -8,6 +8,7 @@ from sklearn.utils import InputTags, estimator_checks
 
 import hardist
 from hardist.readers.video import VideoSettings, read_video
+from tests.scripted_people import BLUE, RED, Block, picture, registered
 from tests.support import absolute_rows
 
 REST = np.random.default_rng(0).uniform(1, 2, (15, 3))
@@ -43,6 +44,18 @@ def test_video_arrays_score_as_their_files_do(videos):
         model.predict([np.zeros((5, 5))])
     with pytest.raises(hardist.InputError, match="no such file"):
         model.predict(["absent.mp4"])
+    with pytest.raises(hardist.InputError, match=r"absent\.mp4: there is no such file"):
+        model.fit([*paths[1:], "absent.mp4"], labels)
+
+
+def test_both_people_of_a_video_are_kept_as_in_a_run():
+    pytest.importorskip("openvino")
+    steps = [3, 2, -3, -2]
+    videos = [np.array([picture([Block(RED, 80 + step * t), Block(BLUE, 240)]) for t in range(10)]) for step in steps]
+    with registered():
+        settings = {"tracking": {"estimator": "blocks", "detector": "none"}}
+        model = hardist.ActionClassifier("pose", settings).fit(videos, np.sign(steps))
+    assert model.method_.settings.sections["skeleton"]["people"] == 2
 
 
 def test_probabilities_are_calibrated_and_agree_with_the_labels(skeletons):

@@ -51,3 +51,5 @@ def test_untouched_bouts_are_counted():
     assert "1 of the 4 labelled bouts (25%)" in caveats([5, 16, 26, 36], "a")
     assert not caveats([5, 16, 26, 36])
     assert "3 of the 4" in caveats([5, 15, 25, 36])
+    cut_clip = Timeline("a", "a", Clock(50, 10), ["sit"], Segments.of([0], [50]))
+    assert not unchanged_bout_caveats(Dataset([]), [(cut_clip, cut_clip)] * 3)

@@ -95,6 +95,12 @@ def test_a_moved_video_has_poses_under_one_label(job, tmp_path, new_label):
     }
 
 
+def test_segments_in_another_format_make_the_export_stale(job, tmp_path):
+    job(SEGMENTED)
+    job({"segments.parquet": "2"})
+    assert contents(tmp_path) == {"segments.parquet": "2"}
+
+
 def test_a_resumed_job_retires_what_the_killed_one_made_stale(job, tmp_path):
     job(SEGMENTED)
     job({"segments.csv": "2"}, finish=False)

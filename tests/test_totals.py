@@ -136,7 +136,8 @@ def test_the_unit_is_the_group_unless_groups_are_what_is_compared():
 def test_a_cameras_chapters_are_one_recording():
     names = [(f"GH0{chapter}000{number}.MP4", "ab"[number % 2]) for number in range(8) for chapter in (1, 2, 3)]
     totals = [recording(name, 10, diet=diet) for name, diet in names]
-    assert seconds_row(compared(Study(["sit"], totals), "diet", [["/lost.mp4", "/gone.mp4"]])).units_first == 4
+    row = seconds_row(compared(Study(["sit"], totals), "diet", [["/lost.mp4", "/gone.mp4"]]))
+    assert (row.units_first, row.mean_first) == (4, 3 * totals[0].seconds[0])
 
 
 def test_conditions_are_read_as_people_type_them():

@@ -159,6 +159,34 @@ def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):
     assert [row["bouts"] for row in summary][:3] == [0, 0, 0] and summary.rows[3:] == segmented.summary.rows[3:]
 
 
+def test_an_edited_table_needs_neither_full_paths_nor_the_frame_rate_again(model, labels, tmp_path):
+    folder = tmp_path / "new" / "monday"
+    folder.mkdir(parents=True)
+    names = [Path(shutil.copy(row["path"], folder)).name for row in labels[:6:3]]
+    manifest = write_csv(folder / "new.csv", [{"path": name, "fps": 30} for name in [*names, "absent.npy"]])
+    segmented = hardist.segment(model, manifest, out=tmp_path / "out", quiet=True)
+    write_csv(tmp_path / "out/segments.csv", read_csv(tmp_path / "out/segments.csv")[1:])
+
+    def totals(**settings):
+        return hardist.totals(segmented, out=tmp_path / "totals", settings=settings, quiet=True)
+
+    result = totals()
+    assert sum(row["bouts"] for row in result) == len(segmented) - 1 and "absent.npy" in result.findings[-1]
+    (folder / names[1]).unlink()
+    assert {row["path"] for row in totals(**{"run.max_failures": 0.5})} == {names[0]}
+
+
+def test_a_corrected_person_keeps_the_time_in_which_they_were_seen(model, labels, tmp_path):
+    poses = np.load(labels[0]["path"])
+    np.save(tmp_path / "leaves.npy", np.concatenate([poses, np.full_like(poses, np.nan)]))
+    options = {"settings": {"skeleton.fps": 30}, "quiet": True}
+    segmented = hardist.segment(model, tmp_path / "leaves.npy", each_person=True, out=tmp_path / "out", **options)
+    corrected = [{"path": "leaves.npy", "person": 0, "label": labels[0]["label"], "start": 0, "end": 1}]
+    summary = total([segmented, write_csv(tmp_path / "corrected.csv", corrected)], tmp_path)
+    assert sum(row["bouts"] for row in summary) == 1
+    assert summary[0]["seconds_seen"] == pytest.approx(len(poses) / 30, abs=0.1)
+
+
 def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path):
     rows = [{"path": row["path"], "Sex": "fm"[number % 2]} for number, row in enumerate(read_csv(unlabelled))]
     rows[0]["path"] = Path(rows[0]["path"]).name
@@ -208,6 +236,21 @@ def test_the_out_of_segment_is_scored_as_its_model_would_be(model, out, labels, 
         for name, scored in (("as labels", out), ("as a model", model))
     ]
     assert [figures[0][name] for name in ("score", "kappa")] == [figures[1][name] for name in ("score", "kappa")]
+
+
+def test_the_out_of_segment_is_not_flattered_by_its_own_export(segmented, tmp_path):
+    result = hardist.evaluate(segmented, f"{segmented.out}/export", out=tmp_path, settings={"skeleton.fps": 30})
+    assert result.score == 1 and "(100%) are the model's own output" in repr(result)
+    assert "what its model was trained on" in repr(result)
+
+
+def test_people_who_were_filmed_together_are_one_group_in_evaluate(model, labels, tmp_path):
+    both = [np.load(row["path"]) for row in labels[:6:3]]
+    frames = min(map(len, both))
+    np.save(tmp_path / "pair.npy", np.stack([both[0][:frames], both[1][:frames] + np.array([6, 0, 0])], axis=1))
+    rows = [labels[3 * person] | {"path": "pair.npy", "person": person} for person in (0, 1)]
+    result = hardist.evaluate(model, write_csv(tmp_path / "pair.csv", rows), out=tmp_path / "out", quiet=True)
+    assert result.metrics["methods"]["pose"]["interval"] is None
 
 
 def test_two_raters_of_clips_are_scored(skeletons, tmp_path):

@@ -8,7 +8,7 @@ from typing import Unpack
 from hardist.api.applying import Format, applying
 from hardist.api.options import Options, Place, Places, paths_of, requested
 from hardist.core.clips import Kind
-from hardist.datasets.files import ClipFile, locate
+from hardist.datasets.files import ClipFile
 from hardist.datasets.folders import kind_of
 from hardist.datasets.inputs import find_annotated_parts
 from hardist.errors import InputError
@@ -18,6 +18,7 @@ from hardist.methods.registry import create_method, kinds_taken, pin_settings
 from hardist.pipeline.apply import find_inputs
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.session import Cluster, open_session
+from hardist.pipeline.survey import locate_some
 from hardist.results import Table
 from hardist.searching.queries import find_examples
 from hardist.searching.search import Queries
@@ -98,9 +99,7 @@ def search(
         kinds: list[Kind] = ["video"] if texts else kinds_taken(name) if name else list(_EXAMPLE_METHODS)
         examples = find_examples(places, kinds)
         kind = "video" if texts else kind_of(examples[0].url, examples[0].folder)
-        found, missing = locate(find_inputs(paths_of(inputs), [kind]))
-        if not found:
-            raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
+        found, missing = locate_some(find_inputs(paths_of(inputs), [kind]))
         files = distinct(list(found.values()))
         _check_kind([*examples, *files.values()], kind, "--text" if texts else f"--like {examples[0].clip.name}")
 

@@ -1,4 +1,4 @@
-"""The verbs that need labels and no model."""
+"""Totals of any timelines, with no model."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,20 +12,11 @@ from hardist.api.options import Options, Place, Places, Request, paths_of, reque
 from hardist.api.training import load_labelled
 from hardist.core.clips import Dataset, Kind
 from hardist.datasets.files import locate
-from hardist.datasets.folders import kind_of, suffix
-from hardist.errors import InputError
-from hardist.io import storage
-from hardist.io.annotations.registry import format_of
-from hardist.io.groups import ROOT
 from hardist.pipeline.job import check_settings
 from hardist.pipeline.session import Session, open_session
 from hardist.readers.poses.settings import SkeletonSettings
-from hardist.readers.suffixes import TABLE_SUFFIXES
-from hardist.results import RunResult, TotalsResult
-from hardist.store.claims import MARKER
-from hardist.store.models import best_label
-from hardist.timelines.jobs.layers import Layer, datasets_of, read_layers
-from hardist.timelines.jobs.saved_timelines import has_timelines
+from hardist.results import TotalsResult
+from hardist.timelines.jobs.layers import datasets_of, read_layers
 from hardist.timelines.jobs.summary import check_bin
 from hardist.timelines.jobs.totals import totals as total_layers
 
@@ -67,53 +58,20 @@ def totals(
     check_bin(bin)
     places = paths_of(data)
     with requested(options, format=format) as request:
-        layers = read_layers(places, partial(_load, request, media, "segment"))
-        with _session(request, out, datasets_of(layers)) as session:
+        layers = read_layers(places, partial(load_labels, request, media, "segment"))
+        with open_labels_session(request, out, datasets_of(layers)) as session:
             return total_layers(session, layers, ", ".join(places), by, bin)
 
 
-def holds_labels(place: str) -> bool:
-    """Tell whether what was given as a MODEL is a set of labels."""
-    url = storage.absolute(place)
-    if storage.file_info(url):
-        return suffix(url) in TABLE_SUFFIXES or format_of(url) is not None
-    if storage.file_info(storage.join(url, MARKER)):
-        return has_timelines(url) and not best_label(url)
-    return bool(storage.list_folder(url)) and not storage.file_info(storage.join(url, ROOT)) and not best_label(url)
-
-
-def evaluate_labels(request: Request, labels: str, data: Sequence[str], out: Place, media: Place | None) -> RunResult:
-    """Score one set of labels against another: as timelines, unless both label only whole files."""
-    from hardist.pipeline.raters import evaluate_clip_labels
-    from hardist.timelines.jobs.raters import evaluate_timeline_labels
-
-    task = request.job.task
-    names = (storage.public(labels), storage.public(", ".join(data)))
-    load = partial(_load, request, media, task or "segment")
-    try:
-        truth = load(data)
-        layers = read_layers([labels], lambda places, _: load(places, kind_of(truth.clips[0].url)))
-    except InputError as error:
-        raise InputError(f"{names[0]} holds no model, so it is taken for labels. {error}") from None
-
-    if task == "segment" or (task is None and not all(map(_labels_whole_files, [truth, *layers]))):
-        with _session(request, out, [truth, *datasets_of(layers)]) as session:
-            return evaluate_timeline_labels(session, layers, truth, names)
-    scored, truth = (_load(request, media, "classify", places) for places in ([labels], data))
-    with _session(request, out, []) as session:
-        return evaluate_clip_labels(session, scored, truth, names)
-
-
-def _labels_whole_files(layer: Layer) -> bool:
-    return isinstance(layer, Dataset) and not layer.annotated_parts and all(c.stretch.is_whole for c in layer.clips)
-
-
-def _load(request: Request, media: Place | None, task: str, data: Sequence[str], usual: Kind | None = None) -> Dataset:
+def load_labels(
+    request: Request, media: Place | None, task: str, data: Sequence[str], usual: Kind | None = None
+) -> Dataset:
+    """Load DATA for a task, whichever kind its files are."""
     return load_labelled(replace(request.job, task=task), data, media, None, usual)[1]
 
 
 @contextmanager
-def _session(request: Request, out: Place, datasets: Sequence[Dataset]) -> Iterator[Session]:
+def open_labels_session(request: Request, out: Place, datasets: Sequence[Dataset]) -> Iterator[Session]:
     """Open a session in which the clocks of these data sets' recordings can be read."""
     job, cluster, progress = request
     check_settings(job.settings, [SkeletonSettings])

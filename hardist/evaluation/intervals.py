@@ -82,8 +82,7 @@ class Estimate:
         return {"score": self.score, "interval": self.interval}
 
     def difference(self, other: "Estimate", *, among: int = 2) -> Interval | None:
-        """Compute the 95% interval for this score minus another on the same rows; None if the groups cannot support
-        one.
+        """Compute the 95% interval for this score minus another on the same rows, or None with too few groups.
 
         Parameters
         ----------
@@ -104,9 +103,7 @@ class Estimate:
         return float(max(difference - half_width, -1)), float(min(difference + half_width, 1))
 
     def weighted(self, counts: np.ndarray, members: np.ndarray) -> np.ndarray:
-        """Compute (draws,) scores, with (draws, sets) `counts` weighing the sets to which (rows,) `members` assigns
-        rows.
-        """
+        """Compute (draws,) scores. (rows,) `members` gives each row's set, and (draws, sets) `counts` its weight."""
         step = max(_MOST_WEIGHTS // len(members), 1)
         chunks = (counts[start : start + step, members].astype(float) for start in range(0, len(counts), step))
         return np.concatenate([self.statistic(weights) for weights in chunks])

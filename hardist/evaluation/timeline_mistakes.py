@@ -81,7 +81,7 @@ class Comparison:
         return np.asarray(changes.cumsum(axis=0)[:-1] > 0)
 
     def _denied(self, timeline: Timeline, active: np.ndarray, other_active: np.ndarray, most: int) -> Mistakes:
-        (first, last) = self._pieces(timeline)
+        first, last = self._pieces(timeline)
         labels = timeline.segments.label
         denied_so_far = np.pad((self._seconds[:, None] * ~other_active).cumsum(axis=0), [(1, 0), (0, 0)])
         denied = denied_so_far[last, labels] - denied_so_far[first, labels]

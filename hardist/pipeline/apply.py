@@ -30,7 +30,7 @@ from hardist.pipeline.feature_store import StoredFeatures, load_or_extract, load
 from hardist.pipeline.job import Job, check_settings
 from hardist.pipeline.one_pass import share_a_pass
 from hardist.pipeline.progress import Progress
-from hardist.pipeline.reading import FreshFeatures, extract_files
+from hardist.pipeline.reading import FreshFeatures, extract_fresh
 from hardist.pipeline.session import Cluster, Session, are_few, is_small_job, open_session
 from hardist.store.models import Model, load_model
 
@@ -137,7 +137,7 @@ def map_features(
     the session, and `counts` gains the clips in `total`, and those `extracted`, `reused` and `failed`.
     """
     store = open_store(session) if session.keeps or session.settings.features else None
-    inputs = method.inputs.values()
+    inputs, timeout = method.inputs.values(), session.timeout
     check_inputs(inputs)
     if store and any(trackings(inputs, person) for person in {clip.person for clip in clips}):
         track_for(session, list(locate(clips)[0].values()), inputs)
@@ -146,15 +146,12 @@ def map_features(
     counts.update(total=len(clips), extracted=0, reused=0, failed=0)
     under_way = deque[Sequence[ClipFile]]()
 
-    def fresh(file: ClipFile) -> FreshFeatures:
-        return FreshFeatures(file, method, session.timeout)
-
     def tasks() -> Iterator[Sequence[StoredFeatures] | Sequence[FreshFeatures]]:
         finder = Finder()
         for start in range(0, len(clips), _CLIPS_AT_ONCE):
             found, missing = finder.locate(clips[start : start + _CLIPS_AT_ONCE])
             files = list(found.values())
-            handles = store.handles(files, method) if store else [fresh(file) for file in files]
+            handles = store.handles(files, method) if store else [FreshFeatures(f, method, timeout) for f in files]
             absent.extend(missing)
             session.progress.failures += missing
             progress.advance(len(missing))
@@ -178,7 +175,7 @@ def map_features(
 
 
 def _memory_batches(files: Sequence[ClipFile]) -> list[Sequence[ClipFile]]:
-    """Split a task's clips into batches that fit in memory. Those that share a pass may be hours long, so go singly."""
+    """Split a task's clips into batches that fit in memory. Stretches that share a pass may be long, so are alone."""
     return [[file] for file in files] if share_a_pass(files) else [files]
 
 
@@ -186,17 +183,11 @@ def _with_features(
     handles: Sequence[Any], function: Callable[..., tuple[list[Failure], Any]], *shared: Any
 ) -> list[_Done]:
     """Run one task of `map_features`. Features that are not stored are extracted, and stored, on the way."""
-    first = handles[0]
     files = [handle.file for handle in handles]
-    if isinstance(first, StoredFeatures):
+    if isinstance(handles[0], StoredFeatures):
         outcomes = load_or_extract_in_turn(handles) if share_a_pass(files) else iter(load_or_extract(handles))
     else:
-        results = extract_files(files, first.method.inputs.values(), first.timeout)
-        fused = (
-            result if isinstance(result, Failure) else first.method.fused(extracted.features for extracted in result)
-            for result in results
-        )
-        outcomes = ((outcome, True) for outcome in fused)
+        outcomes = ((outcome, True) for outcome in extract_fresh(handles))
     return [_done(batch, list(islice(outcomes, len(batch))), function, *shared) for batch in _memory_batches(files)]
 
 

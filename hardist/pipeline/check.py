@@ -50,7 +50,7 @@ def check(session: Session, found: Survey) -> CheckResult:
         planned = by_recording(found) if are_recordings else found
         unreadable, facts, clocks = _read_all(session, planned, are_recordings)
         failures = [*planned.missing, *unreadable]
-        reason = failure_limit(failures, len(planned.found) + len(planned.missing), session.settings)
+        reason = failure_limit(failures, len(planned.located) + len(planned.missing), session.settings)
         result = replace(
             result,
             reading=[*dataset.reading, *(f"{what[0].upper()}{what[1:]}: {text}." for what, text in facts.items())],

@@ -58,6 +58,7 @@ class LabelledClips(Examples):
 
 
 def classify(session: Session, found: Survey, data: str, *, with_curve: bool = False) -> RunResult:
+    """Cross-validate each entry on the clips, and write the predictions, the models, the metrics and the report."""
     plan, extraction = prepare(session, found, LabelledClips)
     examples = LabelledClips(plan, extraction.store)
     scorer = ClipScorer(plan, plan.folds, examples)

@@ -17,7 +17,7 @@ from hardist.core.checkpoints import Checkpoints
 from hardist.datasets.names import some
 from hardist.errors import InputError
 from hardist.pipeline.apply import for_files
-from hardist.pipeline.evaluate import ClassMatch
+from hardist.pipeline.class_match import ClassMatch
 from hardist.pipeline.fitting import Validated
 from hardist.pipeline.provenance import content_keys, is_new_to
 from hardist.pipeline.scorer import MISSING, Answer, Scorer

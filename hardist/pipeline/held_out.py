@@ -27,4 +27,4 @@ def write_predictions(
 
     names = ["method", "path", "fold", "label", "predicted", *columns.names, *(f"score:{name}" for name in classes)]
     write_table(session, "predictions", names, (list(rows(label, *entry)) for label, entry in scored.items()))
-    session.results.retire("segments.csv")
+    session.results.retire_table("segments")

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hardist.core.arrays import Arrays
-from hardist.core.checkpoints import Checkpoints
+from hardist.core.clips import Dataset, Kind
 from hardist.core.pool import Pool, batch_size, batches
 from hardist.datasets.files import ClipFile, Failure, content_digests
 from hardist.datasets.grouping import Grouping, group_clips
@@ -21,12 +21,9 @@ from hardist.pipeline.feature_store import FeatureStore
 from hardist.pipeline.fitting import Examples, Fit
 from hardist.pipeline.head_starts import HeadStart
 from hardist.pipeline.job import Entry
-from hardist.pipeline.session import Session
+from hardist.pipeline.session import QUICKLY_HASHED, Session
 from hardist.pipeline.survey import Survey
 from hardist.readers.signature import LENGTH, signature
-
-_LITTLE = 200 << 20
-"""Bytes that are read here sooner than a cluster starts."""
 
 
 def prepare(
@@ -75,8 +72,9 @@ def plan_folds(session: Session, found: Survey) -> Plan:
 
 
 def unchecked_plan(session: Session, found: Survey) -> Plan:
-    grouping = partial(group_related, found, session.pool, session.checkpoints(), session.timeout)
-    return make_plan(found.dataset, found.found, found.missing, grouping, session.job.settings.seed)
+    """Draw the folds, without asking whether they can be scored."""
+    grouping = partial(group_related, session, found.dataset, found.files, found.kind)
+    return make_plan(found.dataset, found.located, found.missing, grouping, session.job.settings.seed)
 
 
 def checked(session: Session, plan: Plan) -> Plan:
@@ -87,13 +85,14 @@ def checked(session: Session, plan: Plan) -> Plan:
     return replace(plan, notes=plan.notes + warnings)
 
 
-def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: float | None) -> Grouping:
-    """Group the clips that are there and belong together. Files are read on the workers, and only once for an OUT."""
+def group_related(session: Session, dataset: Dataset, found: Sequence[ClipFile], kind: Kind) -> Grouping:
+    """Group the `found` clips that belong together. Files are read on the workers, and only once for an OUT."""
+    pool, checkpoints = session.pool, session.checkpoints()
 
     def digests(files: Sequence[ClipFile]) -> list[str]:
         def compute() -> list[str]:
-            near = all(storage.is_local(s.url) for s in files) and sum(s.size for s in files) < _LITTLE
-            lists = (Pool() if near else pool).map(content_digests, batches(files, batch_size(len(files))))
+            is_quick = all(storage.is_local(f.url) for f in files) and sum(f.size for f in files) < QUICKLY_HASHED
+            lists = (Pool() if is_quick else pool).map(content_digests, batches(files, batch_size(len(files))))
             return [digest for digests in lists for digest in digests]
 
         kept = checkpoints.within("contents", [file.identity for file in files])
@@ -102,14 +101,14 @@ def group_related(found: Survey, pool: Pool, checkpoints: Checkpoints, timeout: 
     def signatures(files: Sequence[ClipFile]) -> np.ndarray:
         def compute() -> Arrays:
             signed = np.zeros((len(files), LENGTH), np.int8)
-            for row, outcome in enumerate(map_files(pool, files, timeout, signature)):
+            for row, outcome in enumerate(map_files(pool, files, session.timeout, signature)):
                 signed[row] = 0 if isinstance(outcome, Failure) else outcome
             return {"signatures": signed}
 
         kept = checkpoints.within("pictures", [(file.url, file.size, file.version) for file in files])
         return kept.cached("signatures", compute)["signatures"]
 
-    return group_clips(found.dataset, found.files, digests, signatures if found.kind == "video" else None)
+    return group_clips(dataset, found, digests, signatures if kind == "video" else None)
 
 
 def check_methods(entries: Sequence[Entry], plan: Plan) -> None:

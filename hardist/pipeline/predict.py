@@ -21,6 +21,7 @@ NO_JOINTS = "someone is seen, but no joints were found"
 
 
 def predict(session: Session, model: Model, clips: Sequence[Clip]) -> Table:
+    """Label the clips and, if the job has an OUT, write the table and its page there."""
     layout = PredictionColumns(model.card.classes, clips, people_used(model))
     counts = Counter[str]()
     page = predict_page(session)

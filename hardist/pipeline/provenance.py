@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from hardist.core.arrays import Arrays, nest, part
-from hardist.core.clips import WHOLE, Dataset, Stretch
+from hardist.core.clips import WHOLE, Clip, Dataset, Stretch
 from hardist.core.digest import digest
 from hardist.core.pool import Pool
 from hardist.core.segments import Timeline
@@ -23,10 +23,8 @@ from hardist.datasets.fingerprints import Fingerprints, fingerprints
 from hardist.datasets.pose_names import recording_name
 from hardist.io import storage
 from hardist.pipeline.clip_map import map_clips
-from hardist.pipeline.session import Session
+from hardist.pipeline.session import QUICKLY_HASHED, Session
 
-_LITTLE = 200 << 20
-"""Bytes that are read here sooner than a cluster starts."""
 _LEAST_MATCHES = 3
 _ANNOTATED = "annotated"
 _EVERYONE = ""
@@ -107,25 +105,26 @@ def overlap_caveats(session: Session, trained_on: Arrays, files: Sequence[ClipFi
     return [f"{caveat}, which flatters the score." for caveat in caveats]
 
 
-def unchanged_label_caveats(dataset: Dataset, files: Sequence[ClipFile], is_same: Sequence[bool]) -> list[str]:
+def unchanged_label_caveats(dataset: Dataset, clips: Sequence[Clip], is_same: Sequence[bool]) -> list[str]:
     """Write a sentence for the headline, if labels of clips began as hardist's answers and are still this model's."""
-    count = sum(same and file.clip.url in dataset.model_labelled for file, same in zip(files, is_same, strict=True))
-    return _own_output(count, len(files), "labels")
+    count = sum(same and clip.url in dataset.model_labelled for clip, same in zip(clips, is_same, strict=True))
+    return _own_output(count, len(clips), "labels")
 
 
 def unchanged_bout_caveats(dataset: Dataset, pairs: Iterable[tuple[Timeline, Timeline]]) -> list[str]:
     """Write a sentence for the headline, if labelled bouts are the very bouts that the model finds.
 
     `pairs` has each recording's truth and what was found. A person hardly ever picks the model's frames for both ends,
-    so many such bouts are its own output even in a file that does not say so.
+    so many such bouts are its own output even in a file that does not say so. A bout that fills its file is no sign.
     """
     total = matches = exported = 0
     for truth, found in pairs:
-        count = len(_bouts(truth) & _bouts(found))
+        same = _bouts(truth) & _bouts(found)
         total += len(truth.segments)
-        matches += count
-        exported += count if truth.url in dataset.model_labelled else 0
-    return _own_output(matches if matches >= max(total / 2, _LEAST_MATCHES) else exported, total, "labelled bouts")
+        matches += sum(end - start < truth.clock.frames for _, start, end in same)
+        exported += len(same) if truth.url in dataset.model_labelled else 0
+    are_many = matches >= max(total / 2, _LEAST_MATCHES)
+    return _own_output(max(matches, exported) if are_many else exported, total, "labelled bouts")
 
 
 def _annotated_seconds(timeline: Timeline) -> list[list[float]]:
@@ -181,8 +180,8 @@ def _fingerprints_by_url(session: Session, files: Sequence[ClipFile], download: 
     distinct = list({file.url: file for file in files}.values())
 
     def compute() -> list[Fingerprints]:
-        unread = sum(file.size for file in distinct if download or storage.is_local(file.url))
-        outcomes = map_clips(Pool() if unread < _LITTLE else session.pool, fingerprints, distinct, download)
+        size = sum(file.size for file in distinct if download or storage.is_local(file.url))
+        outcomes = map_clips(Pool() if size < QUICKLY_HASHED else session.pool, fingerprints, distinct, download)
         return [Fingerprints([]) if isinstance(outcome, Failure) else outcome for outcome in outcomes]
 
     kept = session.checkpoints("fingerprints", download, [(file.url, file.size, file.version) for file in distinct])

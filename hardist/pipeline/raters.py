@@ -13,6 +13,7 @@ from hardist.evaluation.agreement import cohens_kappa
 from hardist.evaluation.intervals import Estimate
 from hardist.io import storage
 from hardist.pipeline.outputs import publish_agreement
+from hardist.pipeline.provenance import unchanged_label_caveats
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import ClipColumns, write_table
 from hardist.results import RunResult
@@ -26,12 +27,14 @@ def evaluate_clip_labels(session: Session, scored: Dataset, truth: Dataset, name
     classes = sorted(set(spelling.values()), key=natural)
     others = {_key(clip): clip for clip in scored.clips}
     clips = [clip for clip in truth.clips if _key(clip) in others]
-    caveats = overlap_caveats(len(clips), len(scored.clips), len(truth.clips), "clips", names)
+    caveats = unshared_caveats(len(clips), len(scored.clips), len(truth.clips), "clips", names)
 
     def targets(clip: Clip) -> np.ndarray:
         return np.isin(classes, [spelling[label] for label in clip.labels])
 
     true, said = np.array([targets(clip) for clip in clips]), np.array([targets(others[_key(clip)]) for clip in clips])
+    if scored.model_labelled:
+        caveats += unchanged_label_caveats(truth, clips, (true == said).all(axis=1).tolist())
     answers = [(joined(classes, first), joined(classes, second)) for first, second in zip(true, said, strict=True)]
     groups = np.unique([clip.group or clip.url for clip in clips], return_inverse=True)[1]
     accuracy = Estimate.of_ratio((true == said).all(axis=1), np.ones(len(clips)), groups, trials=len(clips))
@@ -46,6 +49,7 @@ def evaluate_clip_labels(session: Session, scored: Dataset, truth: Dataset, name
     columns = ClipColumns(clips)
     rows = [[clip.path, *columns.cells(clip), *answer] for clip, answer in zip(clips, answers, strict=True)]
     write_table(session, "predictions", ["path", *columns.names, "label", "predicted"], [rows])
+    session.results.retire_table("segments")
     return publish_agreement(
         session,
         names,
@@ -59,7 +63,7 @@ def evaluate_clip_labels(session: Session, scored: Dataset, truth: Dataset, name
     )
 
 
-def overlap_caveats(shared: int, scored: int, truth: int, noun: str, names: tuple[str, str]) -> list[str]:
+def unshared_caveats(shared: int, scored: int, truth: int, noun: str, names: tuple[str, str]) -> list[str]:
     """Say what only one of two raters has labelled. Raise if they have nothing in common."""
     if not shared:
         raise InputError(f"{names[0]} and {names[1]} label none of the same {noun}. Check the paths in both.")

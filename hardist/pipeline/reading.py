@@ -91,10 +91,17 @@ class FreshFeatures:
     timeout: float | None
 
     def load(self) -> Features:
-        (outcome,) = extract_files([self.file], self.method.inputs.values(), self.timeout)
+        (outcome,) = extract_fresh([self])
         if isinstance(outcome, Failure):
             raise ClipError(outcome.reason)
-        return self.method.fused(extracted.features for extracted in outcome)
+        return outcome
+
+
+def extract_fresh(handles: Sequence[FreshFeatures]) -> Iterator[Features | Failure]:
+    """Extract one task's clips for one method, and yield each as its head sees it."""
+    method = handles[0].method
+    for outcome in extract_files([handle.file for handle in handles], method.inputs.values(), handles[0].timeout):
+        yield outcome if isinstance(outcome, Failure) else method.fused(extracted.features for extracted in outcome)
 
 
 def _extract_each(
@@ -179,7 +186,7 @@ class _OpenStretch:
 
     def _push(self, frame: Frame, decoding: float) -> None:
         self._blank = self._blank and not self._source.shows_something(frame, self._before)
-        self._frames = self._frames + 1
+        self._frames += 1
         self._before = frame
         for extraction in self._passes.values():
             extraction.seconds += decoding - time.process_time()
@@ -203,7 +210,7 @@ def _feed(source: Source, path: str, subject: Subject, passes: Sequence[_Pass]) 
     blank = True
     for item in source.read_subject(path, subject):
         blank = blank and not source.shows_something(item, before)
-        frames = frames + 1
+        frames += 1
         before = item
         for extraction in passes:
             extraction.seconds -= time.process_time()

@@ -30,6 +30,8 @@ from hardist.store.results import Results
 T = TypeVar("T")
 R = TypeVar("R")
 
+QUICKLY_HASHED = 200 << 20
+"""Bytes that the calling process hashes sooner than workers start."""
 _MOST_AT_ONCE = 16
 _FEW_CLIPS, _FEW_BYTES = 8, 32 << 20
 """A saved model reads this few clips in the calling process, without the child process that guards against crashes."""

@@ -11,7 +11,7 @@ from typing import Any
 from zlib import crc32
 
 from hardist.core.checkpoints import Checkpoints
-from hardist.core.clips import Dataset, Kind
+from hardist.core.clips import Clip, Dataset, Kind
 from hardist.core.pool import Pool
 from hardist.core.settings import Section
 from hardist.datasets.files import ClipFile, Failure, locate
@@ -34,17 +34,20 @@ class Survey:
     """The clips that exist, by their position in the data set, those that do not, and the methods to run on them."""
 
     dataset: Dataset
-    found: dict[int, ClipFile]
+    located: dict[int, ClipFile]
     missing: list[Failure]
     kind: Kind
     entries: list[Entry]
 
     @property
     def files(self) -> list[ClipFile]:
-        return list(self.found.values())
+        return list(self.located.values())
 
-    def with_pinned_settings(self, inspect: Inspect) -> "Survey":
-        return replace(self, entries=[replace(e, method=pin_settings(e.method, inspect)) for e in self.entries])
+    def with_pinned_settings(self, session: Session, *, count_people: bool = True) -> "Survey":
+        """Infer the settings that the methods leave open. Counting the people in videos is long work."""
+        entries = with_people_counted(session, self.files, self.entries) if count_people else self.entries
+        inspect = inspector(session.pool, self.files, session.timeout, session.checkpoints())
+        return replace(self, entries=[replace(entry, method=pin_settings(entry.method, inspect)) for entry in entries])
 
     def with_twins(self) -> "Survey":
         """Add an entry for each paper's protocol that the settings ask for."""
@@ -56,22 +59,22 @@ class Survey:
         return replace(self, entries=[*self.entries, *twins])
 
 
-def survey(job: Job, dataset: Dataset, entries: Callable[[Kind], list[Entry]] | None = None) -> Survey:
-    """Locate the clips, and create the job's methods or those that `entries` gives.
+def survey(job: Job, dataset: Dataset) -> Survey:
+    """Locate the clips, and create the job's methods for the commonest kind of file. No setting is pinned yet."""
+    found, missing = locate_some(dataset.clips)
+    ((kind, _),) = Counter(kind_of(file.url, file.folder) for file in found.values()).most_common(1)
+    entries = job.entries(kind, dataset.settings)
+    for name in job.unused(entries):
+        dataset.notes.append(f"The settings under [{name}] are not used by this job's methods.")
+    return Survey(dataset, found, missing, kind, entries)
 
-    Their settings are not pinned yet.
-    """
-    found, missing = locate(dataset.clips)
+
+def locate_some(clips: Sequence[Clip]) -> tuple[dict[int, ClipFile], list[Failure]]:
+    """Locate clips, and stop if none of them is there."""
+    found, missing = locate(clips)
     if not found:
         raise InputError(f"None of the {len(missing)} clips is there. {missing[0].clip.name}: {missing[0].reason}.")
-    kind = commonest_kind(list(found.values()))
-    chosen = entries(kind) if entries else job.entries(kind, dataset.settings)
-    dataset.notes += [f"The settings under [{name}] are not used by this job's methods." for name in job.unused(chosen)]
-    return Survey(dataset, found, missing, kind, chosen)
-
-
-def commonest_kind(files: Sequence[ClipFile]) -> Kind:
-    return Counter(kind_of(file.url, file.folder) for file in files).most_common(1)[0][0]
+    return found, missing
 
 
 @contextmanager
@@ -86,9 +89,7 @@ def open_survey(
     with open_session(job, out, cluster, progress, found.files, small=small) as session:
         if out:
             session.leave_out(found.missing, len(dataset.clips))
-            found = replace(found, entries=with_people_counted(session, found.files, found.entries))
-        inspect = inspector(session.pool, found.files, session.timeout, session.checkpoints())
-        yield session, found.with_pinned_settings(inspect).with_twins()
+        yield session, found.with_pinned_settings(session, count_people=session.keeps).with_twins()
 
 
 def inspector(pool: Pool, files: Sequence[ClipFile], timeout: float | None, checkpoints: Checkpoints) -> Inspect:

@@ -92,6 +92,10 @@ class Results:
             self._mark_derived_stale(placed.name)
         self._written[placed.name] = placed
 
+    def retire_table(self, name: str) -> None:
+        """Retire a table that this job does not write, in whichever format it is there."""
+        self.retire(f"{name}.csv", f"{name}.parquet")
+
     def retire(self, *names: str) -> None:
         """Move results that no longer hold to `previous/`, unless they have been edited."""
         for name in filter(self._exists, names):
@@ -109,7 +113,14 @@ class Results:
 
     def finish(self) -> None:
         """Retire what earlier jobs left of the kinds that this job wrote or made stale, and say what went aside."""
-        kinds = self._stale_kinds | set(map(_kind, self._written))
+        self._sweep(set(map(_kind, self._written)))  # A table in the other format makes more kinds stale as it goes.
+        if self._stale_kinds:
+            self._sweep(set(self._stale_kinds))
+            self._set_stale_kinds(set())
+        tell_obstacles(self.out, self._written.values(), self._tell)
+
+    def _sweep(self, kinds: set[str]) -> None:
+        """Retire the results of these kinds that this job has not written."""
         if self._command in _COMMANDS_THAT_READ_EXPORTS:
             kinds.discard("export")
         listed = self._list(kinds).keys()
@@ -117,9 +128,6 @@ class Results:
         written |= self._written.keys()
         respelt = set(map(folded, written - listed))  # Windows and macOS may list a file under its older spelling.
         self.retire(*sorted(name for name in listed - written if folded(name) not in respelt))
-        if self._stale_kinds:
-            self._set_stale_kinds(set())
-        tell_obstacles(self.out, self._written.values(), self._tell)
 
     def save_model(self, label: str, model: Model) -> None:
         url = model_url(self.out, label)

@@ -63,7 +63,24 @@ def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> St
             f"Chance cannot be told from a real difference with fewer than {FEWEST_UNITS} {unit}s in a condition, "
             f"so there is no interval for {some(small)}."
         )
-    return replace(study, by=column, unit=unit, comparison=compare(units), notes=notes)
+    joined = {name: {key: _chapters_summed(each) for key, each in members.items()} for name, members in units.items()}
+    return replace(study, by=column, unit=unit, comparison=compare(joined), notes=notes)
+
+
+def _chapters_summed(unit_totals: Sequence[Totals]) -> list[Totals]:
+    """Add up the bouts and the times of the chapters into which a camera has cut one recording."""
+    summed: dict[object, Totals] = {}
+    for totals in unit_totals:
+        key = whole_recording(totals.url), totals.person
+        if earlier := summed.get(key):
+            totals = replace(
+                earlier,
+                bouts=earlier.bouts + totals.bouts,
+                seconds=earlier.seconds + totals.seconds,
+                seconds_seen=earlier.seconds_seen + totals.seconds_seen,
+            )
+        summed[key] = totals
+    return list(summed.values())
 
 
 def _conditions(described: Sequence[Described], column: str) -> list[str | None]:

@@ -12,32 +12,30 @@ from hardist.core.segments import Findings, Segments
 from hardist.datasets.files import ClipFile, locate
 from hardist.datasets.slips import check_slips
 from hardist.pipeline.apply import apply_model
+from hardist.pipeline.class_match import ClassMatch
 from hardist.pipeline.clocks import check_stretches
-from hardist.pipeline.evaluate import ClassMatch
-from hardist.pipeline.job import Entry
+from hardist.pipeline.evaluate import evaluated_groups
 from hardist.pipeline.outputs import EVALUATED_FOLD, publish_evaluation
 from hardist.pipeline.provenance import overlap_caveats, unchanged_bout_caveats
-from hardist.pipeline.recordings import recording_key, video_clocks, whole_failures, whole_files
+from hardist.pipeline.recordings import recording_key, video_clocks, whole_failures
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
 from hardist.store.models import Model
 from hardist.timelines.head.examples import actions_alongside, sample_of
 from hardist.timelines.jobs.apply import find_timelines
 from hardist.timelines.jobs.examples import BOUTS_CUT
-from hardist.timelines.jobs.labels import bouts_by_recording, labels_of
+from hardist.timelines.jobs.labels import bouts_by_recording, labels_of, recording_files
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, cut_tally, shown_measures
-from hardist.timelines.jobs.run import report_pictures, write_scored_segments
+from hardist.timelines.jobs.outputs import report_pictures, write_scored_segments
 
 
 def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: str) -> RunResult:
     """Score a model on every recording of a data set, whatever its split, and write what a run does but models."""
     match = ClassMatch.of(dataset.clips, model.card.classes, may_be_idle=True)
     located, missing = locate(dataset.clips)
-    bouts, recordings, failures = (
-        bouts_by_recording(located.values()),
-        whole_files(located.values()),
-        whole_failures(missing),
-    )
+    bouts = bouts_by_recording(located.values())
+    recordings = recording_files(located.values())
+    failures = whole_failures(missing)
     total = len(recordings) + len(failures)
 
     # Mistakes in the labels of videos are found before the long work.
@@ -45,22 +43,24 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
     session.leave_out([*failures, *unreadable], total)
     check_stretches(list(located.values()), clocks)
 
-    counts, files, scored = Counter[str](), [], []
-    for file, found in find_timelines(session, model, recordings, failures, counts):
-        labels = labels_of(file, found.clock, bouts[recording_key(file)], dataset, match.classes, match.columns)
-        files.append(file)
-        findings = Findings(found.segments, found.rejected, found.unfamiliar or Segments.of())
-        scored.append(ScoredRecording.of(labels, findings, file.clip.group or file.url, EVALUATED_FOLD))
-    failures = list(session.progress.failures)
+    counts = Counter[str]()
+    timelines = dict(find_timelines(session, model, recordings, failures, counts))
+    files, failures = list(timelines), list(session.progress.failures)
     session.leave_out(failures, total)
+    groups, notes = evaluated_groups(session, dataset, files, model)
+    scored = []
+    for (file, found), group in zip(timelines.items(), groups.tolist(), strict=True):
+        labels = labels_of(file, found.clock, bouts[recording_key(file)], dataset, match.classes, match.columns)
+        findings = Findings(found.segments, found.rejected, found.unfamiliar or Segments.of())
+        scored.append(ScoredRecording.of(labels, findings, group, EVALUATED_FOLD))
     check_slips(dataset, {recording.truth.url: recording.truth.clock for recording in scored})
     match.check_none_lost(bout for file in files for bout in bouts[recording_key(file)])
     labelled = Counter(action for recording in scored for action in recording.truth.actions)
 
     figures, _ = assess(scored, {EVALUATED_FOLD: _cut_tally(session, model, files, scored)})
     session.record_failures(failures)
-    entry = Entry(model.method.name, model.method)
-    write_scored_segments(session, {entry.label: scored})
+    label = model.method.name
+    write_scored_segments(session, {label: scored})
     caveats = overlap_caveats(session, model.provenance, files, "recordings")
     caveats += unchanged_bout_caveats(dataset, ((recording.truth, recording.found) for recording in scored))
     affected = sum(labelled[name] for name in match.unknown)
@@ -73,10 +73,8 @@ def evaluate_timelines(session: Session, model: Model, dataset: Dataset, data: s
         figures=figures,
         clips=counts,
         classes={name: labelled[name] for name in match.classes},
-        pictures=partial(
-            report_pictures, session, {entry.label: figures | {"varied": {}}}, {entry.label: scored}, entry
-        ),
-        notes=dataset.notes,
+        pictures=partial(report_pictures, session, {label: figures}, {label: scored}, model.method.settings),
+        notes=[*dataset.notes, *notes],
         caveats=caveats,
     )
 

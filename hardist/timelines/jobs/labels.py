@@ -1,6 +1,6 @@
 """From a data set's rows, each of which is one bout, to its recordings and their labelled timelines."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -45,21 +45,26 @@ def bouts_by_recording(files: Iterable[ClipFile]) -> dict[RecordingKey, list[Cli
     return bouts
 
 
-def by_recording(found: Survey) -> Survey:
-    """Give the same survey with one clip for each recording, which has the labels of all its bouts."""
-    bouts, files = bouts_by_recording(found.files), []
-    for file in whole_files(found.files):
-        clips = bouts[recording_key(file)]
-        if len({clip.group for clip in clips}) > 1:
-            raise InputError(f"{file.clip.path} has stretches in several groups. Give each recording one group.")
-        labels = tuple(sorted({label for clip in clips for label in clip.labels}))
+def recording_files(bout_files: Collection[ClipFile]) -> list[ClipFile]:
+    """Give each recording once and whole, with the labels of all its bouts."""
+    bouts, files = bouts_by_recording(bout_files), []
+    for file in whole_files(bout_files):
+        labels = tuple(sorted({label for bout in bouts[recording_key(file)] for label in bout.labels}))
         files.append(replace(file, clip=replace(file.clip, labels=labels)))
+    return files
 
+
+def by_recording(found: Survey) -> Survey:
+    """Give the same survey with one clip for each recording. No recording may be in two groups, or on two sides."""
+    for bouts in bouts_by_recording(found.files).values():
+        if len({bout.group for bout in bouts}) > 1:
+            raise InputError(f"{bouts[0].path} has stretches in several groups. Give each recording one group.")
+    files = recording_files(found.files)
     position = {recording_key(file): row for row, file in enumerate(files)}
     folds = []
     for fold in found.dataset.folds:
         train, test = (
-            sorted({position[recording_key(found.found[row])] for row in rows if row in found.found})
+            sorted({position[recording_key(found.located[row])] for row in rows if row in found.located})
             for rows in (fold.train, fold.test)
         )
         tested = {files[row].url for row in test}
@@ -70,7 +75,7 @@ def by_recording(found: Survey) -> Survey:
             )
         folds.append(Fold(fold.name, tuple(train), tuple(test)))
     dataset = replace(found.dataset, clips=[file.clip for file in files], folds=folds, multilabel=False, task="segment")
-    return replace(found, dataset=dataset, found=dict(enumerate(files)), missing=whole_failures(found.missing))
+    return replace(found, dataset=dataset, located=dict(enumerate(files)), missing=whole_failures(found.missing))
 
 
 def labelled_timelines(session: Session, dataset: Dataset, settings: Settings) -> list[Labels]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from hardist.core.clips import Clip, Dataset, Kind
@@ -22,7 +22,7 @@ Loader = Callable[[Sequence[str], Kind | None], Dataset]
 
 
 @dataclass(frozen=True)
-class Found:
+class Segmented:
     """The OUT of `segment`."""
 
     saved: SavedTimelines
@@ -38,7 +38,7 @@ class Descriptions:
     clips: Sequence[Clip]
 
 
-Layer = Found | Descriptions | Dataset
+Layer = Segmented | Descriptions | Dataset
 
 
 def read_layers(places: Sequence[str], load: Loader) -> list[Layer]:
@@ -50,7 +50,7 @@ def read_layers(places: Sequence[str], load: Loader) -> list[Layer]:
             layers.append(load(list(alike), kind))
         else:
             layers += [reader(storage.absolute(place), load) for place in alike]
-        if isinstance(layers[-1], Found):
+        if isinstance(layers[-1], Segmented):
             kind = layers[-1].saved.kind
     if all(isinstance(layer, Descriptions) for layer in layers):
         raise InputError(
@@ -62,7 +62,7 @@ def read_layers(places: Sequence[str], load: Loader) -> list[Layer]:
 
 def datasets_of(layers: Sequence[Layer]) -> list[Dataset]:
     """List the labels whose recordings must be opened for their clocks."""
-    labels = (layer.corrections if isinstance(layer, Found) else layer for layer in layers)
+    labels = (layer.corrections if isinstance(layer, Segmented) else layer for layer in layers)
     return [dataset for dataset in labels if isinstance(dataset, Dataset)]
 
 
@@ -78,7 +78,7 @@ def _reader_of(url: str) -> Callable[[str, Loader], Layer] | None:
     if storage.file_info(url):
         is_plain_table = suffix(url) in TABLE_SUFFIXES and not format_of(url)
         return _read_descriptions if is_plain_table and _only_describes(url) else None
-    return _read_found if storage.file_info(storage.join(url, MARKER)) else None
+    return _read_segmented if storage.file_info(storage.join(url, MARKER)) else None
 
 
 def _only_describes(url: str) -> bool:
@@ -95,11 +95,30 @@ def _read_descriptions(url: str, _load: Loader) -> Descriptions:
     return Descriptions(storage.public(url), read_manifest(url, labelled=False).clips)
 
 
-def _read_found(out: str, load: Loader) -> Found:
+def _read_segmented(out: str, load: Loader) -> Segmented:
     if not has_timelines(out):
         raise InputError(
             f"{storage.public(out)} holds no timelines that totals can read. Run segment with this folder as --out "
             "(again, if an earlier release wrote it), or give a table or an export within it."
         )
     saved, edited = load_timelines(out), edited_result(out, "segments.csv")
-    return Found(saved, load([edited], saved.kind) if edited else None)
+    return Segmented(saved, _read_corrections(edited, saved, load) if edited else None)
+
+
+def _read_corrections(table: str, saved: SavedTimelines, load: Loader) -> Dataset:
+    """Read an edited table of segments. Its paths are those of the input, so they lead to the files that were read."""
+    urls_by_path: dict[str, set[str]] = {}
+    for timeline in saved.timelines:
+        urls_by_path.setdefault(timeline.path, set()).add(timeline.url)
+
+    def as_segmented(clip: Clip) -> Clip:
+        url, *others = urls_by_path.get(clip.path, {clip.url})
+        if others:
+            raise InputError(
+                f"{storage.public(table)} has been edited, and its path {clip.path} stands for several recordings. "
+                "Give those rows their full paths."
+            )
+        return replace(clip, url=url, fps=saved.frame_rates.get(url) if saved.kind == "skeleton" else None)
+
+    dataset = load([table], saved.kind)
+    return replace(dataset, clips=list(map(as_segmented, dataset.clips)))

@@ -15,7 +15,7 @@ from hardist.errors import InputError
 from hardist.io import storage
 from hardist.pipeline.session import Session
 from hardist.timelines.jobs.labels import labelled_timelines
-from hardist.timelines.jobs.layers import Descriptions, Found, Layer
+from hardist.timelines.jobs.layers import Descriptions, Layer, Segmented
 from hardist.timelines.totals.intervals import ErrorModels
 
 
@@ -34,7 +34,7 @@ def settings_for(session: Session, dataset: Dataset) -> Settings:
 
 def merged_timelines(session: Session, layers: Sequence[Layer]) -> list[Sourced]:
     """Give one timeline for each recording and person. All have the same classes."""
-    by_layer = [list(_timelines(session, layer)) for layer in layers if not isinstance(layer, Descriptions)]
+    by_layer = [_timelines(session, layer) for layer in layers if not isinstance(layer, Descriptions)]
     merged: dict[RecordingKey, Sourced] = {}
     for sources in with_shared_classes(by_layer):
         known = KnownFiles(url for url, _ in merged)
@@ -76,24 +76,27 @@ class KnownFiles:
         return same[0] if same else url
 
 
-def _timelines(session: Session, layer: Found | Dataset) -> Iterator[Sourced]:
-    if isinstance(layer, Dataset):
-        earlier_failures = list(session.progress.failures)
-        labelled = labelled_timelines(session, layer, settings_for(session, layer))
-        session.record_failures(list(dict.fromkeys([*earlier_failures, *session.progress.failures])))
-        yield from (Sourced(labels.truth) for labels in labelled)
-        return
-    found = [Sourced(timeline, layer.saved.errors) for timeline in layer.saved.timelines]
-    if layer.corrections is None:
-        yield from found
-        return
+def _timelines(session: Session, layer: Segmented | Dataset) -> list[Sourced]:
+    """Give the timelines of one DATA. The recordings that cannot be read are added to the session's failures."""
+    if isinstance(layer, Segmented):
+        found = [Sourced(timeline, layer.saved.errors) for timeline in layer.saved.timelines]
+        return found if layer.corrections is None else list(_corrected(session, found, layer.corrections))
+    earlier_failures = list(session.progress.failures)
+    labelled = labelled_timelines(session, layer, settings_for(session, layer))
+    session.record_failures(list(dict.fromkeys([*earlier_failures, *session.progress.failures])))
+    return [Sourced(labels.truth) for labels in labelled]
 
-    # The edited table has all the bouts that there are. It does not say when each person was seen.
-    found, corrected = with_shared_classes([found, list(_timelines(session, layer.corrections))])
+
+def _corrected(session: Session, found: Sequence[Sourced], table: Dataset) -> Iterator[Sourced]:
+    """Apply an edited table of segments. It has all the bouts that there are, but not when each person was seen."""
+    found, corrected = with_shared_classes([found, _timelines(session, table)])
+    unreadable = {failure.clip.url for failure in session.progress.failures}
     known = KnownFiles(source.timeline.url for source in found)
     by_key = {(known.url_of(timeline.url, is_labelled=True), timeline.person): timeline for timeline, _ in corrected}
     for source in found:
         timeline = source.timeline
+        if timeline.url in unreadable:
+            continue
         edited = by_key.pop((timeline.url, timeline.person), replace(timeline, segments=Segments.of()))
         seen = timeline.seen_parts.on_clock(timeline.clock, edited.clock)
         result = _overlaid(source, Sourced(replace(edited, seen=None)))
@@ -132,9 +135,12 @@ def _overlaid(earlier: Sourced, later: Sourced) -> Sourced:
     bouts = _joined_at(Segments.concatenate([kept, new.segments]), {*unchecked.start, *unchecked.end})
     if earlier.errors is not None and _same_bouts(bouts, old_bouts):
         return Sourced(replace(old, columns=columns), earlier.errors)
+    old_seen = old.seen_parts.on_clock(old.clock, clock)
+    # Labels say what was watched, and only the tracks say when a person was there.
+    is_tracked = earlier.errors is not None and old.person is not None
     if not len(unchecked):
-        return Sourced(new)
-    seen = Segments.concatenate([old.seen_parts.on_clock(old.clock, clock), new.seen_parts])
+        return Sourced(replace(new, seen=old_seen) if is_tracked else new)
+    seen = old_seen if is_tracked else Segments.concatenate([old_seen, new.seen_parts])
     # What is left of a model's timeline is still a model's, but its errors were learnt of whole recordings.
     unfamiliar = None if old.unfamiliar is None else old.unfamiliar.on_clock(old.clock, clock).cut_to(unchecked)
     timeline = replace(new, segments=bouts, seen=seen, unfamiliar=unfamiliar)

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from hardist.core.clips import Dataset
 from hardist.core.segments import Segments
 from hardist.pipeline.outputs import AGREEMENT_ENTRY, EVALUATED_FOLD, publish_agreement
-from hardist.pipeline.raters import overlap_caveats
+from hardist.pipeline.provenance import unchanged_bout_caveats
+from hardist.pipeline.raters import unshared_caveats
 from hardist.pipeline.session import Session
 from hardist.results import RunResult
 from hardist.timelines.jobs.labels import Labels
 from hardist.timelines.jobs.layers import Layer
 from hardist.timelines.jobs.merging import KnownFiles, merged_timelines, settings_for, with_shared_classes
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
-from hardist.timelines.jobs.run import write_scored_segments
+from hardist.timelines.jobs.outputs import report_pictures, write_scored_segments
 
 
 def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Dataset, names: tuple[str, str]) -> RunResult:
@@ -38,19 +39,20 @@ def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Datase
                 found = other.segments.on_clock(other.clock, clock).cut_to(parts)
                 group = truth.columns.get("group") or truth.url
                 scored.append(ScoredRecording.of(Labels(shared, parts), found, group, EVALUATED_FOLD))
-    caveats = overlap_caveats(len(scored), len(others), len(truths), "recordings", names)
+    caveats = unshared_caveats(len(scored), len(others), len(truths), "recordings", names)
+    is_of_model = any(errors is not None for _, errors in others)
+    if is_of_model:
+        caveats.append(
+            f"{names[0]} does not record what its model was trained on. The score is flattered if it met these "
+            "recordings. Give evaluate the model itself to find out."
+        )
+    if is_of_model or data.model_labelled:
+        caveats += unchanged_bout_caveats(data, ((pair.truth, pair.found) for pair in scored))
 
     figures, _ = assess(scored, {EVALUATED_FOLD: (0, 0)})
     bouts = Counter(action for pair in scored for action in pair.truth.actions)
     write_scored_segments(session, {AGREEMENT_ENTRY: scored})
-
-    def pictures() -> dict[str, Any]:
-        from hardist.report.pages.timelines import Pair, timeline_pictures
-
-        pairs = [Pair(pair.truth, pair.found, pair.unannotated_seconds) for pair in scored]
-        methods: dict[str, dict[str, Any]] = {AGREEMENT_ENTRY: figures | {"varied": {}}}
-        return timeline_pictures(session, methods, {AGREEMENT_ENTRY: pairs}, settings_for(session, data))
-
+    settings = settings_for(session, data)
     return publish_agreement(
         session,
         names,
@@ -59,6 +61,6 @@ def evaluate_timeline_labels(session: Session, labels: list[Layer], data: Datase
         figures=figures,
         scored=len(scored),
         classes={name: bouts[name] for name in scored[0].truth.classes},
-        pictures=pictures,
+        pictures=partial(report_pictures, session, {AGREEMENT_ENTRY: figures}, {AGREEMENT_ENTRY: scored}, settings),
         caveats=caveats,
     )

@@ -1,31 +1,29 @@
 """The main job with --task segment: train on labelled recordings, and score the timelines of held-out ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from hardist.pipeline.earlier_model import against_earlier
 from hardist.pipeline.final_models import HeldOut, model_cards, save_models
 from hardist.pipeline.fitting import Validated, cross_validate
-from hardist.pipeline.job import Entry
 from hardist.pipeline.learning_curve import learning_curve
 from hardist.pipeline.outputs import costs, publish, ranked
 from hardist.pipeline.session import Session
 from hardist.pipeline.survey import Survey
-from hardist.pipeline.tables import write_table
 from hardist.results import RunResult
 from hardist.timelines.head.head import for_timelines
 from hardist.timelines.jobs.data import RunData, run_data
 from hardist.timelines.jobs.metrics import ScoredRecording, assess, shown_measures
+from hardist.timelines.jobs.outputs import report_pictures, write_scored_segments
 from hardist.timelines.jobs.scorer import TimelineScorer
-from hardist.timelines.jobs.tables import SEGMENT_COLUMNS, segment_cells
 from hardist.timelines.jobs.total_errors import held_out_errors
 
 
 def run_timelines(session: Session, found: Survey, data_name: str, *, with_curve: bool = False) -> RunResult:
+    """Cross-validate each entry on the recordings, and write the segments, the models, the metrics and the report."""
     entries = [replace(entry, method=for_timelines(entry.method)) for entry in found.entries if not entry.optimistic]
     data = run_data(session, replace(found, entries=entries))
     results = cross_validate(session, entries, data.examples, data.folds, data.everything)
@@ -58,39 +56,9 @@ def run_timelines(session: Session, found: Survey, data_name: str, *, with_curve
         [fit.outcome_name for result in results.values() for fit in result.fits],
         [recording.truth.path for recording in scored[entries[0].label]],
     ]
-    draw = partial(report_pictures, session, methods, scored, entries[0])
+    draw = partial(report_pictures, session, methods, scored, entries[0].method.settings)
     measures = shown_measures(scored[entries[0].label], figures.values())
     return publish(session, data_name, data.plan, data.extraction, measures, methods, draw, depends_on, rounds)
-
-
-def write_scored_segments(session: Session, scored: Mapping[str, Sequence[ScoredRecording]]) -> None:
-    """Write what each entry found in each recording that was scored."""
-    named = any(recording.found.person is not None for recordings in scored.values() for recording in recordings)
-    rows = (
-        [
-            [label, recording.found.path, recording.fold, *cells, *[recording.found.person] * named]
-            for cells in segment_cells(recording.found)
-        ]
-        for label, recordings in scored.items()
-        for recording in recordings
-    )
-    write_table(session, "segments", ["method", "path", "fold", *SEGMENT_COLUMNS, *["person"] * named], rows)
-    session.results.retire("predictions.csv", "predictions.parquet")
-
-
-def report_pictures(
-    session: Session,
-    methods: Mapping[str, dict[str, Any]],
-    scored: Mapping[str, Sequence[ScoredRecording]],
-    entry: Entry,
-) -> dict[str, Any]:
-    from hardist.report.pages.timelines import Pair, timeline_pictures
-
-    pairs = {
-        label: [Pair(recording.truth, recording.found, recording.unannotated_seconds) for recording in recordings]
-        for label, recordings in scored.items()
-    }
-    return timeline_pictures(session, methods, pairs, entry.method.settings)
 
 
 def _scored(data: RunData, result: Validated) -> list[ScoredRecording]:

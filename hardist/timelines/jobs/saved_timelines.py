@@ -4,7 +4,7 @@ The first line is about the model. Each later line is one timeline, in seconds.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ class SavedTimelines(NamedTuple):
     notes: Sequence[str]
     timelines: Iterable[Timeline]
     """Those that were read back have clocks with a frame for each stretch in which nothing changes."""
+    frame_rates: Mapping[str, float] = {}
+    """By URL, the rate of each file whose timeline was read back."""
 
 
 def save_timelines(results: Results, saved: SavedTimelines) -> None:
@@ -52,8 +54,11 @@ def load_timelines(out: str) -> SavedTimelines:
             action: {measure: ErrorModel(*values) for measure, values in models.items()}
             for action, models in model["errors"].items()
         }
-        timelines = [_decoded(json.loads(line), model["actions"]) for line in lines]
-        return SavedTimelines(model["kind"], model["actions"], errors, model["notes"], timelines)
+        timelines, frame_rates = [], {}
+        for line in map(json.loads, lines):
+            timelines.append(_decoded(line, model["actions"]))
+            frame_rates[line["url"]] = line["fps"]
+        return SavedTimelines(model["kind"], model["actions"], errors, model["notes"], timelines, frame_rates)
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{storage.public(url)} is damaged. Delete it, and repeat the segment command.") from None
 
@@ -71,6 +76,7 @@ def _encoded(timeline: Timeline) -> dict[str, Any]:
         "url": storage.public(timeline.url),
         "person": timeline.person,
         "columns": dict(timeline.columns),
+        "fps": timeline.clock.fps,
         "extent": [timeline.clock.start, timeline.clock.end],
         "labels": timeline.segments.label.tolist(),
         **{name: spans(getattr(timeline, name)) for name in _PARTS},

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from hardist.core.clips import WHOLE, Clip, RecordingKey
 from hardist.core.segments import Timeline
 from hardist.datasets.files import ClipFile, Failure, locate
+from hardist.datasets.names import some
 from hardist.errors import InputError, suggest
 from hardist.io import storage
 from hardist.io.annotations import TOOLS
+from hardist.io.tables import fold_name
 from hardist.pipeline.recordings import is_extracted_in_pieces, whole_failures, whole_files
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_export, write_job_metrics, write_table
@@ -59,7 +61,7 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
     The timelines wait on disk, and only their totals are held in memory.
     """
     clips = list({clip.recording: replace(clip, stretch=WHOLE) for clip in clips}.values())
-    if wanted.by and not (wanted.each_person and wanted.by == "person"):
+    if wanted.by and not (wanted.each_person and fold_name(wanted.by) == "person"):
         check_conditions(clips, wanted.by)
     people = _people_in(session, model, clips) if wanted.each_person else None
     tracked = people or _named_people(session, model, clips)
@@ -74,6 +76,10 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
     )
     table = write_table(session, "segments", ["path", *SEGMENT_COLUMNS, *subjects.columns], rows)
     errors, notes = errors_in_force(model)
+    if session.keeps and model.card.total_errors and not errors:
+        session.progress.tell(f"Note: {notes[0]}")
+    if table.failures:
+        notes.append(f"Left out, since segment could not read them: {some(path for path, _ in table.failures)}.")
     sums = [with_intervals(totals_of(timeline), errors) for timeline in timelines]
     study = Study(model.card.classes, sums, errors, notes=notes)
     if wanted.by:

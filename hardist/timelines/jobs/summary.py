@@ -42,14 +42,14 @@ def write_study(
         rows = ([row for totals in binned_totals(t, bin_seconds) for row in bins.rows(totals)] for t in timelines)
         write_table(session, "summary-bins", bins.columns, rows)
     else:
-        session.results.retire("summary-bins.csv", "summary-bins.parquet")
+        session.results.retire_table("summary-bins")
 
     comparison = None
     if study.comparison:
         differences = [comparison_cells(row) for row in study.comparison.rows]
         comparison = write_table(session, "comparison", COMPARISON_COLUMNS, [differences])
     else:
-        session.results.retire("comparison.csv", "comparison.parquet")
+        session.results.retire_table("comparison")
 
     return {
         "summary": summary,

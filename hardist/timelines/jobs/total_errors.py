@@ -31,6 +31,10 @@ def errors_in_force(model: Model) -> tuple[ErrorModels, list[str]]:
         ]
     trained = Settings().updated(model.card.settings)[TimelineSettings].model_dump(exclude=_CHANGE_NO_TIMELINE)
     present = model.method.settings[TimelineSettings].model_dump()
-    if changed := [f"timeline.{name}" for name, value in trained.items() if present[name] != value]:
-        return {}, [f"These totals have no range, since the model's errors were measured with another {changed[0]}."]
+    if changed := [name for name, value in trained.items() if present[name] != value]:
+        name = next((name for name in changed if present[name] is not None), changed[0])
+        return {}, [
+            f"These totals have no range, since the model's errors were measured with another timeline.{name}. "
+            "For ranges, leave that setting out, or give it to the run that trains the model."
+        ]
     return model.card.total_errors, []

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from hardist.datasets.manifest import OTHER_COLUMNS
 from hardist.datasets.names import some
+from hardist.errors import InputError
 from hardist.pipeline.session import Session
 from hardist.pipeline.tables import write_job_metrics
 from hardist.results import TotalsResult
 from hardist.timelines.jobs.conditions import check_conditions, compared
-from hardist.timelines.jobs.layers import Found, Layer, datasets_of
+from hardist.timelines.jobs.layers import Layer, Segmented, datasets_of
 from hardist.timelines.jobs.merging import merged_timelines
 from hardist.timelines.jobs.summary import write_study
 from hardist.timelines.totals.intervals import with_intervals
@@ -27,6 +28,8 @@ def totals(
     """Write the tables and the page. `data_name` is DATA as the user gave it."""
     sources, datasets = merged_timelines(session, layers), datasets_of(layers)
     timelines = [source.timeline for source in sources]
+    if not timelines:
+        raise InputError(f"{data_name} holds no timeline: segment read no recording, or found nobody. See its report.")
     sums = [
         totals_of(timeline) if errors is None else with_intervals(totals_of(timeline), errors)
         for timeline, errors in sources
@@ -34,13 +37,13 @@ def totals(
     models = [errors for _, errors in sources if errors]
     of_one_model = models[0] if models and all(errors == models[0] for errors in models) else {}
 
-    notes = list(dict.fromkeys(note for layer in layers if isinstance(layer, Found) for note in layer.saved.notes))
+    notes = list(dict.fromkeys(note for layer in layers if isinstance(layer, Segmented) for note in layer.saved.notes))
     if by and any(dataset.model_labelled for dataset in datasets) and not any(part.intervals for part in sums):
         notes.append(_BEGAN_AS_MODEL)
     if failures := session.progress.failures:
         unread = some(failure.clip.path for failure in failures)
         notes.append(f"Left out, since they cannot be read: {unread}. failures.csv says why.")
-    study = Study(timelines[0].classes if timelines else [], sums, of_one_model, notes=notes)
+    study = Study(timelines[0].classes, sums, of_one_model, notes=notes)
     if by:
         check_conditions(sums, by)
         study = compared(study, by, [urls for dataset in datasets for urls in dataset.related])
