@@ -53,6 +53,12 @@ def test_without_previews_a_small_result_is_one_file(recordings, tmp_path):
     assert not (tmp_path / "previews").exists()
 
 
+def test_each_person_of_a_pose_file_is_linked_to_their_own_drawn_copy(recordings, tmp_path):
+    timelines = [found_in(recordings[3], person=name) for name in "01"]
+    page = segment_page(tmp_path, timelines, {"run.previews": False}, videos=True).read_text()
+    assert page.count('"videos/poses.mp4"') == page.count('"videos/poses-2.mp4"') == 1
+
+
 def test_videos_are_written_once_and_one_bad_file_ends_nothing(recordings, tmp_path):
     (tmp_path / "old.mp4").write_text("no video")
     timelines = [found_in(url) for url in (recordings[1], tmp_path / "old.mp4", recordings[3])]

@@ -91,6 +91,15 @@ def test_a_short_loss_keeps_the_name_and_a_long_one_does_not(away, people):
     assert len(tracks.frame) == (75 if people == 1 else 75 - away)
 
 
+def test_without_a_detector_a_lost_person_is_looked_for_where_they_were():
+    """Their back is turned by then, and they stand still beside someone clear, so no search would find them."""
+
+    def scene(frame):
+        return picture([Block(RED, 160), *[Block(BLUE, 50, face=frame < 10)] * (frame not in (15, 16))])
+
+    assert has_joints(tracked(map(scene, range(50)))).sum() == 100
+
+
 def test_someone_who_steps_out_of_the_picture_is_absent_meanwhile():
     places = np.concatenate([np.linspace(60, -20, 25), np.full(35, -20), np.linspace(-20, 60, 25)])
     tracks = tracked(picture([Block(RED, x)]) for x in places)

@@ -34,9 +34,11 @@ def write_people_videos(
 
     Beside each person stands the current action of their timeline, or else `labels[clip.url][person]`.
     """
-    files, by_url = list(files), dict[str, list[Timeline]]()
+    by_url: dict[str, list[Timeline]] = {}
     for timeline in timelines:
         by_url.setdefault(timeline.url, []).append(timeline)
+    # The page knows only the files that have a timeline, so the others must not take their names.
+    files = sorted(files, key=lambda file: by_url.keys().isdisjoint([file.clip.url, file.url]))
     layout = reader.tracking.layout if reader.tracking else reader.skeleton.layout
     assert layout is not None
     copies = []

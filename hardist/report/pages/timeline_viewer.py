@@ -102,7 +102,7 @@ class TimelineViewer:
         if tracks:
             playback.add_boxes(self._session, self.entries, files, tracks, self.side_files)
         if videos:
-            self._add_drawn_copies(files)
+            self._add_drawn_copies(files, show_everyone=tracks is not None)
         self.side_files.flush()
         out = self._session.out
         return viewer_data(self.actions, self.entries, self._cards, out, review, exclusive=self._exclusive)
@@ -140,9 +140,11 @@ class TimelineViewer:
             if excerpt and excerpt.source:
                 card["loop"] = excerpt.source
 
-    def _add_drawn_copies(self, files: list[ClipFile | None]) -> None:
-        paths = {file.url: file.clip.path for file in files if file}
+    def _add_drawn_copies(self, files: list[ClipFile | None], *, show_everyone: bool) -> None:
+        """Link to OUT/videos. Unless its copies `show_everyone`, each person of a pose file has their own."""
+        copies = [file and (file.url, None if show_everyone else file.clip.person) for file in files]
+        paths = {copy: file.clip.path for copy, file in zip(copies, files, strict=True) if file}
         names = dict(zip(paths, video_names(list(paths.values())), strict=True))
-        for entry, file in zip(self.entries, files, strict=True):
-            if file:
-                entry["sources"].append({"video": quote(names[file.url]), "drawn": True})
+        for entry, copy in zip(self.entries, copies, strict=True):
+            if copy:
+                entry["sources"].append({"video": quote(names[copy]), "drawn": True})
