@@ -67,6 +67,14 @@ def test_a_copy_keeps_the_sound_in_step(tmp_path):
     assert (loud[0], loud[-1]) == pytest.approx((1, 2), abs=0.05)
 
 
+def test_the_tags_of_people_who_stand_together_do_not_hide_each_other(tmp_path):
+    tracks = Tracks.of_array(np.tile([[30, 30], [30, 45]], (2, 2, 1, 1)))
+    overlay = Overlay(tracks=tracks, labels=dict.fromkeys("01", "waving"))
+    draw_on_video(str(write_video(tmp_path / "a.avi", GREYS[:2])), str(tmp_path / "a.mp4"), overlay)
+    _, images = decoded(str(tmp_path / "a.mp4"))
+    assert share_of(0, images[0]) > 0.003 < share_of(1, images[0])
+
+
 def test_each_person_is_drawn_where_and_while_they_are_tracked(tmp_path):
     source = str(write_video(tmp_path / "a.avi", GREYS[:6]))
     joints = np.tile(np.array([[[10, 25], [10, 45], [np.nan, 0]], [[50, 25], [50, 45], [55, 45]]]), (6, 1, 1, 1))

@@ -235,6 +235,8 @@ def test_choosing_a_person_goes_to_them_and_boxes_them(browser, recordings, tmp_
         tab.press(*"." * 10)
         tab.until_text(".time", "0:05.0")
         assert tab.evaluate(left_edge) == pytest.approx(20, abs=1)
+        tab.box(".loop")
+        tab.until("document.querySelector('.loop .overlay')?.clientWidth")
         assert "not in view" in tab.text(".key") and "unlike the training" in tab.text(".key")
         assert tab.text(".own-totals tbody tr").split() == ["walk", "1", "0.5", "s", "25.0%"]
 

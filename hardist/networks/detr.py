@@ -42,10 +42,6 @@ def build_detr(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> 
     -------
     openvino.Model
         Its outputs are (1, queries, classes + 1) logits, and (1, queries, 4) centres and sizes from 0 to 1.
-
-    Examples
-    --------
-    >>> logits, boxes = runtime.CompiledNetwork(build_detr(config, weights))(pixels)  # doctest: +SKIP
     """
     layers = _Layers(weights)
     op = layers.op

@@ -14,7 +14,7 @@ from hardist.report.encoding import Picture, encode
 from hardist.report.lettering import paste, tag
 from hardist.report.stick_figures import Bones, StickFigures, draw_figure
 from hardist.report.timeline_strip import TimelineStrip
-from hardist.vision.boxes import body_boxes
+from hardist.vision.boxes import body_boxes, iou
 
 _SMALLEST, _LARGEST = 360, 1080
 """The short side of the copy. Below it, text could not be read."""
@@ -74,7 +74,8 @@ def _draw_people(
     image: np.ndarray, present: Tracks, zoom: np.ndarray, overlay: Overlay, time: float, line: int
 ) -> set[str]:
     """Draw one frame's people under their tags: a figure or, without joints, a box. Returns their names."""
-    tagged, thickness = set(), max(line // 12, 2)
+    tags: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    thickness = max(line // 12, 2)
     for row, (joints, box) in enumerate(zip(present.joints, body_boxes(present) * zoom, strict=True)):
         if not np.isfinite(box).all():
             continue
@@ -87,13 +88,25 @@ def _draw_people(
         if present.person is None:
             continue
         name = present.people[number]
-        height = line * 3 // 4
         timelines = (timeline for timeline in overlay.timelines if timeline.person == name)
         actions = (text for timeline in timelines for text, _ in _actions(timeline, time))
-        patch = tag(" · ".join(filter(None, [name, overlay.labels.get(name, ""), *actions])), height, ink)
-        paste(image, patch, box[:, 0].mean() - patch.shape[1] / 2, box[0, 1] - 1.2 * height)
-        tagged.add(name)
-    return tagged
+        patch = tag(" · ".join(filter(None, [name, overlay.labels.get(name, ""), *actions])), line * 3 // 4, ink)
+        tags[name] = patch, box
+    _paste_above_boxes(image, [tags[name] for name in sorted(tags)])
+    return set(tags)
+
+
+def _paste_above_boxes(image: np.ndarray, tags: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+    """Paste each (patch, box)'s patch above its box, and higher where it would hide an earlier one."""
+    taken = np.zeros((0, 2, 2))
+    for patch, box in tags:
+        size = np.array(patch.shape[1::-1])
+        corner = np.array([box[:, 0].mean() - size[0] / 2, box[0, 1] - 1.2 * size[1]])
+        corner = corner.clip(0, image.shape[1::-1] - size)
+        while corner[1] > 0 and len(hidden := taken[iou(np.array([corner, corner + size]), taken) > 0]):
+            corner[1] = hidden[:, 0, 1].min() - size[1] - 1
+        paste(image, patch, *corner)
+        taken = np.append(taken, [[corner, corner + size]], axis=0)
 
 
 def _action_tags(timeline: Timeline, time: float, line: int) -> list[np.ndarray]:

@@ -30,11 +30,6 @@ def assemble(tracklets: Tracklets, times: np.ndarray, settings: TrackingSettings
     -------
     Tracks
         With boxes, and with x, y and depth in pixels. The joints are NaN where only a box is known.
-
-    Examples
-    --------
-    >>> assemble(follower.finish((320, 240)), np.arange(41) / 25, TrackingSettings()).people  # doctest: +SKIP
-    ('0', '1')
     """
     found, people = link_people(tracklets, times, settings.lost_seconds)
     crowd = Crowd(found, people, times)

@@ -37,13 +37,7 @@ _decoding = _Decoding()
 
 
 def track_piece(path: str, settings: TrackingSettings, start: int, end: int, rate: float) -> Tracklets:
-    """Follow everyone through frames `start` to `end` of a local video that has `rate` frames a second.
-
-    Examples
-    --------
-    >>> track_piece("walk.mp4", TrackingSettings(), 0, 84, 25).joints.shape  # doctest: +SKIP
-    (84, 33, 3)
-    """
+    """Follow everyone through frames `start` to `end` of a local video that has `rate` frames a second."""
     estimator, detector = _networks(settings.pinned(), threading.get_ident())
     follower = Follower(estimator, detector, settings, sweep=end / rate > _SHORT_SECONDS)
     started = time.process_time()

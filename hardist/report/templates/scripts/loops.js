@@ -8,8 +8,9 @@ class Loop {
   });
 
   /** `span` is the part of the first working source that is played. */
-  constructor(card, sources, span) {
-    Object.assign(this, { sources, span, screen: card.querySelector(".loop"), button: card.querySelector(".pause") });
+  constructor(card, timeline, sources, span) {
+    Object.assign(this, { timeline, sources, span, screen: card.querySelector(".loop"), button: card.querySelector(".pause") });
+    this.overlay = element("canvas", { className: "overlay" });
     for (const control of [this.screen, this.button]) control.addEventListener("click", () => this.setPaused(!this.paused));
     this.setPaused(Loop.STILL);
     Loop.ALL.set(card, this);
@@ -22,13 +23,15 @@ class Loop {
     this.medium = null;
     const request = (this.request = Symbol());
     if (!visible) return;
-    const medium = await openMedium(this.sources);
+    const [medium, boxes] = await Promise.all([openMedium(this.sources), this.timeline.loadBoxes()]);
     if (request !== this.request) return medium?.close();
     if (!medium) return this.screen.replaceChildren("Nothing to play");
     this.medium = medium;
+    this.boxes = medium.source.drawn ? null : boxes;
     medium.element.muted = true;
-    this.screen.replaceChildren(medium.element);
+    this.screen.replaceChildren(medium.element, this.boxes ? this.overlay : "");
     medium.seek(this.span.start);
+    this.draw();
     this.setPaused(this.paused);
   }
 
@@ -45,7 +48,13 @@ class Loop {
     if (!medium) return;
     if (medium.time >= Math.min(span.end, medium.end - ROUNDING)) medium.seek(span.start);
     if (medium.paused) medium.play(1);
-    medium.draw();
+    this.draw();
     this.frame = requestAnimationFrame(() => this.tick());
+  }
+
+  draw() {
+    const { medium, boxes } = this;
+    medium.draw();
+    if (boxes) drawBox(this.overlay, medium.element, boxes, medium.time, this.timeline.person);
   }
 }

@@ -145,7 +145,7 @@ async function openMedium(sources) {
 }
 
 /** Draw a person's box over a video. `boxes` is from `pose_data.box_data`, and is interpolated between its rows. */
-function drawBox(canvas, video, boxes, time, name) {
+function drawBox(canvas, video, boxes, time, person) {
   const context = freshContext(canvas);
   const row = boxes.times.findLastIndex((milliseconds) => milliseconds <= 1000 * time + 1);
   const [since, gap] = [1000 * time - boxes.times[row], boxes.times[row + 1] - boxes.times[row]];
@@ -160,8 +160,10 @@ function drawBox(canvas, video, boxes, time, name) {
   const [x, y] = [(canvas.clientWidth - width) / 2 + left * width, (canvas.clientHeight - height) / 2 + top * height];
   Object.assign(context, { strokeStyle: "#ffd21f", fillStyle: "#ffd21f", lineWidth: 2.5 });
   context.strokeRect(x, y, (right - left) * width, (bottom - top) * height);
-  const tagTop = Math.max(y - 16, 0);
-  context.fillRect(x - 1, tagTop, context.measureText(name).width + 8, 16);
+  const name = `person ${person}`;
+  const tagWidth = context.measureText(name).width + 8;
+  const [tagLeft, tagTop] = [Math.min(x - 1, canvas.clientWidth - tagWidth), Math.max(y - 16, 0)];
+  context.fillRect(tagLeft, tagTop, tagWidth, 16);
   context.fillStyle = "#1c2430";
-  context.fillText(name, x + 3, tagTop + 9);
+  context.fillText(name, tagLeft + 4, tagTop + 9);
 }

@@ -20,7 +20,7 @@ class Player {
     this.close();
     Object.assign(this, { timeline, time: timeline.start });
     const request = (this.request = Symbol());
-    const [medium, boxes] = await Promise.all([openMedium(timeline.sources), timeline.boxes && loadData(timeline.boxes).catch(() => null)]);
+    const [medium, boxes] = await Promise.all([openMedium(timeline.sources), timeline.loadBoxes()]);
     if (request !== this.request) return medium?.close();
     this.boxes = boxes;
     this.use(medium);
@@ -131,7 +131,7 @@ class Player {
     const overlay = this.find(".overlay");
     medium?.draw();
     overlay.hidden = !boxes || !medium?.source.video || Boolean(medium.source.drawn);
-    if (!overlay.hidden) drawBox(overlay, medium.element, boxes, time, `person ${timeline.person}`);
+    if (!overlay.hidden) drawBox(overlay, medium.element, boxes, time, timeline.person);
     this.find("[data-do=play]").textContent = this.playing ? "Pause" : "Play";
     this.find(".time").textContent = `${moment(time, 1)} of ${moment(timeline.end)}`;
     this.onTime(time, playedFrom);

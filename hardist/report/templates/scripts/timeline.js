@@ -14,6 +14,9 @@ class Timeline {
     return (this.loading ??= loadData(this.data).then((content) => this.read(content)));
   }
 
+  /** Fetch the boxes of its person, if it has any and they are still there. */
+  loadBoxes() { return this.boxes && loadData(this.boxes).catch(() => null); }
+
   /** Take in what `viewer.timeline_data` gives. */
   read({ found, labelled, seen, unfamiliar, intervals }) {
     const spans = (pairs) => pairs && pairs.map(([start, end]) => ({ start, end }));

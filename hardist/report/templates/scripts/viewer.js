@@ -149,7 +149,7 @@ class Viewer {
     const timeline = this.timelines[about.timeline];
     const sources = about.loop ? [about.loop] : timeline.sources;
     // An excerpt is small and at hand, so it comes first.
-    new Loop(card, sources.toSorted((first, second) => Number(Boolean(second.excerpt)) - Number(Boolean(first.excerpt))), about);
+    new Loop(card, timeline, sources.toSorted((first, second) => Number(Boolean(second.excerpt)) - Number(Boolean(first.excerpt))), about);
     const id = `${about.labelled ? "labelled" : "guess"} ${about.bout}`;
     card.querySelector(".open").addEventListener("click", () => this.run(async () => {
       await this.open(timeline);
