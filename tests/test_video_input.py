@@ -17,7 +17,8 @@ def test_a_model_sees_video_at_the_size_of_its_training_clips_and_keeps_its_trac
     def inspect(function, settings, most):
         return [function(paths[side], settings) for side in (32, 64, 64)]
 
-    trained = pin_settings(create_method("mhi", Settings().updated({"tracking.smallest": 0.05})), inspect)
+    with_defaults = create_method("mhi", Settings().updated({"tracking.smallest": 0.05})).all_settings()
+    trained = pin_settings(create_method("mhi", Settings().updated(with_defaults)), inspect)
     source = create_method("mhi", Settings().updated(trained.all_settings())).source
     assert {next(source.read(path, WHOLE)).grey.shape for path in paths.values()} == {(64, 128)}
     assert source.tracking("0").smallest == 0.05

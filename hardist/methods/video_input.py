@@ -82,7 +82,7 @@ class VideoInput(Input):
     def _pinned_size(self, inspect: Inspect) -> dict[str, Any]:
         """Pin the typical size of the training frames, to which all video is then shrunk or enlarged."""
         video = self.settings[VideoSettings]
-        if not video.short_side or "enlarge" in video.model_fields_set:
+        if not video.short_side or video.enlarge is not None:
             return {}
         outcomes = inspect(short_side, VideoSettings.model_validate({}), _SIZES_SAMPLED)
         sides = [outcome for outcome in outcomes if isinstance(outcome, int)] or [video.short_side]

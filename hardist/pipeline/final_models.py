@@ -62,7 +62,7 @@ def save_models(
 
 def saved_settings(method: Method) -> dict[str, Any]:
     """Give the method's settings and, if any are set, those of its timelines."""
-    timeline = method.settings[TimelineSettings].model_dump(mode="json", exclude_unset=True)
+    timeline = method.settings[TimelineSettings].model_dump(mode="json", exclude_defaults=True)
     return method.all_settings() | ({TimelineSettings.section: timeline} if timeline else {})
 
 

@@ -67,7 +67,7 @@ def _events(path: str, settings: VideoSettings, stretches: Sequence[Stretch]) ->
                 position = timed.popleft()
                 active.append(_Reading(position, stretches[position], stretches[position].start))
 
-            view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side, bool(settings.enlarge))
             frame = Frame(picture, view)
             still_active = []
             for reading in active:

@@ -35,10 +35,10 @@ class VideoSettings(Section):
         ge=0,
         description="Frames are brought to it; 0 keeps them. Training on smaller video lowers it to that size.",
     )
-    enlarge: bool = Field(
-        default=False,
-        description="Whether smaller frames are enlarged to `short_side`. Training turns it on unless it is set, so "
-        "that a model sees all video at one size.",
+    enlarge: bool | None = Field(
+        default=None,
+        description="Whether smaller frames are enlarged to `short_side`. By default training turns it on, so that a "
+        "model sees all video at one size.",
     )
     fps: float = Field(25, gt=0, le=1000, description="Frames a second, resampled by time stamp.")
 
@@ -119,7 +119,7 @@ def read_video(path: str, settings: VideoSettings, stretch: Stretch = WHOLE) -> 
         view = None
         yielded = 0
         for picture, until in resample(timed, settings.fps, decoder.interval):
-            view = view or View(picture, decoder.pixel_aspect, settings.short_side, settings.enlarge)
+            view = view or View(picture, decoder.pixel_aspect, settings.short_side, bool(settings.enlarge))
             frame = Frame(picture, view)
             while yielded < min(until, count):
                 pulse.beat()
