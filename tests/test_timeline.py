@@ -289,6 +289,14 @@ def test_video_is_trained_on_and_reported_in_frames_of_the_file(footage, client,
     assert metrics(tmp_path / "pieces")["clips"]["extracted"] > 2
 
 
+def test_a_video_model_finds_its_own_training_footage_familiar(footage, client, tmp_path):
+    settings = {"timeline.updates": 40, "svm.c": 100, "motion.components": 8, "motion.sizes": [40]}
+    result = hardist.run(footage, task="segment", out=tmp_path, client=client, settings=settings, quiet=True)
+    found = hardist.segment(result, footage.parent, quiet=True)
+    assert len(found) >= 8
+    assert all(row["familiar"] for row in found)
+
+
 @pytest.fixture(scope="module")
 def on_clips(videos, client, tmp_path_factory):
     """A model that was trained on cut clips, and that needs many frames around each of its rows."""

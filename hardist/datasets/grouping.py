@@ -17,11 +17,6 @@ from hardist.datasets.sources import is_condition, sources_by_name, whole_record
 Digests = Callable[[Sequence[ClipFile]], Sequence[str]]
 Signatures = Callable[[Sequence[ClipFile]], np.ndarray]
 
-PEOPLE_MAY_RECUR = (
-    "No groups were given, so the same people may be in the training and the test clips, which flatters the score. "
-    "A manifest's `group` column keeps them apart."
-)
-
 
 @dataclass
 class Grouping:
@@ -93,7 +88,11 @@ def group_clips(
         )
     elif ungrouped and not dataset.folds:
         _infer(sets, files, signatures, result)
-        result.caveats.append(PEOPLE_MAY_RECUR)
+        cause = "No groups were given" + (", and those that were inferred may be wrong" if result.inferred else "")
+        result.caveats.append(
+            f"{cause}, so the same people may be in the training and the test clips, which flatters the score. "
+            "A manifest's `group` column keeps them apart."
+        )
     numbers: dict[int, int] = {}
     result.groups = np.array([numbers.setdefault(sets[row], len(numbers)) for row in range(len(clips))])
     return result

@@ -26,7 +26,7 @@ from hardist.timelines.head.settings import TimelineSettings
 from hardist.timelines.head.sliding_windows import WindowSegmenter
 from hardist.timelines.head.training import fit_on_poses, fit_on_windows
 
-_VERSION = 6
+_VERSION = 7
 _FRAME_HEAD, _BY_EVIDENCE = "frame_head", "classifies_by_evidence"
 _BOUTS_FOR_WINDOWS = 400
 """The most bouts of each action that the clip classifier learns from, unless it finds the timeline by itself."""

@@ -13,7 +13,7 @@ import numpy as np
 from hardist.core.arrays import Arrays
 from hardist.core.segments import BACKGROUND, Findings, Segments
 from hardist.timelines.head.cues import Cues
-from hardist.timelines.head.evidence import Standardiser
+from hardist.timelines.head.evidence import MILD, Standardiser
 
 _PROTOTYPES, _SAMPLED_STEPS = 256, 20_000
 _SMOOTHING_STEPS = 9
@@ -40,9 +40,7 @@ class Novelty(NamedTuple):
     ) -> "Novelty":
         """Learn from each excerpt's cues, its bouts in frames, and its inner fold."""
         random, lengths = np.random.default_rng(seed), [len(excerpt.rows) for excerpt in cues]
-        labels = [
-            truth.frame_labels(steps * step)[step // 2 :: step] for truth, steps in zip(truths, lengths, strict=True)
-        ]
+        labels = _step_labels(cues, truths, step)
         stride = -(-sum(lengths) // _SAMPLED_STEPS)
         sample = np.concatenate([excerpt.rows[::stride] for excerpt in cues])
         sample_labels = np.concatenate([excerpt_labels[::stride] for excerpt_labels in labels])
@@ -59,6 +57,12 @@ class Novelty(NamedTuple):
         held_out = [_smoothed(without[fold].measures(excerpt)) for excerpt, fold in zip(cues, folds, strict=True)]
         actions = Segments.concatenate(truths).label.max() + 1
         return everything._replace(ranges=_ranges(np.concatenate(held_out), np.concatenate(labels), actions))
+
+    def including(self, cues: Sequence[Cues], truths: Sequence[Segments], step: int, seed: int) -> Self:
+        """Add prototypes from more cues that are known to be familiar. The ranges stay as they are."""
+        rows = np.concatenate([excerpt.rows for excerpt in cues])
+        chosen = _balanced_sample(np.concatenate(_step_labels(cues, truths, step)), np.random.default_rng(seed))
+        return self._replace(prototypes=np.vstack([self.prototypes, self.standardiser.apply(rows[chosen])]))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -99,6 +103,12 @@ class Novelty(NamedTuple):
         return findings._replace(unfamiliar=_runs(unfamiliar))
 
 
+def _step_labels(cues: Sequence[Cues], truths: Sequence[Segments], step: int) -> list[np.ndarray]:
+    """Give the label in the middle of each step of each excerpt."""
+    pairs = zip(cues, truths, strict=True)
+    return [truth.frame_labels(len(excerpt.rows) * step)[step // 2 :: step] for excerpt, truth in pairs]
+
+
 def _balanced_sample(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Choose the rows of the prototypes, with more of a rare class than its share."""
     _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -116,6 +126,8 @@ def _ranges(measures: np.ndarray, labels: np.ndarray, actions: int) -> np.ndarra
         of_class = seen & (labels == label)
         ranges.append(np.quantile(measures[of_class if of_class.any() else seen], [_TAIL, 1 - _TAIL], axis=0))
     widened = np.array(ranges) + np.array([-_MARGINS, _MARGINS])
+    # A few alike bouts give a narrow range. But the networks are trained with noise, so they know steps that far off.
+    widened[:, 1, 0] = widened[:, 1, 0].clip(min=np.log(MILD.noise) + _MARGINS[0])
     widened[:, 0, 0] = -np.inf  # No step is too near to the training footage.
     return np.asarray(widened)
 

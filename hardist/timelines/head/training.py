@@ -56,6 +56,7 @@ _UPDATES, _UPDATES_PER_ACTION, _STEPS_PER_UPDATE = (400, 2000), 40, 200
 _CONTEXT_STEPS = 16
 """Of the poses on each side of an excerpt, which the networks see without labels."""
 _EXCERPTS_PER_TASK = 8
+_FAMILIAR_STEPS = 2000
 
 FitClassifier = Callable[[Sequence[Excerpt]], ClipClassifier | None]
 """Fits a clip classifier on some of the excerpts, or gives None if they show a single class."""
@@ -164,16 +165,22 @@ def fit_on_windows(
     with doing("cues"):
         items = [(excerpt, classifiers[row]) for row, excerpt in enumerate(excerpts)]
         cues = pool.hold(_cues_from_windows, items, design.scales)
-    return _fit(pool, cues, design)
+        # New footage is scored by the whole classifier, which is surer than those of the folds. That is no novelty.
+        sample = thinned(excerpts, _FAMILIAR_STEPS * design.scales.step, design.seed)
+        familiar = pool.hold(_cues_from_windows, [(excerpt, shared_whole) for excerpt in sample], design.scales)
+    return _fit(pool, cues, design, familiar)
 
 
-def _fit(pool: Pool, cues: Sequence[Held], design: _Design) -> FrameHead:
-    """Train the networks and tune the search. Each task's cues stay on its worker, until a network fetches them."""
+def _fit(pool: Pool, cues: Sequence[Held], design: _Design, familiar: Sequence[Held] = ()) -> FrameHead:
+    """Train the networks and tune the search. Each task's cues stay on its worker, until a network fetches them.
+
+    The `familiar` cues are for novelty detection alone.
+    """
     with doing("networks"):
         left_out = [*np.unique(design.folds).tolist(), None] if len(design.folds) > 1 else [None]
         trained = pool.map(_train, left_out, cues, design)
         absent_is_idle = pool.call(_absent_is_idle, cues, design.scales.step)
-        novelty = pool.call(_fit_novelty, cues, design)
+        novelty = pool.call(_fit_novelty, cues, familiar, design)
     with doing("decoding"):
         # Bouts may also abut because of how they were labelled, as in a row for each second. Cycles do not help then.
         timed = sum(fold.timing_gain for fold in trained) > 0
@@ -274,10 +281,14 @@ def _absent_is_idle(tasks: Sequence[CuesOfTask], step: int) -> bool:
     return 2 * acting <= absent
 
 
-def _fit_novelty(tasks: Sequence[CuesOfTask], design: _Design) -> Novelty:
+def _fit_novelty(tasks: Sequence[CuesOfTask], familiar: Sequence[CuesOfTask], design: _Design) -> Novelty:
     step, originals = design.scales.step, [versions[0] for task in tasks for versions in task]
     cues = [original.cues.take(original.annotated_steps(step)) for original in originals]
-    return Novelty.fit(cues, [excerpt.truth for excerpt in design.excerpts], design.folds, step, design.seed)
+    novelty = Novelty.fit(cues, [excerpt.truth for excerpt in design.excerpts], design.folds, step, design.seed)
+    if not familiar:
+        return novelty
+    more = [versions[0] for task in familiar for versions in task]
+    return novelty.including([each.cues for each in more], [each.truth for each in more], step, design.seed)
 
 
 def _fit_tier(number: int, evidence: Sequence[_HeldOutEvidence], design: _Design) -> tuple[Tier, HeldOutTier]:
