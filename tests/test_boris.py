@@ -128,12 +128,12 @@ def test_a_project_is_an_input_whether_it_is_scored_or_not(tmp_path):
     scored = observation([(1, "peck")], independent_variables={"Diet": "lean"})
     unscored = observation([], ["b.mp4", "c.mp4"], independent_variables={"Diet": "fat"})
     load(tmp_path, "p.boris", project(scored, unscored), "a.mp4", "b.mp4")
-    with pytest.raises(InputError, match=r"about c\.mp4, but no video"):
+    with pytest.raises(InputError, match=r"(?s)about c\.mp4, but no video.*in place of the annotation file"):
         find_clips([f"{tmp_path}/p.boris"], "video")
     touch(tmp_path, "c.mp4")
     assert [(clip.name, *dict(clip.columns).values()) for clip in find_clips([f"{tmp_path}/p.boris"], "video")] == [
-        ("a.mp4", "obs 0", "lean"),
-        ("b.mp4", "obs 1", "fat"),
-        ("c.mp4", "obs 1", "fat"),
+        ("a.mp4", "lean", ""),
+        ("b.mp4", "fat", f"{tmp_path}/b.mp4"),
+        ("c.mp4", "fat", f"{tmp_path}/b.mp4"),
     ]
     assert find_annotated_parts([f"{tmp_path}/p.boris"], "video") == {(f"{tmp_path}/a.mp4", None): [Stretch()]}

@@ -1,5 +1,6 @@
 """One recording gives the same seconds in every command, whatever its frame rate and wherever its clock comes from."""
 
+import json
 from dataclasses import replace
 
 import av
@@ -9,13 +10,18 @@ import pytest
 import hardist
 from hardist.core.clock import Clock
 from hardist.core.features import Features
-from hardist.core.segments import Segments
+from hardist.core.segments import Segments, Timeline
 from hardist.core.tracks import Tracks
 from hardist.datasets.drawn import draw_skeletons, draw_videos
+from hardist.datasets.loading import load_dataset
+from hardist.datasets.video_clocks import on_video_clocks
 from hardist.errors import InputError
+from hardist.io.annotations.registry import TOOLS, format_of, read_annotations
 from hardist.methods.skeleton_input import PoseFileSource
+from hardist.pipeline.clocks import read_clock
 from hardist.readers.poses.formats.npz import as_arrays
 from hardist.readers.poses.settings import SkeletonSettings
+from tests.input_files import observation, project
 from tests.support import absolute_rows, write_csv, write_video
 
 QUICK = {"timeline.updates": 60, "svm.c": 10}
@@ -179,3 +185,49 @@ def test_poses_are_resampled_between_their_frames(rows, expected):
     stored = Features(joints=np.arange(rows).reshape(-1, 1, 1, 1), time=np.arange(rows), frames=np.array(4))
     halved = PoseFileSource(SkeletonSettings(model_fps=10)).for_model(Features(stored | Clock(4, 20).to_arrays()))
     assert (halved["joints"].ravel().tolist(), halved.frames, halved.clock.frames) == (expected, 2, 4)
+
+
+def late_poses_beside_a_video(poses, folder, extra_frames=0):
+    path, _ = poses.save(folder, "late")
+    frames = len(poses.frames_at("25")[0]) + extra_frames
+    write_video(folder / "a.mp4", np.zeros((frames, 16, 16), np.uint8), rate=25, codec="libx264", pixels="yuv420p")
+    return path
+
+
+@pytest.mark.parametrize(("tool", "extra_frames", "start"), [*((tool, 0, 100) for tool in TOOLS), ("elan", 2500, 0)])
+def test_what_links_the_video_of_late_poses_keeps_its_time(poses, tmp_path, tool, extra_frames, start):
+    path, out = late_poses_beside_a_video(poses, tmp_path, extra_frames), tmp_path / "out"
+    found = hardist.segment(poses.model, path, export=tool, subtitles=tmp_path / "subtitles", out=out, quiet=True)
+    assert_same_bouts(found, poses.bouts, 100)
+    in_video = found[0]["start"] - start
+
+    (exported,) = (url for url in map(str, (out / "export").iterdir()) if format_of(url))
+    (observed,) = read_annotations(exported, format_of(exported)).observations
+    assert observed.views[0].files[0].name.endswith("a.mp4")
+    assert min(event.start for event in observed.events) == pytest.approx(in_video, abs=0.002)
+    assert f"00:{in_video // 60:02.0f}:{in_video % 60:06.3f} -->" in (tmp_path / "subtitles/a.vtt").read_text()
+
+    times = read_clock(str(path), SkeletonSettings()).times
+    back = [clip.stretch.frames(times) for clip in load_dataset(out / "export").clips]
+    assert sorted(back) == [(row["start_frame"], row["end_frame"]) for row in found]
+
+
+def test_a_video_that_late_poses_cannot_be_aligned_with_is_not_linked(poses, tmp_path):
+    path = late_poses_beside_a_video(poses, tmp_path, extra_frames=50)
+    hardist.segment(poses.model, path, export="boris", out=tmp_path / "out", quiet=True)
+    assert not any(
+        b"a.mp4" in (tmp_path / "out" / name).read_bytes() for name in ("report.html", "export/hardist.boris")
+    )
+
+
+def test_a_table_whose_times_start_late_starts_with_its_video(tmp_path):
+    joints = {f"{joint}_{axis}": 1 + len(joint) for joint in ("nose", "neck", "left_hip") for axis in "xy"}
+    path = str(write_csv(tmp_path / "a.csv", [{"time": 500 + row / 2, **joints} for row in range(200)]))
+    (tmp_path / "p.boris").write_text(json.dumps(project(observation([(1, "sit"), (3, "sit")]))))
+    (clip,) = load_dataset(tmp_path / "p.boris").clips  # Its video is lost, and BORIS says that it lasts 100 s.
+    assert (clip.stretch.start, clip.stretch.end) == (501, 503)
+
+    write_video(tmp_path / "a.mkv", np.zeros((200, 16, 16), np.uint8), rate=2)
+    found = Timeline("a", path, read_clock(path, SkeletonSettings()), ["sit"], Segments.of([1002], [1006], [0]))
+    (moved,), _ = on_video_clocks([found])
+    assert (*moved.starts, *moved.ends, moved.clock.start, moved.clock.end) == (1, 3, 0, 100)

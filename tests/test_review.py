@@ -2,16 +2,20 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 
 import hardist
 from hardist.core.clips import Clip
 from hardist.core.segments import Segments
+from hardist.core.tracks import Tracks
 from hardist.datasets.drawn import draw_skeletons
 from hardist.datasets.files import locate
 from hardist.datasets.manifest import read_manifest
+from hardist.readers.poses.formats.npz import as_arrays
 from hardist.report.pages.clips import Guess, Hit, write_clip_suggestions_page, write_search_page
 from hardist.report.pages.timelines import write_suggest_page
 from hardist.store.models import load_model
@@ -126,7 +130,7 @@ def test_a_guess_that_was_not_touched_is_never_saved_as_no_action(browser, video
 
 def test_an_accepted_bout_is_not_saved_where_a_skipped_guess_overlaps_it(browser, video, tmp_path):
     overlapping = timeline(video, [10, 30], [40, 50], [0, 1], [0.2, 0.9])
-    with opened(browser, segment_page(tmp_path, [overlapping])) as tab:
+    with opened(browser, segment_page(tmp_path, [overlapping], exclusive=False)) as tab:
         tab.press("s", "a")
         assert saved_bouts(tab) == [("annotated", 1, 3), ("walk", 1, 3)]
         tab.until_text(".message", "overlaps a guess that you have not checked")
@@ -261,3 +265,15 @@ def test_a_clip_without_an_answer_must_be_given_a_label(browser, video, finished
         tab.until_text(".viewer .message", "Give this clip a label first")
         tab.press("1")
         assert rows_of(save(tab)) == [{"path": video, "label": model.card.classes[0]}]
+
+
+def test_the_player_starts_a_video_with_its_late_poses(browser, tmp_path):
+    grey_video(tmp_path / "a.mp4")
+    tracks = replace(Tracks.of_array(np.ones((80, 15, 3)), fps=10), times=100 + np.arange(80) / 10)
+    np.savez(tmp_path / "a.npz", **as_arrays(tracks))
+    found = replace(timeline(tmp_path / "a.npz", [30], [40], [0], [1]), clock=tracks.clock)
+    with opened(browser, segment_page(tmp_path / "out", [found])) as tab:
+        tab.until(f"{VIDEO}?.paused && {VIDEO}.currentTime >= 0")
+        tab.stroke(point_at(tab, 103.5, lane=0, lanes=1))
+        tab.until(f"{VIDEO}.paused && Math.abs({VIDEO}.currentTime - 4) < 0.1")
+        assert not tab.text(".note span")

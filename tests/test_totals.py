@@ -128,15 +128,18 @@ def test_the_unit_is_the_group_unless_groups_are_what_is_compared():
     assert (seconds_row(result).units_first, seconds_row(result).low) == (2, None)
     assert "fewer than 3 groups" in result.notes[0]
     assert seconds_row(compared(Study(["sit"], totals), "group")).units_first == 5
-    cameras = [[f"/{n}", f"/{n + 1}"] for n in range(0, 20, 2)]
-    ungrouped = [replace(part, columns={"diet": part.columns["diet"]}) for part in totals]
-    assert seconds_row(compared(Study(["sit"], ungrouped), "diet", cameras)).units_first == 5
+
+
+@pytest.mark.parametrize(("column", "per_unit", "units"), [("mouse_id", 2, 3), ("group_id", 6, 6)])
+def test_the_unit_is_the_individual_where_group_holds_the_treatment(column, per_unit, units):
+    totals = [recording(n, n, group="abc"[n // 6], **{column: str(n // per_unit)}) for n in range(18)]
+    assert seconds_row(compared(Study(["sit"], totals), "group")).units_first == units
 
 
 def test_a_cameras_chapters_are_one_recording():
     names = [(f"GH0{chapter}000{number}.MP4", "ab"[number % 2]) for number in range(8) for chapter in (1, 2, 3)]
     totals = [recording(name, 10, diet=diet) for name, diet in names]
-    row = seconds_row(compared(Study(["sit"], totals), "diet", [["/lost.mp4", "/gone.mp4"]]))
+    row = seconds_row(compared(Study(["sit"], totals), "diet"))
     assert (row.units_first, row.mean_first) == (4, 3 * totals[0].seconds[0])
 
 

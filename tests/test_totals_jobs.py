@@ -1,6 +1,7 @@
 """`totals`, `segment --by` and `evaluate LABELS DATA`, from files to files."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,12 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import hardist
+from hardist.core.clock import Clock
+from hardist.core.segments import Segments, Timeline
 from hardist.datasets.drawn import draw_skeletons
 from hardist.errors import InputError
+from hardist.io import storage
+from hardist.io.annotations import TOOLS, export
 from hardist.timelines.jobs import resuming
 from tests.input_files import observation, project
 from tests.support import absolute_rows, metrics, read_csv, write_csv
@@ -60,6 +65,22 @@ def test_a_boris_project_gives_segment_its_recordings_and_conditions(cli, model,
     cli("segment", Path(model), tmp_path / "p.boris", "--media", media, "--by", "diet", "-o", tmp_path / "o")
     compared = read_csv(tmp_path / "o/comparison.csv")[0]
     assert [compared[name] for name in ("first", "second", "units_first", "units_second")] == ["fat", "lean", "3", "3"]
+
+
+def test_files_that_an_observation_plays_in_sequence_add_up(model, labels, tmp_path):
+    paths, entries = [row["path"] for row in labels[::3]], []
+    for diet, files in ("lean", paths[:3]), ("fat", paths[3:]):
+        entry = observation([(1, "sit"), (2, "sit")], files, independent_variables={"Diet": diet})
+        lengths = {path: len(np.load(path)) / 30 for path in files}
+        entries.append(entry | {"media_info": {"fps": dict.fromkeys(files, 30), "length": lengths}})
+    (path := tmp_path / "p.boris").write_text(json.dumps(project(*entries)))
+    assert total(path, tmp_path, by="diet").comparison[0]["mean_first"] == 1
+
+    segmented = hardist.segment(model, path, by="diet", out=tmp_path / "out", quiet=True)
+    for result in segmented, total(segmented, tmp_path, by="diet"):
+        row = result.comparison[0]
+        fat = [each["bouts"] for each in result.summary if (each["diet"], each["action"]) == ("fat", row["action"])]
+        assert (row["units_first"], row["mean_first"]) == (1, sum(fat)) and sum(fat) > 1
 
 
 def test_labels_are_totalled_and_compared(cli, labels, tmp_path):
@@ -153,6 +174,44 @@ def test_a_round_that_finds_no_bout_still_adds_its_watched_time(labels, tmp_path
     assert (row["seconds_seen"], row["share"], row["diet"]) == (2, 0.25, "lean")
 
 
+@pytest.mark.parametrize("tool", TOOLS)
+def test_an_export_with_no_event_gives_zeros(labels, tmp_path, tool):
+    nothing = Timeline(
+        "a", labels[0]["path"], Clock(len(np.load(labels[0]["path"])), 30), ["a & b", "c"], Segments.of()
+    )
+    for name, content in export([nothing], tool, tmp_path / "export").items():
+        storage.write_bytes(f"{tmp_path}/export/{name}", content)
+    assert [(row["action"], row["bouts"]) for row in total(tmp_path / "export", tmp_path)] == [("a & b", 0), ("c", 0)]
+
+
+def test_labels_that_name_no_action_are_refused(labels, tmp_path):
+    watched = {"path": labels[0]["path"], "label": "annotated", "start": 0, "end": 1}
+    with pytest.raises(InputError, match="does not list the actions"):
+        total(write_csv(tmp_path / "watched.csv", [watched]), tmp_path)
+
+
+@pytest.fixture(scope="module")
+def concurrent(labels, tmp_path_factory):
+    """A run, after an extraction, on three recordings in which talking overlaps another action."""
+    folder = tmp_path_factory.mktemp("concurrent")
+    marks = [row | {"label": "annotated", "start_frame": "", "end_frame": ""} for row in labels[:9:3]]
+    talking = [row | {"label": "talk"} for row in labels[:9:3]]
+    data = write_csv(folder / "clips.csv", labels[:9] + talking + marks)
+    options = {"out": folder / "out", "settings": {"timeline.updates": 10, "run.previews": False}, "quiet": True}
+    hardist.extract(data, **options)
+    return hardist.run(data, **options)
+
+
+def test_a_run_reuses_what_was_extracted_of_labelled_timelines(concurrent):
+    assert [concurrent.metrics["clips"][name] for name in ("extracted", "reused")] == [0, 3]
+
+
+def test_the_page_knows_from_the_model_whether_actions_overlap(concurrent, out, unlabelled, tmp_path):
+    hardist.segment(concurrent, unlabelled, min_probability=1, out=tmp_path / "none", quiet=True)
+    pages = ((folder / "report.html").read_text(encoding="utf-8") for folder in (out, tmp_path / "none"))
+    assert [re.search(r'"exclusive": ?(\w+)', page)[1] for page in pages] == ["true", "false"]
+
+
 def test_an_edited_table_of_segments_counts(segmented, out, labels, tmp_path):
     write_csv(out / "segments.csv", [row for row in read_csv(out / "segments.csv") if row["path"] != labels[0]["path"]])
     summary = total(out / "segments.csv", tmp_path).summary
@@ -190,6 +249,7 @@ def test_a_corrected_person_keeps_the_time_in_which_they_were_seen(model, labels
 def test_a_table_of_paths_names_conditions_afterwards(out, unlabelled, tmp_path):
     rows = [{"path": row["path"], "Sex": "fm"[number % 2]} for number, row in enumerate(read_csv(unlabelled))]
     rows[0]["path"] = Path(rows[0]["path"]).name
+    rows.append({"path": "Total", "Sex": len(rows)})
     result = total([out, write_csv(tmp_path / "sexes.csv", rows)], tmp_path, by="sex")
     assert (result.comparison[0]["first"], result.comparison[0]["units_first"]) == ("f", 3)
     with pytest.raises(InputError, match=r"no timeline: typo\.npy"):

@@ -58,16 +58,22 @@ def totals(
     check_bin(bin)
     places = paths_of(data)
     with requested(options, format=format) as request:
-        layers = read_layers(places, partial(load_labels, request, media, "segment"))
+        layers = read_layers(places, partial(load_labels, request, media, "segment", may_be_empty=True))
         with open_labels_session(request, out, datasets_of(layers)) as session:
             return total_layers(session, layers, ", ".join(places), by, bin)
 
 
 def load_labels(
-    request: Request, media: Place | None, task: str, data: Sequence[str], usual: Kind | None = None
+    request: Request,
+    media: Place | None,
+    task: str,
+    data: Sequence[str],
+    usual: Kind | None = None,
+    *,
+    may_be_empty: bool = False,
 ) -> Dataset:
     """Load DATA for a task, whichever kind its files are."""
-    return load_labelled(replace(request.job, task=task), data, media, None, usual)[1]
+    return load_labelled(replace(request.job, task=task), data, media, None, usual, may_be_empty=may_be_empty)[1]
 
 
 @contextmanager

@@ -88,7 +88,8 @@ def extract(
 
     Parameters
     ----------
-    data : anything that `run` takes, or unlabelled files, folders and manifests.
+    data : anything that `run` takes, or unlabelled files, folders and manifests. Of labelled timelines, such as
+        annotation files, the whole recordings are extracted.
     out, method, dataset, media : as for `run`.
     **options : job, settings, workers, scheduler, client and quiet; see `hardist.api.options.Options`.
 
@@ -100,11 +101,17 @@ def extract(
     --------
     >>> hardist.extract("new-clips", method="stip", out="runs/points")
     """
+    from hardist.timelines.jobs.data import extract_recordings
+    from hardist.timelines.jobs.labels import joining
+
     with requested(options, method=method, dataset=dataset) as (job, cluster, progress):
         clips = _with_or_without_labels(job, paths_of(data), media)
         with open_survey(job, clips, os.fspath(out), cluster, progress) as (session, found):
-            methods = [entry.method for entry in found.entries]
-            counts = extraction.extract(session, found.files, methods, found.missing).counts
+            if clips.task == "segment" and not joining(found):
+                counts = extract_recordings(session, found)
+            else:
+                methods = [entry.method for entry in found.entries]
+                counts = extraction.extract(session, found.files, methods, found.missing).counts
             if not storage.file_info(storage.join(session.out, "report.html")):  # A run's figures still hold.
                 write_job_metrics(session, "extract", counts)
             return ExtractResult(session.out, counts)
@@ -251,7 +258,7 @@ def demo(
 
 
 def load_labelled(
-    job: Job, data: Places, media: Place | None, kind: Kind | None, usual: Kind | None
+    job: Job, data: Places, media: Place | None, kind: Kind | None, usual: Kind | None, *, may_be_empty: bool = False
 ) -> tuple[Job, Dataset]:
     """Load DATA and decide the job's task. The files must be of `kind`; where both lie, the `usual` are taken."""
     dataset = load_datasets(
@@ -262,6 +269,7 @@ def load_labelled(
         task=job.task,
         usual=usual,
         modifiers=job.settings[RunSettings].modifiers,
+        may_be_empty=may_be_empty,
         clock_of=partial(_clock_of, job),
     )
     return replace(job, task=job.task or dataset.task or "classify"), dataset

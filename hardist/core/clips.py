@@ -201,6 +201,8 @@ class Dataset:
     """By `Clip.recording`, the parts that were watched, where that is stated. The rest is neither learnt nor scored."""
     model_labelled: set[str] = field(default_factory=set)
     """The files, by `Clip.url`, whose labels began as hardist's own output."""
+    actions: list[str] = field(default_factory=list)
+    """Where no clip has a label, the actions that were watched for, if the source lists them."""
     related: list[list[str]] = field(default_factory=list)
     """Sets of files, by `Clip.url`, that no fold may part, such as those of one observation."""
     reading: list[str] = field(default_factory=list)

@@ -95,6 +95,11 @@ class Clock:
             return Clock(end - start, self.fps, float(self.seconds(start)))
         return Clock.of_times(self.uneven_times[start : end + 1])
 
+    def shifted(self, seconds: float) -> "Clock":
+        """Give the clock on which every frame is shown so much later."""
+        times = None if self.uneven_times is None else self.uneven_times + seconds
+        return Clock(self.frames, self.fps, self.start + seconds, times)
+
     def runs_at(self, fps: float) -> bool:
         """Say whether the frames are close enough to a steady `fps` to be used as they are."""
         if not 1 / _NEAR_RATE < self.fps / fps < _NEAR_RATE:

@@ -9,25 +9,33 @@ from typing import Any
 import numpy as np
 
 from hardist.core.clips import WHOLE, Clip, Dataset, Kind, Stretch
-from hardist.datasets.bouts import as_bouts, is_mark
-from hardist.datasets.columns import individuals_column, recording_columns
+from hardist.datasets.bouts import NO_ACTION, as_bouts, is_mark
+from hardist.datasets.columns import FIRST_FILE, individuals_column, recording_columns
 from hardist.datasets.events import POINT_SECONDS, name_actions, resolve_modifiers, resolve_subjects, spans_by_action
 from hardist.datasets.matching import Matched, annotated_video, match_recordings, on_own_clocks
 from hardist.datasets.media import MediaFolder
 from hardist.datasets.names import natural, some, unified, unify
 from hardist.datasets.unstated_rate import convert_unstated_rates
+from hardist.datasets.video_clocks import own_clock, video_start
 from hardist.errors import InputError
 from hardist.io import storage
 from hardist.io.annotations.observation import ANNOTATED, Event
 from hardist.io.annotations.registry import Format, read_annotations
-from hardist.io.tables import fold_name
+from hardist.io.tables import fold_name, tidy
 
 _ROUNDING = 0.002
 """Seconds by which a table's times may differ from those of the project that it was exported from."""
 
 
 def read_annotated(
-    sources: dict[str, Format], folder: str, kind: Kind | None, *, media: str | None, task: str | None, modifiers: bool
+    sources: dict[str, Format],
+    folder: str,
+    kind: Kind | None,
+    *,
+    media: str | None,
+    task: str | None,
+    modifiers: bool,
+    may_be_empty: bool,
 ) -> Dataset:
     """Read the clips that annotation files describe.
 
@@ -45,12 +53,15 @@ def read_annotated(
         Without one it is "segment", unless each recording is labelled as a whole.
     modifiers : bool
         Whether BORIS's modifiers tell actions apart.
+    may_be_empty : bool
+        Whether files with no event at all are an answer, as for totals, and not a mistake.
     """
     dataset = Dataset([])
-    observed = []
+    observed, offered = [], []
     for url, known in sources.items():
         annotations = read_annotations(url, known)
         observed += [(url, observation) for observation in annotations.observations]
+        offered += annotations.actions
         dataset.reading += annotations.reading
     if live := [observation.name for _, observation in observed if not observation.views]:
         dataset.notes.append(f"Observations without a recording are left out: {some(live)}.")
@@ -58,7 +69,7 @@ def read_annotated(
     observations = [observation for _, observation in observed]
     resolve_modifiers(observations, modifiers, dataset.reading)
     name_actions(observations, dataset.reading)
-    if not any(observation.events for observation in observations):
+    if not any(observation.events for observation in observations) and not (observations and may_be_empty):
         raise InputError(f"{some(map(storage.public, sources))}: no recording has any event. Annotate some first.")
 
     recordings = MediaFolder(media or folder, sources)
@@ -77,6 +88,8 @@ def read_annotated(
     else:
         dataset.clips = _joined([clip for clip in clips if clip.labels and not is_mark(clip.labels)])
         dataset.multilabel = any(len(clip.labels) > 1 for clip in dataset.clips)
+    if not any(clip.labels for clip in dataset.clips):
+        dataset.actions = [name for name in map(tidy, offered) if name and name.casefold() not in NO_ACTION]
     dataset.model_labelled = {url for matched in found if matched.observation.model_labelled for url in matched.urls}
     dataset.related = [matched.urls for matched in found if len(matched.urls) > 1]
     dataset.reading, dataset.notes = list(dict.fromkeys(dataset.reading)), list(dict.fromkeys(dataset.notes))
@@ -89,12 +102,9 @@ def read_recordings(url: str, known: Format, kind: Kind, media: str | None) -> l
     if not observed:
         raise InputError(f"{storage.public(url)} names no recording. Add an observation of each, or give their folder.")
     folder = MediaFolder(media or storage.parent(url), [url])
-    found, kind = match_recordings(observed, folder, kind, beside=media is None, require_all=True)
+    found, kind = match_recordings(observed, folder, kind, beside=media is None, as_input=True)
     events = {url: matched.observation.events for matched in found for url in matched.urls}
-    groups = _groups(found, events, kind, reading=[])
-    if not groups and any(len(matched.urls) > 1 for matched in found):  # The files of one observation are one unit.
-        groups = {url: matched.observation.name for matched in found for url in matched.urls}
-    return list(_whole_clips(found, kind, folder, groups).values())
+    return list(_whole_clips(found, kind, folder, _groups(found, events, kind, reading=[])).values())
 
 
 def _describe_sources(formats: Iterable[Format], found: Sequence[Matched], folder: str) -> str:
@@ -132,14 +142,25 @@ def _clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, dataset: D
     clips = []
     for url in events:
         whole = whole_clips[url]
+        offset = _offset(whole, first_observed[url], dataset.reading) if kind == "skeleton" and events[url] else 0
         for start, end, action, subject in spans_by_action(events[url]):
             unit: Any = first_observed[url].observation.unit
-            stretch = Stretch(round(start, 9), None if end == math.inf else round(end, 9), unit)
-            stretch = WHOLE if stretch.is_whole else stretch
+            stretch = Stretch(round(start + offset, 9), None if end == math.inf else round(end + offset, 9), unit)
+            stretch = WHOLE if (round(start, 9), end) == (0, math.inf) else stretch
             clips.append(replace(whole, labels=(action,), stretch=stretch, person=subject or None))
         if not events[url]:
             clips.append(whole)
     return clips
+
+
+def _offset(poses: Clip, matched: Matched, reading: list[str]) -> float:
+    """Give the seconds that move events from the clock of the annotated video to that of its pose file."""
+    if matched.observation.unit != "seconds" or not (poses.video or poses.duration):
+        return 0
+    offset = video_start(own_clock(poses.url), poses.video, poses.duration) or 0
+    if offset:
+        reading.append("Where a pose file's times start late and it is as long as its video, the two start together.")
+    return offset
 
 
 def _check_observed_again(first: Matched, events: Sequence[Event], second: Matched, added: Sequence[Event]) -> None:
@@ -196,7 +217,9 @@ def _variables(found: Sequence[Matched]) -> dict[str, list[str]]:
 def _whole_clips(found: Sequence[Matched], kind: Kind, folder: MediaFolder, groups: dict[str, str]) -> dict[str, Clip]:
     """Make a clip without labels for each recording, with all that the annotations say about its file."""
     urls = [url for matched in found for url in matched.urls]
-    columns = recording_columns(urls, {"group": [groups.get(url, "") for url in urls]} | _variables(found))
+    first_files = {url: matched.urls[0] for matched in found if len(matched.urls) > 1 for url in matched.urls}
+    cells = {"group": [groups.get(url, "") for url in urls]} | _variables(found)
+    columns = recording_columns(urls, cells | {FIRST_FILE: [first_files.get(url, "") for url in urls]})
     clips = {}
     for matched in found:
         for file, url in matched.pairs():

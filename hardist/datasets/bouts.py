@@ -6,7 +6,7 @@ from dataclasses import replace
 from hardist.core.clips import WHOLE, Clip, RecordingKey, Stretch
 from hardist.io.annotations.observation import ANNOTATED
 
-_NO_ACTION = (ANNOTATED, "background")
+NO_ACTION = (ANNOTATED, "background")
 
 
 def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[RecordingKey, list[Stretch]]]:
@@ -25,7 +25,7 @@ def as_bouts(clips: Sequence[Clip]) -> tuple[list[tuple[int, Clip]], dict[Record
         for label in clip.labels:
             if label.casefold() == ANNOTATED:
                 marks.setdefault(clip.recording, []).append(clip.stretch)
-            elif label.casefold() not in _NO_ACTION:
+            elif label.casefold() not in NO_ACTION:
                 bouts.append((position, clip if len(clip.labels) == 1 else replace(clip, labels=(label,))))
 
     listed = {clip.recording for _, clip in bouts}

@@ -9,6 +9,9 @@ from hardist.io import storage
 K = TypeVar("K", bound=Hashable)
 Columns = tuple[tuple[str, str], ...]
 
+FIRST_FILE = "first_file_of_observation"
+"""The column that files share if one observation plays them in sequence. Their totals add up."""
+
 
 def individuals_column(cells: Mapping[str, Sequence[str]]) -> str | None:
     """Find a column that says who was filmed, such as `animal_id`. One of two values may only say yes or no."""

@@ -26,6 +26,7 @@ def combine(datasets: Sequence[Dataset], clock_of: Callable[[Clip], Clock] | Non
     for dataset in datasets:
         result.notes += dataset.notes
         result.reading += dataset.reading
+        result.actions += dataset.actions
         result.related += dataset.related
         result.settings |= dataset.settings
         result.model_labelled |= dataset.model_labelled

@@ -42,6 +42,7 @@ def load_datasets(
     task: str | None = None,
     usual: Kind | None = None,
     modifiers: bool = False,
+    may_be_empty: bool = False,
     clock_of: Callable[[Clip], Clock] | None = None,
 ) -> Dataset:
     """Load several DATA, of any kinds, as one data set. Where two cover the same stretch, the later wins.
@@ -51,14 +52,15 @@ def load_datasets(
     """
     if not places:
         raise InputError("No DATA was given. Give a manifest, annotation files, or a folder of class folders.")
+    load = partial(load_dataset, name=name, kind=kind, modifiers=modifiers, may_be_empty=may_be_empty)
     if len(places) == 1:
-        return load_dataset(places[0], name, kind, media=media, task=task, usual=usual, modifiers=modifiers)
+        return load(places[0], media=media, task=task, usual=usual)
     if name is not None:
         raise InputError(f"--dataset goes with one DATA, and there are {len(places)}. Give one.")
 
     @cache
     def load_all(task: str | None, usual: Kind | None) -> list[Dataset]:
-        return _load_each(places, partial(load_dataset, kind=kind, task=task, usual=usual, modifiers=modifiers), media)
+        return _load_each(places, partial(load, task=task, usual=usual), media)
 
     if task is None and any(dataset.task == "segment" for dataset in load_all(None, usual)):
         task = "segment"
@@ -119,6 +121,7 @@ def load_dataset(
     task: str | None = None,
     usual: Kind | None = None,
     modifiers: bool = False,
+    may_be_empty: bool = False,
 ) -> Dataset:
     """Load the labelled clips of one DATA.
 
@@ -138,6 +141,8 @@ def load_dataset(
         For a method that takes both kinds: which recordings of an annotation file to look for first.
     modifiers : bool
         Whether BORIS's modifiers tell actions apart.
+    may_be_empty : bool
+        Whether annotation files may have no event at all.
 
     Returns
     -------
@@ -151,7 +156,9 @@ def load_dataset(
     url = storage.absolute(place)
     is_file = is_existing_file(url)
     media = media_url(media)
-    annotated = partial(read_annotated, kind=kind or usual, media=media, task=task, modifiers=modifiers)
+    annotated = partial(
+        read_annotated, kind=kind or usual, media=media, task=task, modifiers=modifiers, may_be_empty=may_be_empty
+    )
     if name is not None:
         dataset = _public_set(storage.parent(url) if is_file else url, name)
     elif not is_file:

@@ -14,6 +14,7 @@ PATH_NAMES = ("path", "file_path", "filepath", "video_path", "file", "filename",
 _NAMES = {"path": PATH_NAMES, "label": ("label", "labels", "predicted", "class", "action", "behavior", "behaviour")}
 _ENDINGS = "|".join(re.escape(ending) for ending in VIDEO_SUFFIXES | SKELETON_SUFFIXES)
 _LISTED = re.compile(rf'"?([^\t"]+?(?:{_ENDINGS}))"?(?:[ \t,;]+"?([^\t,;"]+)"?)?[,;]*', re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _NO_ROW = re.compile(r"#.*|sep=.?|[,;]*")
 
 
@@ -48,7 +49,15 @@ def read_manifest_table(url: str, labelled: bool, reading: list[str]) -> TextTab
                 )
             header[header.index(present[0])] = column
             reading.append(f"The column {present[0]!r} is read as the {column}.")
+    while len(table.rows) > 1 and _is_total(table.rows[-1][header.index("path")], url):
+        reading.append(f"Line {table.lines[-1]} sums up the table, and is passed over.")
+        table = replace(table, rows=table.rows[:-1], lines=table.lines[:-1])
     return replace(table, header=header, spelt=table.header)
+
+
+def _is_total(cell: str, manifest: str) -> bool:
+    """Tell whether a cell for a path begins a spreadsheet's row of totals, and names no folder of frames."""
+    return bool(_TOTAL.fullmatch(cell)) and not storage.has_entries(storage.join(storage.parent(manifest), cell))
 
 
 def is_list(content: bytes) -> bool:

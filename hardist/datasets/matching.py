@@ -45,13 +45,14 @@ def match_recordings(
     kind: Kind | None,
     *,
     beside: bool,
-    require_all: bool = False,
+    as_input: bool = False,
 ) -> tuple[list[Matched], Kind]:
     """Find the recordings of every observation, all of one kind.
 
     With `beside`, the paths in the annotation files are tried too. An observation with no events may lack its
-    recording, and is then left out, unless `require_all`.
+    recording, and is then left out, unless none has any, or the files are read `as_input` and not for their labels.
     """
+    require_all = as_input or not any(observation.events for _, observation in observed)
     first = observed[0][1].views[0].files[0]
     names_poses = "skeleton" in map(kind_of, (first.name, *first.aliases))
     poses_first = kind == "skeleton" or (kind is None and names_poses)
@@ -72,8 +73,9 @@ def match_recordings(
         if found and kind:
             break
     problems = list(dict.fromkeys(min(failed, key=lambda failure: failure[:2])[2]))
-    remedy = "Put the recordings there, named as their annotations say, or give their folder as --media."
-    raise InputError(f"{some_lines(problems)}\n{remedy}")
+    remedy = "Put the recordings there, named as their annotations say, or give their folder"
+    way = "in place of the annotation file. segment and extract also take it as --media" if as_input else "as --media"
+    raise InputError(f"{some_lines(problems)}\n{remedy} {way}.")
 
 
 def _find(source: str, observation: Observation, folder: MediaFolder, kind: Kind, beside: bool) -> Matched:

@@ -124,9 +124,8 @@ def fill_store(
 
 def open_store(session: Session) -> FeatureStore:
     """Open the job's own store in OUT, or the one that it shares."""
-    shared = session.settings.features
-    store = FeatureStore(storage.absolute(shared or storage.join(session.out, "features")), session.timeout)
-    if shared:
+    store = FeatureStore(session.store_url, session.timeout)
+    if session.settings.features:
         storage.check_writable(store.url)
         session.pool.require(**{"the feature store": store.marker()})
     return store

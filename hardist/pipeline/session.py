@@ -79,6 +79,11 @@ class Session:
     def settings(self) -> RunSettings:
         return self.job.settings[RunSettings]
 
+    @property
+    def store_url(self) -> str:
+        """Where features and tracks are stored: in OUT, or in the store that the job shares."""
+        return storage.absolute(self.settings.features or storage.join(self.out, "features"))
+
     def sized_for(self, files: Sequence[ClipFile]) -> "Session":
         """Give the session in which to work on these files: this process if that is quicker than starting workers."""
         return self.in_process(guarded=not are_few(files)) if are_few(files) or is_small_job(files) else self

@@ -7,7 +7,7 @@ from typing import Any
 from hardist.core.clips import WHOLE, Clip
 from hardist.core.segments import Timeline
 from hardist.core.versions import versions
-from hardist.datasets.files import locate
+from hardist.datasets.video_clocks import on_video_clocks
 from hardist.io import storage
 from hardist.io.annotations import export
 from hardist.io.spool import Row, SpooledRows, write_parquet
@@ -51,8 +51,7 @@ def write_table(session: Session, name: str, columns: Sequence[str], pieces: Ite
 
 def write_export(session: Session, timelines: Sequence[Timeline], tool: str, *, partly: bool = False) -> None:
     """Write timelines to OUT/export as an annotation tool's files. With `partly`, only their segments are annotated."""
-    found, _ = locate([Clip(timeline.path, timeline.url) for timeline in timelines])
-    videos = {file.url: file.video.url for file in found.values() if file.video}
+    timelines, videos = on_video_clocks(timelines)
     files = export(timelines, tool, storage.join(session.out, "export"), partly=partly, videos=videos)
     for name, content in files.items():
         session.results.write(f"export/{name}", content)

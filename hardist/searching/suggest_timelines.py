@@ -74,7 +74,8 @@ def suggest_stretches(
         write_export(session, list(chosen.values()), request.export, partly=True)
     minutes = round(sum(pick.seconds for pick in picks) / 60, 3)
     write_job_metrics(session, "suggest", counts, method=model.method.name, stretches=len(picks), minutes=minutes)
-    write_suggest_page(session, chosen.values(), model.method.settings, model=model_name)
+    exclusive = model.segmenter().exclusive
+    write_suggest_page(session, chosen.values(), model.method.settings, model=model_name, exclusive=exclusive)
     return table
 
 

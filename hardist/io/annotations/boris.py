@@ -81,7 +81,7 @@ def read(content: bytes, url: str) -> Annotations:
         content = zlib.decompressobj(wbits=31).decompress(content, MOST_BYTES)
     project = json.loads(read_text(content, name))
     is_state = {entry["code"]: "state" in entry["type"].lower() for entry in project["behaviors_conf"].values()}
-    result = Annotations([])
+    result = Annotations([], actions=list(is_state))
     is_exported = project.get("project_description") == _EXPORTED
     for title, stored in project["observations"].items():
         views = _views(stored)

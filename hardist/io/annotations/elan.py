@@ -48,6 +48,7 @@ def read(content: bytes, url: str) -> Annotations:
     ]
     views = linked_views(links, poses) or one_file(name)
     result = Annotations([Observation(name, views, model_labelled=document.get("AUTHOR") == "hardist")])
+    result.actions = [value.text or "" for value in document.iter("CVE_VALUE")]
     slots = {slot.attrib["TIME_SLOT_ID"]: slot.get("TIME_VALUE") for slot in document.iter("TIME_SLOT")}
     times = {slot: float(value) / 1000 for slot, value in slots.items() if value is not None}
     described: dict[str, str] = {}

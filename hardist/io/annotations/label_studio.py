@@ -6,6 +6,7 @@ the export. Failing both, the key frames of a box show it, or else it is left "u
 """
 
 import csv
+import html
 import json
 import math
 import re
@@ -152,6 +153,9 @@ def _observations(tasks: Sequence[Sequence[_Annotation]], url: str, config: str)
         result.reading.append("Choices about a whole video are passed over, as there are regions.")
     if not config and any("ranges" in value for _, value in everything):
         config = _config_beside(url)
+    if not everything:
+        labels = re.findall(r"""<Label\s[^>]*?\bvalue=(["'])(.*?)\1""", config or _config_beside(url))
+        result.actions = [html.unescape(value) for _, value in labels]
     key_frames = (key for _, value in everything for key in value.get("sequence") or () if key.get("time"))
     box_rate = next((round(key["frame"] / key["time"], 3) for key in key_frames), None)
     for annotation in chosen:

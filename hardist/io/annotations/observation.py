@@ -72,6 +72,8 @@ class Annotations:
     observations: list[Observation]
     reading: list[str] = field(default_factory=list)
     """Sentences on how the file was understood. The same sentence from many files is printed once."""
+    actions: list[str] = field(default_factory=list)
+    """The actions that the file offers for scoring, if it lists them: an ethogram, or a controlled vocabulary."""
 
 
 def one_file(name: str, start: float = 0, aliases: Iterable[str | None] = ()) -> list[View]:

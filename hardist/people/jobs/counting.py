@@ -6,7 +6,7 @@ from dataclasses import replace
 from hardist.datasets.files import ClipFile, Failure
 from hardist.methods.registry import create_method
 from hardist.methods.tracked_input import TrackedInput
-from hardist.people.jobs.stage import store_url, track
+from hardist.people.jobs.stage import track
 from hardist.people.jobs.tracks import subject_of
 from hardist.pipeline.clip_map import map_clips
 from hardist.pipeline.job import Entry
@@ -34,7 +34,7 @@ def with_people_counted(session: Session, files: Sequence[ClipFile], entries: Se
         if (tracking := tracked.source.people) not in pairs:
             tracked.check()
             track(session, sample, tracking, stage="count people")
-            outcomes = map_clips(session.pool, _shows_two, sample, tracked, session.timeout, store_url(session))
+            outcomes = map_clips(session.pool, _shows_two, sample, tracked, session.timeout, session.store_url)
             shown = [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
             pairs[tracking] = sum(shown) > _COMMON * len(shown)
         settings = entry.method.settings.updated({"skeleton.people": 1 + pairs[tracking]})

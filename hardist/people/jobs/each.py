@@ -12,7 +12,7 @@ from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.methods.base import Method
 from hardist.methods.tracked_input import rows_of
-from hardist.people.jobs.stage import check_inputs, store_url, track, with_track_store
+from hardist.people.jobs.stage import check_inputs, track, with_track_store
 from hardist.people.jobs.tracks import TrackedVideo
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.clip_map import map_clips, read_guarded
@@ -94,7 +94,7 @@ def people_in(session: Session, method: Method, clips: Sequence[Clip]) -> People
         check_inputs(method.inputs.values())
         session, tracking = with_track_store(session), method.settings[TrackingSettings]
         track(session, files, tracking, whole=True)
-    reader = TrackReader(method.settings[SkeletonSettings], tracking, session.timeout, store_url(session))
+    reader = TrackReader(method.settings[SkeletonSettings], tracking, session.timeout, session.store_url)
     people = People(session, reader, failures=failures)
     for file, outcome in zip(files, map_clips(session.pool, _people_of_clip, files, reader), strict=True):
         if isinstance(outcome, Failure):

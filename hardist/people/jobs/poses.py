@@ -15,7 +15,7 @@ from hardist.datasets.fingerprints import SOURCE, checksum
 from hardist.io import storage
 from hardist.io.names import unique_names
 from hardist.people.jobs.each import TrackReader
-from hardist.people.jobs.stage import store_url, track
+from hardist.people.jobs.stage import track
 from hardist.people.tracking.settings import TrackingSettings
 from hardist.pipeline.clip_map import attempt
 from hardist.pipeline.session import Session
@@ -44,7 +44,7 @@ def write_poses(session: Session, clips: Sequence[Clip], *, video: bool) -> Tabl
     failures += [Failure(f.clip, tracking.reasons[f.url]) for f in located.values() if f.url in tracking.reasons]
     names = pose_names([clip.url for clip in videos])
     tasks = [(file, names[position]) for position, file in located.items() if file.url not in tracking.reasons]
-    reader = TrackReader(session.job.settings[SkeletonSettings], settings, session.timeout, store_url(session))
+    reader = TrackReader(session.job.settings[SkeletonSettings], settings, session.timeout, session.store_url)
     folder = session.results.folder_for("poses")
     written, found = list[ClipFile](), Counter[str]()
 

@@ -40,11 +40,6 @@ class _Need(NamedTuple):
     """The names of the video's objects that are in the store."""
 
 
-def store_url(session: Session) -> str:
-    shared = session.settings.features
-    return storage.absolute(shared or storage.join(session.out, "features"))
-
-
 def with_track_store(session: Session) -> Session:
     """Give the session a store for tracks: without an OUT its scratch folder, if the workers see that."""
     if not session.keeps:
@@ -121,7 +116,7 @@ def track(
 
 def _needs(session: Session, files: Sequence[ClipFile], settings: TrackingSettings) -> list[_Need]:
     """List what each video needs, the largest first."""
-    store, folder = store_url(session), folder_name(settings)
+    store, folder = session.store_url, folder_name(settings)
     stored, clips = defaultdict(set), defaultdict(list)
     for name in storage.list_files(storage.join(store, folder)):
         stored[name.partition("/")[0]].add(f"{folder}/{name}")

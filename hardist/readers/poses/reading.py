@@ -72,6 +72,14 @@ def read_pose_clock(path: str, settings: SkeletonSettings) -> Clock:
     return pose_clock(path, _read(path, settings), settings.fps)
 
 
+def read_own_clock(path: str) -> Clock | None:
+    """Give the clock that a local pose file holds, if any, from its first row on."""
+    with _opening():
+        tracks = formats.load(formats.PoseFile.at(os.fspath(path)))
+    clock = tracks.clock
+    return clock.between(int(tracks.frame.min()), clock.frames) if clock and len(tracks.frame) else clock
+
+
 def _read(path: str, settings: SkeletonSettings) -> Tracks:
     with _opening():
         return _load(_pose_file(path, settings), settings.confidence_threshold)

@@ -64,7 +64,7 @@ def _from_outside(path: str, frames: int) -> Clock:
     if isinstance(path, TimedPath) and path.video:
         return _from_video(path.video, frames, path.fps)
     if isinstance(path, TimedPath) and path.fps:
-        if path.duration and not _same_length(frames, round(path.duration * path.fps)):
+        if path.duration and not same_length(frames, round(path.duration * path.fps)):
             raise ClockError(
                 f"its {frames:,} frames last {frames / path.fps:.2f} s at the {path.fps:g} fps that its annotation "
                 f"states, and the annotated recording lasts {path.duration:.2f} s. Check that it is the right file. "
@@ -88,8 +88,8 @@ def _from_video(video: str, frames: int, stated_fps: float | None) -> Clock:
             f"its frame rate comes from {name}, which cannot be read ({error}). Or give it with {_GIVE_THE_RATE}"
         ) from None
     clock = Clock.of_times(times)
-    if not _same_length(frames, clock.frames):
-        if stated_fps and _same_length(frames, round(clock.duration * stated_fps)):
+    if not same_length(frames, clock.frames):
+        if stated_fps and same_length(frames, round(clock.duration * stated_fps)):
             return Clock(frames, stated_fps)  # The poses were estimated at another rate, which the video confirms.
         raise ClockError(
             f"it has {frames:,} frames, and its video {name} has {clock.frames:,} in {clock.duration:.2f} s. Check "
@@ -100,5 +100,6 @@ def _from_video(video: str, frames: int, stated_fps: float | None) -> Clock:
     return Clock.of_times(np.append(times[: frames + 1], beyond))
 
 
-def _same_length(frames: int, expected: int) -> bool:
+def same_length(frames: int, expected: int) -> bool:
+    """Tell whether two counts of frames are close enough to be of one recording."""
     return abs(frames - expected) <= max(_SPARE_FRAMES, _SPARE_SHARE * expected)

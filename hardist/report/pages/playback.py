@@ -21,6 +21,7 @@ from hardist.core.tracks import Tracks
 from hardist.datasets.files import ClipFile, Failure, locate
 from hardist.datasets.folders import kind_of
 from hardist.datasets.manifest import RATE_NAMES
+from hardist.datasets.video_clocks import own_clock, video_start
 from hardist.io import storage
 from hardist.pipeline.clip_map import attempt, map_clips, read_guarded
 from hardist.pipeline.one_pass import share_a_pass
@@ -84,7 +85,9 @@ class Playback:
         # The video of a pose file shows more than its figures do, but not which person is meant.
         video = file.video if file.video and file.clip.person is None else file
         if self.can_link(video) and attempt(video, read_guarded, video, self.timeout, browsers_play) is True:
-            return self.file_sources(video)
+            start = 0 if video is file else video_start(own_clock(file.url), video.url)
+            if start is not None:
+                return [source | {"start": start} if start else source for source in self.file_sources(video)]
         if not self.previews:
             return []
         url = storage.join(self.out, self.preview_link(file))

@@ -36,7 +36,6 @@ class TimelineViewer:
         self.entries: list[Entry] = []
         self._clips: list[Clip] = []
         self._cards: list[Card] = []
-        self._exclusive = True
 
     def add(
         self,
@@ -50,7 +49,6 @@ class TimelineViewer:
         bouts, clock, seen = found.segments, found.clock, (truth or found).seen_parts
         content = timeline_data(found, truth, intervals or {})
         self.actions = list(found.classes)
-        self._exclusive &= bool((bouts.start[1:] >= bouts.end[:-1]).all())
         clip = playback.recording_clip(found)
         if found.person is not None and found.seen is not None and len(found.seen):
             # A person's figure is made for the time that they are there, or a crowd would cost people times length.
@@ -83,12 +81,19 @@ class TimelineViewer:
         return len(self._cards) - 1
 
     def finish(
-        self, *, review: ReviewMode | None = None, tracks: ReadTracks | None = None, videos: bool = False
+        self,
+        *,
+        review: ReviewMode | None = None,
+        exclusive: bool = False,
+        tracks: ReadTracks | None = None,
+        videos: bool = False,
     ) -> dict[str, Any]:
         """Make the previews and the loops on the workers, and give the viewer's data.
 
         Parameters
         ----------
+        exclusive
+            Whether the model's actions exclude one another, so that a bout that the user adds trims all others.
         tracks
             Gives the people of a video, whose boxes the player then draws.
         videos
@@ -105,7 +110,7 @@ class TimelineViewer:
             self._add_drawn_copies(files, show_everyone=tracks is not None)
         self.side_files.flush()
         out = self._session.out
-        return viewer_data(self.actions, self.entries, self._cards, out, review, exclusive=self._exclusive)
+        return viewer_data(self.actions, self.entries, self._cards, out, review, exclusive=exclusive)
 
     def _add_sources(self, files: list[ClipFile | None]) -> None:
         outcomes = playback.whole_sources(self._session, self._playback, filter(None, files), self.side_files)

@@ -44,6 +44,7 @@ def write_segment_page(
     *,
     model: str,
     study: Study,
+    exclusive: bool = True,
     stored: StoredPoses | None = None,
     tracks: ReadTracks | None = None,
     videos: bool = False,
@@ -58,7 +59,7 @@ def write_segment_page(
         With the totals of the same timelines.
     stored
         The poses that the job extracted. Without them, pose files are read again.
-    tracks, videos
+    exclusive, tracks, videos
         See `TimelineViewer.finish`.
     """
     viewer = TimelineViewer(session, settings, stored)
@@ -74,12 +75,14 @@ def write_segment_page(
             ]
             doubts = nsmallest(_MOST_LOOPS, doubts, key=lambda doubt: doubt["probability"])
         gallery = _gallery(viewer, doubts)
-        data = viewer.finish(review="bouts", tracks=tracks, videos=videos)
+        data = viewer.finish(review="bouts", exclusive=exclusive, tracks=tracks, videos=videos)
     content = {"model": storage.public(model), "viewer": data, "study": totals_content(study), "doubts": gallery}
     write_page(session, "segment.html", content)
 
 
-def write_suggest_page(session: Session, timelines: Iterable[Timeline], settings: Settings, *, model: str) -> None:
+def write_suggest_page(
+    session: Session, timelines: Iterable[Timeline], settings: Settings, *, model: str, exclusive: bool = True
+) -> None:
     """Write the report.html of `suggest`. Each timeline's `seen` are the stretches to watch, and hold its bouts."""
     viewer = TimelineViewer(session, settings)
     stretches = 0
@@ -87,7 +90,7 @@ def write_suggest_page(session: Session, timelines: Iterable[Timeline], settings
         for timeline in timelines:
             viewer.add(timeline)
             stretches += len(timeline.seen_parts)
-        data = viewer.finish(review="stretches")
+        data = viewer.finish(review="stretches", exclusive=exclusive)
     write_page(session, "suggest.html", {"model": storage.public(model), "viewer": data, "stretches": stretches})
 
 

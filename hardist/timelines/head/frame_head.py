@@ -130,6 +130,7 @@ class FrameSegmenter(Segmenter):
         super().__init__(classifier, learnt.operating_point)
         self.learnt, self.scales, self.fps = learnt, learnt.scales, learnt.fps
         self.judges_familiarity = learnt.novelty is not None
+        self.exclusive = len(learnt.tiers) == 1
 
     @property
     def reach(self) -> int:

@@ -22,6 +22,8 @@ class Segmenter(ABC):
 
     judges_familiarity: bool
     """Whether its findings say what is unfamiliar. Models from earlier releases and zero-shot ones may not."""
+    exclusive: bool
+    """Whether the model takes its actions to exclude one another, as opposed to happening at once."""
 
     def __init__(self, classifier: ClipClassifier, operating_point: OperatingPoint) -> None:
         self.classifier, self.settings = classifier, classifier.head.settings[TimelineSettings]

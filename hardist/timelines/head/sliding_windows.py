@@ -48,6 +48,7 @@ class WindowSegmenter(Segmenter):
         super().__init__(classifier, OperatingPoint(_CUT_CLIPS_THRESHOLD if self.rejects_unknown else 0))
         self.facts, self.has_hmms = facts, isinstance(classifier.head, SequenceHead)
         self.judges_familiarity = facts.familiarity is not None
+        self.exclusive = not facts.multilabel
         self.lengths = [self.settings.window] if self.settings.window else _window_lengths(facts.clip_frames)
         self.stride = max(self.lengths[0] // _STEPS_PER_WINDOW, 1)
 

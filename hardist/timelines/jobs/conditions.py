@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardist.core.clips import Clip
+from hardist.datasets.columns import FIRST_FILE, individuals_column
 from hardist.datasets.names import natural, some, unify
 from hardist.datasets.sources import whole_recording
 from hardist.errors import InputError, suggest
@@ -35,13 +36,16 @@ def check_conditions(described: Sequence[Described], by: str) -> None:
         )
 
 
-def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> Study:
-    """Add the comparison of the conditions in a column. Each set of `related` files, by URL, is one recording."""
+def compared(study: Study, by: str) -> Study:
+    """Add the comparison of the conditions in a column."""
     column, notes = fold_name(by), list(study.notes)
     conditions = _conditions(study.totals, column)
     # A column called `group` often holds the treatment. Where it is what is compared, it cannot be the unit too.
-    groups = ["" if column == "group" else totals.columns.get("group", "") for totals in study.totals]
-    group_names, recording_names = unify(groups, "group", notes=[]), _recording_names(study.totals, related)
+    if column == "group":
+        unit, groups = "individual", _individuals(study.totals, conditions)
+    else:
+        unit, groups = "group", [totals.columns.get("group", "") for totals in study.totals]
+    group_names, recording_names = unify(groups, "group", notes=[]), _recording_names(study.totals)
 
     units: dict[str, dict[str, list[Totals]]] = {}
     left_out: dict[str, list[str]] = {}
@@ -53,7 +57,7 @@ def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> St
             units.setdefault(condition, {}).setdefault(unit_name, []).append(totals)
     units = {name: units[name] for name in sorted(units, key=natural)}
 
-    unit = "group" if any(groups) else "recording"
+    unit = unit if any(groups) else "recording"
     for reason, paths in left_out.items():
         notes.append(f"Left out of the comparison, since {reason}: {some(dict.fromkeys(paths))}.")
     if len(units) < 2:
@@ -67,11 +71,27 @@ def compared(study: Study, by: str, related: Sequence[Sequence[str]] = ()) -> St
     return replace(study, by=column, unit=unit, comparison=compare(joined), notes=notes)
 
 
+def _individuals(study_totals: Sequence[Totals], conditions: Sequence[str | None]) -> list[str]:
+    """Say who was filmed in each recording, if a column tells more of that than the conditions do."""
+    names = dict.fromkeys(name for totals in study_totals for name in totals.columns)
+    cells = {name: [totals.columns.get(name, "") for totals in study_totals] for name in names}
+    finer = {
+        name: each for name, each in cells.items() if len({*zip(each, conditions, strict=True)}) > len({*conditions})
+    }
+    name = individuals_column(finer)
+    return cells[name] if name else [""] * len(study_totals)
+
+
+def _whole_recording(totals: Totals) -> tuple[str, str]:
+    """Give a key that the chapters of a recording share: those that a camera cut, or that an observation plays."""
+    return whole_recording(totals.columns.get(FIRST_FILE) or totals.url)
+
+
 def _chapters_summed(unit_totals: Sequence[Totals]) -> list[Totals]:
-    """Add up the bouts and the times of the chapters into which a camera has cut one recording."""
+    """Add up the bouts and the times of the chapters of each recording."""
     summed: dict[object, Totals] = {}
     for totals in unit_totals:
-        key = whole_recording(totals.url), totals.person
+        key = _whole_recording(totals), totals.person
         if earlier := summed.get(key):
             totals = replace(
                 earlier,
@@ -94,17 +114,9 @@ def _columns(recording: Described) -> dict[str, str]:
     return dict(recording.columns) | ({} if recording.person is None else {"person": recording.person})
 
 
-def _recording_names(study_totals: Sequence[Totals], related: Sequence[Sequence[str]]) -> dict[str, str]:
-    """Name each URL's recording by its path, unless two manifests have the same path for different files.
-
-    Related files, and the chapters into which a camera has cut one recording, share a name.
-    """
+def _recording_names(study_totals: Sequence[Totals]) -> dict[str, str]:
+    """Name each URL's recording by the path of its first chapter, unless two manifests use one path for two files."""
     paths = {totals.url: totals.path for totals in study_totals}
     names = paths if len(set(paths.values())) == len(paths) else {url: url for url in paths}
-    chapters: dict[tuple[str, str], list[str]] = {}
-    for url in paths:
-        chapters.setdefault(whole_recording(url), []).append(url)
-    for urls in (*chapters.values(), *related):
-        if present := [url for url in urls if url in names]:
-            names |= dict.fromkeys(present, names[present[0]])
-    return names
+    first_names: dict[tuple[str, str], str] = {}
+    return {totals.url: first_names.setdefault(_whole_recording(totals), names[totals.url]) for totals in study_totals}

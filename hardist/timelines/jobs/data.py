@@ -30,6 +30,7 @@ from hardist.pipeline.recordings import (
     recording_key,
     video_clocks,
     whole_failures,
+    whole_files,
     with_failures,
 )
 from hardist.pipeline.session import Session
@@ -72,6 +73,20 @@ def run_data(session: Session, found: Survey) -> RunData:
     if size := joining(found):
         return _joined_clips(session, replace(found, dataset=replace(found.dataset, multilabel=False)), size)
     return _whole_recordings(session, found)
+
+
+def extract_recordings(session: Session, found: Survey) -> dict[str, int]:
+    """Extract the pieces of whole recordings that a run on these bouts would. Returns `clips` for metrics.json."""
+    methods, files = [entry.method for entry in found.entries], whole_files(found.files)
+    missing = whole_failures(found.missing)
+    total = len(files) + len(missing)
+    clocks, unreadable = video_clocks(session, methods[0], files)
+    session.leave_out([*missing, *unreadable], total)
+    lost = {failure.clip for failure in unreadable}
+    extraction, _ = _extract(session, [file for file in files if file.clip not in lost], clocks, methods)
+    failures = [*missing, *unreadable, *extraction.failures]
+    session.leave_out(failures, total)
+    return with_failures(extraction.counts, len(failures))
 
 
 def _whole_recordings(session: Session, found: Survey) -> RunData:

@@ -84,7 +84,7 @@ def labelled_timelines(session: Session, dataset: Dataset, settings: Settings) -
     bouts, files = bouts_by_recording(located.values()), whole_files(located.values())
     clocks, unreadable = read_clocks(session, files, settings)
     session.leave_out([*whole_failures(missing), *unreadable], len(files) + len(whole_failures(missing)))
-    classes = sorted({label for clip in dataset.clips for label in clip.labels}, key=natural)
+    classes = sorted({label for clip in dataset.clips for label in clip.labels} or {*dataset.actions}, key=natural)
     columns = {name: column for column, name in enumerate(classes)}
     return [
         labels_of(file, clocks[file.url], bouts[recording_key(file)], dataset, classes, columns)

@@ -104,6 +104,7 @@ def segment(session: Session, model: Model, clips: Sequence[Clip], wanted: Wante
             model.method.settings,
             model=model_name,
             study=study,
+            exclusive=model.segmenter().exclusive,
             stored=StoredPoses.of(session, model.method, files),
             tracks=people.reader if people else None,
             videos=wanted.video,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from html import escape
 
 from hardist.core.segments import Timeline
+from hardist.datasets.video_clocks import on_video_clocks
 from hardist.io import storage
 from hardist.io.names import file_stem, unique_names
 from hardist.networks.runtime import cache_folder
@@ -14,7 +15,7 @@ from hardist.store.results import tell_obstacles
 def write_subtitles(timelines: Sequence[Timeline], folder: str, tell: Callable[[str], None]) -> None:
     """Write a file for each recording, named after it so that players find it. The user's own captions stay."""
     by_url: dict[str, list[Timeline]] = {}
-    for timeline in timelines:
+    for timeline in on_video_clocks(timelines)[0]:
         by_url.setdefault(timeline.url, []).append(timeline)
     # The folder is the user's, so the receipts lie elsewhere.
     guarded = GuardedFolder(folder, storage.absolute(cache_folder() / "receipts"), "{stem}.hardist{suffix}")

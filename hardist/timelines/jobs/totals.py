@@ -30,6 +30,11 @@ def totals(
     timelines = [source.timeline for source in sources]
     if not timelines:
         raise InputError(f"{data_name} holds no timeline: segment read no recording, or found nobody. See its report.")
+    if not timelines[0].classes:
+        raise InputError(
+            f"{data_name} has no event, and does not list the actions that were watched for. Annotate some first, "
+            "or give it after DATA that has the actions, such as the OUT of segment."
+        )
     sums = [
         totals_of(timeline) if errors is None else with_intervals(totals_of(timeline), errors)
         for timeline, errors in sources
@@ -46,7 +51,7 @@ def totals(
     study = Study(timelines[0].classes, sums, of_one_model, notes=notes)
     if by:
         check_conditions(sums, by)
-        study = compared(study, by, [urls for dataset in datasets for urls in dataset.related])
+        study = compared(study, by)
     for note in dict.fromkeys(note for dataset in datasets for note in dataset.notes):
         if not note.startswith(OTHER_COLUMNS):
             session.progress.tell(f"Note: {note}")

@@ -20,7 +20,7 @@ class Study:
     by: str | None = None
     """The column whose values are the conditions."""
     unit: str = "recording"
-    """What a dot of the comparison stands for: "recording" or "group"."""
+    """What a dot of the comparison stands for: "recording", "group" or "individual"."""
     comparison: Comparison | None = None
     notes: Sequence[str] = ()
 

@@ -1,7 +1,7 @@
 // What players and loops show: a video, or poses as stick figures. Both keep time on the recording's own clock.
 
 class VideoMedium {
-  /** `source.start` is where an excerpt begins in its recording. */
+  /** `source.start` is the second of the recording's clock at which the video begins. */
   static open(source) {
     return new Promise((resolve, reject) => {
       const video = element("video", { src: source.video, playsInline: true });

@@ -63,7 +63,7 @@ class Player {
   lengthMismatch(medium) {
     const { end } = this.timeline;
     if (Math.abs(medium.end - end) <= Math.max(1, end / 500)) return "";
-    return `This video lasts ${moment(medium.end)}, but the recording lasted ${moment(end)}.`;
+    return `This video lasts ${moment(medium.end - medium.start)}, but the recording lasted ${moment(end - medium.start)}.`;
   }
 
   /** Play a file that the user chose in place of a lost one, unless its length shows that it is another recording. */
@@ -72,7 +72,8 @@ class Player {
     const expected = timeline.path.split(/[\\/]/).at(-1);
     const stem = (name) => name.replace(/\.[^.]*$/, "");
     const warning = stem(file.name) === stem(expected) ? "" : `This is ${file.name}, and the recording was ${expected}. Check that they show the same.`;
-    const source = { video: URL.createObjectURL(file), warning };
+    const lost = timeline.sources.find((source) => source.video && !source.excerpt && !source.drawn);
+    const source = { video: URL.createObjectURL(file), start: lost?.start, warning };
     const medium = await openMedium([source]);
     if (timeline !== this.timeline) return;
     if (!medium) return this.tell(`This browser cannot play ${file.name}.`, true);
