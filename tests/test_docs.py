@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -15,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 from hardist.cli import cli
-from hardist.datasets.drawn import draw_skeletons
+from hardist.datasets.drawn import draw_skeletons, draw_videos
 from hardist.datasets.manifest import read_manifest
 from hardist.engine import cluster
 from hardist.pipeline.job import all_sections, check_settings, read_job
@@ -26,6 +27,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 GUIDE = ROOT / "docs/guide.md"
 SETTINGS, MARK = ROOT / "docs/settings.md", "<!-- The tables below are generated. -->\n"
+SMALLER = {"isa": ["--set", "isa.blocks=3000", "--set", "isa.steps=10", "--set", "isa.words=100"]}
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -72,11 +74,12 @@ def test_examples(page, desk):
             if page.stem in ("footage", "people"):  # These need networks, and have tests of their own.
                 cli.commands[command].make_context(command, arguments)
             else:
-                _run(words)
+                _run(words + SMALLER.get(page.stem, []))
 
 
-def test_the_guide_from_start_to_end(desk):
+def test_the_guide_from_start_to_end(desk, monkeypatch):
     """The drawn labels stand in for the reader. test_review.py presses the keys of the page."""
+    monkeypatch.setattr("hardist.pipeline.demo.draw_videos", partial(draw_videos, size=(96, 72), actions=3))
     new, said = Path("tour/drawn-video-recordings/new").absolute(), {}
     for language, text in blocks(GUIDE):
         if language == "csv":
