@@ -30,7 +30,7 @@ from hardist.timelines.jobs.data import run_data
 from hardist.timelines.jobs.examples import LabelledRecording, LabelledRecordings
 from hardist.timelines.jobs.metrics import ScoredRecording, assess
 
-_DRAWS = 4
+_DRAWS = 8
 _START_SECONDS = 30
 
 

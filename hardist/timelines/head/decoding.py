@@ -96,13 +96,13 @@ class SearchWeights(NamedTuple):
 
 
 _FOR_FEW_POSES, _FEW_BOUTS = SearchWeights(order=1.0, cost=0.5, classes=0.3), 500
-"""Fewer bouts than this give weaker evidence and noisier tuning, so the priors count for more."""
+"""Fewer bouts than this give weaker evidence, so the priors count for more. Tuning on them does harm on average."""
 _FOR_REPETITIONS = SearchWeights(order=1.0, pause=0.0, classes=0.2, cycles=6.0)
 _DURATION_BESIDE_CYCLES = 0.3
 _CLOSURE_WEIGHT, _USUAL_RETURN = 0.4, 0.5
 """A repetition gains if it ends nearer to its first pose than this, and otherwise loses. That keeps it in phase."""
 _QUALITY_NOISE = 0.2
-"""How far chance moves a difference in quality that is measured on a single bout, or on a single set."""
+"""How far chance moves a difference in quality that is measured on a single set of repetitions."""
 _CHOICES = {
     "order": (0.0, 0.5, 1.0, 1.5),
     "pause": (-1.2, -0.7, -0.3, 0.0, 0.5),
@@ -153,13 +153,16 @@ def decode(evidence: TierEvidence, priors: Priors, weights: SearchWeights) -> Se
 def choose_weights(
     held_out: Sequence[HeldOutExcerpt], *, on_poses: bool, pauses: bool, repeated: np.ndarray
 ) -> SearchWeights:
-    """Tune the weights by coordinate ascent, from those that suit the kind of data. A change must beat chance."""
+    """Choose the weights that suit the kind of data, and tune them by coordinate ascent if there are bouts enough.
+
+    A change must gain more than chance would.
+    """
     bouts, choices = max(sum(len(excerpt.truth) for excerpt in held_out), 1), dict(_CHOICES)
     if repeated.any():
         # The repetitions in an excerpt are found or missed together.
         best, least_gain = _FOR_REPETITIONS, _QUALITY_NOISE / len(held_out) ** 0.5
     elif on_poses and bouts < _FEW_BOUTS:
-        best, least_gain = _FOR_FEW_POSES, _QUALITY_NOISE / bouts**0.5
+        return _FOR_FEW_POSES if pauses else _FOR_FEW_POSES._replace(pause=NO_PAUSES)
     else:
         best, least_gain = SearchWeights(), max(1 / bouts, 0.002)
     if not repeated.any():
