@@ -25,6 +25,7 @@ from tests.input_files import observation, project
 from tests.support import absolute_rows, write_csv, write_video
 
 QUICK = {"timeline.updates": 60, "svm.c": 10}
+FEW_GAUSSIANS = {"motion.components": 8, "motion.dimensions": 12}
 TOLERANCE = 0.25
 """Seconds: a few frames at the slowest rate."""
 TIMINGS = {
@@ -82,7 +83,7 @@ def poses(client, tmp_path_factory):
 def video(client, tmp_path_factory):
     folder = tmp_path_factory.mktemp("video")
     manifest = draw_videos(folder / "data", people=2, takes=3, actions=3, size=(128, 96), untrimmed=True)
-    return Study(manifest, folder / "out", client, settings=QUICK, method="motion")
+    return Study(manifest, folder / "out", client, settings=QUICK | FEW_GAUSSIANS, method="motion")
 
 
 def assert_same_bouts(rows, expected, start=0):

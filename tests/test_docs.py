@@ -27,7 +27,10 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 GUIDE = ROOT / "docs/guide.md"
 SETTINGS, MARK = ROOT / "docs/settings.md", "<!-- The tables below are generated. -->\n"
-SMALLER = {"isa": ["--set", "isa.blocks=3000", "--set", "isa.steps=10", "--set", "isa.words=100"]}
+SMALLER = {
+    "isa": ["--set", "isa.blocks=3000", "--set", "isa.steps=10", "--set", "isa.words=100"],
+    "motion": ["--set", "motion.components=8", "--set", "motion.dimensions=12"],
+}
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -85,7 +88,8 @@ def test_the_guide_from_start_to_end(desk, monkeypatch):
         if language == "csv":
             Path("conditions.csv").write_text(text)
         for words in map(shlex.split, re.findall(r"^hardist (.*)", text, re.MULTILINE)):
-            said[words[0]] = result = CliRunner().invoke(cli, words, catch_exceptions=False)
+            smaller = SMALLER["motion"] if words[0] == "run" else []
+            said[words[0]] = result = CliRunner().invoke(cli, words + smaller, catch_exceptions=False)
             assert result.exit_code == 0, result.output
             if words[0] == "segment" and "run" not in said:
                 checked = [min(read_csv("measured/segments.csv"), key=lambda row: float(row["probability"]))]
