@@ -47,6 +47,7 @@ def _draw(folder: Path, scale: int) -> Path:
     draw_videos(folder / "clips", people=2, takes=scale)
     draw_skeletons(folder / "poses", people=2, takes=scale)
     draw_skeletons(folder / "recordings", people=2, takes=scale, untrimmed=True)
+    draw_skeletons(folder / "new", people=2, takes=scale, untrimmed=True, seed=1)
     people = sorted(data_folder().glob("weizmann_colour/*/*"))[:: 30 // scale]
     (folder / "people.csv").write_text("\n".join(["path", *map(str, people)]))
     return folder
@@ -56,7 +57,7 @@ def _calls(folder: Path, way: str) -> Iterator[Call]:
     """Each has an OUT of its own, so that none finds the features of another."""
     clips, poses, recordings = (folder / name / "clips.csv" for name in ("clips", "poses", "recordings"))
     out = folder / way
-    model, timelines = out / "model", out / "timelines"
+    model, timelines, found = out / "model", out / "timelines", out / "segmented"
     yield Call("`check`, 12 videos", "check", (clips,), {})
     yield Call("`extract`, 12 videos", "extract", (clips,), {"out": out / "extracted"})
     yield Call("`run`, 12 videos", "run", (clips,), {"out": model})
@@ -69,7 +70,10 @@ def _calls(folder: Path, way: str) -> Iterator[Call]:
     yield Call("`learn-filters`", "learn_filters", (clips,), {"out": out / "filters"})
     yield Call("`run`, 12 pose files", "run", (poses,), {"out": out / "pose"})
     yield Call("`run --task segment`, 2 pose recordings", "run", (recordings,), {"out": timelines, "task": "segment"})
-    yield Call("`segment --out`", "segment", (timelines, recordings.parent), {"out": out / "segmented"})
+    yield Call("`segment --out`", "segment", (timelines, recordings.parent), {"out": found})
+    yield Call("`totals`", "totals", (found,), {"out": out / "summed"})
+    yield Call("`evaluate` of labels", "evaluate", (found, recordings), {"out": out / "compared", "task": "segment"})
+    yield Call("`suggest --minutes`", "suggest", (timelines, folder / "new"), {"out": out / "stretches", "minutes": 1})
     if find_spec("openvino"):
         yield Call("`poses`, 3 videos of people", "poses", (folder / "people.csv",), {"out": out / "tracks"})
     if find_spec("transformers"):
