@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import hardist
 from hardist.datasets.drawn import draw_skeletons, draw_videos
@@ -15,6 +16,13 @@ from tests.support import HARDIST, absolute_rows, read_csv, write_csv
 # No test may look for credentials anywhere but in its own environment.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["no_proxy"] = "127.0.0.1,localhost"  # The tests' servers are not behind the developer's proxy.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests run side by side, so a library's further threads would only spin."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

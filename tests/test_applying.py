@@ -50,6 +50,7 @@ def test_parquet_holds_the_same_rows(finished, videos, tmp_path):
 
 
 @pytest.mark.parametrize("out", [[], ["--out", "out"]])
+@pytest.mark.slow
 def test_ctrl_c_promises_a_resume_only_if_work_is_kept(finished, videos, tmp_path, out):
     (tmp_path / "pause-extract").touch()
     command = [*toy.COMMAND, "predict", finished, videos, "--workers", "1", *out]

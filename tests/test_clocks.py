@@ -97,8 +97,14 @@ def manifest_of(path, bouts, start=0, **columns):
     return write_csv(path.with_name("labels.csv"), rows)
 
 
-@pytest.mark.parametrize("timing", TIMINGS)
-@pytest.mark.parametrize("kind", ["poses", "video"])
+@pytest.mark.parametrize(
+    ("kind", "timing"),
+    [
+        pytest.param(kind, timing, marks=[pytest.mark.slow] if kind == "video" and timing != "uneven" else [])
+        for kind in ("poses", "video")
+        for timing in TIMINGS
+    ],
+)
 def test_every_command_gives_the_same_seconds(kind, timing, request, tmp_path):
     study = request.getfixturevalue(kind)
     path, start = study.save(tmp_path, timing)

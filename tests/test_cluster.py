@@ -34,6 +34,7 @@ def fetch(s3, name, folder):
     return read_csv(folder / "fetched.csv")
 
 
+@pytest.mark.slow
 def test_tls_cluster_that_starts_empty_rides_out_an_s3_outage(s3, unbroken, tmp_path):
     certs, faults = tmp_path / "certs", tmp_path
     subprocess.run([toy.ROOT / "deploy/make-certificates", certs], check=True, capture_output=True)

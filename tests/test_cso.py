@@ -225,6 +225,7 @@ def test_chosen_joints_hang_from_their_nearest_chosen_ancestor():
     assert bones_between([1, 3, 4, 5], bones).tolist() == [[0, 1], [0, 2], [2, 3]]
 
 
+@pytest.mark.slow
 def test_the_report_draws_accuracy_against_the_number_of_joints(skeletons, client, tmp_path):
     settings = {"lie.frames": 8, "cso": {"iterations": 1, "population": 5, "joints": 3}}
     result = hardist.run(skeletons, method="jp-cso", out=tmp_path, settings=settings, client=client, quiet=True)
@@ -235,6 +236,7 @@ def test_the_report_draws_accuracy_against_the_number_of_joints(skeletons, clien
 
 
 @pytest.mark.parametrize("methods", ["lie-cso", "jp,jp-cso"])
+@pytest.mark.slow
 def test_the_report_shows_the_search_and_labels_the_papers_protocol(methods, skeletons, client, tmp_path):
     settings = {"lie.frames": 8, "cso": {"iterations": 0, "population": 5, "paper_protocol": "," in methods}}
     hardist.run(skeletons, method=methods, out=tmp_path, settings=settings, client=client, quiet=True)

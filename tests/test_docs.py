@@ -31,6 +31,7 @@ SMALLER = {
     "isa": ["--set", "isa.blocks=3000", "--set", "isa.steps=10", "--set", "isa.words=100"],
     "motion": ["--set", "motion.components=8", "--set", "motion.dimensions=12"],
 }
+SLOW_PAGES = {"cso", "isa", "methods", "mhi", "motion", "python", "stip", "timelines", "totals"}
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -55,7 +56,14 @@ def desk(videos, skeletons, client, tmp_path, monkeypatch):
     Path("jobs").symlink_to(ROOT / "jobs")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page != GUIDE], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem in SLOW_PAGES else [])
+        for page in PAGES
+        if blocks(page) and page != GUIDE
+    ],
+)
 def test_examples(page, desk):
     namespace = {"__name__": "__main__"}
     for language, text in blocks(page):
@@ -80,6 +88,7 @@ def test_examples(page, desk):
                 _run(words + SMALLER.get(page.stem, []))
 
 
+@pytest.mark.slow
 def test_the_guide_from_start_to_end(desk, monkeypatch):
     """The drawn labels stand in for the reader. test_review.py presses the keys of the page."""
     monkeypatch.setattr("hardist.pipeline.demo.draw_videos", partial(draw_videos, size=(96, 72), actions=3))

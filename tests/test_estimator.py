@@ -27,6 +27,7 @@ def test_cross_val_score_on_paths_equals_the_main_job(videos, unbroken):
     assert found.mean() == pytest.approx(np.mean([row["label"] == row["predicted"] for row in unbroken]))
 
 
+@pytest.mark.slow
 def test_grid_search_on_pose_arrays(skeletons):
     paths, labels, groups = columns(skeletons)
     search = GridSearchCV(hardist.ActionClassifier(), {"svm__c": [1e-9, 10]}, cv=GroupKFold(3), error_score="raise")
@@ -126,6 +127,7 @@ class OnRowsOfNumbers(hardist.ActionClassifier):
         "check_valid_tag_types",
     ],
 )
+@pytest.mark.slow
 def test_scikit_learn_s_own_checks(check):
     settings = {"skeleton": {"layout": "openni15", "dimensions": 3, "people": 1, "up": "y"}, "lie.frames": 4}
     getattr(estimator_checks, check)("ActionClassifier", OnRowsOfNumbers("jp", settings))

@@ -90,6 +90,7 @@ def test_ctrl_c_leaves_no_process_and_a_second_run_is_refused(start, faults, vid
     assert read_csv(out / "predictions.csv") == unbroken
 
 
+@pytest.mark.slow
 def test_a_clip_that_crashes_or_hangs_is_named_and_no_other(start, videos, unbroken, tmp_path):
     rows = absolute_rows(videos)
     for name in ("crash", "hang"):

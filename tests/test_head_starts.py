@@ -27,6 +27,7 @@ def test_a_sample_reads_only_the_clips_that_it_announces(clips, count):
 
 
 @pytest.mark.parametrize("case", ["as planned", "a clip fails", "the sample needs more clips"])
+@pytest.mark.slow
 def test_a_head_start_changes_no_result(case, videos, client, tmp_path, monkeypatch):
     data = shutil.copytree(videos.parent, tmp_path / "data") / videos.name
     if case == "a clip fails":

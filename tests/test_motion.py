@@ -309,6 +309,7 @@ def test_clips_with_few_tubes_or_none_are_scored(sideways, rows):
     assert np.isfinite(scores).all()
 
 
+@pytest.mark.slow
 def test_weizmann_people_unseen_in_training(data):
     method, folder = MotionHead(Settings().updated({"motion.components": 32})), data / "weizmann_silhouettes"
     rows = [row for row in read_csv(folder / "clips.csv") if row["group"] in ("daria", "denis", "eli", "ido")]

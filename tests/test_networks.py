@@ -71,6 +71,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("family", EXPECTED)
+@pytest.mark.slow
 def test_each_family_gives_what_transformers_does_alone_or_in_a_batch(tiny, family):
     folder = tiny(family)
     network = embedder.load_embedder(str(folder), "", "cpu", "float32").network
@@ -93,6 +94,7 @@ def test_a_tower_leaves_no_tensor_behind_on_the_processor(tiny, family):
 
 
 @pytest.mark.parametrize("family", ["xclip", "clip", "siglip2"])
+@pytest.mark.slow
 def test_text_and_video_meet_where_transformers_puts_them(tiny, family):
     folder, unit = tiny(family), torch.nn.functional.normalize
     model = transformers.AutoModel.from_pretrained(folder).requires_grad_(False)

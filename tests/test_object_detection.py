@@ -120,6 +120,7 @@ print("torch" in sys.modules, sys.modules["openvino_telemetry"])"""
 
 
 @pytest.mark.parametrize("family", ["yolos", "rt_detr"])
+@pytest.mark.slow
 def test_another_model_of_transformers_is_converted(family, tmp_path):
     torch.manual_seed(0)
     if family == "yolos":

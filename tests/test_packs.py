@@ -182,6 +182,7 @@ def test_a_pack_of_version_2_opens(tmp_path):
         features["cut"]
 
 
+@pytest.mark.slow
 def test_predict_packs_and_reuses_its_features(skeletons, many, client, tmp_path):
     hardist.run(skeletons, out=tmp_path / "model", client=client, quiet=True)
     plain = hardist.predict(tmp_path / "model", many, client=client, quiet=True)

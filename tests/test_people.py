@@ -147,6 +147,7 @@ def test_a_table_beside_the_video_swaps_numbers_without_new_tracking(model, scen
     assert metrics(tmp_path / "out")["clips"]["reused"] == 1
 
 
+@pytest.mark.slow
 def test_pedestrians_without_joints_are_counted_drawn_and_judged_by_their_crops(model, videos, data, shared, tmp_path):
     street = islice(read_own_frames(str(data / "mot15/PETS09-S2L1.mp4"), 295), 8)
     video = write_colour_video(tmp_path / "street.mkv", [frame.rgb(0) for _, frame in street], rate=7)
@@ -172,6 +173,7 @@ def test_methods_and_commands_share_tracks(model, videos, scenes, cast, shared, 
     assert [row["predicted"] for row in rows] == [clip["label"] for clip in cast]
 
 
+@pytest.mark.slow
 def test_a_fusion_sees_each_persons_poses_and_crop(model, videos, scenes, cast, shared, tmp_path):
     hardist.run(videos, method="mhi+pose", out=tmp_path, **shared)
     rows = hardist.predict(tmp_path, scenes / "three.mkv", each_person=True, **shared)
@@ -188,6 +190,7 @@ def test_video_methods_see_one_persons_crop(scenes):
     assert difference < 1e-4 and (left + crops[0].shape[1] // 2) // WIDTH == 2 and crops[0].shape[1] < WIDTH
 
 
+@pytest.mark.slow
 def test_each_person_gets_a_timeline(networks, shared, tmp_path):
     manifest = draw_videos(tmp_path, people=3, takes=1, actions=2, frames=24, size=(WIDTH, 96), untrimmed=True)
     brief = shared | {"settings": shared["settings"] | {"timeline.updates": 40}}

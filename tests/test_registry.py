@@ -60,6 +60,7 @@ def test_no_method_learns_from_the_clips_that_score_it(runs):
     assert sorted(plain) == sorted(names) and plain == changed
 
 
+@pytest.mark.slow
 def test_each_method_s_panels_reach_the_page(runs, client, tmp_path):
     names, out, _ = runs
     for method in sorted(PANELS.keys() & names):

@@ -29,6 +29,7 @@ def right(predictions, rows):
     return np.mean([row["predicted"] == labels[row["path"]] for row in predictions])
 
 
+@pytest.mark.slow
 def test_the_earlier_model_answers_by_its_folds_or_on_new_clips_and_today_s_labels_judge(clips, run, tmp_path):
     swapped = dict(zip(names := sorted({row["label"] for row in clips}), [names[1], names[0], names[2]], strict=True))
     first = run([row | {"label": swapped[row["label"]]} for row in clips if row["group"] != "person4"])
@@ -57,6 +58,7 @@ def test_no_answer_counts_whose_model_had_seen_the_clip_or_its_group(clips, run,
     assert comparison["compared"] == 0 and "cannot be compared" in comparison["finding"]
 
 
+@pytest.mark.slow
 def test_classes_are_matched_by_name_in_files_that_have_moved(clips, run, tmp_path):
     first = min(row["label"] for row in clips)
     run([row | {"label": row["label"].upper()} for row in clips if row["label"] != first])
@@ -68,6 +70,7 @@ def test_classes_are_matched_by_name_in_files_that_have_moved(clips, run, tmp_pa
     assert "against_earlier" not in run([row | {"label": f"no {row['label']}"} for row in clips]).metrics
 
 
+@pytest.mark.slow
 def test_a_second_round_of_timelines_is_compared_on_all_that_is_labelled_now(first_round, tmp_path):
     out, options = shutil.copytree(first_round.out, tmp_path / "out"), first_round.options
     stranger = absolute_rows(draw_skeletons(tmp_path / "new", people=1, takes=1, untrimmed=True, seed=1))
@@ -83,6 +86,7 @@ def test_a_second_round_of_timelines_is_compared_on_all_that_is_labelled_now(fir
     assert curve["unit"] == "minutes" and curve["points"][-1]["score"] == second.score and len(curve["points"]) > 1
 
 
+@pytest.mark.slow
 def test_a_learning_curve_of_clips_ends_at_the_run_s_own_score(clips, cli, tmp_path):
     done = cli("run", write_csv(tmp_path / "labels.csv", clips), "--out", tmp_path / "out", "--learning-curve")
     curve, figures = metrics(tmp_path / "out")["learning_curve"], metrics(tmp_path / "out")["methods"]["pose"]

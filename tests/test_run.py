@@ -27,6 +27,7 @@ def run(client, tmp_path):
     return run_rows
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_its_model_predicts(cli, tmp_path):
     done = cli("demo", cwd=tmp_path)
     out = tmp_path / "runs/demo"

@@ -62,6 +62,7 @@ def run(client, options, data="s3://bucket/data/clips.csv", out="s3://bucket/run
     return command(data, method="toy", out=out, client=client, settings={"storage": options}, quiet=True)
 
 
+@pytest.mark.slow
 def test_the_policy_in_the_manual_is_enough_to_run_twice_and_predict(s3, least, client, unbroken, tmp_path):
     run(client, least)
     assert run(client, least, data="s3://bucket/data").metrics["clips"]["reused"] == 18
@@ -218,6 +219,7 @@ def test_an_expired_link_a_missing_file_and_a_dead_host_are_told_apart(monkeypat
     assert time.monotonic() - started < 60
 
 
+@pytest.mark.slow
 def test_links_stay_apart_keep_their_secrets_and_are_the_same_clips_when_signed_again(videos, client, tmp_path):
     rows = read_csv(videos)
 

@@ -257,6 +257,7 @@ def test_manifests_that_cannot_give_timelines_are_refused(change, message, recor
         hardist.run(manifest, task="segment", out=tmp_path / "out", client=client, quiet=True)
 
 
+@pytest.mark.slow
 def test_cut_clips_are_joined_and_both_heads_are_compared(skeletons, client, tmp_path):
     job = tmp_path / "job.toml"
     job.write_text(
@@ -289,6 +290,7 @@ def test_video_is_trained_on_and_reported_in_frames_of_the_file(footage, client,
     assert metrics(tmp_path / "pieces")["clips"]["extracted"] > 2
 
 
+@pytest.mark.slow
 def test_a_video_model_finds_its_own_training_footage_familiar(footage, client, tmp_path):
     settings = {"timeline.updates": 40, "svm.c": 100, "motion.components": 8, "motion.sizes": [40]}
     result = hardist.run(footage, task="segment", out=tmp_path, client=client, settings=settings, quiet=True)

@@ -202,6 +202,7 @@ def concurrent(labels, tmp_path_factory):
     return hardist.run(data, **options)
 
 
+@pytest.mark.slow
 def test_a_run_reuses_what_was_extracted_of_labelled_timelines(concurrent):
     assert [concurrent.metrics["clips"][name] for name in ("extracted", "reused")] == [0, 3]
 
